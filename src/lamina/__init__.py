@@ -1,0 +1,5 @@
+"""Lamina: MLIR's tensor compiler stack in Python."""
+
+from lamina.ir import Error
+
+__all__ = ["Error"]

@@ -1,0 +1,224 @@
+"""Checks that IR is well formed. The first fault raises `ir.Error`."""
+
+from functools import partial
+
+from lamina import ir
+from lamina.analysis.dominance import dominator_tree, is_graph_region
+from lamina.spec import (
+    Isolated,
+    NoTerminator,
+    OpDef,
+    SymbolResolver,
+    SymbolTable,
+    Terminator,
+    UnregisteredOp,
+    kinds,
+)
+from lamina.spec.fields import Part, RegionPart
+from lamina.spec.schema import SEGMENTS, check_attribute, check_types
+
+
+def verify(root: ir.Op) -> None:
+    symbols = SymbolResolver()
+    #: For each open symbol table, the ops in it that refer to symbols.
+    symbol_users: list[list[OpDef]] = [[]]
+    valid_fields: set[object] = set()
+    pending = [(root, False)]
+    while pending:
+        op, is_leaving = pending.pop()
+        if not is_leaving:
+            if isinstance(op, OpDef):
+                _verify_declared(op, valid_fields)
+                if op.hooks["verify_symbols"]:
+                    symbol_users[-1].append(op)
+            if op.successors:
+                _verify_successors(op)
+            if op.regions:
+                symbol_users += [[]] * isinstance(op, SymbolTable)
+                pending.append((op, True))
+                pending += [(inner, False) for inner in reversed(_nested_ops(op))]
+                continue
+        if isinstance(op, OpDef):
+            for hook in op.hooks["verify_regions"]:
+                hook(op)
+        if is_leaving:
+            for user in symbol_users.pop() if isinstance(op, SymbolTable) else ():
+                for hook in user.hooks["verify_symbols"]:
+                    hook(user, partial(symbols.lookup, user))
+            if isinstance(op, Isolated) or op is root:
+                _verify_visibility(op)
+
+
+def _verify_declared(op: OpDef, valid_fields: set[object]) -> None:
+    # Most ops repeat the types and attributes of an earlier one, and fields depend on no more.
+    key = (
+        type(op),
+        op.operand_types,
+        op.result_types,
+        len(op.regions),
+        len(op.successors),
+        *op.attrs.items(),
+    )
+    if key not in valid_fields:
+        try:
+            _verify_fields(op)
+        except ir.Error as error:
+            raise op.error(error.message) from None
+        valid_fields.add(key)
+    if op.parents and getattr(op.parent_op, "name", None) not in op.parents:
+        raise op.error(f"must be directly inside {' or '.join(op.parents)}")
+    for field in op.schema.regions:
+        for region in op.schema.items(op, field):
+            _verify_region_field(op, field, region)
+    for hook in op.hooks["verify"]:
+        hook(op)
+
+
+def _verify_fields(op: OpDef) -> None:
+    schema = op.schema
+    _verify_counts(op)
+    for key, prop in schema.props.items():
+        check_attribute(prop, op.attrs.get(key))
+    known = {
+        field.name: tuple([v.type for v in schema.items(op, field)]) for field in schema.values
+    }
+    for field in schema.values:
+        check_types(field, known[field.name])
+    for group in schema.same_type_groups:
+        if len({type for field in group for type in known[field.name]}) > 1:
+            raise ir.Error(
+                f"needs one type for {' and '.join(repr(field.name) for field in group)}"
+            )
+    for field, constraint in schema.derived:
+        actual = known[field.name]
+        if actual or field.arity == "many":
+            expected = schema.derive(constraint, len(actual), known, op.attrs)
+            if expected != actual:
+                show = ir.Show().list
+                raise ir.Error(
+                    f"needs '{field.name}' to be ({show(expected or ())}), not ({show(actual)})"
+                )
+
+
+def _verify_counts(op: OpDef) -> None:
+    def fits(parts: list[Part[object]], count: int) -> bool:
+        arities = [part.arity for part in parts]
+        fewest = arities.count("one")
+        return fewest <= count and ("many" in arities or count <= len(arities))
+
+    for store in ("operands", "results", "regions", "successors"):
+        if not fits(list(op.schema.parts(store)), count := len(getattr(op, store))):
+            raise ir.Error(f"cannot have {count} {store}")
+    if op.schema.has_segments:
+        segments = op.attrs.get(SEGMENTS)
+        if segments is None or not kinds.I32_ARRAY.accepts(segments):
+            raise ir.Error(f"needs '{SEGMENTS}', a dense array of i32")
+        sizes, fields = kinds.I32_ARRAY.decode(segments), op.schema.operands
+        consistent = len(sizes) == len(fields) and sum(sizes) == len(op.operands)
+        if not consistent or not all(
+            fits([f], size) for f, size in zip(fields, sizes, strict=True)
+        ):
+            raise ir.Error(f"has '{SEGMENTS}' that do not fit its operands")
+
+
+def _verify_region_field(op: OpDef, field: RegionPart[object], region: ir.Region) -> None:
+    if (
+        field.blocks != "any"
+        and not region.has_one_block
+        and (field.blocks == "one" or region.first)
+    ):
+        raise op.error(f"needs {field.blocks} block in its region '{field.name}'")
+    for block in region.blocks:
+        if block.last is None and not isinstance(op, NoTerminator):
+            raise op.error("has an empty block; each needs at least a terminator")
+        if field.terminator and block.last and block.last.name != field.terminator:
+            raise op.error(
+                f"needs '{field.name}' to end with {field.terminator}, not {block.last.name}"
+            )
+
+
+def _verify_successors(op: ir.Op) -> None:
+    if op.next is not None:
+        raise op.error("has successors, so it must be the last op of its block")
+    if any(block.parent is not op.block.parent for block in op.successors):
+        raise op.error("branches to a block of another region")
+
+
+def _nested_ops(op: ir.Op) -> list[ir.Op]:
+    """The ops directly in an op's regions, once its blocks are checked."""
+    nested = []
+    for region in op.regions:
+        if region.first and region.first.is_used:
+            raise op.error("has a branch to the entry block of a region")
+        needs_terminator = not (
+            region.has_one_block and isinstance(op, (NoTerminator, UnregisteredOp))
+        )
+        for block in region.blocks:
+            nested += block.ops
+            if needs_terminator and not isinstance(block.last, (Terminator, UnregisteredOp)):
+                misplaced = next(
+                    (inner for inner in block.ops if isinstance(inner, Terminator)), None
+                )
+                if misplaced is None:
+                    raise ir.Error(
+                        "this block does not end with a terminator", (block.last or op).loc
+                    )
+    return nested
+
+
+def _verify_visibility(root: ir.Op) -> None:
+    """Dominance and isolation in one walk, which keeps the set of values that are in scope."""
+    visible: set[ir.Value] = set()
+    if not isinstance(root, Isolated):
+        visible.update(value for region in root.regions for value in region.captured_values())
+
+    def check_region(region: ir.Region) -> None:
+        tree = {region.entry: []} if region.has_one_block else dominator_tree(region)
+        pending: list[ir.Block | list[ir.Value]] = [region.entry]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, list):
+                visible.difference_update(item)
+            else:
+                pending.append(check_block(item, is_graph_region(region)))
+                pending += reversed(tree[item])
+        if unreachable := [block for block in region.blocks if block not in tree]:
+            # Dominance says nothing of code that cannot run.
+            everything = [value for block in region.blocks for value in _values_of(block)]
+            visible.update(everything)
+            for block in unreachable:
+                check_block(block, True)
+            visible.difference_update(everything)
+
+    def check_block(block: ir.Block, is_graph: bool) -> list[ir.Value]:
+        defined = _values_of(block)
+        visible.update(defined if is_graph else block.arguments)
+        for op in block.ops:
+            if not visible.issuperset(op.operands):
+                raise _invisible_operand(root, op, next(v for v in op.operands if v not in visible))
+            if op.regions and not isinstance(op, Isolated):
+                for region in op.regions:
+                    if region.first:
+                        check_region(region)
+            visible.update(op.results)
+        return defined
+
+    for region in root.regions:
+        if region.first:
+            check_region(region)
+
+
+def _values_of(block: ir.Block) -> list[ir.Value]:
+    return [*block.arguments, *(result for op in block.ops for result in op.results)]
+
+
+def _invisible_operand(root: ir.Op, op: ir.Op, value: ir.Value) -> ir.Error:
+    if value.op is not None and value.op.parent is None:
+        return op.error(f"uses a result of a {value.op.name} that was never inserted")
+    if root.defines(value):
+        error = op.error(
+            f"has an operand ({op.operands.index(value)}) that does not dominate this use"
+        )
+    else:
+        error = op.error(f"uses a value from outside the enclosing {root.name}, which is isolated")
+    return error.note("the value is defined here", value.loc)

@@ -1,0 +1,1 @@
+"""What the `lamina` package offers to Python programs."""

@@ -1,0 +1,53 @@
+"""What every command does around its job: errors, exit status and output files."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from lamina import ir
+from lamina.text import decode_source, read_source
+
+
+def exit_status(job: Callable[[], int]) -> int:
+    """Runs a command. A fault of the input is a message and status 1, never a traceback."""
+    try:
+        status = job()
+        sys.stdout.flush()
+    except ir.Error as error:
+        report(error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Python flushes standard output again on exit, which must not fail a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status
+
+
+def report(error: ir.Error) -> None:
+    print(error, file=sys.stderr)
+
+
+def read_input(name: str) -> ir.Source:
+    """`-` is standard input."""
+    return (
+        decode_source(sys.stdin.buffer.read(), "<stdin>")
+        if name == "-"
+        else read_source(Path(name))
+    )
+
+
+def write_output(name: str, data: str | bytes) -> None:
+    """`-` is standard output. Call this last, so that a failure leaves the file alone."""
+    if isinstance(data, str):
+        data = data.encode(errors="surrogateescape")
+    if name == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        Path(name).write_bytes(data)
+    except OSError as error:
+        raise ir.Error(f"cannot write '{name}': {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""One package for each dialect, imported when the dialect is first mentioned."""

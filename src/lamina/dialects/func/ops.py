@@ -1,0 +1,167 @@
+"""Functions, calls and returns."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from lamina import ir
+from lamina.spec import (
+    FUNCTION,
+    CallLike,
+    ConstantLike,
+    Derived,
+    Flag,
+    FunctionLike,
+    OpDef,
+    Operand,
+    Operands,
+    OptionalProp,
+    Prop,
+    Pure,
+    RegionExit,
+    Result,
+    Results,
+    kinds,
+)
+from lamina.spec.symbols import VISIBILITIES
+from lamina.text import CustomSyntax, Parser, Printer
+from lamina.text.functions import parse_function_tail, parse_signature, print_function
+
+Lookup = Callable[[str], ir.Op | None]
+
+
+class Func(CustomSyntax, FunctionLike, name="func.func"):
+    """A function, or without a body the declaration of an external one."""
+
+    function_type = Prop(kinds.type_of(FUNCTION))
+    no_inline = Flag()
+    default_dialect = "func"
+
+    @classmethod
+    def build(
+        cls,
+        name: str,
+        inputs: Sequence[ir.Type],
+        results: Sequence[ir.Type],
+        visibility: str | None = None,
+    ) -> Self:
+        """A definition with an empty entry block."""
+        type = ir.FunctionType(tuple(inputs), tuple(results))
+        return cls(
+            sym_name=name, sym_visibility=visibility, function_type=type, body=ir.new_body(inputs)
+        )
+
+    @property
+    def signature(self) -> ir.FunctionType:
+        type: ir.FunctionType = self.function_type
+        return type
+
+    @property
+    def returns(self) -> list["Return"]:
+        return [block.last for block in self.body.blocks if isinstance(block.last, Return)]
+
+    @classmethod
+    def parse(cls, p: Parser) -> Self:
+        visibility, name, signature = (
+            p.accept_any(VISIBILITIES),
+            p.symbol_name(),
+            parse_signature(p),
+        )
+        attrs, body = parse_function_tail(p, signature)
+        return cls(
+            sym_name=name,
+            sym_visibility=visibility,
+            function_type=signature.type,
+            arg_attrs=signature.arg_attrs,
+            res_attrs=signature.res_attrs,
+            body=body,
+            attrs=attrs,
+        )
+
+    def print(self, p: Printer) -> None:
+        p.write(f" {self.sym_visibility}" if self.sym_visibility else "")
+        print_function(p, self)
+
+
+class Return(RegionExit, Pure, name="func.return"):
+    """Leaves the function with its results."""
+
+    values = Operands()
+    syntax = "attr-dict ($values^ `:` type($values))?"
+    parents = ("func.func",)
+
+    def verify(self) -> None:
+        function = self.parent_op
+        assert isinstance(function, Func)
+        if self.operand_types != function.signature.results:
+            given = ir.Show().list(self.operand_types)
+            raise self.error(
+                f"gives ({given}), but @{function.sym_name} has the type {function.signature}"
+            )
+
+
+def _check_function(user: OpDef, name: str, type: ir.Type, lookup: Lookup) -> None:
+    function = lookup(name)
+    if not isinstance(function, Func):
+        raise user.error(f"refers to @{name}, which is not a function")
+    if function.signature is not type:
+        error = user.error(f"takes @{name} to be {type}, but it is {function.signature}")
+        raise error.note("the function is here", function.loc)
+
+
+class Call(CallLike, name="func.call"):
+    """Calls a function of the enclosing module by name."""
+
+    callee = Prop(kinds.FLAT_SYMBOL_REF)
+    arguments = Operands()
+    outputs = Results()
+    arg_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    res_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    no_inline = Flag()
+    syntax = "$callee `(` $arguments `)` attr-dict `:` functional-type($arguments, results)"
+
+    @property
+    def target(self) -> ir.SymbolRefAttr:
+        return ir.SymbolRefAttr(self.callee)
+
+    def verify_symbols(self, lookup: Lookup) -> None:
+        _check_function(
+            self, self.callee, ir.FunctionType(self.operand_types, self.result_types), lookup
+        )
+
+
+class CallIndirect(CallLike, name="func.call_indirect"):
+    """Calls a function value."""
+
+    callee = Operand(FUNCTION)
+    arguments = Operands(Derived(lambda type: type.inputs, "callee"))
+    outputs = Results(Derived(lambda type: type.results, "callee"))
+    arg_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    res_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    syntax = "$callee `(` $arguments `)` attr-dict `:` type($callee)"
+
+    @property
+    def target(self) -> ir.Value:
+        return self.callee
+
+    @property
+    def call_arguments(self) -> tuple[ir.Value, ...]:
+        return self.arguments
+
+
+class Constant(ConstantLike, name="func.constant"):
+    """A function as a value."""
+
+    value = Prop(kinds.FLAT_SYMBOL_REF)
+    result = Result(hint="f")
+    syntax = "attr-dict $value `:` type($result)"
+
+    @property
+    def constant(self) -> ir.Attribute:
+        return self.attrs["value"]
+
+    @classmethod
+    def holding(cls, attribute: ir.Attribute, type: ir.Type) -> Self | None:
+        return cls(attribute, type) if kinds.FLAT_SYMBOL_REF.accepts(attribute) else None
+
+    def verify_symbols(self, lookup: Lookup) -> None:
+        _check_function(self, self.value, self.result.type, lookup)

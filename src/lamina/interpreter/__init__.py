@@ -1,0 +1,1 @@
+"""The reference semantics of each op, with a checked heap."""

@@ -1,0 +1,395 @@
+"""Values, ops, blocks and regions. This module reads the graph; only `edit` changes it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, Self, TypeVar
+
+from lamina.ir.base import Attribute, Type
+from lamina.ir.errors import Error, MisuseError
+from lamina.ir.location import UNKNOWN, Location
+
+OpT = TypeVar("OpT", bound="Op")
+NO_ATTRS: Mapping[str, Attribute] = MappingProxyType({})
+
+
+class Use:
+    """An op's mention of a value as operand `index`, or of a block as successor `index`."""
+
+    __slots__ = ("index", "next", "op", "prev")
+    op: "Op"
+    index: int
+    prev: "Use | None"
+    next: "Use | None"
+
+
+class Used:
+    """What ops refer to: a value or a block. It heads a linked list of uses, newest first."""
+
+    __slots__ = ("first_use",)
+    first_use: Use | None
+    is_erased: ClassVar[bool] = False
+
+    @property
+    def uses(self) -> list[Use]:
+        found = []
+        use = self.first_use
+        while use is not None:
+            found.append(use)
+            use = use.next
+        return found
+
+    @property
+    def users(self) -> list["Op"]:
+        """Each op that uses this, once."""
+        return list(dict.fromkeys(use.op for use in self.uses))
+
+    @property
+    def is_used(self) -> bool:
+        return self.first_use is not None
+
+    @property
+    def has_one_use(self) -> bool:
+        return self.first_use is not None and self.first_use.next is None
+
+
+class Value(Used):
+    """Result `index` of an op, or argument `index` of a block."""
+
+    __slots__ = ("index", "owner", "type")
+
+    def __init__(self, type: Type, owner: "Op | Block", index: int) -> None:
+        self.first_use = None
+        self.type = type
+        self.owner = owner
+        self.index = index
+
+    @property
+    def op(self) -> "Op | None":
+        """The op that defines the value, or None for a block argument."""
+        return self.owner if isinstance(self.owner, Op) else None
+
+    @property
+    def block(self) -> "Block":
+        return self.owner.block if isinstance(self.owner, Op) else self.owner
+
+    @property
+    def loc(self) -> Location:
+        if isinstance(self.owner, Op):
+            return self.owner.loc
+        return self.owner.argument_locs.get(self) or self.owner.loc
+
+    def __repr__(self) -> str:
+        owner = f"result {self.index} of {self.op.name}" if self.op else f"argument {self.index}"
+        return f"<{owner}: {self.type}>"
+
+
+class Op:
+    """An operation. Making one changes nothing: it becomes a user only when it is inserted."""
+
+    __slots__ = (
+        *("attrs", "loc", "next", "operand_uses", "operands", "order", "parent", "prev"),
+        *("regions", "results", "successor_uses", "successors"),
+    )
+    name: ClassVar[str]
+    is_erased: ClassVar[bool] = False
+    operands: tuple[Value, ...]
+    results: tuple[Value, ...]
+    #: Both the attributes that the op declares and those that anyone may attach.
+    attrs: Mapping[str, Attribute]
+    regions: tuple["Region", ...]
+    successors: tuple["Block", ...]
+    loc: Location
+    parent: "Block | None"
+    prev: "Op | None"
+    next: "Op | None"
+    order: float
+    operand_uses: Sequence[Use]
+    successor_uses: Sequence[Use]
+
+    @classmethod
+    def create(
+        cls,
+        operands: Sequence[Value] = (),
+        result_types: Sequence[Type] = (),
+        attrs: Mapping[str, Attribute] = NO_ATTRS,
+        regions: Sequence["Region"] = (),
+        successors: Sequence["Block"] = (),
+    ) -> Self:
+        """An op from its bare parts, with nothing inferred or filled in."""
+        op = object.__new__(cls)
+        op._assemble(operands, result_types, attrs, regions, successors)
+        return op
+
+    def _assemble(
+        self,
+        operands: Sequence[Value],
+        result_types: Sequence[Type],
+        attrs: Mapping[str, Attribute],
+        regions: Sequence["Region"],
+        successors: Sequence["Block"],
+    ) -> None:
+        self.operands = tuple(operands)
+        if len(result_types) == 1:
+            self.results = (Value(result_types[0], self, 0),)
+        else:
+            self.results = tuple([Value(type, self, i) for i, type in enumerate(result_types)])
+        self.attrs = attrs
+        self.regions = tuple(regions)
+        self.successors = tuple(successors)
+        self.loc = UNKNOWN
+        self.parent = self.prev = self.next = None
+        self.operand_uses = self.successor_uses = ()
+        for region in regions:
+            if region.parent is not None:
+                raise MisuseError("a region belongs to one op: move its blocks with `take_region`")
+            region.parent = self
+
+    @property
+    def dialect(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def operand_types(self) -> tuple[Type, ...]:
+        return tuple([operand.type for operand in self.operands])
+
+    @property
+    def result_types(self) -> tuple[Type, ...]:
+        return tuple([result.type for result in self.results])
+
+    @property
+    def is_used(self) -> bool:
+        return any(result.first_use is not None for result in self.results)
+
+    @property
+    def block(self) -> "Block":
+        """`parent`, for an op that is known to be inserted."""
+        if self.parent is None:
+            raise MisuseError(f"this {self.name} is in no block")
+        return self.parent
+
+    @property
+    def parent_region(self) -> "Region | None":
+        return self.parent.parent if self.parent else None
+
+    @property
+    def parent_op(self) -> "Op | None":
+        region = self.parent_region
+        return region.parent if region else None
+
+    def ancestors(self) -> Iterator["Op"]:
+        """The enclosing ops, innermost first."""
+        op = self.parent_op
+        while op is not None:
+            yield op
+            op = op.parent_op
+
+    def enclosing(self, kind: type[OpT]) -> OpT | None:
+        return next((op for op in self.ancestors() if isinstance(op, kind)), None)
+
+    def contains(self, other: "Op") -> bool:
+        """Whether `other` is this op or is nested in it."""
+        return other is self or self in other.ancestors()
+
+    def defines(self, value: Value) -> bool:
+        """Whether the value is defined somewhere in this op's regions."""
+        holder = value.block.parent_op
+        return holder is not None and self.contains(holder)
+
+    def is_before(self, other: "Op") -> bool:
+        """The order of two ops of one block, in amortized constant time."""
+        block = self.block
+        if block is not other.parent:
+            raise MisuseError("only ops of one block have an order")
+        if not block.is_numbered:
+            for number, op in enumerate(block.ops):
+                op.order = number
+            block.is_numbered = True
+        return self.order < other.order
+
+    def walk(self) -> list["Op"]:
+        """This op and all nested in it, each before its regions. The list is a snapshot."""
+        found, pending = [], [self]
+        while pending:
+            op = pending.pop()
+            found.append(op)
+            for region in reversed(op.regions):
+                for block in reversed(region.blocks):
+                    pending += reversed(block.ops)
+        return found
+
+    def walk_inner_first(self) -> list["Op"]:
+        """As `walk`, with each op after its regions."""
+        found, pending = [], [self]
+        while pending:
+            op = pending.pop()
+            found.append(op)
+            for region in op.regions:
+                for block in region.blocks:
+                    pending += block.ops
+        return found[::-1]
+
+    def collect(self, kind: type[OpT]) -> Iterator[OpT]:
+        """The ops of a class in `walk` order, skipping any that are erased on the way."""
+        return (op for op in self.walk() if isinstance(op, kind))
+
+    def error(self, message: str) -> Error:
+        return Error(f"'{self.name}' op {message}", self.loc)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at {self.loc}>"
+
+
+class Block(Used):
+    """A linked list of ops, with arguments."""
+
+    __slots__ = (
+        *("argument_locs", "arguments", "first", "is_numbered", "last", "next", "parent", "prev"),
+    )
+
+    def __init__(self, argument_types: Sequence[Type] = ()) -> None:
+        self.first_use = None
+        self.arguments = tuple([Value(type, self, i) for i, type in enumerate(argument_types)])
+        self.argument_locs: dict[Value, Location] = {}
+        self.parent: Region | None = None
+        self.prev: Block | None = None
+        self.next: Block | None = None
+        self.first: Op | None = None
+        self.last: Op | None = None
+        self.is_numbered = False
+
+    @property
+    def ops(self) -> list[Op]:
+        """A snapshot, so the block may be edited while it is iterated."""
+        found = []
+        op = self.first
+        while op is not None:
+            found.append(op)
+            op = op.next
+        return found
+
+    @property
+    def terminator(self) -> Op:
+        """`last`, for a block that is known to have ops."""
+        if self.last is None:
+            raise MisuseError("an empty block has no terminator")
+        return self.last
+
+    @property
+    def argument_types(self) -> tuple[Type, ...]:
+        return tuple([argument.type for argument in self.arguments])
+
+    @property
+    def region(self) -> "Region":
+        """`parent`, for a block that is known to be inserted."""
+        if self.parent is None:
+            raise MisuseError("this block is in no region")
+        return self.parent
+
+    @property
+    def parent_op(self) -> Op | None:
+        return self.parent.parent if self.parent else None
+
+    @property
+    def loc(self) -> Location:
+        holder = self.parent_op
+        return holder.loc if holder else UNKNOWN
+
+    @property
+    def is_entry(self) -> bool:
+        return self.prev is None
+
+    @property
+    def successors(self) -> tuple["Block", ...]:
+        return self.last.successors if self.last else ()
+
+    @property
+    def predecessors(self) -> list["Block"]:
+        """One entry for each edge, so a block may be listed twice."""
+        return [use.op.block for use in self.uses]
+
+    def ancestor_of(self, op: Op) -> Op | None:
+        """The op of this block that is `op` or contains it."""
+        inner: Op | None = op
+        while inner is not None and inner.parent is not self:
+            inner = inner.parent_op
+        return inner
+
+
+class Region:
+    """A linked list of blocks. `version` grows with each edit inside it, at any depth."""
+
+    __slots__ = ("first", "last", "parent", "version")
+
+    def __init__(self) -> None:
+        self.parent: Op | None = None
+        self.first: Block | None = None
+        self.last: Block | None = None
+        self.version = 0
+
+    @property
+    def blocks(self) -> list[Block]:
+        """A snapshot, so the region may be edited while it is iterated."""
+        found = []
+        block = self.first
+        while block is not None:
+            found.append(block)
+            block = block.next
+        return found
+
+    @property
+    def entry(self) -> Block:
+        """`first`, for a region that is known to have blocks."""
+        if self.first is None:
+            raise MisuseError("an empty region has no entry block")
+        return self.first
+
+    @property
+    def is_empty(self) -> bool:
+        return self.first is None
+
+    @property
+    def has_one_block(self) -> bool:
+        return self.first is not None and self.first is self.last
+
+    def walk(self) -> list[Op]:
+        return [inner for block in self.blocks for op in block.ops for inner in op.walk()]
+
+    def captured_values(self) -> list[Value]:
+        """The values that the region uses and does not define, in order of first use."""
+        ops = self.walk()
+        inside = {op.parent for op in ops}
+        inside.update(self.blocks)
+        return list(dict.fromkeys(v for op in ops for v in op.operands if v.block not in inside))
+
+
+def _refuse_erased(self: object, name: str) -> Any:
+    if name in ("is_erased", "__class__"):
+        return object.__getattribute__(self, name)
+    raise MisuseError(f"{self!r} was used after it was erased")
+
+
+# Erasing swaps an object's class for one of these, so that live ones pay nothing for the check.
+class ErasedOp(Op):
+    is_erased = True
+    __getattribute__ = _refuse_erased
+
+    def __repr__(self) -> str:
+        return f"<erased op at {object.__getattribute__(self, 'loc')}>"
+
+
+class ErasedValue(Value):
+    __slots__ = ()
+    is_erased = True
+    __getattribute__ = _refuse_erased
+
+    def __repr__(self) -> str:
+        return "<erased value>"
+
+
+class ErasedBlock(Block):
+    __slots__ = ()
+    is_erased = True
+    __getattribute__ = _refuse_erased
+
+    def __repr__(self) -> str:
+        return "<erased block>"

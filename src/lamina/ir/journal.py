@@ -1,0 +1,112 @@
+"""The log of edits: what undoes them, and the only way that drivers learn of them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Literal, NamedTuple, Self
+
+from lamina.ir.errors import Refusal
+from lamina.ir.graph import Op, Value
+
+EditKind = Literal["inserted", "erased", "modified", "other"]
+#: (kind, the op concerned, the values that lost a use, what undoes the edit)
+Entry = tuple[EditKind, Op | None, tuple[Value, ...], Callable[[], None]]
+
+
+class Changes(NamedTuple):
+    """What a run of edits did, leaving out whatever has been erased since."""
+
+    inserted: list[Op]
+    modified: list[Op]
+    #: Values that lost a use.
+    released: list[Value]
+
+
+class Journal(list[Entry]):
+    """The edits of the open transaction, oldest first. A position in it is a savepoint."""
+
+    def roll_back(self, savepoint: int) -> None:
+        while len(self) > savepoint:
+            self.pop()[3]()
+
+    def changes_since(self, savepoint: int) -> Changes:
+        changes = Changes([], [], [])
+        for kind, op, released, _ in self[savepoint:]:
+            if op is not None and not op.is_erased:
+                (changes.inserted if kind == "inserted" else changes.modified).append(op)
+            changes.released.extend([value for value in released if not value.is_erased])
+        return changes
+
+
+#: The journal belongs to the thread, not to a builder, so no edit can be made behind its back.
+OPEN_JOURNAL: ContextVar[Journal | None] = ContextVar("journal", default=None)
+
+
+def on_roll_back(undo: Callable[[], None]) -> None:
+    """Lets state that is kept beside the IR be undone with it."""
+    if (journal := OPEN_JOURNAL.get()) is not None:
+        journal.append(("other", None, (), undo))
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """Leaves edits out of the journal. Only for new IR that refers to nothing outside itself."""
+    token = OPEN_JOURNAL.set(None)
+    try:
+        yield
+    finally:
+        OPEN_JOURNAL.reset(token)
+
+
+class Transaction:
+    """A block whose edits are all undone if it raises. Transactions nest."""
+
+    journal: Journal
+
+    def __enter__(self) -> Self:
+        journal = OPEN_JOURNAL.get()
+        self.journal = Journal() if journal is None else journal
+        self._token = OPEN_JOURNAL.set(self.journal)
+        self.savepoint = len(self.journal)
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if error is not None:
+            self.roll_back()
+        OPEN_JOURNAL.reset(self._token)
+
+    def roll_back(self) -> None:
+        self.journal.roll_back(self.savepoint)
+
+    @property
+    def has_edits(self) -> bool:
+        return len(self.journal) > self.savepoint
+
+    def changes(self) -> Changes:
+        return self.journal.changes_since(self.savepoint)
+
+
+class Attempt:
+    """A transaction that swallows a `Refusal`, and keeps it to say why it did nothing."""
+
+    def __init__(self) -> None:
+        self.refusal: Refusal | None = None
+        self._transaction = Transaction()
+
+    def __enter__(self) -> Self:
+        self._transaction.__enter__()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> bool:
+        self._transaction.__exit__(kind, error, trace)
+        if isinstance(error, Refusal):
+            self.refusal = error.with_traceback(None)
+        return self.refusal is not None

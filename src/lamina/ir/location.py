@@ -1,0 +1,119 @@
+"""Where a piece of IR came from."""
+
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+
+from lamina.ir.base import Attribute, Show, quote
+
+
+class Source:
+    """The text of one input, with the name that diagnostics give it."""
+
+    def __init__(self, text: str, name: str = "<string>", first_line: int = 1) -> None:
+        self.text = text
+        self.name = name
+        self.first_line = first_line
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+
+    def line_and_column(self, offset: int) -> tuple[int, int]:
+        row = bisect_right(self._line_starts, offset) - 1
+        return row + self.first_line, offset - self._line_starts[row] + 1
+
+    def line_text(self, line: int) -> str:
+        row = line - self.first_line
+        return self.text[self._line_starts[row] : self._line_starts[row + 1] - 1].rstrip("\r")
+
+
+class LocationAttr(Attribute):
+    """A location as MLIR spells it, `loc(...)`."""
+
+    def inner_text(self, show: Show) -> str:
+        raise NotImplementedError
+
+    def text(self, show: Show) -> str:
+        return f"loc({self.inner_text(show)})"
+
+    def alias(self) -> str:
+        return "loc"
+
+    def nested_text(self, show: Show) -> str:
+        return show(self) if show(self).startswith("#") else self.inner_text(show)
+
+
+class UnknownLoc(LocationAttr):
+    def inner_text(self, show: Show) -> str:
+        return "unknown"
+
+
+class FileLoc(LocationAttr):
+    file: str
+    line: int
+    column: int
+    end: tuple[int, int] | None = None
+
+    def inner_text(self, show: Show) -> str:
+        start = f"{quote(self.file)}:{self.line}:{self.column}"
+        if self.end is None or self.end == (self.line, self.column):
+            return start
+        return f"{start} to {self.end[0] if self.end[0] != self.line else ''}:{self.end[1]}"
+
+
+class NameLoc(LocationAttr):
+    name: str
+    child: LocationAttr = UnknownLoc()
+
+    def inner_text(self, show: Show) -> str:
+        child = "" if self.child is UNKNOWN else f"({self.child.nested_text(show)})"
+        return quote(self.name) + child
+
+
+class CallSiteLoc(LocationAttr):
+    callee: LocationAttr
+    caller: LocationAttr
+
+    def inner_text(self, show: Show) -> str:
+        return f"callsite({self.callee.nested_text(show)} at {self.caller.nested_text(show)})"
+
+
+class FusedLoc(LocationAttr):
+    parts: tuple[LocationAttr, ...]
+    metadata: Attribute | None = None
+
+    def inner_text(self, show: Show) -> str:
+        metadata = "" if self.metadata is None else f"<{show(self.metadata)}>"
+        return f"fused{metadata}[{', '.join(part.nested_text(show) for part in self.parts)}]"
+
+
+class SourceLoc:
+    """A place in parsed text. `written` is the `loc(...)` that the text gave there, if any."""
+
+    __slots__ = ("offset", "source", "written")
+
+    def __init__(self, source: Source, offset: int) -> None:
+        self.source = source
+        self.offset = offset
+        self.written: LocationAttr | None = None
+
+    def __repr__(self) -> str:
+        return describe_location(self)
+
+
+Location = SourceLoc | LocationAttr
+UNKNOWN = UnknownLoc()
+
+
+def file_position(loc: Location) -> FileLoc | None:
+    """The file, line and column that best stand for a location."""
+    if isinstance(loc, SourceLoc):
+        return FileLoc(loc.source.name, *loc.source.line_and_column(loc.offset))
+    return next((part for part in loc.walk() if isinstance(part, FileLoc)), None)
+
+
+def describe_location(loc: Location) -> str:
+    """`file:line:col`, as diagnostics begin."""
+    at = file_position(loc)
+    return f"{at.file}:{at.line}:{at.column}" if at else "<unknown>:0:0"

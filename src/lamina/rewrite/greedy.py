@@ -1,0 +1,115 @@
+"""Applies folds and rules until none applies."""
+
+from collections.abc import Callable
+
+from lamina import ir
+from lamina.analysis.effects import is_dead
+from lamina.rewrite.rewriter import Rewriter
+from lamina.rewrite.rules import RuleSet
+from lamina.spec import ConstantLike, Isolated, OpDef, UnregisteredOp, fold_to_values
+
+#: Rules that undo each other would never finish. No real set comes near this many rewrites an op.
+_REWRITES_PER_OP = 1000
+
+
+def apply_greedily(
+    root: ir.Op,
+    rules: RuleSet | None = None,
+    *,
+    fold: bool = True,
+    between_sweeps: Callable[[ir.Op], object] | None = None,
+    max_sweeps: int = 10,
+) -> bool:
+    """Rewrites the ops nested in `root`, erases dead ones, and says whether anything changed.
+
+    With `fold`, ops are also folded, and constants are merged at the start of their function.
+    """
+    with ir.Transaction() as transaction:
+        journal = transaction.journal
+        for _ in range(max_sweeps):
+            savepoint = len(journal)
+            _Sweep(root, rules or RuleSet(), fold, journal).run()
+            if between_sweeps:
+                between_sweeps(root)
+            if len(journal) == savepoint:
+                break
+        return transaction.has_edits
+
+
+class _Sweep:
+    def __init__(
+        self, root: ir.Op, rules: RuleSet, fold: bool, journal: ir.journal.Journal
+    ) -> None:
+        self._root = root
+        self._rules = rules
+        self._fold = fold
+        self._journal = journal
+        self._pending = dict.fromkeys(reversed(root.walk()[1:]))
+        self._constants: dict[object, ir.Op] = {}
+
+    def run(self) -> None:
+        budget = _REWRITES_PER_OP * (len(self._pending) + 10)
+        while self._pending:
+            op, _ = self._pending.popitem()
+            savepoint = len(self._journal)
+            if op.is_erased:
+                continue
+            name = self._visit(op, savepoint)
+            if len(self._journal) > savepoint:
+                self._revisit(self._journal.changes_since(savepoint))
+                if (budget := budget - 1) == 0:
+                    raise ir.MisuseError(f"the rules do not converge; the last was '{name}'")
+
+    def _visit(self, op: ir.Op, savepoint: int) -> str | None:
+        """Makes at most one rewrite, and names its rule."""
+        if is_dead(op):
+            ir.edit.erase(op)
+            return None
+        rw = Rewriter(op.block, op, op.loc)
+        if self._fold and isinstance(op, OpDef):
+            if isinstance(op, ConstantLike):
+                self._merge_constant(op, rw)
+                return None
+            if (values := fold_to_values(rw, op)) is not None:
+                rw.replace(op, values)
+                return "a fold"
+        for rule in self._rules.for_class(type(op)):
+            try:
+                if rule.apply(op, rw):
+                    return rule.name
+            except ir.Refusal:
+                pass
+            self._journal.roll_back(savepoint)
+            rw.block, rw.anchor, rw.loc = op.block, op, op.loc
+        return None
+
+    def _merge_constant(self, op: ConstantLike, rw: Rewriter) -> None:
+        home = op.block.region
+        while home.parent is not self._root and not isinstance(
+            home.parent, (Isolated, UnregisteredOp)
+        ):
+            assert home.parent is not None
+            home = home.parent.block.region
+        key = home, type(op), op.constant, op.results[0].type
+        first = self._constants.get(key)
+        if first is None or first is op or first.is_erased or first.parent is not home.entry:
+            self._constants[key] = op
+            if op.parent is not home.entry or not isinstance(op.prev, (ConstantLike, type(None))):
+                ir.edit.move(op, home.entry, home.entry.first)
+            return
+        if op.parent is first.parent and op.is_before(first):
+            ir.move_before(first, op)
+        rw.replace(op, first)
+
+    def _revisit(self, changes: ir.journal.Changes) -> None:
+        ops: list[ir.Op] = []
+        for value in changes.released:
+            if value.first_use is None or value.first_use.next is None:
+                ops += filter(None, [value.op, *value.users])
+        for op in changes.modified:
+            if not isinstance(op, ConstantLike):
+                ops += (user for result in op.results for user in result.users)
+            ops.append(op)
+        for op in ops + changes.inserted[::-1]:
+            if op not in self._pending and op is not self._root and self._root.contains(op):
+                self._pending[op] = None

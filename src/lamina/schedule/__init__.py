@@ -1,0 +1,1 @@
+"""What decides which transformations to apply: the automatic schedule."""

@@ -1,0 +1,74 @@
+"""Finds ops, types and attributes by name, loading a dialect when it is first mentioned."""
+
+import importlib
+import importlib.util
+from functools import cache
+from typing import Any
+
+from lamina import ir
+
+_ops: dict[str, type[ir.Op]] = {}
+_terms: dict[str, type[Any]] = {}
+_dialects: set[str] = set()
+
+
+class UnregisteredOp(ir.Op):
+    """An op of a dialect that Lamina does not know. Anything may be true of it."""
+
+    #: The key in `attrs` of what generic form writes between `<` and `>`. No parsed name is empty.
+    PROPERTIES = ""
+
+
+def register_op(cls: type[ir.Op]) -> None:
+    if _ops.setdefault(cls.name, cls) is not cls:
+        raise ir.MisuseError(f"the op '{cls.name}' is declared twice")
+    _dialects.add(cls.name.partition(".")[0])
+
+
+def register_term(name: str, cls: type[Any]) -> None:
+    """`name` starts with `#` for an attribute and `!` for a type."""
+    if _terms.setdefault(name, cls) is not cls:
+        raise ir.MisuseError(f"'{name}' is declared twice")
+    _dialects.add(name[1:].partition(".")[0])
+
+
+def load_dialect(name: str) -> bool:
+    """Whether the dialect exists."""
+    return _import_dialect(name) or name in _dialects
+
+
+@cache
+def _import_dialect(name: str) -> bool:
+    module = f"lamina.dialects.{name}"
+    if not name.isidentifier() or name.startswith("_") or not importlib.util.find_spec(module):
+        return False
+    importlib.import_module(module)
+    return name in _dialects
+
+
+def find_op(name: str) -> type[ir.Op] | None:
+    if name not in _ops:
+        load_dialect(name.partition(".")[0])
+    return _ops.get(name)
+
+
+def op_class(name: str) -> type[ir.Op]:
+    """`find_op`, for an op that is known to exist."""
+    found = find_op(name)
+    if found is None:
+        raise ir.MisuseError(f"no op is named '{name}'")
+    return found
+
+
+def find_term(name: str) -> type[Any] | None:
+    load_dialect(name[1:].partition(".")[0])
+    return _terms.get(name)
+
+
+def loaded_ops() -> dict[str, type[ir.Op]]:
+    return dict(_ops)
+
+
+@cache
+def unregistered_op(name: str) -> type[ir.Op]:
+    return type(name, (UnregisteredOp,), {"name": name})

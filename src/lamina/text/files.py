@@ -1,0 +1,121 @@
+"""Whole files: aliases, top-level ops and resources."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from lamina import ir
+from lamina.spec import registry
+from lamina.text.attribute_parser import AttributeParser
+from lamina.text.custom import custom_parser, custom_printer
+from lamina.text.limits import room_for_ir
+from lamina.text.parser import Parser
+from lamina.text.printer import Printer
+
+_BYTECODE_MAGIC = "ML\udcefR"
+
+
+def decode_source(data: bytes, name: str) -> ir.Source:
+    """Bytes that are not UTF-8 are kept, since MLIR's strings and comments may hold any."""
+    return ir.Source(data.decode("utf-8-sig", "surrogateescape"), name)
+
+
+def read_source(path: Path) -> ir.Source:
+    try:
+        return decode_source(path.read_bytes(), str(path))
+    except OSError as error:
+        raise ir.Error(f"cannot read '{path}': {error.strerror}") from None
+
+
+def parse_module(source: ir.Source | str, *, allow_unregistered: bool = False) -> ir.Op:
+    """The file's one `builtin.module`, or a new one around its ops. It is not yet verified."""
+    if isinstance(source, str):
+        source = ir.Source(source.removeprefix("\ufeff"))
+    p = Parser(source, allow_unregistered, custom_parser)
+    if source.text.startswith(_BYTECODE_MAGIC):
+        raise p.error("this is MLIR bytecode; `mlir-opt FILE -o OUT.mlir` turns it into text")
+    # Nothing that is read refers to older IR, so an open transaction has nothing to undo here.
+    with room_for_ir(), ir.journal.suspended():
+        top = ir.Block()
+        while p.token:
+            if p.token == "{-#":
+                _parse_metadata(p)
+            elif p.token[0] in "#!":
+                _parse_alias(p)
+            else:
+                p.op(top)
+        p.scopes.finish()
+        for loc, offset in p.written_locs:
+            p.seek(offset)
+            loc.written = p.location()
+            p.expect(")")
+        module_class = registry.op_class("builtin.module")
+        if isinstance(top.first, module_class) and top.first is top.last:
+            top.first.parent = None
+            return top.first
+        module = module_class.create(regions=[ir.region_of(top)])
+        module.loc = p.loc(0)
+        return module
+
+
+def _parse_alias(p: Parser) -> None:
+    offset, name = p.offset, p.token
+    if "." in name or name in p.aliases:
+        raise p.error(
+            f"the alias '{name}' is defined twice, or has a '.', which only dialects may use"
+        )
+    p.expect(name, "=")
+    p.define_alias(name, p.attribute() if name[0] == "#" else p.type(), offset)
+
+
+def _parse_metadata(p: Parser) -> None:
+    def entry(value: Callable[[str], object]) -> None:
+        key = p.name()
+        p.expect(":")
+        value(key)
+
+    def section(name: str) -> None:
+        if name not in ("dialect_resources", "external_resources"):
+            raise p.error(f"a file has no metadata section '{name}'")
+        p.delimited(
+            "{",
+            lambda: entry(lambda owner: group(name == "dialect_resources" and owner == "builtin")),
+        )
+
+    def group(is_builtin: bool) -> None:
+        p.delimited("{", lambda: entry(blob if is_builtin else lambda _: p.literal()))
+
+    def blob(name: str) -> None:
+        literal = p.literal()
+        data, resource = p.hex_bytes(literal), p.resource(name)
+        resource.alignment, resource.data = int.from_bytes(data[:4], "little"), data[4:]
+        if len(data) < 4 or resource.alignment.bit_count() > 1:
+            raise p.error(
+                "a resource starts with its alignment: a power of two, in 4 bytes", literal.offset
+            )
+
+    p.expect("{-#")
+    if p.token != "#-}":
+        p.separated(lambda: entry(section))
+    p.expect("#-}")
+
+
+def parse_type(text: str) -> ir.Type:
+    p = AttributeParser(ir.Source(text))
+    type = p.type()
+    p.expect("")
+    return type
+
+
+def parse_attribute(text: str) -> ir.Attribute:
+    p = AttributeParser(ir.Source(text))
+    attribute = p.attribute()
+    p.expect("")
+    return attribute
+
+
+def print_op(op: ir.Op, *, generic: bool = False) -> str:
+    """An op as a file of its own. Custom form is only for IR that verifies."""
+    with room_for_ir():
+        p = Printer(op, generic, custom_printer)
+        p.op(op)
+        return p.show.header() + "".join(p.pieces) + p.show.footer()

@@ -1,0 +1,99 @@
+"""The syntax of function-like ops: `@name(%a: i32 {attrs}) -> f32 attributes {...} {...}`."""
+
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.spec import FunctionLike
+from lamina.text.parser import Argument, Parser
+from lamina.text.printer import Printer
+
+_SPELLED = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
+
+
+class Signature(NamedTuple):
+    type: ir.FunctionType
+    is_variadic: bool
+    #: Empty where only types are given.
+    arguments: list[Argument]
+    arg_attrs: list[ir.DictAttr] | None
+    res_attrs: list[ir.DictAttr] | None
+
+
+def parse_signature(p: Parser, allow_variadic: bool = False) -> Signature:
+    arguments: list[Argument] = []
+    is_variadic = False
+
+    def parameter() -> tuple[ir.Type, ir.DictAttr] | None:
+        nonlocal is_variadic
+        if is_variadic:
+            raise p.error("'...' must come last")
+        if is_variadic := allow_variadic and p.accept("..."):
+            return None
+        ref = p.operand() if p.at_operand else None
+        p.expect(*":" * bool(ref))
+        type, attrs = result()
+        written_loc = p.written_loc()
+        if ref:
+            arguments.append(Argument(ref, type, written_loc))
+        return type, attrs
+
+    def result() -> tuple[ir.Type, ir.DictAttr]:
+        return p.type(), ir.DictAttr.of(p.attr_dict())
+
+    def dictionaries(items: list[tuple[ir.Type, ir.DictAttr]]) -> list[ir.DictAttr] | None:
+        return [attrs for _, attrs in items] if any(attrs.entries for _, attrs in items) else None
+
+    offset = p.offset
+    inputs = [item for item in p.delimited("(", parameter) if item]
+    if arguments and len(arguments) != len(inputs):
+        raise p.error("either all of a function's arguments have names, or none", offset)
+    results = []
+    if p.accept("->"):
+        results = p.delimited("(", result) if p.token == "(" else [(p.type(), ir.DictAttr(()))]
+    type = ir.FunctionType(tuple(t for t, _ in inputs), tuple(t for t, _ in results))
+    return Signature(type, is_variadic, arguments, dictionaries(inputs), dictionaries(results))
+
+
+def parse_function_tail(
+    p: Parser, signature: Signature
+) -> tuple[dict[str, ir.Attribute], ir.Region]:
+    """The attributes and the body, each of which may be absent."""
+    offset, attrs = p.offset, p.attr_dict("attributes")
+    for key in attrs.keys() & _SPELLED[:3]:
+        raise p.error(
+            f"'{key}' follows from the syntax, so it cannot be given as an attribute", offset
+        )
+    if p.token != "{":
+        return attrs, ir.Region()
+    offset, body = p.offset, p.region(signature.arguments)
+    if body.is_empty:
+        raise p.error("a function's body cannot be empty", offset)
+    return attrs, body
+
+
+def print_function(
+    p: Printer, op: FunctionLike, elided: Container[str] = (), is_variadic: bool = False
+) -> None:
+    """Writes all from the name on."""
+
+    def attrs(dictionaries: Sequence[ir.DictAttr] | None, index: int) -> str:
+        return p.dictionary(dictionaries[index].mapping) if dictionaries else ""
+
+    type, arg_attrs, res_attrs = op.signature, op.arg_attrs, op.res_attrs
+    inputs = [
+        (p.show(input) if op.is_declaration else p.argument(op.arguments[i])) + attrs(arg_attrs, i)
+        for i, input in enumerate(type.inputs)
+    ]
+    p.write(f" @{ir.name_or_string(op.sym_name)}({', '.join(inputs + ['...'] * is_variadic)})")
+    if res_attrs and any(each.entries for each in res_attrs):
+        results = (p.show(result) + attrs(res_attrs, i) for i, result in enumerate(type.results))
+        p.write(f" -> ({', '.join(results)})")
+    else:
+        p.write(p.optional_result_types(type.results))
+    p.write(
+        p.attr_dict(op, [key for key in op.attrs if key in _SPELLED or key in elided], "attributes")
+    )
+    if not op.is_declaration:
+        p.write(" ")
+        p.region(op.body, arguments=False)

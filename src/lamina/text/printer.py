@@ -1,0 +1,189 @@
+"""Ops, blocks and regions as text. An op's custom syntax writes its parts through `Printer`."""
+
+import builtins
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from typing import Any
+
+from lamina import ir
+from lamina.ir.attributes import entries_text
+from lamina.ir.types import result_types_text
+from lamina.spec import Index, OpDef, UnregisteredOp, kinds
+from lamina.spec.schema import SEGMENTS
+from lamina.text.aliases import FileShow
+from lamina.text.dialect_terms import DialectAttr
+from lamina.text.naming import Names
+
+PrintOp = Callable[[Any, "Printer"], None]
+
+
+class Printer:
+    """`write` and `region` add to the output. The other methods give text to be written."""
+
+    def __init__(
+        self,
+        root: ir.Op,
+        generic: bool,
+        custom_printer: Callable[[builtins.type[ir.Op]], PrintOp | None],
+    ) -> None:
+        self._generic = generic
+        self._custom_printer = custom_printer
+        self._names = Names(root, generic)
+        self.pieces: list[str] = []
+        self.write = self.pieces.append
+        #: Spells a type or an attribute.
+        self.show = FileShow()
+        self.indent = ""
+        self._default_dialect = "builtin"
+
+    def value(self, value: ir.Value) -> str:
+        return self._names.values.get(value, "<<UNKNOWN SSA VALUE>>")
+
+    def values(self, values: Iterable[ir.Value]) -> str:
+        return ", ".join(map(self.value, values))
+
+    def types(self, items: Iterable[ir.Value | ir.Type]) -> str:
+        """Types, or the types of values, with commas between."""
+        return self.show.list([item.type if isinstance(item, ir.Value) else item for item in items])
+
+    def typed_values(self, values: Sequence[ir.Value]) -> str:
+        """`%a, %b : i32, f32`, or nothing."""
+        return f"{self.values(values)} : {self.types(values)}" if values else ""
+
+    def result_types(self, types: Sequence[ir.Type]) -> str:
+        """What follows an arrow."""
+        return result_types_text(types, self.show)
+
+    def optional_result_types(self, types: Sequence[ir.Type]) -> str:
+        return f" -> {self.result_types(types)}" if types else ""
+
+    def function_type(self, inputs: Sequence[ir.Type], results: Sequence[ir.Type]) -> str:
+        return f"({self.show.list(inputs)}) -> {self.result_types(results)}"
+
+    def argument(self, value: ir.Value) -> str:
+        return f"{self.value(value)}: {self.show(value.type)}"
+
+    def assignments(self, arguments: Iterable[ir.Value], values: Iterable[ir.Value]) -> str:
+        pairs = zip(arguments, values, strict=True)
+        return f"({', '.join(f'{self.value(a)} = {self.value(v)}' for a, v in pairs)})"
+
+    def mixed_indices(self, indices: Iterable[Index], brackets: str = "[]") -> str:
+        items = (str(index) if isinstance(index, int) else self.value(index) for index in indices)
+        return f"{brackets[0]}{', '.join(items)}{brackets[1]}"
+
+    def successor(self, block: ir.Block, operands: Sequence[ir.Value] = ()) -> str:
+        label = f"^bb{self._names.blocks.get(block, '_unknown')}"
+        return f"{label}({self.typed_values(operands)})" if operands else label
+
+    def attribute_of_kind(self, attribute: ir.Attribute, kind: kinds.Kind[Any]) -> str:
+        """An attribute as an assembly format writes it: without what the kind implies."""
+        if isinstance(kind, kinds.Keywords):
+            return ir.name_or_string(kind.decode(attribute))
+        if kind is kinds.SYMBOL_NAME:
+            return f"@{ir.name_or_string(kind.decode(attribute))}"
+        if isinstance(attribute, DialectAttr) and issubclass(kind.attribute_class, DialectAttr):
+            return self.show(attribute) if attribute.alias() else attribute.body(self.show)
+        if kind.implied_type and isinstance(attribute, ir.DenseArrayAttr):
+            return f"[{attribute.elements_text()}]"
+        if kind.implied_type and isinstance(attribute, ir.TypedAttr):
+            return attribute.literal(self.show)
+        return self.show(attribute)
+
+    def dictionary(self, attrs: Mapping[str, ir.Attribute], keyword: str | None = None) -> str:
+        """With a space before it, or nothing if it is empty."""
+        if not attrs:
+            return ""
+        return (
+            f"{f' {keyword}' if keyword else ''} {entries_text(sorted(attrs.items()), self.show)}"
+        )
+
+    def attr_dict(self, op: OpDef, elided: Container[str] = (), keyword: str | None = None) -> str:
+        """`dictionary` of the op's attributes, less `elided`, defaults and the segment sizes."""
+        props = op.schema.props
+        shown = {
+            key: attribute
+            for key, attribute in op.attrs.items()
+            if key not in elided
+            and key != SEGMENTS
+            and not (key in props and props[key].default is attribute)
+        }
+        return self.dictionary(shown, keyword)
+
+    @property
+    def newline(self) -> str:
+        """A line break and the current op's indentation."""
+        return f"\n{self.indent}"
+
+    def region(
+        self,
+        region: ir.Region,
+        *,
+        arguments: bool = True,
+        terminator: bool = True,
+        label_if_empty: bool = False,
+    ) -> None:
+        """Writes a region. The flags say what to show of its entry block."""
+        outer = self.indent, self._default_dialect
+        self._default_dialect = getattr(region.parent, "default_dialect", "")
+        self.write("{\n")
+        for block in region.blocks:
+            ops = block.ops
+            if (
+                not block.is_entry
+                or (arguments and block.arguments)
+                or (label_if_empty and not ops)
+            ):
+                self.write(f"{outer[0]}{self._block_label(block)}\n")
+            self.indent = outer[0] + "  "
+            for op in ops if terminator or not block.is_entry else ops[:-1]:
+                self.op(op)
+        self.indent, self._default_dialect = outer
+        self.write(f"{self.indent}}}")
+
+    def _block_label(self, block: ir.Block) -> str:
+        arguments = f"({', '.join(map(self.argument, block.arguments))})" if block.arguments else ""
+        label = f"{self.successor(block)}{arguments}:"
+        sources = sorted(block.predecessors, key=lambda source: self._names.blocks.get(source, 0))
+        if not sources:
+            return label if block.is_entry else f"{label}  // no predecessors"
+        heading = "pred" if len(sources) == 1 else f"{len(sources)} preds"
+        return f"{label}  // {heading}: {', '.join(map(self.successor, sources))}"
+
+    def op(self, op: ir.Op) -> None:
+        """Writes an op on a line of its own."""
+        head = self.indent
+        if op.results:
+            head += f"{self._names.result_groups.get(op) or self.value(op.results[0])} = "
+        custom = None if self._generic else self._custom_printer(type(op))
+        if custom is None:
+            self.write(head)
+            self._generic_op(op)
+        else:
+            dialect, _, short = op.name.partition(".")
+            self.write(
+                head + (short if dialect == self._default_dialect and "." not in short else op.name)
+            )
+            custom(op, self)
+        self.write("\n")
+
+    def _generic_op(self, op: ir.Op) -> None:
+        self.write(f"{ir.quote(op.name)}({self.values(op.operands)})")
+        if op.successors:
+            self.write(f"[{', '.join(map(self.successor, op.successors))}]")
+        # Aliases are numbered from the regions first, then the types, then the attributes.
+        properties_slot = len(self.pieces)
+        self.write("")
+        for index, region in enumerate(op.regions):
+            self.write(", " if index else " (")
+            self.region(region, label_if_empty=True)
+        signature = self.function_type(op.operand_types, op.result_types)
+        attrs = dict(sorted(op.attrs.items()))
+        self.show.list(attrs.values())
+        if isinstance(op, OpDef):
+            inherent = [(key, attrs.pop(key)) for key in list(attrs) if key in op.schema.inherent]
+            properties = entries_text(inherent, self.show) if inherent else None
+        else:
+            opaque = attrs.pop(UnregisteredOp.PROPERTIES, None)
+            properties = self.show(opaque) if opaque else None
+        if properties:
+            self.pieces[properties_slot] = f" <{properties}>"
+        self.write(f"{')' if op.regions else ''}{self.dictionary(attrs)} : {signature}")

@@ -1,0 +1,1 @@
+"""Transformations of structured ops: fusion, tiling, packing and vectorization."""
