@@ -1,0 +1,181 @@
+"""Ops that say where a tensor's buffer is."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from lamina import ir
+from lamina.spec import (
+    MEMREF,
+    READ,
+    SHAPED,
+    TENSOR,
+    WRITE,
+    DestinationStyle,
+    Effect,
+    Flag,
+    Folded,
+    Index,
+    KnowsShape,
+    OpDef,
+    Operand,
+    Operands,
+    OptionalOperand,
+    OptionalProp,
+    OptionalResult,
+    Pure,
+    Result,
+    kinds,
+)
+from lamina.text import CustomSyntax, Parser, Printer
+
+
+def _size(b: ir.Builder, value: ir.Value, dim: int) -> Index:
+    from lamina.dialects import tensor
+
+    return tensor.size(b, value, dim)
+
+
+class AllocTensor(CustomSyntax, KnowsShape, name="bufferization.alloc_tensor"):
+    """A tensor with a buffer of its own, which is undefined or holds a copy of another tensor."""
+
+    dynamic_sizes = Operands(ir.INDEX)
+    copy = OptionalOperand(TENSOR)
+    size_hint = OptionalOperand(ir.INDEX)
+    memory_space = OptionalProp(kinds.ANY)
+    result = Result(TENSOR)
+
+    @classmethod
+    def parse(cls, p: Parser) -> Self:
+        sizes = p.delimited("(", p.value)
+        copy = None
+        if p.accept("copy"):
+            p.expect("(")
+            copy = p.operand()
+            p.expect(")")
+        size_hint = None
+        if p.accept("size_hint"):
+            p.expect("=")
+            size_hint = p.value()
+        attrs = p.attr_dict()
+        p.expect(":")
+        type = p.type()
+        return cls(sizes, copy and p.resolve(copy, type), size_hint, result=type, attrs=attrs)
+
+    def print(self, p: Printer) -> None:
+        p.write(f"({p.values(self.dynamic_sizes)})")
+        p.write(f" copy({p.value(self.copy)})" if self.copy else "")
+        p.write(f" size_hint={p.value(self.size_hint)}" if self.size_hint else "")
+        p.write(f"{p.attr_dict(self)} : {p.types(self.results)}")
+
+    def verify(self) -> None:
+        type = self.result.type
+        if self.copy:
+            self.require(not self.dynamic_sizes, "takes its sizes from the tensor that it copies")
+            self.require(self.copy.type is type, "needs the type of the tensor that it copies")
+        else:
+            self.require(isinstance(type, ir.TensorType), "needs a rank, or a tensor to copy")
+            count = len(type.dynamic_dims) if isinstance(type, ir.TensorType) else 0
+            self.require(len(self.dynamic_sizes) == count, f"needs {count} dynamic sizes")
+
+    def result_size(self, b: ir.Builder, result: int, dim: int) -> Index:
+        if self.copy:
+            return _size(b, self.copy, dim)
+        assert isinstance(self.result.type, ir.TensorType)
+        return self.dynamic_sizes[self.result.type.dynamic_dims.index(dim)]
+
+
+class DeallocTensor(OpDef, name="bufferization.dealloc_tensor"):
+    """Releases a tensor's storage."""
+
+    tensor = Operand(TENSOR)
+    syntax = "$tensor attr-dict `:` type($tensor)"
+
+
+def _require_like(op: OpDef, left: ir.Type, right: ir.Type) -> None:
+    op.require(
+        ir.element_type(left) is ir.element_type(right),
+        f"needs {left} and {right} to have one element type",
+    )
+    if isinstance(left, ir.ShapedType) and isinstance(right, ir.ShapedType):
+        agree = ir.sizes_agree(left.shape, right.shape)
+        op.require(agree, f"needs {left} and {right} to have one shape")
+
+
+class MaterializeInDestination(
+    DestinationStyle, KnowsShape, name="bufferization.materialize_in_destination"
+):
+    """Puts a tensor's elements in a buffer, or in the buffer that another tensor will have."""
+
+    source = Operand(TENSOR)
+    dest = Operand(SHAPED)
+    restrict = Flag()
+    writable = Flag()
+    result = OptionalResult(TENSOR)
+    syntax = (
+        "$source `in` (`restrict` $restrict^)? (`writable` $writable^)? $dest "
+        "attr-dict `:` functional-type(operands, results)"
+    )
+
+    @property
+    def destination_span(self) -> range:
+        return range(1, 2)
+
+    def verify(self) -> None:
+        _require_like(self, self.source.type, self.dest.type)
+        if ir.is_memref(self.dest.type):
+            self.require(self.writable, "needs a memref destination to be 'writable'")
+        else:
+            self.require(
+                not (self.writable or self.restrict),
+                "allows 'restrict' and 'writable' only with a memref destination",
+            )
+
+    def effects(self) -> Iterable[Effect] | None:
+        return [Effect(WRITE, self.dest)] if ir.is_memref(self.dest.type) else ()
+
+    def result_size(self, b: ir.Builder, result: int, dim: int) -> Index:
+        return _size(b, self.dest, dim)
+
+
+def _require_counterparts(op: OpDef) -> None:
+    source, result = op.operands[0].type, op.results[0].type
+    _require_like(op, source, result)
+    shapes = {type.shape if isinstance(type, ir.ShapedType) else None for type in (source, result)}
+    op.require(len(shapes) == 1, f"needs {source} and {result} to have one shape")
+
+
+class ToTensor(OpDef, name="bufferization.to_tensor"):
+    """The contents of a buffer as a tensor, which bufferizes to that same buffer."""
+
+    buffer = Operand(MEMREF, READ)
+    restrict = Flag()
+    writable = Flag()
+    result = Result(TENSOR)
+    syntax = (
+        "$buffer (`restrict` $restrict^)? (`writable` $writable^)? attr-dict "
+        "`:` type($buffer) `to` type($result)"
+    )
+
+    def verify(self) -> None:
+        _require_counterparts(self)
+
+    def fold(self) -> Folded:
+        # Any op between the two might write to the buffer.
+        source = self.buffer.op
+        return source.tensor if isinstance(source, ToBuffer) and source.next is self else None
+
+
+class ToBuffer(Pure, name="bufferization.to_buffer"):
+    """The buffer that a tensor will have."""
+
+    tensor = Operand(TENSOR)
+    read_only = Flag()
+    buffer = Result(MEMREF)
+    syntax = "$tensor (`read_only` $read_only^)? attr-dict `:` type($tensor) `to` type($buffer)"
+
+    def verify(self) -> None:
+        _require_counterparts(self)
+
+    def fold(self) -> Folded:
+        source = self.tensor.op
+        return source.buffer if isinstance(source, ToTensor) else None
