@@ -25,3 +25,8 @@ FLOAT_PREDICATE = kinds.Keywords(
 ROUNDING_MODE = kinds.Keywords(
     "to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away", type=ir.I32
 )
+#: How an atomic update or a parallel reduction combines two values.
+ATOMIC_KIND = kinds.Keywords(
+    *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu"),
+    *("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori"),
+)

@@ -1,0 +1,130 @@
+"""What the ops on numbers share, in arith and in the dialects that build on it."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from lamina import ir
+from lamina.dialects.arith.attributes import NO_FLAGS, FastMath
+from lamina.dialects.ub import POISON, is_poison
+from lamina.spec import (
+    FLOAT_LIKE,
+    INTEGER_LIKE,
+    Commutative,
+    Derived,
+    Folded,
+    OpDef,
+    Operand,
+    Prop,
+    Pure,
+    Result,
+    Same,
+    Scalar,
+    scalar_constant_of,
+)
+
+SAME_INTEGER, SAME_FLOAT = Same(INTEGER_LIKE), Same(FLOAT_LIKE)
+FASTMATH_SYNTAX = "(`fastmath` `` $fastmath^)?"
+
+
+def booleans_like(field: str) -> Derived:
+    """The type of a comparison of that field."""
+    return Derived(lambda type: ir.with_element_type(type, ir.I1), field)
+
+
+def filled(number: float, type: ir.Type) -> ir.Attribute | None:
+    """The number as a constant of a scalar type, or splat over a static shape."""
+    if isinstance(type, ir.ShapedType):
+        return ir.DenseAttr.splat(type, number) if type.is_static else None
+    return None if isinstance(type, ir.UnrankedType) else ir.number_attr(number, type)
+
+
+def holds(value: ir.Value, number: float | None) -> bool:
+    """Whether the value is that constant, or a splat of it. The zeros of a float differ."""
+    constant = scalar_constant_of(value)
+    if number is None or not isinstance(constant, (ir.IntegerAttr, ir.FloatAttr)):
+        return False
+    if isinstance(constant, ir.IntegerAttr):
+        return constant.value == constant.type.wrap(int(number))
+    return constant.value.hex() == float(number).hex()
+
+
+class Arithmetic(Scalar):
+    """Folds by the identities in `simplify`, else by `compute`. Poison in gives poison out."""
+
+    @property
+    def element_type(self) -> Any:
+        """That of the first result."""
+        return ir.element_type(self.results[0].type)
+
+    def simplify(self) -> Folded:
+        return None
+
+    def fold(self) -> Folded:
+        if any(map(is_poison, self.operands)):
+            return [POISON] * len(self.results)
+        return self.simplify() or super().fold()
+
+
+class WithFastMath(OpDef):
+    """Has flags that relax IEEE 754's rules."""
+
+    fastmath = Prop(FastMath.kind(), NO_FLAGS)
+
+
+class Binary(Arithmetic):
+    """Combines two values of one type into a third. Its algebra is declared, and folds follow."""
+
+    #: Whether `x op x` is `x`.
+    is_idempotent: ClassVar[bool] = False
+
+    @classmethod
+    def identity(cls, type: Any) -> float | None:
+        """The number for which `x op number` is `x`, in a scalar type."""
+        return None
+
+    @classmethod
+    def absorber(cls, type: Any) -> float | None:
+        """The number for which `x op number` is that number, in a scalar type."""
+        return None
+
+    def orders(self) -> Iterator[tuple[ir.Value, ...]]:
+        """The operands, and if the op commutes, the same swapped."""
+        yield self.operands
+        if isinstance(self, Commutative):
+            yield self.operands[::-1]
+
+    def simplify_pair(self, left: ir.Value, right: ir.Value) -> Folded:
+        """Further identities. This is tried with each of `orders`."""
+        return None
+
+    def simplify(self) -> Folded:
+        type = self.element_type
+        for left, right in self.orders():
+            if holds(right, self.identity(type)) or (left is right and self.is_idempotent):
+                return left
+            if holds(right, self.absorber(type)):
+                return right
+            if simpler := self.simplify_pair(left, right):
+                return simpler
+        return None
+
+
+class IntegerBinary(Binary):
+    lhs, rhs, result = Operand(SAME_INTEGER), Operand(SAME_INTEGER), Result(SAME_INTEGER)
+    syntax = "$lhs `,` $rhs attr-dict `:` type($result)"
+
+
+class _FloatPair(Binary):
+    lhs, rhs, result = Operand(SAME_FLOAT), Operand(SAME_FLOAT), Result(SAME_FLOAT)
+
+
+class FloatBinary(WithFastMath, _FloatPair, Pure):
+    syntax = f"$lhs `,` $rhs {FASTMATH_SYNTAX} attr-dict `:` type($result)"
+
+
+class _OneFloat(Arithmetic):
+    operand, result = Operand(SAME_FLOAT), Result(SAME_FLOAT)
+
+
+class FloatUnary(WithFastMath, _OneFloat, Pure):
+    syntax = f"$operand {FASTMATH_SYNTAX} attr-dict `:` type($result)"
