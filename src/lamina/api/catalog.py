@@ -4,6 +4,13 @@ from lamina.rewrite.passes import announce_passes
 
 PASS_MODULES = {
     "transforms.cleanup.canonicalize": ["canonicalize"],
+    "transforms.cleanup.cse": ["cse"],
+    "schedule.automatic": ["auto-schedule"],
+    "transforms.linalg.fusion": ["linalg-fuse-elementwise-ops"],
+    "transforms.linalg.tiling": ["linalg-tile"],
+    "transforms.linalg.vectorization": ["linalg-vectorize"],
+    "transforms.loops.subset_hoisting": ["loop-invariant-subset-hoisting"],
+    "transforms.loops.invariant_code": ["loop-invariant-code-motion"],
 }
 
 

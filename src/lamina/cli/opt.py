@@ -21,7 +21,7 @@ _SPLIT_MARKER = "// -----"
 _SWITCHES = {
     "allow-unregistered-dialect": "Keep ops, types and attributes of unknown dialects",
     "split-input-file": f"Treat each part between '{_SPLIT_MARKER}' lines as a file of its own",
-    "verify-diagnostics": "Succeed only if the errors are those that 'expected-error' comments name",
+    "verify-diagnostics": "Succeed only if the errors match the 'expected-error' comments",
     "mlir-print-op-generic": "Print the generic form",
     "mlir-print-ir-before-all": "Print the IR to standard error before each pass",
     "mlir-print-ir-after-all": "Print the IR to standard error after each pass",

@@ -71,6 +71,8 @@ class ElementsParser(TypeParser):
     def dense_array_elements(self, type: ir.Type) -> ir.DenseArrayAttr:
         """One or more elements with commas between."""
         assert isinstance(type, ir.IntegralType | ir.FloatType)
+        if type is ir.I1 and self.at_number:
+            raise self.error("an array of i1 holds 'true' and 'false'")
         numbers = self.separated(lambda: self.number(self.literal(), type))
         values = (n.bits if isinstance(n, ir.FloatAttr) else n.value for n in numbers)
         return ir.DenseArrayAttr(tuple(values), type)

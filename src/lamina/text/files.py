@@ -47,7 +47,6 @@ def parse_module(source: ir.Source | str, *, allow_unregistered: bool = False) -
         for loc, offset in p.written_locs:
             p.seek(offset)
             loc.written = p.location()
-            p.expect(")")
         module_class = registry.op_class("builtin.module")
         if isinstance(top.first, module_class) and top.first is top.last:
             top.first.parent = None

@@ -111,9 +111,12 @@ class Parser(AttributeParser):
         if not self.accept("loc"):
             return None
         self.expect("(")
-        offset, depth = self.offset, 1
-        while depth and self.token:
-            depth += {"(": 1, ")": -1}.get(self.advance(), 0)
+        offset = self.offset
+        if self.token[:1] == "#" and "." not in self.token:
+            self.advance()
+        else:
+            self.location()
+        self.expect(")")
         return offset
 
     def argument(self) -> Argument:

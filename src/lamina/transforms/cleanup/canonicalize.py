@@ -1,10 +1,31 @@
 """The `canonicalize` pass."""
 
+from functools import partial
+from typing import Literal
+
 from lamina import ir
 from lamina.rewrite import CANONICAL, apply_greedily, define_pass
+from lamina.transforms.cleanup.regions import simplify_regions
 
 
 @define_pass("canonicalize")
-def canonicalize(root: ir.Op, *, max_iterations: int = 10) -> None:
-    """Fold ops, apply each dialect's canonical rules, and erase what is dead."""
-    apply_greedily(root, CANONICAL, max_sweeps=max_iterations)
+def canonicalize(
+    root: ir.Op,
+    *,
+    max_iterations: int = 10,
+    region_simplify: Literal["disabled", "normal", "aggressive"] = "normal",
+) -> None:
+    """Fold ops, apply each dialect's canonical rules, and erase what is dead.
+
+    Normal region simplification erases unreachable blocks and dead block arguments. Aggressive
+    also merges identical blocks and drops redundant arguments.
+    """
+    simplify = partial(simplify_regions, merge_blocks=region_simplify == "aggressive")
+    if region_simplify != "disabled":
+        simplify(root)  # First, since in unreachable code an op may be its own operand.
+    apply_greedily(
+        root,
+        CANONICAL,
+        between_sweeps=None if region_simplify == "disabled" else simplify,
+        max_sweeps=max_iterations if max_iterations >= 0 else 2**63 - 1,
+    )

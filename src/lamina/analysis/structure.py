@@ -1,0 +1,36 @@
+"""Keys that are equal for pieces of IR that do the same thing."""
+
+from collections.abc import Hashable, Iterable
+
+from lamina import ir
+from lamina.spec import Commutative
+
+
+def op_key(op: ir.Op) -> Hashable:
+    """Equal for ops that compute the same from the same values."""
+    operands = tuple(sorted(op.operands, key=id)) if isinstance(op, Commutative) else op.operands
+    regions = tuple([structure(region.blocks) for region in op.regions])
+    return type(op), operands, op.result_types, frozenset(op.attrs.items()), regions
+
+
+def structure(blocks: Iterable[ir.Block]) -> tuple[Hashable, tuple[ir.Value, ...]]:
+    """What some blocks do, and the outside values that they do it to, one for each use."""
+    blocks = list(blocks)
+    ops = [inner for block in blocks for op in block.ops for inner in op.walk()]
+    blocks += (block for op in ops for region in op.regions for block in region.blocks)
+    defined = [value for block in blocks for value in block.arguments]
+    defined += (value for op in ops for value in op.results)
+    numbers: dict[object, int] = {item: n for n, item in enumerate((*defined, *blocks))}
+    steps = [
+        (
+            type(op),
+            tuple([numbers.get(value, value.type) for value in op.operands]),
+            tuple([numbers.get(block, block) for block in op.successors]),
+            (numbers[op.parent], *(len(region.blocks) for region in op.regions)),
+            op.result_types,
+            frozenset(op.attrs.items()),
+        )
+        for op in ops
+    ]
+    outside = tuple([value for op in ops for value in op.operands if value not in numbers])
+    return (tuple([block.argument_types for block in blocks]), tuple(steps)), outside

@@ -1,0 +1,22 @@
+"""Loop-invariant code motion."""
+
+from lamina import ir
+from lamina.analysis.effects import is_pure
+from lamina.rewrite import define_pass
+from lamina.spec import LoopLike, Terminator
+
+
+@define_pass("loop-invariant-code-motion")
+def hoist_invariant_code(root: ir.Op) -> None:
+    """Move pure ops whose operands do not change out of their loops."""
+    for loop in root.walk_inner_first():
+        if isinstance(loop, LoopLike):
+            hoist_out_of(loop)
+
+
+def hoist_out_of(loop: LoopLike) -> None:
+    for op in [op for region in loop.loop_regions for block in region.blocks for op in block.ops]:
+        if isinstance(op, Terminator) or any(map(loop.defines, op.operands)) or not is_pure(op):
+            continue
+        if not any(loop.defines(v) for region in op.regions for v in region.captured_values()):
+            ir.move_before(op, loop)
