@@ -153,17 +153,19 @@ class Printer:
         head = self.indent
         if op.results:
             head += f"{self._names.result_groups.get(op) or self.value(op.results[0])} = "
+        self.write(head)
+        self.bare_op(op)
+        self.write("\n")
+
+    def bare_op(self, op: ir.Op) -> None:
+        """Writes an op without the names of its results."""
         custom = None if self._generic else self._custom_printer(type(op))
         if custom is None:
-            self.write(head)
             self._generic_op(op)
         else:
             dialect, _, short = op.name.partition(".")
-            self.write(
-                head + (short if dialect == self._default_dialect and "." not in short else op.name)
-            )
+            self.write(short if dialect == self._default_dialect and "." not in short else op.name)
             custom(op, self)
-        self.write("\n")
 
     def _generic_op(self, op: ir.Op) -> None:
         self.write(f"{ir.quote(op.name)}({self.values(op.operands)})")
@@ -176,7 +178,8 @@ class Printer:
             self.write(", " if index else " (")
             self.region(region, label_if_empty=True)
         signature = self.function_type(op.operand_types, op.result_types)
-        attrs = dict(sorted(op.attrs.items()))
+        implied = op.implied_attrs() if isinstance(op, OpDef) else {}
+        attrs = dict(sorted({**op.attrs, **implied}.items()))
         self.show.list(attrs.values())
         if isinstance(op, OpDef):
             inherent = [(key, attrs.pop(key)) for key in list(attrs) if key in op.schema.inherent]
