@@ -1,0 +1,91 @@
+"""The memref dialect: buffers and views of them."""
+
+from lamina.dialects._shaped.extents import size, sizes
+from lamina.dialects.memref.access import (
+    AtomicRMW,
+    AtomicYield,
+    Copy,
+    DmaStart,
+    DmaWait,
+    ElementAccess,
+    GenericAtomicRMW,
+    Load,
+    Prefetch,
+    Store,
+)
+from lamina.dialects.memref.allocation import (
+    Alloc,
+    Alloca,
+    AllocaScope,
+    AllocaScopeReturn,
+    AllocLike,
+    Dealloc,
+    GetGlobal,
+    Global,
+    Realloc,
+)
+from lamina.dialects.memref.casts import (
+    AssumeAlignment,
+    Cast,
+    DistinctObjects,
+    MemorySpaceCast,
+    ReinterpretCast,
+)
+from lamina.dialects.memref.layouts import layout_of, type_of
+from lamina.dialects.memref.metadata import (
+    Dim,
+    ExtractAlignedPointerAsIndex,
+    ExtractStridedMetadata,
+    Rank,
+)
+from lamina.dialects.memref.views import (
+    CollapseShape,
+    ExpandShape,
+    Reshape,
+    StridedView,
+    SubView,
+    Transpose,
+    View,
+)
+
+__all__ = [
+    "Alloc",
+    "AllocLike",
+    "Alloca",
+    "AllocaScope",
+    "AllocaScopeReturn",
+    "AssumeAlignment",
+    "AtomicRMW",
+    "AtomicYield",
+    "Cast",
+    "CollapseShape",
+    "Copy",
+    "Dealloc",
+    "Dim",
+    "DistinctObjects",
+    "DmaStart",
+    "DmaWait",
+    "ElementAccess",
+    "ExpandShape",
+    "ExtractAlignedPointerAsIndex",
+    "ExtractStridedMetadata",
+    "GenericAtomicRMW",
+    "GetGlobal",
+    "Global",
+    "Load",
+    "MemorySpaceCast",
+    "Prefetch",
+    "Rank",
+    "Realloc",
+    "ReinterpretCast",
+    "Reshape",
+    "Store",
+    "StridedView",
+    "SubView",
+    "Transpose",
+    "View",
+    "layout_of",
+    "size",
+    "sizes",
+    "type_of",
+]
