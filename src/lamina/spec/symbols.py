@@ -31,13 +31,17 @@ class Symbol(OpDef):
         """Whether the definition lies outside the IR."""
         return False
 
+    #: False where a linkage, not the visibility, says what a declaration means.
+    is_declaration_private = True
+
     def verify(self) -> None:
         if symbol_name(self) is None:
             return
         known = self.sym_visibility in (None, *VISIBILITIES)
         self.require(known, f"needs a visibility of {', '.join(VISIBILITIES)}")
         self.require(
-            not (self.is_declaration and self.is_public), "is a declaration, so it cannot be public"
+            not (self.is_declaration and self.is_declaration_private and self.is_public),
+            "is a declaration, so it cannot be public",
         )
         in_table = isinstance(self.parent_op, SymbolTable | UnregisteredOp | None)
         self.require(in_table, "defines a symbol, so its parent must be a symbol table")

@@ -8,7 +8,7 @@ from lamina.spec import FunctionLike
 from lamina.text.parser import Argument, Parser
 from lamina.text.printer import Printer
 
-_SPELLED = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")
+_SPELLED = ("sym_name", "function_type", "arg_attrs", "res_attrs")
 
 
 class Signature(NamedTuple):
@@ -56,11 +56,13 @@ def parse_signature(p: Parser, allow_variadic: bool = False) -> Signature:
 
 
 def parse_function_tail(
-    p: Parser, signature: Signature
+    p: Parser,
+    signature: Signature,
+    spelled: Sequence[str] = ("sym_name", "function_type", "sym_visibility"),
 ) -> tuple[dict[str, ir.Attribute], ir.Region]:
     """The attributes and the body, each of which may be absent."""
     offset, attrs = p.offset, p.attr_dict("attributes")
-    for key in attrs.keys() & _SPELLED[:3]:
+    for key in attrs.keys() & spelled:
         raise p.error(
             f"'{key}' follows from the syntax, so it cannot be given as an attribute", offset
         )
@@ -73,7 +75,10 @@ def parse_function_tail(
 
 
 def print_function(
-    p: Printer, op: FunctionLike, elided: Container[str] = (), is_variadic: bool = False
+    p: Printer,
+    op: FunctionLike,
+    elided: Container[str] = ("sym_visibility",),
+    is_variadic: bool = False,
 ) -> None:
     """Writes all from the name on."""
 

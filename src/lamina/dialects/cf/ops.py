@@ -47,8 +47,8 @@ class Assert(OpDef, name="cf.assert"):
         return (Effect(WRITE),)
 
 
-class Br(Branch, Pure, name="cf.br"):
-    """Jumps to a block."""
+class Jump(Branch, Pure):
+    """What `Br` shares with its like in other dialects, as do the next two classes."""
 
     dest = Successor()
     values = Operands()
@@ -61,9 +61,7 @@ class Br(Branch, Pure, name="cf.br"):
         ir.edit.set_operands(self, values)
 
 
-class CondBr(Branch, Pure, name="cf.cond_br"):
-    """Jumps to one of two blocks."""
-
+class TwoWayJump(Branch, Pure):
     condition = Operand(ir.I1)
     true_dest, true_values = Successor(), Operands()
     false_dest, false_values = Successor(), Operands()
@@ -111,9 +109,7 @@ class _Cases(OpDef):
         )
 
 
-class Switch(CustomSyntax, Branch, Pure, _Cases, name="cf.switch"):
-    """Jumps to the block of the first case that equals the flag, or else to the default."""
-
+class ManyWayJump(CustomSyntax, Branch, Pure, _Cases):
     @classmethod
     def build(cls, flag: ir.Value, default: Edge, cases: Sequence[tuple[int, Edge]]) -> Self:
         numbers = [number for number, _ in cases]
@@ -160,20 +156,40 @@ class Switch(CustomSyntax, Branch, Pure, _Cases, name="cf.switch"):
             case_operand_segments=sizes,
         )
 
-    @classmethod
-    def parse(cls, p: Parser) -> Self:
+    @staticmethod
+    def parse_flag(p: Parser) -> ir.Value:
         ref = p.operand()
         p.expect(":")
-        flag = p.resolve(ref, p.type_of(ir.IntegerType))
+        return p.resolve(ref, p.type_of(ir.IntegerType))
+
+    @staticmethod
+    def parse_case(p: Parser) -> tuple[int, Edge]:
+        sign, digits = -1 if p.accept("-") else 1, p.token
+        if "." in digits:
+            raise p.expected("an integer")
+        number = sign * int(p.number_token(), 16 if digits[:2] == "0x" else 10)
+        p.expect(":")
+        return number, Edge(*p.successor_with_operands())
+
+
+class Br(Jump, name="cf.br"):
+    """Jumps to a block."""
+
+
+class CondBr(TwoWayJump, name="cf.cond_br"):
+    """Jumps to one of two blocks."""
+
+
+class Switch(ManyWayJump, name="cf.switch"):
+    """Jumps to the block of the first case that equals the flag, or else to the default."""
+
+    @classmethod
+    def parse(cls, p: Parser) -> Self:
+        flag = cls.parse_flag(p)
         p.expect(",", "[", "default", ":")
         default, cases = Edge(*p.successor_with_operands()), []
         while p.accept(","):
-            sign, digits = -1 if p.accept("-") else 1, p.token
-            if "." in digits:
-                raise p.expected("an integer")
-            number = sign * int(p.number_token(), 16 if digits[:2] == "0x" else 10)
-            p.expect(":")
-            cases.append((number, Edge(*p.successor_with_operands())))
+            cases.append(cls.parse_case(p))
         p.expect("]")
         op = cls.build(flag, default, cases)
         ir.edit.set_attrs(op, {**p.attr_dict(), **op.attrs})

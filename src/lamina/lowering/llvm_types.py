@@ -1,0 +1,88 @@
+"""The LLVM type of each type that can be lowered, and the layout of values in memory."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import llvm
+from lamina.rewrite import TypeConverter
+
+
+class LLVMTypes(TypeConverter):
+    """An n-D vector becomes arrays of 1-D ones, and a memref its descriptor.
+
+    `index` is i64, and a float that LLVM lacks is the integer of its bits.
+    """
+
+    def conversion_of(self, type: ir.Type) -> ir.Type:
+        match type:
+            case ir.IntegralType() if type.bits:
+                return ir.IntegerType(type.bits)
+            case ir.FloatType():
+                return type if type.name in llvm.FLOAT_NAMES else ir.IntegerType(type.bits)
+            case ir.ComplexType():
+                return llvm.StructType((self(type.element_type),) * 2)
+            case ir.VectorType() if not any(type.scalable[:-1]):
+                row = ir.VectorType(
+                    type.shape[-1:] or (1,), self(type.element_type), type.scalable[-1:]
+                )
+                return llvm.array_of(type.shape[:-1], row)
+            case ir.MemRefType() if type.strided is not None:
+                self(type.element_type)  # Refuses elements that have no LLVM type.
+                pointer, extents = pointer_type(type), llvm.ArrayType(type.rank, ir.I64)
+                return llvm.StructType((pointer, pointer, ir.I64, *[extents] * 2 * bool(type.rank)))
+            case ir.UnrankedMemRefType():
+                return llvm.StructType((ir.I64, llvm.PTR))
+            case ir.FunctionType():
+                return llvm.PTR
+            case llvm.LLVMType():
+                return type
+        raise ir.Refusal(f"the type {type} has no counterpart in LLVM")
+
+    def packed(self, types: Sequence[ir.Type]) -> ir.Type:
+        """The one type that a function with such results returns."""
+        converted = self.expand_all(types)
+        return llvm.StructType(converted) if len(types) > 1 else (*converted, llvm.VOID)[0]
+
+
+def pointer_type(memref: ir.MemRefType | ir.UnrankedMemRefType) -> llvm.PointerType:
+    space = memref.memory_space
+    if space is None:
+        return llvm.PTR
+    if isinstance(space, ir.IntegerAttr) and 0 <= space.value < 2**24:
+        return llvm.PointerType(space.value)
+    raise ir.Refusal(f"the memory space {space} is not the number of an address space")
+
+
+class Layout(NamedTuple):
+    """In bytes. The size is the step from one element of an array to the next."""
+
+    size: int
+    alignment: int
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+@cache
+def layout_of(type: ir.Type) -> Layout:
+    """Of an LLVM type, as x86-64 and AArch64 both have it."""
+    if isinstance(type, llvm.ArrayType):
+        element = layout_of(type.element_type)
+        return Layout(type.size * element.size, element.alignment)
+    if isinstance(type, llvm.StructType):
+        size, widest = 0, 1
+        for field in map(layout_of, type.fields):
+            alignment = 1 if type.is_packed else field.alignment
+            size, widest = round_up(size, alignment) + field.size, max(widest, alignment)
+        return Layout(round_up(size, widest), widest)
+    is_vector, scalar = isinstance(type, ir.VectorType), ir.element_type(type)
+    if isinstance(type, ir.VectorType) and type.is_scalable:
+        raise ir.Refusal(f"the size of {type} is not known at compile time")
+    bits = 64 if isinstance(scalar, llvm.PointerType) else ir.bit_width(scalar)
+    size = -(-bits * (type.element_count if isinstance(type, ir.VectorType) else 1) // 8)
+    alignment = 1 << (size - 1).bit_length()
+    alignment = alignment if is_vector else min(alignment, 16)
+    return Layout(round_up(size, alignment), alignment)

@@ -1,0 +1,161 @@
+"""Building llvm ops: constants, index arithmetic, aggregates and the rows of n-D vectors.
+
+Everything here takes and gives values that already have LLVM types.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product, repeat
+
+from lamina import ir
+from lamina.dialects import llvm
+from lamina.spec import Index, constant_int, constant_of
+
+Position = tuple[int, ...]
+
+
+def constant(b: ir.Builder, value: float | ir.Attribute, type: ir.Type = ir.I64) -> ir.Value:
+    """A number or a scalar attribute is splat over a vector, or over arrays of vectors."""
+    shape, row = _split_arrays(type)
+    if not isinstance(value, ir.Attribute):
+        value = ir.number_attr(value, ir.element_type(row))
+    if isinstance(row, ir.VectorType) and isinstance(value, ir.IntegerAttr | ir.FloatAttr):
+        scalable = (False,) * len(shape) + row.scalable
+        value = ir.DenseAttr.splat(ir.VectorType(shape + row.shape, value.type, scalable), value)
+    return b(llvm.Constant(value, type))
+
+
+def as_value(b: ir.Builder, index: Index, type: ir.Type = ir.I64) -> ir.Value:
+    return constant(b, index, type) if isinstance(index, int) else index
+
+
+def add(b: ir.Builder, left: Index, right: Index, flags: Iterable[str] = ()) -> Index:
+    """The sum of two i64s, with no op where none is needed."""
+    x, y = constant_int(left), constant_int(right)
+    if x is not None and y is not None:
+        return ir.I64.wrap(x + y)
+    if 0 in (x, y):
+        return left if y == 0 else right
+    return b(llvm.Add(as_value(b, left), as_value(b, right), overflow=flags))
+
+
+def multiply(b: ir.Builder, left: Index, right: Index, flags: Iterable[str] = ()) -> Index:
+    """The product of two i64s, with no op where none is needed."""
+    x, y = constant_int(left), constant_int(right)
+    if x is not None and y is not None:
+        return ir.I64.wrap(x * y)
+    if 0 in (x, y):
+        return 0
+    if 1 in (x, y):
+        return left if y == 1 else right
+    return b(llvm.Mul(as_value(b, left), as_value(b, right), overflow=flags))
+
+
+def extract(b: ir.Builder, aggregate: ir.Value, position: Sequence[int]) -> ir.Value:
+    """A member. If `llvm.insertvalue` put it there, this is that value and no op is made."""
+    path = tuple(position)
+    while path and isinstance(source := aggregate.owner, llvm.InsertValue):
+        written = source.position
+        if written == path[: len(written)]:
+            aggregate, path = source.value, path[len(written) :]
+        elif path == written[: len(path)] or source.container is aggregate:
+            break
+        else:
+            aggregate = source.container
+    return _extract_op(b, aggregate, path) if path else aggregate
+
+
+def _extract_op(b: ir.Builder, aggregate: ir.Value, position: Position) -> ir.Value:
+    source, type = aggregate.owner, llvm.member_type(aggregate.type, position)
+    if isinstance(source, llvm.Poison | llvm.Undef | llvm.Zero):
+        return b(source.create((), [type]))
+    known = constant_of(aggregate)
+    if isinstance(known, ir.DenseAttr) and known.splat_value and isinstance(type, ir.VectorType):
+        return constant(b, known.splat_value, type)
+    return b(llvm.ExtractValue(aggregate, position))
+
+
+def insert(
+    b: ir.Builder, aggregate: ir.Value, position: Sequence[int], value: ir.Value
+) -> ir.Value:
+    """The aggregate with a member replaced. The empty position is the whole."""
+    return b(llvm.InsertValue(aggregate, value, position)) if position else value
+
+
+def assemble(
+    b: ir.Builder, type: ir.Type, members: Iterable[tuple[Position, ir.Value]]
+) -> ir.Value:
+    """An aggregate from its members. Any that are not given are poison."""
+    aggregate = None
+    for position, value in members:
+        aggregate = (
+            insert(b, aggregate or b(llvm.Poison(type)), position, value) if position else value
+        )
+    return aggregate or b(llvm.Poison(type))
+
+
+def pack(b: ir.Builder, values: Sequence[ir.Value]) -> ir.Value:
+    """A struct of the values."""
+    type = llvm.StructType(tuple(value.type for value in values))
+    return assemble(b, type, (((index,), value) for index, value in enumerate(values)))
+
+
+def unpack(b: ir.Builder, struct: ir.Value) -> list[ir.Value]:
+    assert isinstance(struct.type, llvm.StructType)
+    return [extract(b, struct, [index]) for index in range(len(struct.type.fields))]
+
+
+def _split_arrays(type: ir.Type) -> tuple[Position, ir.Type]:
+    shape = []
+    while isinstance(type, llvm.ArrayType):
+        shape.append(type.size)
+        type = type.element_type
+    return tuple(shape), type
+
+
+def row_type(type: ir.Type) -> ir.Type:
+    """What nested arrays hold. Any other type is its own one row."""
+    return _split_arrays(type)[1]
+
+
+def row_positions(type: ir.Type) -> list[Position]:
+    """In row-major order."""
+    return list(product(*map(range, _split_arrays(type)[0])))
+
+
+def rows(b: ir.Builder, value: ir.Value) -> list[ir.Value]:
+    """The 1-D vectors of an n-D one, in row-major order."""
+    positions = row_positions(value.type)
+    found: dict[Position, ir.Value] = {}
+    # One walk serves all rows, where `extract` would make one for each.
+    while isinstance(source := value.owner, llvm.InsertValue) and len(found) < len(positions):
+        if len(source.position) != len(positions[0]) or source.container is value:
+            break
+        found.setdefault(source.position, source.value)
+        value = source.container
+    return [found.get(position) or extract(b, value, position) for position in positions]
+
+
+def from_rows(b: ir.Builder, type: ir.Type, values: Iterable[ir.Value]) -> ir.Value:
+    return assemble(b, type, zip(row_positions(type), values, strict=True))
+
+
+def map_rows(
+    b: ir.Builder, function: Callable[..., ir.Value], operands: Sequence[ir.Value]
+) -> ir.Value:
+    """Applies `function(*rows)` across n-D vectors of one shape, or once to anything else.
+
+    An operand that is no array, such as the condition of a select, is given whole to every call.
+    """
+    shape = max(_split_arrays(operand.type)[0] for operand in operands)
+    if not shape:
+        return function(*operands)
+    columns = [rows(b, v) if isinstance(v.type, llvm.ArrayType) else repeat(v) for v in operands]
+    results = [function(*row) for row in zip(*columns, strict=False)]
+    return from_rows(b, llvm.array_of(shape, results[0].type), results)
+
+
+def splat(b: ir.Builder, scalar: ir.Value, type: ir.VectorType) -> ir.Value:
+    """A 1-D vector with the scalar in every lane."""
+    poison = b(llvm.Poison(type))
+    first = b(llvm.InsertElement(poison, scalar, constant(b, 0, ir.I32)))
+    return b(llvm.ShuffleVector(first, poison, [0] * type.shape[0]))
