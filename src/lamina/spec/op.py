@@ -194,6 +194,10 @@ class OpDef(ir.Op):
         """Whether the op is safe to run where the program would not have run it."""
         return False
 
+    def implied_attrs(self) -> Mapping[str, ir.Attribute]:
+        """Attributes that are not stored because they follow from others. Generic form has them."""
+        return {}
+
     def result_names(self) -> Sequence[str | None]:
         """Names for the results in custom form. None, or too few, leaves them numbered."""
         return [field.hint for field in self.schema.results]
