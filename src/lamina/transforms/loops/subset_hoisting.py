@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.dialects import vector
 from lamina.rewrite import define_pass, replace
-from lamina.spec import LoopLike, Elementwise, RegionBranch, RegionExit, constant_int
+from lamina.spec import Elementwise, LoopLike, RegionBranch, RegionExit, constant_int
 from lamina.transforms.loops.invariant_code import hoist_out_of
 
 
@@ -60,9 +60,7 @@ def _accumulates_into(value: ir.Value, end: ir.Value) -> bool:
             if not _accumulates_into(user.iter_args[position], user.yielded[position]):
                 return False
             value = user.results[position]
-        elif isinstance(user, (vector.Contract, vector.OuterProduct)) and user.acc is value:
-            value = user.results[0]
-        elif isinstance(user, Elementwise) and len(user.results) == 1 and user.is_speculatable():
+        elif (isinstance(user, (vector.Contract, vector.OuterProduct)) and user.acc is value) or (isinstance(user, Elementwise) and len(user.results) == 1 and user.is_speculatable()):
             value = user.results[0]
         else:
             return False
