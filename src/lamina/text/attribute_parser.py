@@ -93,6 +93,10 @@ class AttributeParser(ElementsParser):
             assert isinstance(term, ir.Attribute)
             if isinstance(term, ir.OpaqueAttr) and token not in self.aliases and self.accept(":"):
                 return term.replace(type=self.type())
+            if isinstance(term, ir.TypedAttr) and token not in self.aliases and self.accept(":"):
+                offset = self.offset
+                if self.type() is not term.value_type:
+                    raise self.error(f"expected the type {term.value_type}", offset)
             return term
         if self.at_string:
             return ir.StringAttr(

@@ -1,4 +1,4 @@
-"""Reasoning about indices as affine expressions: composing them, bounding them, simplifying them."""
+"""Reasoning about indices as affine expressions: composing, bounding and simplifying them."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -93,4 +93,4 @@ class Min(MapValue, name="affine.min"):
 class Max(MapValue, name="affine.max"):
     """The greatest result of a map."""
 
-    choose = max
+    choose: ClassVar[Callable[[Iterable[int]], int]] = max

@@ -61,7 +61,7 @@ def _declare(
         type(name, (family,), body, name=f"llvm.intr.{name}")
 
 
-def _elementwise(names: str, arity: int, type: Same, **more: Field[Any]) -> None:
+def _elementwise(names: str, arity: int, type: Same, **more: Any) -> None:
     operands: dict[str, Any] = {name: Operand(type) for name in "abc"[:arity]}
     _declare(names, syntax="()", **operands, result=Result(type), **more)
 

@@ -120,7 +120,7 @@ class Contract(Maskable, CustomSyntax, Pure, name="vector.contract"):
         names = [getattr(iterator, "value", None) for iterator in iterators.elements]
         if not all(name in IteratorType.cases for name in names):
             raise ir.Error('an iterator type is "parallel" or "reduction"')
-        attrs["iterator_types"] = ir.ArrayAttr(tuple(map(IteratorType, names)))
+        attrs["iterator_types"] = ir.ArrayAttr(tuple(IteratorType(str(n)) for n in names))
         operands = p.resolve_all(refs, [*types, result])
         return cls.create(operands, [result], cls.schema.defaults | attrs)
 

@@ -53,7 +53,7 @@ def _layout_fields(
 
 
 def _mask_type(vector: ir.VectorType, map: ir.AffineMap) -> ir.VectorType:
-    along = {dim: lanes for dim, lanes in zip(map.positions, dims_of(vector), strict=False)}
+    along = dict(zip(map.positions, dims_of(vector), strict=False))
     spanned = sorted(dim for dim in along if dim is not None)
     return vector_of([along[dim] for dim in spanned] or [UNIT_DIM], ir.I1)
 
