@@ -1,0 +1,137 @@
+"""Calls a function of a module with Python numbers and NumPy arrays."""
+
+from collections.abc import Callable, Sequence
+from numbers import Complex, Integral, Real
+from typing import Any
+
+import numpy as np
+
+from lamina import ir
+from lamina.interpreter import ops  # noqa: F401 (importing it registers the semantics)
+from lamina.interpreter.dtypes import dtype_of
+from lamina.interpreter.heap import Buffer
+from lamina.interpreter.machine import Machine
+from lamina.interpreter.values import Array, Undefined, array_of
+from lamina.ir.errors import suggestion
+from lamina.spec import FunctionLike, SymbolTable, fit_number
+from lamina.text import room_for_ir
+
+
+def interpret(
+    module: ir.Op,
+    name: str,
+    arguments: Sequence[Any] = (),
+    *,
+    write: Callable[[str], object],
+    check_leaks: bool = False,
+) -> list[Any]:
+    """Runs a function of a verified module. What the program prints goes to `write`.
+
+    A memref argument is written back to its array. The caller counts as freeing the buffers that
+    are returned. Undefined elements come back as zeros.
+    """
+    symbols = module.symbols() if isinstance(module, SymbolTable) else {}
+    function = symbols.get(name)
+    if not isinstance(function, FunctionLike) or function.is_declaration:
+        hint = suggestion(name, symbols.keys() - {name})
+        raise ir.Error(f"the module defines no function '@{name}'{hint}", module.loc)
+    m = Machine(write)
+    try:
+        with room_for_ir():
+            results = _call(m, function, arguments)
+    except RecursionError:
+        raise ir.Error("calls and regions nest too deeply to interpret", function.loc) from None
+    except ir.Error as error:
+        if error.loc is ir.UNKNOWN:
+            error.loc = function.loc
+        raise
+    if check_leaks:
+        m.heap.check_for_leaks()
+    return results
+
+
+def _call(m: Machine, function: FunctionLike, arguments: Sequence[Any]) -> list[Any]:
+    inputs, outputs = function.signature.inputs, function.signature.results
+    if len(arguments) != len(inputs):
+        raise ir.Error(f"the function takes {len(inputs)} arguments, but got {len(arguments)}")
+    values = []
+    #: An array that is passed twice is one buffer. Each is kept with its first bytes.
+    lent: dict[int, tuple[Any, Buffer, bytes]] = {}
+    for argument, type in zip(arguments, inputs, strict=True):
+        value = _imported(argument, type)
+        if ir.is_memref(type):
+            if id(argument) not in lent:
+                buffer = m.heap.allocate_as(type, value.shape, "argument", function.loc)
+                lent[id(argument)] = (
+                    argument,
+                    buffer.fill_from(value),
+                    bytes(buffer.allocation.data),
+                )
+            value = lent[id(argument)][1]
+        values.append(value)
+
+    results = m.call(function, values)
+
+    for array, buffer, before in lent.values():
+        if buffer.allocation.data != before:
+            if not array.flags.writeable:
+                raise ir.Error("the function writes to an argument whose array is read-only")
+            array[...] = _exported_array(buffer.contents(), buffer.element)
+    exported = [_exported(result, type) for result, type in zip(results, outputs, strict=True)]
+    for result in results:
+        if isinstance(result, Buffer) and result.allocation in m.heap.live:
+            m.heap.free(result.allocation, function.loc)
+    return exported
+
+
+def _lanes(element: ir.Type) -> tuple[int, ...]:
+    """The dimensions that elements which are vectors add to an array."""
+    return element.shape if isinstance(element, ir.VectorType) else ()
+
+
+def _imported(argument: Any, type: ir.Type) -> Any:
+    if not isinstance(type, ir.ShapedType | ir.UnrankedType):
+        return _imported_number(argument, type)
+    element = type.element_type
+    dtype, lanes = dtype_of(element), _lanes(element)
+    if not isinstance(argument, np.ndarray) or argument.dtype != dtype:
+        raise ir.Error(f"an argument of type {type} must be a NumPy array of {dtype}")
+    shape = argument.shape[: argument.ndim - len(lanes)]
+    expected = (*(type.shape if isinstance(type, ir.ShapedType) else shape), *lanes)
+    if argument.ndim != len(expected) or not ir.sizes_agree(argument.shape, expected):
+        raise ir.Error(f"an argument of type {type} cannot have the shape {argument.shape}")
+    if isinstance(element, ir.VectorType):
+        return array_of(shape, (_imported(row, element) for row in argument.reshape(-1, *lanes)))
+    return array_of(shape, (fit_number(number, element) for number in argument.ravel().tolist()))
+
+
+def _imported_number(argument: Any, type: ir.Type) -> Any:
+    number = argument.item() if isinstance(argument, np.generic) else argument
+    kinds = {ir.IntegralType: Integral, ir.FloatType: Real, ir.ComplexType: Complex}
+    if not any(isinstance(type, cls) and isinstance(number, kind) for cls, kind in kinds.items()):
+        raise ir.Error(f"an argument of type {type} cannot be {argument!r}")
+    return fit_number(number, type)
+
+
+def _exported(value: Any, type: ir.Type) -> Any:
+    if isinstance(type, ir.ShapedType | ir.UnrankedType):
+        if isinstance(value, Undefined):
+            raise value.error(ir.UNKNOWN)
+        if isinstance(value, Buffer):
+            value.require_live("result")
+            value = value.contents()
+        return _exported_array(value, type.element_type)
+    if not isinstance(type, ir.IntegralType | ir.FloatType | ir.ComplexType):
+        raise ir.Error(f"a result of type {type} cannot be returned to Python")
+    number = fit_number(0, type) if isinstance(value, Undefined) else value
+    return bool(number) if type is ir.I1 else number
+
+
+def _exported_array(array: Array, element: ir.Type) -> Any:
+    if ir.is_memref(element):
+        raise ir.Error(f"elements of type {element} cannot be returned to Python")
+    result = np.zeros((*array.shape, *_lanes(element)), dtype_of(element))
+    for at, value in np.ndenumerate(array):
+        if value is not None and not isinstance(value, Undefined):
+            result[at] = _exported(value, element)
+    return result

@@ -1,0 +1,128 @@
+"""Runs ops one at a time. The modules beside this one say what each op does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+from lamina import ir
+from lamina.interpreter.heap import Allocation, Buffer, Heap
+from lamina.interpreter.values import Undefined, UndefinedUseError
+from lamina.spec import FunctionLike, Index, SymbolResolver
+
+#: Gives the op's result, a list for any other number of results, or for a branch a `Jump`.
+Semantics = Callable[[Any, "Machine"], Any]
+SemanticsT = TypeVar("SemanticsT", bound=Semantics)
+_MAX_CALL_DEPTH = 1000
+_semantics: dict[type, Semantics] = {}
+_inherited: dict[type, Semantics | None] = {}
+
+
+def semantics(*classes: type[ir.Op]) -> Callable[[SemanticsT], SemanticsT]:
+    """Decorates what ops of these classes or interfaces do. The most specific entry counts."""
+
+    def register(function: SemanticsT) -> SemanticsT:
+        _semantics.update(dict.fromkeys(classes, function))
+        return function
+
+    return register
+
+
+def semantics_of(cls: type[ir.Op]) -> Semantics | None:
+    if cls not in _inherited:
+        _inherited[cls] = next((_semantics[c] for c in cls.__mro__ if c in _semantics), None)
+    return _inherited[cls]
+
+
+class Jump(NamedTuple):
+    block: ir.Block
+    arguments: Sequence[Any]
+
+
+class Machine:
+    """The state of one run. `m[value]` is what a value of the IR holds now."""
+
+    def __init__(self, write: Callable[[str], object]) -> None:
+        self.write = write
+        self.heap = Heap()
+        self.symbols = SymbolResolver()
+        self.globals: dict[ir.Op, Buffer] = {}
+        #: The point that each running structured op has reached, innermost last.
+        self.iterations: list[Sequence[int]] = []
+        self.stack: list[Allocation] = []
+        self._values: dict[ir.Value, Any] = {}
+        self._call_depth = 0
+
+    def __getitem__(self, index: Index) -> Any:
+        """For an op that depends on the value, so that it must not be `Undefined`."""
+        if isinstance(index, int):
+            return index
+        value = self._values[index]
+        if type(value) is Undefined:
+            raise UndefinedUseError(value)
+        return value
+
+    def all(self, indices: Sequence[Index]) -> list[Any]:
+        return [self[index] for index in indices]
+
+    def carried(self, value: ir.Value) -> Any:
+        """For an op that only passes the value on."""
+        return self._values[value]
+
+    def all_carried(self, values: Sequence[ir.Value]) -> list[Any]:
+        held = self._values
+        return [held[value] for value in values]
+
+    def call(self, function: FunctionLike, arguments: Sequence[Any]) -> list[Any]:
+        if self._call_depth == _MAX_CALL_DEPTH:
+            raise ir.Error(f"the interpreter nests at most {_MAX_CALL_DEPTH} calls")
+        caller_values, self._values = self._values, {}
+        self._call_depth += 1
+        with self.allocation_scope(function):
+            results = self.run(function.body, arguments)
+        self._call_depth -= 1
+        self._values = caller_values
+        return results
+
+    @contextmanager
+    def allocation_scope(self, op: ir.Op) -> Iterator[None]:
+        depth = len(self.stack)
+        yield
+        while len(self.stack) > depth:
+            self.stack.pop().release(op.loc)
+
+    def run(self, region: ir.Region, arguments: Sequence[Any] = ()) -> list[Any]:
+        """Gives the operands of the terminator that leaves the region."""
+        block = region.entry
+        while True:
+            self._values.update(zip(block.arguments, arguments, strict=True))
+            op = block.first
+            while op is not None and op.next is not None:
+                self.execute(op)
+                op = op.next
+            terminator = block.terminator
+            meaning = semantics_of(type(terminator))
+            if meaning is None and not terminator.successors:
+                return self.all_carried(terminator.operands)
+            block, arguments = self.located(terminator, meaning)
+
+    def execute(self, op: ir.Op) -> None:
+        outcome = self.located(op, semantics_of(type(op)))
+        if isinstance(outcome, list):
+            self._values.update(zip(op.results, outcome, strict=True))
+        elif op.results:
+            self._values[op.results[0]] = outcome
+
+    def located(self, op: ir.Op, meaning: Semantics | None) -> Any:
+        """Applies semantics to an op, and gives its errors the op's location."""
+        if meaning is None:
+            raise ir.Error(f"the interpreter cannot run '{op.name}'", op.loc)
+        try:
+            return meaning(op, self)
+        except ir.Error as error:
+            if error.loc is ir.UNKNOWN:
+                error.loc = op.loc
+            raise
+        except UndefinedUseError as use:
+            raise use.value.error(op.loc) from None
+        except ZeroDivisionError:
+            raise op.error("divides by zero") from None

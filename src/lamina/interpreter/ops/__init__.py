@@ -1,0 +1,16 @@
+"""What each op does. Importing a module registers its ops with the machine."""
+
+from lamina.interpreter.ops import (  # noqa: F401
+    affine,
+    bufferization,
+    control,
+    linalg,
+    memref,
+    printing,
+    scalars,
+    tensor,
+    vector_arithmetic,
+    vector_memory,
+    vector_shapes,
+    views,
+)

@@ -1,0 +1,165 @@
+"""What the interpreter computes with, and how it lies in memory.
+
+A number is a Python number, held as a constant would hold it. A tensor or a vector is a NumPy array
+of objects, so integers may have any width. In a tensor, `None` is an element that was never given
+a value; reading one gives an `Undefined`. No array changes once a value of the IR holds it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from lamina import ir
+
+Array = np.ndarray[Any, np.dtype[np.object_]]
+#: The interpreter takes microseconds for each element, so larger arrays are refused.
+MAX_ELEMENTS = 2**26
+
+
+@dataclass(slots=True)
+class Undefined:
+    """Poison, or what a read of uninitialised memory gives. Either may be copied about.
+
+    Computing with poison gives poison; computing with the other is the read's fault.
+    """
+
+    loc: ir.Location = ir.UNKNOWN
+    #: Makes the fault of the read. None for poison.
+    fault: Callable[[str], ir.Error] | None = None
+
+    def error(self, use: ir.Location) -> ir.Error:
+        if self.fault is None:
+            error = ir.Error("the behaviour of this op depends on a poison value", use)
+            return error if self.loc is ir.UNKNOWN else error.note("it comes from here", self.loc)
+        error = self.fault("read of uninitialised memory")
+        error.loc = self.loc
+        return error if use is self.loc else error.note("the value is used here", use)
+
+
+class UndefinedUseError(Exception):
+    """The machine turns this into the value's error, since it knows which op is running."""
+
+    def __init__(self, value: Undefined) -> None:
+        self.value = value
+
+
+def defined(value: Any) -> Any:
+    if type(value) is Undefined:
+        raise UndefinedUseError(value)
+    return value
+
+
+def poison(type: ir.Type, loc: ir.Location) -> Any:
+    if isinstance(type, ir.VectorType | ir.TensorType) and type.is_static:
+        return filled(type.shape, poison(type.element_type, loc))
+    return Undefined(loc)
+
+
+def positions(shape: Iterable[int]) -> Iterator[tuple[int, ...]]:
+    """All of them, in row-major order."""
+    return product(*map(range, shape))
+
+
+def advanced(shape: Sequence[int], indices: Sequence[int], distance: int) -> list[int]:
+    """The position that lies some elements on in row-major order. It may be out of bounds."""
+    result = list(indices)
+    for dim in range(len(shape) - 1, 0, -1):
+        distance, result[dim] = divmod(result[dim] + distance, shape[dim] or 1)
+    if result:
+        result[0] += distance
+    return result
+
+
+def tabulate(shape: Sequence[int], element_at: Callable[[tuple[int, ...]], Any]) -> Array:
+    array = uninitialised(shape)
+    for position in positions(shape):
+        array[position] = element_at(position)
+    return array
+
+
+def uninitialised(shape: Sequence[int]) -> Array:
+    if any(size < 0 for size in shape):
+        raise ir.Error(f"the sizes {list(shape)} include a negative one")
+    if ir.multiply_sizes(*shape) > MAX_ELEMENTS:
+        raise ir.Error(f"the interpreter holds at most {MAX_ELEMENTS} elements in one array")
+    return np.empty(shape, object)
+
+
+def array_of(shape: Sequence[int], elements: Iterable[Any]) -> Array:
+    """From elements in row-major order. They may be vectors themselves."""
+    array = uninitialised(shape)
+    flat = array.reshape(-1)
+    for index, element in enumerate(elements):
+        flat[index] = element
+    return array
+
+
+def filled(shape: Sequence[int], element: Any) -> Array:
+    array = uninitialised(shape)
+    array.fill(element)
+    return array
+
+
+def constant_value(attribute: ir.Attribute) -> Any:
+    if isinstance(attribute, ir.IntegerAttr | ir.FloatAttr):
+        return attribute.value
+    if isinstance(attribute, ir.ArrayAttr):
+        return complex(*map(constant_value, attribute.elements))
+    if isinstance(attribute, ir.ElementsAttr):
+        array = uninitialised(attribute.type.shape)
+        array.reshape(-1)[:] = attribute.dense().values()
+        return array
+    return attribute
+
+
+@cache
+def size_in_bytes(type: ir.Type) -> int:
+    """The distance between a buffer's elements. A buffer in a buffer is stored as a handle."""
+    if isinstance(type, ir.VectorType):
+        return type.element_count * size_in_bytes(type.element_type)
+    if isinstance(type, ir.ComplexType):
+        return 2 * size_in_bytes(type.element_type)
+    if isinstance(type, ir.IntegralType | ir.FloatType):
+        return 1 << (max(1, (type.bits + 7) // 8) - 1).bit_length()
+    return 8
+
+
+def to_bits(number: Any, type: ir.Type) -> int:
+    if isinstance(type, ir.FloatType):
+        return type.format.encode(number)
+    if not isinstance(type, ir.IntegralType):
+        raise ir.Error(f"the interpreter cannot store a value of type {type}")
+    return type.unsigned(number)
+
+
+def from_bits(bits: int, type: ir.Type) -> Any:
+    if isinstance(type, ir.FloatType):
+        return type.format.decode(bits & ((1 << type.bits) - 1))
+    assert isinstance(type, ir.IntegralType)
+    return type.wrap(bits)
+
+
+def to_bytes(number: Any, type: ir.Type) -> bytes:
+    if isinstance(type, ir.ComplexType):
+        return to_bytes(number.real, type.element_type) + to_bytes(number.imag, type.element_type)
+    return to_bits(number, type).to_bytes(size_in_bytes(type), "little")
+
+
+def from_bytes(data: bytes | bytearray, type: ir.Type) -> Any:
+    if isinstance(type, ir.ComplexType):
+        halves = data[: len(data) // 2], data[len(data) // 2 :]
+        return complex(*(from_bytes(half, type.element_type) for half in halves))
+    return from_bits(int.from_bytes(data, "little"), type)
+
+
+def reinterpreted(value: Any, old: ir.Type, new: ir.Type) -> Any:
+    """The bits of a number, or of each element of an array, as another type."""
+    if isinstance(value, np.ndarray):
+        return array_of(value.shape, (reinterpreted(each, old, new) for each in value.flat))
+    if value is None or isinstance(value, Undefined):
+        return value
+    return from_bits(to_bits(value, old), new)
