@@ -1,20 +1,51 @@
 """The types and attributes of one file, with aliases at its top and resources at its end."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from lamina import ir
 
 
-class FileShow(ir.Show):
-    """Numbers aliases in order of first mention, so a term must be shown only if it is printed."""
+def _next_name(term: ir.Term, stem: str, stems: Counter[str]) -> str:
+    stems[stem] += 1
+    return f"{'#' if isinstance(term, ir.Attribute) else '!'}{stem}{stems[stem] - 1 or ''}"
 
-    def __init__(self) -> None:
+
+class _Borrowing(ir.Show):
+    def __init__(self, file: "FileShow") -> None:
+        self._file = file
+        #: The terms that were spelled out, having no alias at the time.
+        self.missed: set[ir.Term] = set()
+
+    def __call__(self, term: ir.Term) -> str:
+        if term in self._file.names:
+            return self._file.names[term]
+        self.missed.add(term)
+        return term.text(self)
+
+    def number(self, identity: object) -> int:
+        return self._file.number(identity)
+
+    def resource(self, resource: Any) -> str:
+        return self._file.resource(resource)
+
+
+class FileShow(ir.Show):
+    """Numbers aliases in order of first mention, so a term must be shown only if it is printed.
+
+    That is usually their final order. Where not, the file is printed again with `better_names`.
+    """
+
+    def __init__(self, names: Mapping[ir.Term, str] | None = None) -> None:
+        self.names = dict(names or {})
+        #: Uses the aliases that the file has anyway, and adds none.
+        self.borrowing = _Borrowing(self)
         self._texts: dict[ir.Term, str] = {}
         #: How many levels of aliases a term's definition builds on.
         self._depths: dict[ir.Term, int] = {}
         self._deepest = 0
-        self._definitions: list[tuple[int, bool, str, str]] = []
+        self._definitions: list[tuple[int, bool, str, ir.Term, str]] = []
         self._stems: Counter[str] = Counter()
         self._numbers: dict[object, int] = {}
         self._resources: dict[ir.Resource, str] = {}
@@ -33,9 +64,8 @@ class FileShow(ir.Show):
             self._depths[term] = self._deepest + 1
         if stem:
             is_attribute = isinstance(term, ir.Attribute)
-            name = f"{'#' if is_attribute else '!'}{stem}{self._stems[stem] or ''}"
-            self._stems[stem] += 1
-            self._definitions.append((self._deepest, is_attribute, stem, f"{name} = {text}\n"))
+            name = self.names.setdefault(term, _next_name(term, stem, self._stems))
+            self._definitions.append((self._deepest, is_attribute, stem, term, text))
             text = name
         self._deepest = outer
         self._texts[term] = text
@@ -53,8 +83,16 @@ class FileShow(ir.Show):
             self._resources[resource] = ir.name_or_string(name)
         return self._resources[resource]
 
+    def better_names(self) -> dict[ir.Term, str] | None:
+        """The names of the aliases, unless those are what was printed."""
+        self._definitions.sort(key=lambda entry: entry[:3])
+        stems = Counter[str]()
+        names = {term: _next_name(term, stem, stems) for _, _, stem, term, _ in self._definitions}
+        return None if names == self.names and self.borrowing.missed.isdisjoint(names) else names
+
     def header(self) -> str:
-        return "".join(line for *_, line in sorted(self._definitions, key=lambda entry: entry[:3]))
+        ordered = sorted(self._definitions, key=lambda entry: entry[:3])
+        return "".join(f"{self.names[term]} = {text}\n" for *_, term, text in ordered)
 
     def footer(self) -> str:
         blobs = [

@@ -154,12 +154,12 @@ class AttributeParser(ElementsParser):
     def _dense(self, implied: ir.Type | None) -> ir.Attribute:
         literal = self.elements_literal()
         self.expect(">")
-        return self.elements(literal, self.elements_type(implied))
+        return self.elements(literal, self.elements_type(implied, literal.offset))
 
     def _dense_resource(self, implied: ir.Type | None) -> ir.Attribute:
         resource = self.resource(self.name())
         self.expect(">")
-        return ir.DenseResourceAttr(self.elements_type(implied), resource)
+        return ir.DenseResourceAttr(self.elements_type(implied, self.offset), resource)
 
     def resource(self, name: str) -> ir.Resource:
         return self._resources.setdefault(name, ir.Resource(name))

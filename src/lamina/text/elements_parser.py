@@ -94,12 +94,13 @@ class ElementsParser(TypeParser):
 
         return ElementsLiteral(None if self.token == ">" else element() or None, leaves, offset)
 
-    def elements_type(self, implied: ir.Type | None) -> ir.ShapedType:
+    def elements_type(self, implied: ir.Type | None, start: int) -> ir.ShapedType:
+        """The type of the attribute that began at `start`."""
         if implied is None:
             self.expect(":")
-        offset, type = self.offset, implied or self.type()
+        type = implied or self.type()
         if not isinstance(type, ir.ShapedType) or not type.is_static:
-            raise self.error(f"elements need a type with a static shape, not {type}", offset)
+            raise self.error(f"elements need a type with a static shape, not {type}", start)
         return type
 
     def elements(
@@ -151,7 +152,7 @@ class ElementsParser(TypeParser):
             self.expect(",")
             values = self.elements_literal()
         self.expect(">")
-        type = self.elements_type(implied)
+        type = self.elements_type(implied, offset)
         index_shape = indices.shape or (len(indices.leaves), type.rank)
         value_shape = values.shape or index_shape[:1]
         is_flat = type.rank == 1 and len(index_shape) == 1

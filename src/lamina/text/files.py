@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lamina import ir
 from lamina.spec import registry
+from lamina.text.aliases import FileShow
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.custom import custom_parser, custom_printer
 from lamina.text.limits import room_for_ir
@@ -68,6 +69,8 @@ def _parse_alias(p: Parser) -> None:
 
 def _parse_metadata(p: Parser) -> None:
     def entry(value: Callable[[str], object]) -> None:
+        if not p.at_keyword and not p.at_string:
+            raise p.error("expected the name of an entry")
         key = p.name()
         p.expect(":")
         value(key)
@@ -75,17 +78,19 @@ def _parse_metadata(p: Parser) -> None:
     def section(name: str) -> None:
         if name not in ("dialect_resources", "external_resources"):
             raise p.error(f"a file has no metadata section '{name}'")
-        p.delimited(
-            "{",
-            lambda: entry(lambda owner: group(name == "dialect_resources" and owner == "builtin")),
-        )
+        p.delimited("{", lambda: entry(dialect if name == "dialect_resources" else external))
 
-    def group(is_builtin: bool) -> None:
-        p.delimited("{", lambda: entry(blob if is_builtin else lambda _: p.literal()))
+    def dialect(name: str) -> None:
+        # No attribute can refer to another dialect's resources, so those are checked and dropped.
+        resource = p.resource if name == "builtin" else ir.Resource
+        p.delimited("{", lambda: entry(lambda key: blob(resource(key))))
 
-    def blob(name: str) -> None:
+    def external(_: str) -> None:
+        p.delimited("{", lambda: entry(lambda _: p.literal()))
+
+    def blob(resource: ir.Resource) -> None:
         literal = p.literal()
-        data, resource = p.hex_bytes(literal), p.resource(name)
+        data = p.hex_bytes(literal)
         resource.alignment, resource.data = int.from_bytes(data[:4], "little"), data[4:]
         if len(data) < 4 or resource.alignment.bit_count() > 1:
             raise p.error(
@@ -117,4 +122,8 @@ def print_op(op: ir.Op, *, generic: bool = False) -> str:
     with room_for_ir():
         p = Printer(op, generic, custom_printer)
         p.op(op)
+        if names := p.show.better_names():
+            p = Printer(op, generic, custom_printer)
+            p.show = FileShow(names)
+            p.op(op)
         return p.show.header() + "".join(p.pieces) + p.show.footer()

@@ -111,7 +111,7 @@ class _Compiler:
             return self._any_order()
         if token.startswith("attr-dict"):
             dictionary = elements.AttrDict(
-                "attributes" if self._tokens.pop() != "attr-dict" else None
+                self._cls, "attributes" if self._tokens.pop() != "attr-dict" else None
             )
             dictionary.elided = self._spelled_attrs
             self._after_punctuation = False

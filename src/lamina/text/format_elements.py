@@ -6,7 +6,7 @@ from typing import Any
 from lamina import ir
 from lamina.spec import OpDef, kinds, mixed, unmixed
 from lamina.spec.fields import AttrField, Field, Part, RegionPart, ValuePart
-from lamina.spec.schema import KnownTypes
+from lamina.spec.schema import KnownTypes, check_attribute
 from lamina.text.dialect_terms import DialectAttr, EnumAttr
 from lamina.text.parser import Parser
 from lamina.text.printer import Printer
@@ -208,14 +208,24 @@ _FIRST_CHARACTERS: dict[type, str] = {
 
 
 class AttrDict(Element):
-    def __init__(self, keyword: str | None) -> None:
+    def __init__(self, cls: type[OpDef], keyword: str | None) -> None:
+        self._cls = cls
         self.keyword = keyword
         #: The attributes that other elements spell.
         self.elided: set[str] = set()
 
     def parse(self, p: Parser, parsed: Parsed) -> None:
         if p.token == (self.keyword or "{"):
-            parsed.attrs.update(p.attr_dict(self.keyword))
+            offset, attrs, props = p.offset, p.attr_dict(self.keyword), self._cls.schema.props
+            for key, attribute in attrs.items():
+                try:
+                    if key in parsed.attrs:
+                        raise ir.Error(f"is given the attribute '{key}' twice")
+                    if key in props:
+                        check_attribute(props[key], attribute)
+                except ir.Error as error:
+                    raise p.error(f"'{self._cls.name}' op {error.message}", offset) from None
+            parsed.attrs.update(attrs)
 
     def text(self, op: OpDef, p: Printer) -> str:
         return p.attr_dict(op, self.elided, self.keyword) if op.attrs else ""

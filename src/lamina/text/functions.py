@@ -22,7 +22,7 @@ class Signature(NamedTuple):
 
 def parse_signature(p: Parser, allow_variadic: bool = False) -> Signature:
     arguments: list[Argument] = []
-    is_variadic = False
+    is_variadic, named = False, set[bool]()
 
     def parameter() -> tuple[ir.Type, ir.DictAttr] | None:
         nonlocal is_variadic
@@ -30,7 +30,10 @@ def parse_signature(p: Parser, allow_variadic: bool = False) -> Signature:
             raise p.error("'...' must come last")
         if is_variadic := allow_variadic and p.accept("..."):
             return None
-        ref = p.operand() if p.at_operand else None
+        named.add(p.at_operand)
+        if len(named) > 1:
+            raise p.error("either all of a function's arguments have names, or none")
+        ref = p.argument_name() if p.at_operand else None
         p.expect(*":" * bool(ref))
         type, attrs = result()
         written_loc = p.written_loc()
@@ -44,10 +47,7 @@ def parse_signature(p: Parser, allow_variadic: bool = False) -> Signature:
     def dictionaries(items: list[tuple[ir.Type, ir.DictAttr]]) -> list[ir.DictAttr] | None:
         return [attrs for _, attrs in items] if any(attrs.entries for _, attrs in items) else None
 
-    offset = p.offset
     inputs = [item for item in p.delimited("(", parameter) if item]
-    if arguments and len(arguments) != len(inputs):
-        raise p.error("either all of a function's arguments have names, or none", offset)
     results = []
     if p.accept("->"):
         results = p.delimited("(", result) if p.token == "(" else [(p.type(), ir.DictAttr(()))]
@@ -85,11 +85,15 @@ def print_function(
     def attrs(dictionaries: Sequence[ir.DictAttr] | None, index: int) -> str:
         return p.dictionary(dictionaries[index].mapping) if dictionaries else ""
 
+    def argument(index: int, type: ir.Type) -> str:
+        if op.is_declaration:
+            return p.show(type) + attrs(arg_attrs, index)
+        # MLIR makes no aliases for the attributes of a named argument.
+        given = arg_attrs[index] if arg_attrs and arg_attrs[index].entries else None
+        return p.argument(op.arguments[index]) + (f" {p.show.borrowing(given)}" if given else "")
+
     type, arg_attrs, res_attrs = op.signature, op.arg_attrs, op.res_attrs
-    inputs = [
-        (p.show(input) if op.is_declaration else p.argument(op.arguments[i])) + attrs(arg_attrs, i)
-        for i, input in enumerate(type.inputs)
-    ]
+    inputs = [argument(index, input) for index, input in enumerate(type.inputs)]
     p.write(f" @{ir.name_or_string(op.sym_name)}({', '.join(inputs + ['...'] * is_variadic)})")
     if res_attrs and any(each.entries for each in res_attrs):
         results = (p.show(result) + attrs(res_attrs, i) for i, result in enumerate(type.results))

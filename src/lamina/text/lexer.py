@@ -10,7 +10,7 @@ from lamina.text.limits import MAX_NUMBER_LENGTH, MAX_TERM_DEPTH
 T = TypeVar("T")
 STRING = r'"(?:[^"\\\n\r]++|\\.)*+"'
 _TOKEN = re.compile(
-    rf"""\s*(?://[^\n\r]*\s*)*+(
+    rf"""[\s\0]*(?://[^\n\r]*[\s\0]*)*+(
         [A-Za-z_][\w$.]*
       | \#-\}} | \{{-\#
       | [%^\#!](?:\d+|[A-Za-z$._-][\w$.-]*)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.ir.errors import suggestion
-from lamina.spec import Index, OpDef, Terminator, UnregisteredOp, registry
+from lamina.spec import Flag, Index, OpDef, Terminator, UnregisteredOp, registry
 from lamina.spec.schema import SEGMENTS
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.limits import MAX_REGION_DEPTH
@@ -119,9 +119,16 @@ class Parser(AttributeParser):
         self.expect(")")
         return offset
 
+    def argument_name(self) -> Ref:
+        """The name of a block argument, where it is introduced."""
+        ref = self.operand()
+        if self.text.startswith("#", ref.offset + len(ref.name)):
+            raise self.error("a block argument's name cannot have a result number", ref.offset)
+        return ref
+
     def argument(self) -> Argument:
         """`%name : type`, with any location."""
-        ref = self.operand()
+        ref = self.argument_name()
         self.expect(":")
         return Argument(ref, self.type(), self.written_loc())
 
@@ -129,7 +136,7 @@ class Parser(AttributeParser):
         """`(%a = %x, %b = %y)`, as the names on the left and the operands on the right."""
 
         def assignment() -> tuple[Ref, Ref]:
-            name = self.operand()
+            name = self.argument_name()
             self.expect("=")
             return name, self.operand()
 
@@ -144,7 +151,8 @@ class Parser(AttributeParser):
             raise self.error(f"regions may nest at most {MAX_REGION_DEPTH} deep")
         self.expect("{")
         outer = self._default_dialect, self._op_class, self.op_offset
-        self._default_dialect = getattr(self._op_class, "default_dialect", "")
+        if self._op_class is not None:
+            self._default_dialect = getattr(self._op_class, "default_dialect", "")
         self.scopes.enter_region()
         region = ir.Region()
         if arguments and self.token[:1] == "^":
@@ -178,8 +186,6 @@ class Parser(AttributeParser):
         ir.edit.place_block(block, region)
         block.arguments = tuple([ir.Value(a.type, block, i) for i, a in enumerate(arguments)])
         for (ref, _, written), value in zip(arguments, block.arguments, strict=True):
-            if ref.number:
-                raise self.error("a block argument's name cannot have a result number", ref.offset)
             block.argument_locs[value] = loc = self.loc(ref.offset)
             if written is not None:
                 self.written_locs.append((loc, written))
@@ -259,7 +265,8 @@ class Parser(AttributeParser):
             ):
                 raise self._unknown_op(name, offset)
             cls = registry.unregistered_op(name)
-        self._op_class = cls
+        # The regions of an op in generic form keep the default dialect, unless it has its own.
+        self._op_class = cls if getattr(cls, "default_dialect", "") else None
         refs = self.operands("(")
         successors = self.delimited("[", self.successor) if self.token == "[" else []
         properties = None
@@ -293,4 +300,8 @@ class Parser(AttributeParser):
         given = {**attrs, **(properties.mapping if properties else {})}
         if "operand_segment_sizes" in given and cls.schema.has_segments:
             given[SEGMENTS] = given.pop("operand_segment_sizes")
+        for key, value in list(given.items()):
+            # Generic form may spell the absence of a flag.
+            if value is ir.FALSE and isinstance(cls.schema.props.get(key), Flag):
+                del given[key]
         return cls.schema.defaults | given

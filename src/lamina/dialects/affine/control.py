@@ -168,7 +168,7 @@ class For(CountedLoop, _Loop, name="affine.for"):
 
     @classmethod
     def parse(cls, p: Parser) -> Self:
-        counter = Argument(p.operand(), ir.INDEX, p.written_loc())
+        counter = Argument(p.argument_name(), ir.INDEX, p.written_loc())
         p.expect("=")
         lower = cls._parse_bound(p, "max")
         p.expect("to")
@@ -299,7 +299,7 @@ class Parallel(_Loop, RecursiveEffects, AllocationScope, name="affine.parallel")
 
     @classmethod
     def parse(cls, p: Parser) -> Self:
-        names = p.operands("(")
+        names = p.delimited("(", p.argument_name)
         p.expect("=")
         lower, lower_groups = cls._parse_bounds(p, "max")
         p.expect("to")

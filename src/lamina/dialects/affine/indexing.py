@@ -1,6 +1,6 @@
 """Converting between an index into a flat array and indices into a row-major shape."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from lamina import ir
@@ -110,6 +110,9 @@ class LinearizeIndex(OverBasis, name="affine.linearize_index"):
     ) -> Self:
         """The first size may be None, for no bound."""
         return cls(indices, *_basis_fields(basis), disjoint)
+
+    def implied_attrs(self) -> Mapping[str, ir.Attribute]:
+        return {} if self.disjoint else {"disjoint": ir.FALSE}
 
     def fold(self) -> Folded:
         if len(self.multi_index) == 1:

@@ -58,9 +58,9 @@ class Access(StrictlyAffine):
             "needs one subscript for each dimension of its memref",
         )
         for value in (*self.results, *self.operands[: self.span("memref").start]):
-            element = ir.element_type(type)
+            is_vector = isinstance(self, VectorLoad | VectorStore)
             self.require(
-                element in (value.type, ir.element_type(value.type)),
+                not is_vector or ir.element_type(value.type) is ir.element_type(type),
                 "needs a vector of its memref's element type",
             )
 
@@ -233,7 +233,9 @@ class _Dma(StrictlyAffine):
         for _ in cls.map_keys:
             places.append(_parse_place(p))
             p.expect(",")
-        counts = p.separated(p.value)
+        counts = [p.value()]
+        while p.accept(",") and p.at_operand:  # MLIR lets a comma trail.
+            counts.append(p.value())
         p.expect(":")
         memrefs = p.resolve_all([ref for ref, _ in places], p.types())
         return cls.build([(m, at) for m, (_, at) in zip(memrefs, places, strict=True)], counts)

@@ -30,9 +30,8 @@ class Constant(ConstantLike, name="arith.constant"):
 
     def verify(self) -> None:
         value, type = self.value, self.result.type
-        element = ir.element_type(type)
         self.require(
-            not (isinstance(element, ir.IntegerType) and element.sign),
+            not (isinstance(type, ir.IntegerType) and type.sign),
             "needs a signless integer type",
         )
         if isinstance(type, ir.VectorType) and type.is_scalable:

@@ -59,6 +59,13 @@ class Func(CustomSyntax, FunctionLike, name="func.func"):
     def returns(self) -> list["Return"]:
         return [block.last for block in self.body.blocks if isinstance(block.last, Return)]
 
+    def verify(self) -> None:
+        for key, value in (entry for attrs in self.arg_attrs or () for entry in attrs.entries):
+            if key.startswith("bufferization."):
+                from lamina.dialects.bufferization.annotations import verify_argument_attr
+
+                verify_argument_attr(self, key, value)
+
     @classmethod
     def parse(cls, p: Parser) -> Self:
         visibility, name, signature = (

@@ -11,6 +11,7 @@ from lamina.dialects.linalg.named import (
     maps_from_notation,
 )
 from lamina.spec import Prop
+from lamina.text import Parser
 
 
 class SumOfProducts(Named):
@@ -33,6 +34,12 @@ class Contract(Casting, SumOfProducts, name="linalg.contract"):
 
     indexing_maps = Prop(MAPS)
 
+    @classmethod
+    def parse_clauses(cls, p: Parser) -> dict[str, ir.Attribute]:
+        if p.token != "indexing_maps":
+            raise p.error("expected 'indexing_maps' before the operands")
+        return super().parse_clauses(p)
+
     @property
     def input_count(self) -> int:
         return 2
@@ -49,7 +56,6 @@ class Contract(Casting, SumOfProducts, name="linalg.contract"):
         lhs, rhs, output = (map.dims for map in maps)
         summed = (lhs | rhs) - output
         self.require(summed and summed <= lhs & rhs, "must sum over loops that both inputs have")
-        self.require(output <= lhs | rhs, "has a loop of the output that no input has")
 
 
 class _Remappable(Casting, SumOfProducts, Indexed):

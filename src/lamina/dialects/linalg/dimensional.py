@@ -43,6 +43,9 @@ class _Dimensional(CustomSyntax, Structured):
     def result_names(self) -> Sequence[str]:
         return [self.result_name]
 
+    def verify(self) -> None:
+        self.require(self.outputs, "needs an output")
+
     @classmethod
     def _parse_head(
         cls, p: Parser

@@ -47,8 +47,10 @@ class Generic(CustomSyntax, Segmented, name="linalg.generic"):
     def parse(cls, p: Parser) -> Self:
         offset, attrs = p.offset, dict(p.attribute_of(ir.DictAttr).mapping)
         names = attrs.pop("iterator_types", ir.UNIT)
-        if not _NAMES.accepts(names) or not set(_NAMES.decode(names)) <= set(IteratorType.cases):
-            raise p.error('expected iterator_types, a list of "parallel" and "reduction"', offset)
+        if not _NAMES.accepts(names):
+            raise p.error("expected iterator_types, a list of strings", offset)
+        if not set(_NAMES.decode(names)) <= set(IteratorType.cases):
+            raise p.error('an iterator type is "parallel" or "reduction"')
         inputs, outputs = parse_operands(p)
         if p.accept("attrs"):
             p.expect("=")

@@ -16,6 +16,10 @@ from lamina.text import CustomSyntax, Parser, Printer
 CACHED_MAPS = "linalg.memoized_indexing_maps"
 
 
+class _OperandCountError(ir.Error):
+    pass
+
+
 class Named(CustomSyntax, Segmented):
     """Has one output, and a body that `compute` makes and that custom form leaves out."""
 
@@ -53,7 +57,9 @@ class Named(CustomSyntax, Segmented):
 
     def _check_counts(self) -> None:
         counted = len(self.inputs) == self.input_count and len(self.outputs) == 1
-        self.require(counted, f"needs {self.input_count} inputs and one output")
+        if not counted:
+            message = f"'{self.name}' op needs {self.input_count} inputs and one output"
+            raise _OperandCountError(message, self.loc)
 
     def verify(self) -> None:
         self._check_counts()
@@ -87,7 +93,10 @@ class Named(CustomSyntax, Segmented):
         inputs, outputs = parse_operands(p)
         attrs |= p.attr_dict()
         results = p.optional_result_types()
-        op = cls._with_body(inputs, outputs, results, attrs)
+        try:
+            op = cls._with_body(inputs, outputs, results, attrs)
+        except _OperandCountError as error:
+            raise p.error(error.message) from None  # Where MLIR reports it.
         for inner in op.body.entry.ops:
             inner.loc = p.loc(p.op_offset)
         return op
@@ -126,6 +135,11 @@ class Indexed(Named):
     @property
     def iterator_types(self) -> tuple[str, ...]:
         return _iterator_types(self.notation)
+
+    def verify_regions(self) -> None:
+        cached = self.attrs.get(CACHED_MAPS)
+        is_fresh = cached is None or cached is MAPS.encode(self.indexing_maps)
+        self.require(is_fresh, f"has '{CACHED_MAPS}' that are not its indexing maps")
 
     def implied_attrs(self) -> Mapping[str, ir.Attribute]:
         if "indexing_maps" in self.schema.props:

@@ -149,7 +149,6 @@ class Structured(DestinationStyle, KnowsShape, RecursiveEffects):
         return self.is_on_tensors
 
     def verify(self) -> None:
-        self.require(self.outputs, "needs an output")
         ranked = not any(isinstance(type, ir.UnrankedType) for type in self.operand_types)
         self.require(ranked, "cannot have unranked operands")
 

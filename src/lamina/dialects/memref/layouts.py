@@ -31,10 +31,14 @@ def require_same_memory_space(op: OpDef) -> None:
     op.require(same, "cannot change the memory space")
 
 
+def _has_identity_layout(type: ir.MemRefType) -> bool:
+    return type.layout in (None, ir.StridedLayout((1,)))
+
+
 def require_row_major(op: OpDef) -> None:
     """Of the first operand and the result."""
     for type in op.operands[0].type, op.results[0].type:
-        row_major = not isinstance(type, ir.MemRefType) or type.layout is None
+        row_major = not isinstance(type, ir.MemRefType) or _has_identity_layout(type)
         op.require(row_major, f"needs the identity layout, which {type} does not have")
 
 
@@ -66,8 +70,8 @@ def transposed_type(source: ir.MemRefType, order: Sequence[int]) -> ir.MemRefTyp
 
 
 def expanded_type(source: ir.MemRefType, groups: Groups, shape: Sequence[int]) -> ir.MemRefType:
-    if source.layout is None:
-        return source.with_shape(shape)
+    if _has_identity_layout(source):
+        return source.replace(shape=tuple(shape), layout=None)
     layout = layout_of(source)
     strides = [
         ir.multiply_sizes(stride, inner)
@@ -80,8 +84,8 @@ def expanded_type(source: ir.MemRefType, groups: Groups, shape: Sequence[int]) -
 def collapsed_type(source: ir.MemRefType, groups: Groups) -> ir.MemRefType:
     """Raises `ir.Refusal` if the dimensions of a group are known to have gaps between them."""
     shape = collapsed_shape(source.shape, groups)
-    if source.layout is None:
-        return source.with_shape(shape)
+    if _has_identity_layout(source):
+        return source.replace(shape=shape, layout=None)
     strides = [_collapsed_stride(source, group) for group in groups]
     return _strided(source, shape, strides, layout_of(source).offset)
 

@@ -80,7 +80,7 @@ class For(CustomSyntax, CountedLoop, name="scf.for"):
 
     @classmethod
     def parse(cls, p: Parser) -> Self:
-        is_unsigned, name, refs = p.accept("unsigned"), p.operand(), []
+        is_unsigned, name, refs = p.accept("unsigned"), p.argument_name(), []
         for word in ("=", "to", "step"):
             p.expect(word)
             refs.append(p.operand())

@@ -145,7 +145,7 @@ class Parallel(CustomSyntax, LoopLike, RecursiveEffects, AllocationScope, name="
 
     @classmethod
     def parse(cls, p: Parser) -> Self:
-        names = p.operands("(")
+        names = p.delimited("(", p.argument_name)
         columns = _columns(_parse_ranges(p, len(names)))
         if any(isinstance(bound, int) for column in columns for bound in column):
             raise ir.Error("the bounds and steps of scf.parallel must be values")
@@ -275,7 +275,7 @@ class Forall(
 
     @classmethod
     def parse(cls, p: Parser) -> Self:
-        names = p.operands("(")
+        names = p.delimited("(", p.argument_name)
         bounds: Bounds
         if p.accept("in"):
             bounds = [(0, upper, 1) for upper in p.mixed_indices("(")]

@@ -12,6 +12,7 @@ from lamina.dialects.vector.base import (
     KeepsElementType,
     Maskable,
     dims_of,
+    shape_of,
     type_of,
     vector_of,
     vector_or_scalar,
@@ -99,7 +100,7 @@ class Contract(Maskable, CustomSyntax, Pure, name="vector.contract"):
         self.require(not reduced & {*acc}, "has a result that varies along a reduction loop")
         dims = self.loop_dims
         for loops, type in zip((lhs, rhs, acc), self.operand_types, strict=True):
-            agrees = [dims[loop] for loop in loops] == dims_of(type)
+            agrees = tuple(dims[loop].size for loop in loops) == shape_of(type)
             self.require(agrees, f"has operands whose sizes disagree with {type}")
         kept = {*lhs, *rhs} - (reduced & {*lhs} & {*rhs})
         is_scalar = not isinstance(self.acc.type, ir.VectorType)
