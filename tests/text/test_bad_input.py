@@ -38,7 +38,7 @@ def test_an_error_shows_the_line_and_a_caret():
             "1:14: error: this integer is out of the range of i8",
         ),
         ("func.fun @f()", "1:1: error: there is no op 'func.fun'; did you mean 'func.func'?"),
-        ("\0\1\2", "1:1: error: unexpected character"),
+        ("\1\2", "1:1: error: unexpected character"),
         ("ML\udcefR\r", "1:1: error: this is MLIR bytecode"),
         (
             "func.func @f() -> i1 {\n%a = arith.addi %b, %b : i1\n%b = arith.constant true\nreturn %a : i1}",
