@@ -124,5 +124,7 @@ class Machine:
             raise
         except UndefinedUseError as use:
             raise use.value.error(op.loc) from None
+        except (MemoryError, OverflowError):
+            raise op.error("is too large to interpret") from None
         except ZeroDivisionError:
             raise op.error("divides by zero") from None

@@ -5,6 +5,7 @@ of objects, so integers may have any width. In a tensor, `None` is an element th
 a value; reading one gives an `Undefined`. No array changes once a value of the IR holds it.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -84,7 +85,7 @@ def tabulate(shape: Sequence[int], element_at: Callable[[tuple[int, ...]], Any])
 def uninitialised(shape: Sequence[int]) -> Array:
     if any(size < 0 for size in shape):
         raise ir.Error(f"the sizes {list(shape)} include a negative one")
-    if ir.multiply_sizes(*shape) > MAX_ELEMENTS:
+    if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
         raise ir.Error(f"the interpreter holds at most {MAX_ELEMENTS} elements in one array")
     return np.empty(shape, object)
 

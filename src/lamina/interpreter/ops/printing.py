@@ -35,7 +35,8 @@ def _number_text(number: Any, type: ir.Type) -> str:
     if isinstance(type, ir.ComplexType):
         return "({},{})".format(*(_number_text(n, ir.F64) for n in (number.real, number.imag)))
     if isinstance(type, ir.IntegralType):
-        return str(type.unsigned(number) if type is ir.INDEX else type.wrap(number))
+        is_unsigned = type is ir.INDEX or type.bits == 1
+        return str(type.unsigned(number) if is_unsigned else type.wrap(number))
     return "-nan" if math.isnan(number) and math.copysign(1, number) < 0 else f"{number:g}"
 
 
@@ -96,8 +97,6 @@ def call_external(op: CallLike, callee: FunctionLike, m: Machine) -> list[Any]:
         m.write(_number_text(arguments[0], _NUMBER_PRINTERS[name]))
     elif name in _MEMREF_PRINTERS and takes(_MEMREF_PRINTERS[name], shaped=True):
         m.write(_memref_text(arguments[0], _MEMREF_PRINTERS[name], op.loc, m))
-    elif name == "printFlops" and takes(ir.F64, shaped=False):
-        pass  # It writes to the standard error, which is no part of a program's output.
     else:
         raise op.error(f"needs the external function '@{name}' of type {callee.signature}")
     return []

@@ -65,6 +65,8 @@ def poison_value(op: ub.Poison, m: Machine) -> Any:
 def elementwise(op: Scalar, m: Machine) -> Any:
     operands = m.all_carried(op.operands)
     if not isinstance(operands[0], np.ndarray | Buffer):
+        if type(operands[0]) is Undefined and first_poison(operands[:1]):
+            return [poison(result.type, operands[0].loc) for result in op.results]
         return evaluate(op, operands)
     if isinstance(operands[0], Buffer):
         raise op.error("cannot be interpreted on memrefs")
