@@ -1,0 +1,5 @@
+"""Canonical rules of the linalg dialect."""
+
+from lamina.dialects.linalg.rules import structured
+
+__all__ = ["structured"]
