@@ -69,7 +69,7 @@ def _parse_alias(p: Parser) -> None:
 
 def _parse_metadata(p: Parser) -> None:
     def entry(value: Callable[[str], object]) -> None:
-        if not p.at_keyword and not p.at_string:
+        if p.token and not p.at_keyword and not p.at_string:
             raise p.error("expected the name of an entry")
         key = p.name()
         p.expect(":")

@@ -57,13 +57,15 @@ class Lexer:
         return ir.Error(message, self.loc(offset))
 
     def expected(self, what: str) -> ir.Error:
-        """The error for something missing. It points to just after the last token."""
+        """The error for something missing. Unless a keyword, it is just after the last token."""
         if self.token == '"':
             return self.error("this string is not closed on its line")
         if self.token and not (self.token[0].isascii() and self.token[0].isprintable()):
             return self.error(f"unexpected character {self.token!a}; is this MLIR text?")
         found = f"'{self.token[:40]}'" if self.token else "the end of the input"
-        return self.error(f"expected {what}, found {found}", self._match.start() or self.offset)
+        is_wrong_word = self.token and what[0] == "'" and what[1:-1].isidentifier()
+        offset = self.offset if is_wrong_word else self._match.start() or self.offset
+        return self.error(f"expected {what}, found {found}", offset)
 
     def accept(self, token: str) -> bool:
         if self.token != token:

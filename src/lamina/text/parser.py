@@ -13,6 +13,7 @@ from lamina.text.limits import MAX_REGION_DEPTH
 from lamina.text.scopes import Ref, Scopes
 from lamina.text.type_parser import unknown_dialect_message
 
+_OLD_SEGMENTS = "operand_segment_sizes"
 ParseOp = Callable[["Parser"], ir.Op]
 
 
@@ -297,11 +298,14 @@ class Parser(AttributeParser):
     ) -> dict[str, ir.Attribute]:
         if not isinstance(properties, ir.DictAttr | None):
             raise self.error("an op's properties must be a dictionary", self.op_offset)
-        given = {**attrs, **(properties.mapping if properties else {})}
-        if "operand_segment_sizes" in given and cls.schema.has_segments:
-            given[SEGMENTS] = given.pop("operand_segment_sizes")
-        for key, value in list(given.items()):
-            # Generic form may spell the absence of a flag.
-            if value is ir.FALSE and isinstance(cls.schema.props.get(key), Flag):
-                del given[key]
-        return cls.schema.defaults | given
+        schema, given = cls.schema, dict(attrs)
+        for key, value in properties.entries if properties else ():
+            if isinstance(schema.props.get(key), Flag) and value in (ir.TRUE, ir.FALSE):
+                given |= {key: ir.UNIT} if value is ir.TRUE else {}
+            elif key in schema.inherent or key == _OLD_SEGMENTS:  # MLIR drops the others too.
+                given[key] = value
+        if schema.has_segments and _OLD_SEGMENTS in given:
+            given[SEGMENTS] = given.pop(_OLD_SEGMENTS)
+        elif schema.has_segments:
+            given.setdefault(SEGMENTS, ir.DenseArrayAttr((0,) * len(schema.operands), ir.I32))
+        return schema.defaults | given

@@ -1,10 +1,12 @@
 """The attributes that tell bufferization about a function's arguments."""
 
+from typing import Any
+
 from lamina import ir
 from lamina.spec import FunctionLike, kinds
 
 _ACCESSES = ("none", "read", "write", "read-write")
-_ARGUMENT_KINDS = {
+_ARGUMENT_KINDS: dict[str, kinds.Kind[Any]] = {
     "bufferization.writable": kinds.BOOL,
     "bufferization.access": kinds.STRING.where(
         f"one of the strings {', '.join(_ACCESSES)}", _ACCESSES.__contains__

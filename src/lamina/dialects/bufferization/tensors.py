@@ -122,6 +122,8 @@ class MaterializeInDestination(
 
     def verify(self) -> None:
         _require_like(self, self.source.type, self.dest.type)
+        has_rank = {isinstance(type, ir.ShapedType) for type in self.operand_types}
+        self.require(len(has_rank) == 1, "needs a rank for both operands or for neither")
         if ir.is_memref(self.dest.type):
             self.require(self.writable, "needs a memref destination to be 'writable'")
         else:

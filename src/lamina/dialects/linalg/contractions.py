@@ -72,6 +72,7 @@ class _Remappable(Casting, SumOfProducts, Indexed):
             else:
                 is_valid = set(given) <= set(usual) and (not is_batched or given[0] is usual[0])
             self.require(is_valid, f"cannot read an input by the map {map.bare_text()}")
+        self.require(maps[2].is_projected_permutation(), "must write its output along its loops")
         if is_batched:
             self.require(maps[2] is defaults[2], "cannot transpose or broadcast its output")
 

@@ -85,7 +85,7 @@ class Named(CustomSyntax, Segmented):
 
     @classmethod
     def parse(cls, p: Parser) -> Self:
-        attrs = cls.parse_clauses(p)
+        attrs, offset = cls.parse_clauses(p), p.offset
         if p.accept("<"):
             attrs |= p.dictionary()
             p.expect(">")
@@ -95,8 +95,9 @@ class Named(CustomSyntax, Segmented):
         results = p.optional_result_types()
         try:
             op = cls._with_body(inputs, outputs, results, attrs)
-        except _OperandCountError as error:
-            raise p.error(error.message) from None  # Where MLIR reports it.
+        except ir.Error as error:  # MLIR reports a wrong count only after the operands.
+            at = p.offset if isinstance(error, _OperandCountError) else offset
+            raise p.error(error.message, at) from None
         for inner in op.body.entry.ops:
             inner.loc = p.loc(p.op_offset)
         return op

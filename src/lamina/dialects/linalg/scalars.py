@@ -33,7 +33,7 @@ def apply(b: ir.Builder, function: str, *operands: ir.Value) -> ir.Value:
     if function in _BINARY:
         if operands[0].type is type and (column := _column(type)) is not None:
             name = _BINARY[function][column]
-    elif isinstance(ir.element_type(type), ir.FloatType):
+    elif isinstance(type, ir.FloatType):
         if function == "square":
             return _insert(b, "arith.mulf", *operands, *operands)
         if function == "reciprocal":

@@ -28,3 +28,4 @@ class Windowed(Indexed):
         for key in ("strides", "dilations"):
             if isinstance(steps := self.attrs.get(key), ir.DenseAttr):
                 self.require(steps.type.shape == (windows,), f"needs {windows} {key}")
+                self.require(all(steps.values()), f"cannot have {key} of 0")

@@ -73,10 +73,7 @@ class Cast(_Conversion, name="memref.cast"):
         old, new = source.strided, target.strided
         if old is None or new is None:
             return source.layout is target.layout
-        dims = zip(source.shape, target.shape, old.strides, new.strides, strict=True)
-        return ir.sizes_agree([old.offset], [new.offset]) and all(
-            1 in sizes or ir.sizes_agree([a], [b]) for *sizes, a, b in dims
-        )
+        return ir.sizes_agree((old.offset, *old.strides), (new.offset, *new.strides))
 
     @staticmethod
     def only_forgets(source: ir.Type, target: ir.Type) -> bool:

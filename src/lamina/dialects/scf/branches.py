@@ -61,7 +61,7 @@ class IndexSwitch(Yielding, name="scf.index_switch"):
     cases = Prop(kinds.I64_ARRAY)
     outputs = Results()
     default_region = Body("one", Yield.name, implicit=True)
-    case_regions = Bodies("one", Yield.name)
+    case_regions = Bodies("one")
     syntax = """$index attr-dict (`->` type($outputs)^)?
         custom<cases>($cases, $case_regions) `\\n` `` `default` $default_region"""
 
@@ -79,6 +79,8 @@ class IndexSwitch(Yielding, name="scf.index_switch"):
         return (None,) if source else self.regions
 
     def verify(self) -> None:
+        ends = all(isinstance(region.entry.last, Yield) for region in self.case_regions)
+        self.require(ends, "needs each case to end with scf.yield")
         self.require(len(self.cases) == len(self.case_regions), "needs one region for each case")
         self.require(len(set(self.cases)) == len(self.cases), "has the same case twice")
 

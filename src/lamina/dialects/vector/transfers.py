@@ -110,13 +110,17 @@ class Transfer(Access, Maskable, CustomSyntax):
         types: tuple[ir.Type, ir.VectorType],
         masks: Sequence[Ref],
         attrs: Mapping[str, ir.Attribute],
+        types_offset: int,
     ) -> dict[str, object]:
         if not CONTAINER.accepts(types[0]):
-            raise ir.Error(f"a transfer needs {CONTAINER.description}, not {types[0]}")
+            raise p.error(f"a transfer needs {CONTAINER.description}, not {types[0]}", types_offset)
         given = attrs.get("permutation_map")
         if not isinstance(given, ir.AffineMap | None):
             raise ir.Error("'permutation_map' must be an affine map")
-        map, in_bounds = _layout_fields(*types, given, None)
+        try:
+            map, in_bounds = _layout_fields(*types, given, None)
+        except ir.Error as error:
+            raise p.error(error.message, types_offset) from None
         mask = p.resolve_all(masks, [_mask_type(types[1], map)]) if masks else [None]
         return {
             "base": p.resolve(base, types[0]),
@@ -168,10 +172,10 @@ class TransferRead(Transfer, name="vector.transfer_read"):
         padding, *masks = p.separated(p.operand)
         attrs = p.attr_dict()
         p.expect(":")
-        base_type = p.type()
+        offset, base_type = p.offset, p.type()
         p.expect(",")
         type = p.type_of(ir.VectorType)
-        fields = cls._parsed_fields(p, base, (base_type, type), masks, attrs)
+        fields = cls._parsed_fields(p, base, (base_type, type), masks, attrs, offset)
         fields["padding"] = p.resolve(padding, ir.element_type(base_type))
         return cls(indices=indices, result=type, attrs=attrs, **fields)
 
@@ -226,9 +230,9 @@ class TransferWrite(Transfer, Storing, DestinationStyle, name="vector.transfer_w
         base, indices = p.operand(), p.delimited("[", p.value)
         masks, attrs = [p.operand()] if p.accept(",") else [], p.attr_dict()
         p.expect(":")
-        type = p.type_of(ir.VectorType)
+        offset, type = p.offset, p.type_of(ir.VectorType)
         p.expect(",")
-        fields = cls._parsed_fields(p, base, (p.type(), type), masks, attrs)
+        fields = cls._parsed_fields(p, base, (p.type(), type), masks, attrs, offset)
         return cls(p.resolve(value, type), indices=indices, attrs=attrs, **fields)
 
     def print(self, p: Printer) -> None:
