@@ -15,3 +15,9 @@ func.func @calls(%x: i32) -> i32 attributes {no_inline} {
   %y = func.call_indirect %g(%x) : (i32) -> i32
   func.return %y : i32
 }
+
+// CHECK: %0 = call @calls(%arg0) : (i32) -> i32
+func.func @calls_by_name(%x: i32) -> i32 {
+  %y = func.call @calls(%x) : (i32) -> i32
+  func.return %y : i32
+}

@@ -17,6 +17,17 @@ _OTHER_KEYWORDS = ("sparse", "distinct", "loc")
 _NESTED_REFERENCE = re.compile(r":\s*:\s*@")
 
 
+def _fused(locations: list[ir.LocationAttr], metadata: ir.Attribute | None) -> ir.LocationAttr:
+    """Flattened, and without repeats or unknown parts."""
+    flat = (
+        part
+        for loc in locations
+        for part in (loc.parts if isinstance(loc, FusedLoc) and loc.metadata is metadata else [loc])
+    )
+    parts = tuple(dict.fromkeys(part for part in flat if part is not ir.UNKNOWN)) or (ir.UNKNOWN,)
+    return parts[0] if len(parts) == 1 and metadata is None else FusedLoc(parts, metadata)
+
+
 class AttributeParser(ElementsParser):
     def __init__(self, source: ir.Source, allow_unregistered: bool = False) -> None:
         super().__init__(source, allow_unregistered)
@@ -213,7 +224,7 @@ class AttributeParser(ElementsParser):
             if self.accept("<"):
                 metadata = self.attribute()
                 self.expect(">")
-            return FusedLoc(tuple(self.delimited("[", self.location)), metadata)
+            return _fused(self.delimited("[", self.location), metadata)
         if not self.at_string:
             raise self.expected("a location")
         name = self.string()

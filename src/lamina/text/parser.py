@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from lamina import ir
 from lamina.ir.errors import suggestion
@@ -13,6 +13,7 @@ from lamina.text.limits import MAX_REGION_DEPTH
 from lamina.text.scopes import Ref, Scopes
 from lamina.text.type_parser import unknown_dialect_message
 
+T = TypeVar("T")
 _OLD_SEGMENTS = "operand_segment_sizes"
 ParseOp = Callable[["Parser"], ir.Op]
 
@@ -257,6 +258,8 @@ class Parser(AttributeParser):
 
     def _generic_op(self) -> ir.Op:
         offset, name = self.offset, self.string()
+        if "\0" in name:
+            raise self.error("an op's name cannot have a null character", offset)
         cls = registry.find_op(name)
         if cls is None:
             if (
@@ -269,12 +272,12 @@ class Parser(AttributeParser):
         # The regions of an op in generic form keep the default dialect, unless it has its own.
         self._op_class = cls if getattr(cls, "default_dialect", "") else None
         refs = self.operands("(")
-        successors = self.delimited("[", self.successor) if self.token == "[" else []
+        successors = self._optional_list("[", "]", self.successor)
         properties = None
         if self.accept("<"):
             properties = self.attribute()
             self.expect(">")
-        regions = self.delimited("(", self.region) if self.token == "(" else []
+        regions = self._optional_list("(", ")", self.region)
         attrs = self.attr_dict()
         self.expect(":")
         type_offset, type = self.offset, self.type_of(ir.FunctionType)
@@ -289,6 +292,14 @@ class Parser(AttributeParser):
         return cls.create(
             self.resolve_all(refs, type.inputs), type.results, attrs, regions, successors
         )
+
+    def _optional_list(self, opener: str, closer: str, element: Callable[[], T]) -> list[T]:
+        """Brackets that are left out if they would be empty."""
+        if not self.accept(opener):
+            return []
+        elements = self.separated(element)
+        self.expect(closer)
+        return elements
 
     def _with_properties(
         self,
