@@ -26,7 +26,7 @@ def insert_valid(b: ir.Builder, op: OpDef) -> ir.Value:
     return value
 
 
-def each_use(value: ir.Value) -> Iterator[ir.Use]:
+def each_use(value: ir.Value | ir.Block) -> Iterator[ir.Use]:
     """As `value.uses`, for a search that may stop early."""
     use = value.first_use
     while use is not None:

@@ -27,7 +27,16 @@ from lamina.dialects._shaped.reassociation import (
 )
 from lamina.dialects._shaped.slices import Box, Subset
 from lamina.rewrite import Outcome, Rewriter
-from lamina.spec import DestinationStyle, Index, KnowsShape, OpDef, as_value, unmixed
+from lamina.spec import (
+    DestinationStyle,
+    Index,
+    KnowsShape,
+    OpDef,
+    as_value,
+    constant_int,
+    static_if_known,
+    unmixed,
+)
 
 
 def resolve_size(op: DimQuery, rw: Rewriter) -> Outcome:
@@ -70,7 +79,8 @@ def with_sizes(op: OpDef, rw: Rewriter, sizes: Sequence[Index]) -> Outcome:
 
 
 def constant_box(op: Subset) -> Box:
-    return Box(*map(with_constant_sizes, op.box))
+    strides = [s if constant_int(s) in (0, ir.DYNAMIC) else static_if_known(s) for s in op.strides]
+    return Box(with_constant_sizes(op.offsets), with_constant_sizes(op.sizes), strides)
 
 
 def sharpen_slice(op: tensor.ExtractSlice | memref.SubView, rw: Rewriter) -> Outcome:
@@ -152,7 +162,7 @@ def join_reshapes(op: Reassociating, rw: Rewriter) -> Outcome:
     if isinstance(op, Expanding) and isinstance(inner, Expanding):
         merged = composed_groups(inner.groups, op.groups)
         return replacing(rw, op, _expand(source, merged, _expanded_sizes(op)))
-    if getattr(old, "layout", None) or 0 in old.shape:
+    if (isinstance(old, ir.MemRefType) and not old.is_contiguous) or 0 in old.shape:
         return None
     (small, few), (large, many) = [(op, new), (inner, old)][:: 1 if new.rank <= old.rank else -1]
     if isinstance(op, Collapsing):

@@ -26,6 +26,17 @@ def _fits_index(expr: ir.AffineExpr) -> bool:
     return all(ir.INDEX.wrap(number) == number for number in constants)
 
 
+def _is_multiple(expr: ir.AffineExpr, modulus: ir.AffineExpr) -> bool:
+    """For a modulus that is not a number, as in `x - x mod n`."""
+    rest = ir.as_expr(0)
+    for term, factor in linear_form(expr).items():
+        if not isinstance(term, ir.AffineBinary):
+            rest += term * factor
+        elif not (term.operator == "*" and modulus in (term.lhs, term.rhs)):
+            rest += (term.lhs if (term.operator, term.rhs) == ("mod", modulus) else term) * factor
+    return bool(modulus.dims) and not linear_form(rest)
+
+
 class Indices:
     """Stands a dimension in for each value, so that the maps of several ops can be combined."""
 
@@ -96,6 +107,8 @@ class Indices:
         if not isinstance(expr, ir.AffineBinary):
             return expr
         lhs, rhs = map(self._with_divisions_decided, (expr.lhs, expr.rhs))
+        if expr.operator == "mod" and _is_multiple(lhs, rhs):
+            return ir.AffineConstant(0)
         if expr.operator in ("+", "*") or not isinstance(rhs, ir.AffineConstant) or rhs.value < 1:
             return combine(expr.operator, lhs, rhs)
         divisor, form = rhs.value, linear_form(lhs)

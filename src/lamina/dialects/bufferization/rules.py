@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.analysis.effects import effects_of
 from lamina.dialects import arith, memref, tensor
-from lamina.dialects._rewriting import each_use, following
+from lamina.dialects._rewriting import REACH, each_use, following
 from lamina.dialects._shaped.casting import absorb_casts, cast_to, uncast
 from lamina.dialects._shaped.extents import ranked, with_constant_sizes
 from lamina.dialects._shaped.rules import with_sizes
@@ -15,7 +15,7 @@ from lamina.dialects.bufferization.tensors import (
     ToTensor,
 )
 from lamina.rewrite import Outcome, Rewriter, canonical_rules, replace
-from lamina.spec import FREE, WRITE, UnregisteredOp, constant, constant_int, mixed
+from lamina.spec import FREE, WRITE, UnregisteredOp, ViewLike, constant, constant_int, mixed
 
 rule = canonical_rules("bufferization").add
 
@@ -79,22 +79,41 @@ def ask_buffer_for_sizes(op: ToTensor, rw: Rewriter) -> Outcome:
     return bool(queries)
 
 
-def _before_casts(buffer: ir.Value) -> ir.Value:
-    return buffer.op.source if isinstance(buffer.op, memref.Cast) else buffer
+@rule(Clone)
+def clone_before_cast(op: Clone, rw: Rewriter) -> Outcome:
+    cast = op.input.op
+    if not isinstance(cast, memref.Cast) or not cast.is_valid(cast.source.type, op.output.type):
+        return None
+    op.update(input=cast.source)
+    return True
+
+
+def _viewed_buffer(buffer: ir.Value) -> ir.Value:
+    for _ in range(REACH):
+        if not isinstance(buffer.op, ViewLike):
+            break
+        buffer = buffer.op.view_source
+    return buffer
+
+
+def _can_stand_for(source: ir.Type, target: ir.Type) -> bool:
+    """A clone's sizes are those of its input, but its layout need not be."""
+    if isinstance(source, ir.MemRefType) and isinstance(target, ir.MemRefType):
+        return source.layout is target.layout is None or memref.Cast.only_forgets(source, target)
+    return source is target
 
 
 @rule(Clone)
 def reuse_buffer(op: Clone, rw: Rewriter) -> Outcome:
     """One buffer will do where either is freed before anything is written or freed."""
+    if not _can_stand_for(op.input.type, op.output.type):
+        return None
     for later in following(op):
         if isinstance(later, memref.Dealloc):
-            if _before_casts(later.memref) not in (_before_casts(op.input), op.output):
+            if _viewed_buffer(later.memref) not in (_viewed_buffer(op.input), op.output):
                 return None
             rw.erase(later)
-            is_sure = op.input.type is op.output.type or memref.Cast.only_forgets(
-                op.input.type, op.output.type
-            )
-            return cast_to(rw, op.input, op.output.type) if is_sure else None
+            return cast_to(rw, op.input, op.output.type)
         effects = () if isinstance(later, UnregisteredOp) else effects_of(later)
         if any(effect.access & (WRITE | FREE) for effect in effects):
             return None

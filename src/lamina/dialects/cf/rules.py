@@ -1,5 +1,7 @@
 """Canonical rules of the cf dialect."""
 
+from itertools import islice
+
 from lamina import ir
 from lamina.dialects import arith
 from lamina.dialects._rewriting import REACH, each_use, uses_in
@@ -100,7 +102,10 @@ def bypass_forwarding_block(op: Br, rw: Rewriter) -> Outcome:
 
 @rule(CondBr)
 def select_arguments(op: CondBr, rw: Rewriter) -> Outcome:
+    """Only where that takes no select, or lets the block merge into this one."""
     if op.true_dest is not op.false_dest:
+        return None
+    if op.true_values != op.false_values and len(list(islice(each_use(op.true_dest), 3))) > 2:
         return None
     pairs = zip(op.true_values, op.false_values, strict=True)
     return Br(

@@ -1,13 +1,23 @@
 """Canonical rules of the memref dialect."""
 
+from collections.abc import Iterable
+
 from lamina import ir
 from lamina.dialects import arith, memref
-from lamina.dialects._rewriting import each_use, inline_body, replace_used
+from lamina.dialects._rewriting import REACH, each_use, inline_body, replace_used
 from lamina.dialects._shaped import rules as shaped
 from lamina.dialects._shaped.casting import absorb_casts, cast_to, join_casts, replacing, uncast
 from lamina.dialects._shaped.extents import with_constant_sizes
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
-from lamina.spec import Access, AllocationScope, OpDef, constant, same_index
+from lamina.spec import (
+    Access,
+    AllocationScope,
+    OpDef,
+    SymbolTable,
+    constant,
+    constant_int,
+    same_index,
+)
 
 rule = canonical_rules("memref").add
 
@@ -30,14 +40,18 @@ rule(
 )(absorb_casts)
 
 
-@rule(memref.AllocLike)
-def erase_unread_buffer(op: memref.AllocLike, rw: Rewriter) -> Outcome:
+@rule(memref.AllocLike, memref.Realloc)
+def erase_unread_buffer(op: memref.AllocLike | memref.Realloc, rw: Rewriter) -> Outcome:
     def ignores_contents(use: ir.Use) -> bool:
         is_stored_to = isinstance(use.op, memref.Store) and use.index == 1
         return is_stored_to or isinstance(use.op, memref.Dealloc)
 
     if not all(map(ignores_contents, each_use(op.results[0]))):
         return None
+    if isinstance(op, memref.Realloc):
+        for user in op.result.users:
+            if isinstance(user, memref.Dealloc):
+                user.update(memref=op.source)
     for user in (*op.results[0].users, op):
         rw.erase(user)
     return True
@@ -164,3 +178,39 @@ def inline_needless_scope(op: memref.AllocaScope, rw: Rewriter) -> Outcome:
     )
     is_needless = ends_outer_scope or not _may_use_stack(op.body.entry)
     return inline_body(rw, op.body.entry) if is_needless else None
+
+
+@rule(memref.View)
+def skip_view_of_all(op: memref.View, rw: Rewriter) -> Outcome:
+    is_same = op.source.type is op.result.type and not op.dynamic_sizes
+    return op.source if is_same and same_index(op.byte_shift, 0) else None
+
+
+def _definition(op: memref.GetGlobal) -> memref.Global | None:
+    """If it is among the first symbols."""
+    table = op.enclosing(SymbolTable)
+    symbol = table and table.regions[0].entry.first
+    for _ in range(4 * REACH):
+        if symbol is None or (isinstance(symbol, memref.Global) and symbol.sym_name == op.symbol):
+            return symbol
+        symbol = symbol.next
+    return None
+
+
+def constant_element(b: ir.Builder, buffer: ir.Value, indices: Iterable[int | None]) -> Outcome:
+    """An element of a constant global. An index that is not known is None."""
+    symbol = _definition(buffer.op) if isinstance(buffer.op, memref.GetGlobal) else None
+    elements = symbol.initial_value if symbol and symbol.constant else None
+    if not isinstance(elements, ir.DenseAttr):
+        return None
+    position = 0
+    for index, size in zip(indices, elements.type.shape, strict=True):
+        if not size or not (elements.is_splat or (index is not None and 0 <= index < size)):
+            return None
+        position = position * size + (0 if elements.is_splat else index or 0)
+    return constant(b, elements.element(position), elements.type.element_type)
+
+
+@rule(memref.Load)
+def load_constant(op: memref.Load, rw: Rewriter) -> Outcome:
+    return constant_element(rw, op.memref, map(constant_int, op.indices))

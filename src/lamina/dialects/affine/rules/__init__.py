@@ -1,5 +1,5 @@
 """Canonical rules of the affine dialect."""
 
-from lamina.dialects.affine.rules import maps
+from lamina.dialects.affine.rules import indexing, maps
 
-__all__ = ["maps"]
+__all__ = ["indexing", "maps"]

@@ -8,6 +8,8 @@ from lamina.dialects._shaped.casting import absorb_casts
 from lamina.dialects.affine.algebra import Indices, node_count
 from lamina.dialects.affine.base import Application, UsesMaps
 from lamina.dialects.affine.memory import Access
+from lamina.dialects.affine.rules.indexing import with_digits_rejoined
+from lamina.dialects.memref.rules import constant_element
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
 from lamina.spec import as_value
 
@@ -20,7 +22,7 @@ _LARGEST_MAP = 192
 def _improved(old: Application, extreme: type[affine.Min | affine.Max] | None) -> Application:
     """Composed and simplified, if that is progress. `extreme` says which result matters."""
     indices = Indices()
-    exprs = indices.results(old)
+    exprs = [with_digits_rejoined(indices, expr) for expr in indices.results(old)]
     exprs = indices.contenders(exprs, extreme) if extreme else list(map(indices.simplified, exprs))
     new = indices.application(exprs)
     if new is None:
@@ -90,3 +92,9 @@ def decide_constraints(op: affine.If, rw: Rewriter) -> Outcome:
     constraints, equalities = zip(*undecided, strict=True)
     op.set_condition(application.with_results(constraints), equalities)
     return True
+
+
+@rule(affine.Load)
+def load_constant(op: affine.Load, rw: Rewriter) -> Outcome:
+    known = [r.value if isinstance(r, ir.AffineConstant) else None for r in op.map.results]
+    return constant_element(rw, op.memref, known)

@@ -1,5 +1,5 @@
 """Canonical rules of the linalg dialect."""
 
-from lamina.dialects.linalg.rules import structured
+from lamina.dialects.linalg.rules import fills, layouts, structured
 
-__all__ = ["structured"]
+__all__ = ["fills", "layouts", "structured"]

@@ -1,7 +1,7 @@
 """Rules for structured ops: casts, copies that do nothing, and needless operands."""
 
 from lamina import ir
-from lamina.dialects import linalg
+from lamina.dialects import linalg, tensor
 from lamina.dialects._rewriting import require_valid
 from lamina.dialects._shaped.casting import (
     absorb_casts,
@@ -103,3 +103,16 @@ def drop_needless_inputs(op: linalg.Generic, rw: Rewriter) -> Outcome:
     op.update(inputs=inputs, indexing_maps=[maps[at] for at in kept])
     require_valid(op)
     return True
+
+
+@rule(Structured)
+def size_empty_operands(op: Structured, rw: Rewriter) -> Outcome:
+    """Gives them the static sizes that other operands give their loops."""
+    operands = list(op.operands)
+    for at, operand in enumerate(operands):
+        if isinstance(operand.op, tensor.Empty) and operand.op.dynamic_sizes:
+            if not all(map.is_projected_permutation() for map in op.indexing_maps):
+                return None
+            shape = op.indexing_maps[at].evaluate(op.static_loop_sizes)
+            operands[at] = cast_to(rw, operand, ranked(operand).with_shape(shape))
+    return None if tuple(operands) == op.operands else with_operands(rw, op, operands)

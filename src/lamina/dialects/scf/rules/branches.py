@@ -4,6 +4,7 @@ from lamina import ir
 from lamina.dialects import _structured_rules as structured
 from lamina.dialects import arith, cf, scf
 from lamina.dialects._rewriting import inline_body, replace_used, uses_in
+from lamina.dialects.arith.rules.choices import negated
 from lamina.rewrite import Outcome, Rewriter, canonical_rules, replace
 from lamina.spec import FunctionLike, constant, constant_int, region_exits
 
@@ -24,12 +25,6 @@ def take_known_case(op: scf.IndexSwitch, rw: Rewriter) -> Outcome:
 
 rule(scf.If, scf.IndexSwitch, scf.ExecuteRegion)(structured.drop_needless_results)
 rule(scf.If)(structured.drop_empty_else)
-
-
-def _negated(condition: ir.Value) -> ir.Value | None:
-    """What the condition is the opposite of."""
-    op = condition.op
-    return op.lhs if isinstance(op, arith.XOrI) and constant_int(op.rhs) else None
 
 
 def _is_empty(block: ir.Block | None) -> bool:
@@ -67,7 +62,7 @@ def select_outside_values(op: scf.If, rw: Rewriter) -> Outcome:
 
 @rule(scf.If)
 def swap_negated_branches(op: scf.If, rw: Rewriter) -> Outcome:
-    opposite = _negated(op.condition)
+    opposite = negated(op.condition)
     if opposite is None or op.else_block is None:
         return None
     then, otherwise = ir.take_region(op.else_region), ir.take_region(op.then_region)
@@ -80,7 +75,7 @@ def join_with_previous(op: scf.If, rw: Rewriter) -> Outcome:
     if not isinstance(first, scf.If):
         return None
     blocks = [op.then_block, op.else_block]
-    if _negated(op.condition) is first.condition or _negated(first.condition) is op.condition:
+    if negated(op.condition) is first.condition or negated(first.condition) is op.condition:
         blocks.reverse()
     elif op.condition is not first.condition:
         return None

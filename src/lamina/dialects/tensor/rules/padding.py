@@ -28,7 +28,11 @@ def _repad(
 
 @rule(tensor.Pad)
 def drop_empty_padding(op: tensor.Pad, rw: Rewriter) -> Outcome:
-    adds_nothing = all(same_index(amount, 0) for amount in op.low + op.high)
+    rows = zip(op.low, op.high, ranked(op.source).shape, ranked(op.result).shape, strict=True)
+    adds_nothing = all(
+        same_index(low, 0) + same_index(high, 0) + (old == new != ir.DYNAMIC) >= 2
+        for low, high, old, new in rows
+    )
     return cast_to(rw, op.source, op.result.type) if adds_nothing and not op.nofold else None
 
 

@@ -16,7 +16,7 @@ from lamina.dialects._shaped.casting import (
 )
 from lamina.dialects._shaped.extents import ranked, says_as_much
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
-from lamina.spec import OpDef, constant_int
+from lamina.spec import OpDef, constant, constant_int, constant_of
 
 rule = canonical_rules("tensor").add
 
@@ -121,3 +121,18 @@ def sharpen_concat(op: tensor.Concat, rw: Rewriter) -> Outcome:
     return replacing(
         rw, op, tensor.Concat(op.dim, inputs, inferred if is_sharper else op.result.type)
     )
+
+
+@rule(tensor.Extract)
+def read_sparse_constant(op: tensor.Extract, rw: Rewriter) -> Outcome:
+    elements, indices = constant_of(op.tensor), list(map(constant_int, op.indices))
+    if not isinstance(elements, ir.SparseAttr) or not isinstance(elements.values, ir.DenseAttr):
+        return None
+    if not op.is_speculatable() or elements.values.type.element_count > REACH:
+        return None
+    listed, rank = elements.indices.values(), len(indices)
+    for entry in range(elements.values.type.element_count):
+        if listed[entry * rank :][:rank] == indices:
+            return constant(rw, elements.values.element(entry), op.result.type)
+    is_number = isinstance(op.result.type, ir.IntegralType | ir.FloatType)
+    return constant(rw, 0, op.result.type) if is_number else None

@@ -8,7 +8,7 @@ from lamina.dialects._shaped.casting import cast_to, replacing, sharpened_type, 
 from lamina.dialects._shaped.extents import ranked
 from lamina.dialects._shaped.slices import Box, Subset, without
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
-from lamina.spec import unmixed
+from lamina.spec import Index, unmixed
 
 rule = canonical_rules("tensor").add
 
@@ -56,3 +56,15 @@ def skip_overwritten_insertion(op: tensor.InsertSlice, rw: Rewriter) -> Outcome:
         return None
     op.update(dest=earlier.dest)
     return True
+
+
+def is_disjoint(left: Subset, right: Subset) -> bool:
+    """Whether the numbers of two boxes show that they have no position in common."""
+
+    def span(offset: Index, size: Index, stride: Index) -> range | None:
+        if isinstance(offset, int) and isinstance(size, int) and isinstance(stride, int):
+            return range(offset, offset + (size - 1) * stride + 1) if stride > 0 else None
+        return None
+
+    pairs = zip(map(span, *left.box), map(span, *right.box), strict=True)
+    return any(a and b and (a.stop <= b.start or b.stop <= a.start) for a, b in pairs)
