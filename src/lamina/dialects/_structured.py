@@ -134,7 +134,7 @@ class Conditional(CustomSyntax, Yielding):
         new = self._with_outputs(types)
         if types and new.else_block is None:
             ir.edit.place_block(block := ir.Block(), new.regions[1])
-            ir.Builder.at_end(block).insert(implicit_terminator(self.yield_name))
+            ir.Builder.at_end(block).insert(implicit_terminator(new.yield_name))
         return new
 
     def is_speculatable(self) -> bool:

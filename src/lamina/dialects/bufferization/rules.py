@@ -15,7 +15,7 @@ from lamina.dialects.bufferization.tensors import (
     ToTensor,
 )
 from lamina.rewrite import Outcome, Rewriter, canonical_rules, replace
-from lamina.spec import FREE, WRITE, UnregisteredOp, ViewLike, constant, constant_int, mixed
+from lamina.spec import FREE, WRITE, UnregisteredOp, constant, constant_int, mixed
 
 rule = canonical_rules("bufferization").add
 
@@ -89,8 +89,10 @@ def clone_before_cast(op: Clone, rw: Rewriter) -> Outcome:
 
 
 def _viewed_buffer(buffer: ir.Value) -> ir.Value:
+    """Looks through the views that keep all elements, so that either may be freed."""
+    views = memref.Cast, memref.Reshape, memref.CollapseShape, memref.ExpandShape
     for _ in range(REACH):
-        if not isinstance(buffer.op, ViewLike):
+        if not isinstance(buffer.op, views):
             break
         buffer = buffer.op.view_source
     return buffer

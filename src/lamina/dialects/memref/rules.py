@@ -12,6 +12,7 @@ from lamina.rewrite import Outcome, Rewriter, canonical_rules
 from lamina.spec import (
     Access,
     AllocationScope,
+    LoopLike,
     OpDef,
     SymbolTable,
     constant,
@@ -160,7 +161,7 @@ def _may_use_stack(block: ir.Block) -> bool:
     pending = block.ops
     while pending:
         op = pending.pop()
-        if isinstance(op, AllocationScope):
+        if isinstance(op, AllocationScope) and not isinstance(op, LoopLike):
             continue
         effects = op.effects() if isinstance(op, OpDef) else None
         if effects is None or any(Access.STACK in effect.access for effect in effects):
@@ -171,8 +172,10 @@ def _may_use_stack(block: ir.Block) -> bool:
 
 @rule(memref.AllocaScope)
 def inline_needless_scope(op: memref.AllocaScope, rw: Rewriter) -> Outcome:
+    """The trips of a loop do not count as scopes, since lowered ones do not release the stack."""
     ends_outer_scope = (
         isinstance(op.parent_op, AllocationScope)
+        and not isinstance(op.parent_op, LoopLike)
         and op.next is op.block.last
         and op.block.region.has_one_block
     )

@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.dialects import _structured_rules as structured
 from lamina.dialects import arith, cf, scf
-from lamina.dialects._rewriting import inline_body, replace_used, uses_in
+from lamina.dialects._rewriting import REACH, following, inline_body, replace_used, uses_in
 from lamina.dialects.arith.rules.choices import negated
 from lamina.rewrite import Outcome, Rewriter, canonical_rules, replace
 from lamina.spec import FunctionLike, constant, constant_int, region_exits
@@ -29,6 +29,11 @@ rule(scf.If)(structured.drop_empty_else)
 
 def _is_empty(block: ir.Block | None) -> bool:
     return block is None or block.first is block.last
+
+
+def _is_long(region: ir.Region) -> bool:
+    first = None if region.is_empty else region.entry.first
+    return first is not None and len(list(following(first))) == REACH
 
 
 @rule(scf.If)
@@ -80,6 +85,8 @@ def join_with_previous(op: scf.If, rw: Rewriter) -> Outcome:
     elif op.condition is not first.condition:
         return None
     count = len(first.results)
+    if count > REACH or any(map(_is_long, first.regions)):
+        return None
     joined = first.with_extra_values(op.result_types) if op.results else first
     for region, block in zip(joined.regions, blocks, strict=True):
         if block is None:
@@ -121,11 +128,20 @@ def inline_region(op: scf.ExecuteRegion, rw: Rewriter) -> Outcome:
         return None
     if op.body.has_one_block and isinstance(op.body.entry.last, scf.Yield):
         return inline_body(rw, op.body.entry)
-    if not isinstance(op.parent_op, FunctionLike | scf.ExecuteRegion) or op.next is None:
+    if not isinstance(op.parent_op, FunctionLike | scf.ExecuteRegion):
         return None
+    # All those of the block, from its end, so that each op moves once.
+    for each in reversed(op.block.ops):
+        if isinstance(each, scf.ExecuteRegion) and not each.no_inline:
+            _splice(each)
+    return True
+
+
+def _splice(op: scf.ExecuteRegion) -> None:
+    assert op.next is not None
     head, tail = op.block, ir.split_block(op.next, op.result_types)
     for exit in region_exits(op.body):
         replace(exit, cf.Br(tail, exit.operands))
-    ir.Builder.at_end(head, op.loc).insert(cf.Br(op.body.entry))
+    ir.Builder.after(op).insert(cf.Br(op.body.entry))
     ir.inline_region(op.body, head.region, tail)
-    return tail.arguments
+    replace(op, tail.arguments)

@@ -18,9 +18,11 @@ def _trip_count(op: scf.For) -> int | None:
         return count
     length = constant_int(upper.rhs)
     promise = "nuw" if op.is_unsigned else "nsw"
-    if length is None or step is None or step <= 0 or promise not in upper.overflow:
+    if length is None or promise not in upper.overflow:
         return None
-    return None if op.is_unsigned and length < 0 else max(0, -(-length // step))
+    if length <= 0:
+        return None if op.is_unsigned else 0
+    return -(-length // step) if step and step > 0 else None
 
 
 @rule(scf.For)

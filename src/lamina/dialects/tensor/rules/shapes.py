@@ -60,6 +60,8 @@ def read_size_from_shape(op: tensor.Dim, rw: Rewriter) -> Outcome:
     reshape = op.source.op
     if not isinstance(reshape, tensor.Reshape):
         return None
+    if op.block is not reshape.block and any(user.dialect == "affine" for user in op.result.users):
+        return None  # An element that is read here would not be a valid symbol.
     return arith.convert(rw, rw(tensor.Extract(reshape.shape, [op.index])), ir.INDEX)
 
 
