@@ -24,7 +24,7 @@ def _visit_regions(op: ir.Op, available: _Available) -> None:
         available = {}
     for region in op.regions:
         tree = dominator_tree(region)
-        pending: list[ir.Block | int] = [*tree][:1]
+        pending: list[ir.Block | int] = [region.entry] if tree else []
         while pending:
             item = pending.pop()
             if isinstance(item, int):

@@ -60,7 +60,9 @@ def _accumulates_into(value: ir.Value, end: ir.Value) -> bool:
             if not _accumulates_into(user.iter_args[position], user.yielded[position]):
                 return False
             value = user.results[position]
-        elif (isinstance(user, (vector.Contract, vector.OuterProduct)) and user.acc is value) or (isinstance(user, Elementwise) and len(user.results) == 1 and user.is_speculatable()):
+        elif (isinstance(user, (vector.Contract, vector.OuterProduct)) and user.acc is value) or (
+            isinstance(user, Elementwise) and len(user.results) == 1 and user.is_speculatable()
+        ):
             value = user.results[0]
         else:
             return False
@@ -81,12 +83,11 @@ def _cannot_fault(read: vector.TransferRead) -> bool:
 
 
 def _carry_vector(
-    loop: RegionBranch, index: int, read: vector.TransferRead, write: vector.TransferWrite
+    loop: LoopLike, index: int, read: vector.TransferRead, write: vector.TransferWrite
 ) -> LoopLike:
-    assert isinstance(loop, LoopLike)
+    assert isinstance(loop, RegionBranch)
     first = ir.Builder.before(loop).clone(read, {read.base: loop.inits[index]})
     extended = loop.with_extra_values(first.result_types, first.results)
-    assert isinstance(extended, LoopLike)
     exit, tensor_result = write.block.terminator, extended.results[index]
     assert isinstance(exit, RegionExit)
     exit.set_forwarded([*exit.forwarded, write.operands[0]])

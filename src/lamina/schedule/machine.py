@@ -1,0 +1,16 @@
+"""What the schedule needs to know of a processor."""
+
+from typing import NamedTuple
+
+from lamina import ir
+
+
+class Machine(NamedTuple):
+    vector_bits: int
+    vector_registers: int
+    #: Of one core.
+    l2_bytes: int
+
+    def lanes(self, element: ir.Type) -> int:
+        """Narrow numbers are computed on as 32-bit ones, so they get no more lanes than those."""
+        return max(1, self.vector_bits // max(32, 1 << (ir.bit_width(element) - 1).bit_length()))

@@ -1,0 +1,94 @@
+"""Fusing an elementwise producer into the structured op that reads it."""
+
+from collections.abc import Callable, Sequence
+
+from lamina import ir
+from lamina.analysis.effects import has_no_effects
+from lamina.dialects import affine, func, linalg
+from lamina.rewrite import Outcome, Rewriter, RuleSet, apply_greedily, define_pass
+from lamina.spec import as_value
+
+#: Whether fusing the producer of a consumer's input pays.
+Policy = Callable[[linalg.Structured, int, linalg.Structured], bool]
+#: Fusing copies the body, so an unbounded chain would take quadratic time.
+_MOST_FUSED_OPS = 64
+
+
+def elementwise_producer(consumer: linalg.Structured, operand: int) -> linalg.Structured | None:
+    """The op that computes an input, if it can compute any one element on its own."""
+    producer = consumer.operands[operand].op
+    if not isinstance(producer, linalg.Structured) or len(producer.results) != 1:
+        return None
+    if any(ir.is_memref(type) for type in (*producer.operand_types, *consumer.operand_types)):
+        return None
+    if "reduction" in producer.iterator_types or not producer.indexing_maps[-1].is_permutation:
+        return None
+    is_plain = all(not op.regions and has_no_effects(op) for op in producer.body.entry.ops)
+    return producer if is_plain else None
+
+
+def only_moves_data(op: linalg.Structured) -> bool:
+    """As a transpose, a broadcast, a copy or a fill does."""
+    return op.body.entry.first is op.body.entry.last
+
+
+def fuse_producer(consumer: linalg.Structured, operand: int) -> linalg.Generic:
+    """A new op that computes the input's elements where the consumer reads them."""
+    producer = elementwise_producer(consumer, operand)
+    to_producer_loops = producer.indexing_maps[-1].inverse() if producer else None
+    if producer is None or to_producer_loops is None:
+        raise ir.Refusal("this input is not computed element by element", consumer.loc)
+    loops = to_producer_loops.compose(consumer.indexing_maps[operand])
+    read = [i for i, argument in enumerate(producer.body.entry.arguments) if argument.is_used]
+    inputs, maps = list(consumer.inputs), list(consumer.indexing_maps)
+    inputs[operand : operand + 1] = [producer.operands[i] for i in read]
+    maps[operand : operand + 1] = [producer.indexing_maps[i].compose(loops) for i in read]
+    if not {p for map in maps for p in map.positions} >= set(range(loops.dim_count)):
+        raise ir.Refusal("no operand would be left to give a loop its size", consumer.loc)
+
+    def body(b: ir.Builder, arguments: Sequence[ir.Value]) -> Sequence[ir.Value]:
+        before, after = arguments[:operand], arguments[operand + len(read) :]
+        sources = (producer.body.entry.arguments[i] for i in read)
+        mapping = dict(zip(sources, arguments[operand:], strict=False))
+        for op in producer.body.entry.ops[:-1]:
+            if isinstance(op, linalg.Index):
+                indices = [b(linalg.Index(loop)) for loop in range(loops.dim_count)]
+                index = affine.apply(b, loops.results[op.dim], *indices)
+                mapping[op.results[0]] = as_value(b, index)
+            else:
+                b.clone(op, mapping)
+        (element,) = producer.body.entry.terminator.operands
+        return b.clone_body(consumer.body.entry, [*before, mapping.get(element, element), *after])
+
+    return linalg.Generic.build(inputs, consumer.outputs, maps, consumer.iterator_types, body)
+
+
+def adds_no_work(consumer: linalg.Structured, operand: int, producer: linalg.Structured) -> bool:
+    """The producer computes nothing, or goes away and still computes each element once."""
+    if only_moves_data(producer):
+        return True
+    sizes, read_along = consumer.static_loop_sizes, consumer.indexing_maps[operand].positions
+    reads_each_once = all(size == 1 or loop in read_along for loop, size in enumerate(sizes))
+    is_small = len(producer.body.entry.ops) + len(consumer.body.entry.ops) <= _MOST_FUSED_OPS
+    return reads_each_once and is_small and producer.results[0].has_one_use
+
+
+def fuse_all(root: ir.Op, pays: Policy) -> None:
+    rules = RuleSet()
+
+    @rules.add(linalg.Structured)
+    def fuse_an_input(op: linalg.Structured, rw: Rewriter) -> Outcome:
+        for operand in range(len(op.inputs)):
+            producer = elementwise_producer(op, operand)
+            if producer and pays(op, operand, producer):
+                with rw.attempt():
+                    return fuse_producer(op, operand)
+        return None
+
+    apply_greedily(root, rules)
+
+
+@define_pass("linalg-fuse-elementwise-ops", on=func.Func)
+def fuse_elementwise(function: func.Func) -> None:
+    """Fuse elementwise ops on tensors into their consumers, where that adds no work."""
+    fuse_all(function, adds_no_work)
