@@ -1,19 +1,19 @@
 """Keys that are equal for pieces of IR that do the same thing."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 
 from lamina import ir
 from lamina.spec import Commutative
 
 
-def op_key(op: ir.Op) -> Hashable:
+def op_key(op: ir.Op) -> tuple[object, ...]:
     """Equal for ops that compute the same from the same values."""
     operands = tuple(sorted(op.operands, key=id)) if isinstance(op, Commutative) else op.operands
     regions = tuple([structure(region.blocks) for region in op.regions])
     return type(op), operands, op.result_types, frozenset(op.attrs.items()), regions
 
 
-def structure(blocks: Iterable[ir.Block]) -> tuple[Hashable, tuple[ir.Value, ...]]:
+def structure(blocks: Iterable[ir.Block]) -> tuple[tuple[object, ...], tuple[ir.Value, ...]]:
     """What some blocks do, and the outside values that they do it to, one for each use."""
     blocks = list(blocks)
     ops = [inner for block in blocks for op in block.ops for inner in op.walk()]

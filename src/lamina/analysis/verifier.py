@@ -38,6 +38,8 @@ def verify(root: ir.Op) -> None:
                 pending.append((op, True))
                 pending += [(inner, False) for inner in reversed(_nested_ops(op))]
                 continue
+        if is_leaving:
+            _verify_terminators(op)
         if isinstance(op, OpDef):
             for hook in op.hooks["verify_regions"]:
                 hook(op)
@@ -65,13 +67,17 @@ def _verify_declared(op: OpDef, valid_fields: set[object]) -> None:
         except ir.Error as error:
             raise op.error(error.message) from None
         valid_fields.add(key)
-    if op.parents and getattr(op.parent_op, "name", None) not in op.parents:
-        raise op.error(f"must be directly inside {' or '.join(op.parents)}")
+    _verify_parent(op)
     for field in op.schema.regions:
         for region in op.schema.items(op, field):
             _verify_region_field(op, field, region)
     for hook in op.hooks["verify"]:
         hook(op)
+
+
+def _verify_parent(op: OpDef) -> None:
+    if op.parents and getattr(op.parent_op, "name", None) not in op.parents:
+        raise op.error(f"must be directly inside {' or '.join(op.parents)}")
 
 
 def _verify_fields(op: OpDef) -> None:
@@ -132,6 +138,8 @@ def _verify_region_field(op: OpDef, field: RegionPart[object], region: ir.Region
         if block.last is None and not isinstance(op, NoTerminator):
             raise op.error("has an empty block; each needs at least a terminator")
         if field.terminator and block.last and block.last.name != field.terminator:
+            if isinstance(block.last, OpDef) and block.last.name == "func.return":
+                _verify_parent(block.last)
             raise op.error(
                 f"needs '{field.name}' to end with {field.terminator}, not {block.last.name}"
             )
@@ -144,25 +152,27 @@ def _verify_successors(op: ir.Op) -> None:
         raise op.error("branches to a block of another region")
 
 
+def _needs_terminators(op: ir.Op, region: ir.Region) -> bool:
+    return not (region.has_one_block and isinstance(op, (NoTerminator, UnregisteredOp)))
+
+
+def _verify_terminators(op: ir.Op) -> None:
+    for region in op.regions:
+        for block in region.blocks if _needs_terminators(op, region) else ():
+            if block.last and not isinstance(block.last, (Terminator, UnregisteredOp)):
+                raise ir.Error("this block does not end with a terminator", block.last.loc)
+
+
 def _nested_ops(op: ir.Op) -> list[ir.Op]:
     """The ops directly in an op's regions, once its blocks are checked."""
     nested = []
     for region in op.regions:
         if region.first and region.first.is_used:
             raise op.error("has a branch to the entry block of a region")
-        needs_terminator = not (
-            region.has_one_block and isinstance(op, (NoTerminator, UnregisteredOp))
-        )
         for block in region.blocks:
+            if block.last is None and _needs_terminators(op, region):
+                raise op.error("has an empty block; each needs at least a terminator")
             nested += block.ops
-            if needs_terminator and not isinstance(block.last, (Terminator, UnregisteredOp)):
-                misplaced = next(
-                    (inner for inner in block.ops if isinstance(inner, Terminator)), None
-                )
-                if misplaced is None:
-                    raise ir.Error(
-                        "this block does not end with a terminator", (block.last or op).loc
-                    )
     return nested
 
 

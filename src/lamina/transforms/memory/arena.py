@@ -1,0 +1,101 @@
+"""Lays a function's temporaries out in one allocation, sharing room where their lives allow."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import func, memref
+from lamina.rewrite import define_pass, replace
+from lamina.spec import RegionBranch, constant
+from lamina.transforms.memory import buffers
+
+ALIGNMENT = 64
+ARENA_REASON = "it is the arena of the function's temporaries"
+
+
+class Life(NamedTuple):
+    """A buffer, and the stretch of a walk over its function in which it holds data."""
+
+    alloc: memref.Alloc
+    free: memref.Dealloc
+    size: int
+    span: range
+
+
+def element_bytes(type: ir.Type) -> int | None:
+    if isinstance(type, ir.ComplexType):
+        return 2 * (element_bytes(type.element_type) or 0)
+    is_number = isinstance(type, ir.IntegralType | ir.FloatType)
+    return 1 << (max(1, -(-ir.bit_width(type) // 8)) - 1).bit_length() if is_number else None
+
+
+def size_in_bytes(type: ir.MemRefType) -> int | None:
+    """None where that is not known at compile time."""
+    element = element_bytes(type.element_type)
+    return type.element_count * element if element and type.is_static and not type.layout else None
+
+
+def lives(function: func.Func) -> Iterator[Life]:
+    """The static buffers that are freed in the block that makes them, outside parallel loops."""
+    order = {op: number for number, op in enumerate(function.walk())}
+    for op in function.collect(memref.Alloc):
+        size, users = size_in_bytes(op.type), op.memref.users
+        frees = [user for user in users if isinstance(user, memref.Dealloc)]
+        if not size or op.type.memory_space or (op.alignment or 1) > ALIGNMENT:
+            continue
+        if len(frees) != 1 or frees[0].parent is not op.parent:
+            continue
+        holders = (
+            holder
+            for holder in op.ancestors()
+            if function.contains(holder) and holder is not function
+        )
+        firsts = [op.block.ancestor_of(user) for user in users]
+        if all(isinstance(holder, RegionBranch) for holder in holders):
+            start = min(order[first] for first in firsts if first)
+            yield Life(
+                op, frees[0], -(-size // ALIGNMENT) * ALIGNMENT, range(start, order[frees[0]] + 1)
+            )
+
+
+def lay_out(all_lives: Sequence[Life]) -> dict[Life, int]:
+    """The largest first, each in the tightest gap among the buffers that it lives beside."""
+    neighbours: dict[Life, list[Life]] = {life: [] for life in all_lives}
+    active: list[Life] = []
+    for life in sorted(all_lives, key=lambda life: life.span.start):
+        active = [other for other in active if life.span.start in other.span]
+        for other in active:
+            neighbours[other].append(life)
+        neighbours[life] += active
+        active.append(life)
+    offsets: dict[Life, int] = {}
+    for life in sorted(all_lives, key=lambda life: -life.size):
+        end, gaps = 0, []
+        for start, size in sorted((offsets[o], o.size) for o in neighbours[life] if o in offsets):
+            if start - end >= life.size:
+                gaps.append((start - end, end))
+            end = max(end, start + size)
+        offsets[life] = min(gaps)[1] if gaps else end
+    return offsets
+
+
+#: Laying out takes time for each pair of buffers that live together. More stay as they are.
+_MOST_BUFFERS = 2000
+
+
+@define_pass("buffer-arena", on=func.Func)
+def share_arena(function: func.Func) -> None:
+    """Give a function's static temporaries one allocation. Run it once their frees are placed."""
+    found = list(lives(function))[:_MOST_BUFFERS]
+    if not found or (len(found) == 1 and found[0].alloc.parent is function.body.entry):
+        return
+    offsets = lay_out(found)
+    size = max(offset + life.size for life, offset in offsets.items())
+    b = ir.Builder.at_start(function.body.entry)
+    arena = buffers.allocate(b, ir.MemRefType((size,), ir.I8), [size], ARENA_REASON, ALIGNMENT)
+    for life, offset in offsets.items():
+        ir.edit.erase(life.free)
+        b = ir.Builder.before(life.alloc)
+        replace(life.alloc, memref.View(arena, constant(b, offset), (), life.alloc.type))
+    for exit in function.returns:
+        ir.Builder.before(exit).insert(memref.Dealloc(arena))

@@ -1,0 +1,192 @@
+"""Where tensors will lie, and whether two of those places can overlap."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+from lamina import ir
+from lamina.spec import Index, Slice, static_if_known
+
+#: Views nest no deeper than this before their position is forgotten, so that places stay small.
+_MAX_DEPTH = 16
+#: The family of the roots that are allocations or exclusive arguments.
+DISTINCT = "distinct"
+
+
+class Span(NamedTuple):
+    offset: Index
+    size: Index
+    stride: Index
+
+    @property
+    def hull(self) -> range | None:
+        offset, size, stride = self
+        if isinstance(offset, int) and isinstance(size, int) and isinstance(stride, int):
+            return range(offset, offset + (size - 1) * stride + 1) if stride > 0 else None
+        return None
+
+    def misses(self, other: "Span") -> bool:
+        a, b = self.hull, other.hull
+        return a is not None and b is not None and (a.stop <= b.start or b.stop <= a.start)
+
+    def covers(self, other: "Span") -> bool:
+        a, b = self.hull, other.hull
+        if a is None or b is None or self.stride != 1:
+            return self == other
+        return a.start <= b.start and b.stop <= a.stop
+
+
+class Window(NamedTuple):
+    """A slice. `units` tells apart the ways of dropping its dimensions of size 1."""
+
+    spans: tuple[Span, ...]
+    units: tuple[bool, ...] | None
+    is_whole: bool
+
+    @classmethod
+    def of(cls, op: Slice, whole: ir.Type, part: ir.Type) -> Self:
+        assert isinstance(whole, ir.ShapedType)
+        assert isinstance(part, ir.ShapedType)
+        spans, is_whole = [], True
+        for extent, *indices in zip(whole.shape, op.offsets, op.sizes, op.strides, strict=True):
+            span = Span(*map(static_if_known, indices))
+            # A slice that is as long as its dimension is in bounds only if it starts at 0.
+            is_full = span.size == extent and span.stride == 1
+            spans.append(Span(0, extent, 1) if is_full else span)
+            is_whole &= is_full
+        units = None if part.rank == whole.rank else tuple(size == 1 for size in part.shape)
+        return cls(tuple(spans), units, is_whole)
+
+    def misses(self, other: "Window") -> bool:
+        return any(map(Span.misses, self.spans, other.spans))
+
+    def covers(self, other: "Window") -> bool:
+        return all(map(Span.covers, self.spans, other.spans))
+
+
+class Rearranged:
+    """A view that equals no other. It may be given storage of its own if the layout demands it."""
+
+    def __init__(self, keeps_order: bool = True) -> None:
+        #: Whether it has all the elements, in their row-major order.
+        self.keeps_order = keeps_order
+
+
+Step = Window | Rearranged
+
+
+class Root:
+    """A buffer that is not known to be a view of another.
+
+    It is new, or is one of its `sources`. Roots that may share storage are joined in a group, in
+    which only those of one `family` are known to be apart.
+    """
+
+    def __init__(
+        self,
+        birth: int,
+        read_only: str | None = None,
+        *,
+        family: Hashable = DISTINCT,
+        is_dense: bool = True,
+    ) -> None:
+        #: When, in the order of planning, the oldest storage that it may be came to exist.
+        self.birth = birth
+        #: What it is, if that forbids writing to it.
+        self.read_only = read_only
+        self.family = family
+        #: Whether it is certain to have the row-major layout, provided that its sources do.
+        self.is_dense = is_dense
+        self.sources: list[Place] = []
+        #: The one place that a loop's argument turned out to be on every trip.
+        self.binding: Place | None = None
+        self.is_written = self.escapes = False
+        self.last_user: ir.Op | None = None
+        self.leader = self
+        self.group_size = 1
+
+    @property
+    def group(self) -> "Root":
+        root = self
+        while root.leader is not root:
+            root.leader = root.leader.leader
+            root = root.leader
+        return root
+
+
+class Place(NamedTuple):
+    """Equal places are the same view of the same storage."""
+
+    root: Root
+    path: tuple[Step, ...] = ()
+
+    def view(self, step: Step | None) -> "Place":
+        path = self.path
+        if step is None or (isinstance(step, Window) and step.is_whole and step.units is None):
+            return self
+        if len(path) >= _MAX_DEPTH:
+            return Place(self.root, (*path[:_MAX_DEPTH], Rearranged(keeps_order=False)))
+        if isinstance(step, Rearranged) and path and isinstance(path[-1], Rearranged):
+            return Place(self.root, (*path[:-1], Rearranged(path[-1].keeps_order)))
+        return Place(self.root, (*path, step))
+
+    def resolved(self) -> "Place":
+        """The place as it is known outside the loops that have been left."""
+        place = self
+        while (bound := place.root.binding) is not None:
+            for step in place.path:
+                bound = bound.view(step)
+            place = bound
+        return place
+
+    def unreshaped(self) -> "Place":
+        last = self.path[-1] if self.path else None
+        is_reshape = isinstance(last, Rearranged) and last.keeps_order
+        return Place(self.root, self.path[:-1]) if is_reshape else self
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.unreshaped().path
+
+    def overlaps(self, other: "Place", hole: Window | None = None) -> bool:
+        """Whether this place, less the hole, may share an element with another."""
+        mine, theirs = self.root, other.root
+        if mine is not theirs:
+            apart = mine.family is not None and mine.family is theirs.family
+            return not apart and mine.group is theirs.group
+        for a, b in zip(self.path, other.path, strict=False):
+            if a != b:
+                return not (isinstance(a, Window) and isinstance(b, Window) and a.misses(b))
+        if hole is None:
+            return True
+        step = other.path[len(self.path)] if len(other.path) > len(self.path) else None
+        return not (hole.is_whole or (isinstance(step, Window) and hole.covers(step)))
+
+
+def with_sources(root: Root, flag: str) -> Iterator[Root]:
+    """Sets a flag on a root and on all that it may be, giving those that did not have it."""
+    pending = [root]
+    while pending:
+        root = pending.pop()
+        if not getattr(root, flag):
+            setattr(root, flag, True)
+            pending += (source.root for source in root.sources)
+            yield root
+
+
+def settle_density(roots: Iterable[Root]) -> None:
+    """Leaves a root dense only if all that it may be is."""
+    dependents: dict[Root, list[Root]] = {}
+    pending = []
+    for root in roots:
+        for source in root.sources:
+            dependents.setdefault(source.root, []).append(root)
+            if not (source.is_whole and source.root.is_dense):
+                pending.append(root)
+    while pending:
+        root = pending.pop()
+        root.is_dense = False
+        pending += dependents.pop(root, ())
+
+
+def first_read_only(places: Sequence[Place]) -> str | None:
+    return next(filter(None, (place.root.read_only for place in places)), None)

@@ -1,0 +1,36 @@
+"""The outcome of the analysis of one function."""
+
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.transforms.memory.bufferize.demand import Demand, Slot
+from lamina.transforms.memory.bufferize.places import Place
+
+
+class Copy(NamedTuple):
+    """An operand gets a new buffer, just before its op."""
+
+    reason: str
+    needs_contents: bool
+    #: The op that set every element to one scalar, which is cheaper to redo than to copy.
+    fill: ir.Op | None
+
+
+class Plan:
+    def __init__(self, demand: Demand) -> None:
+        self.demand = demand
+        self.places: dict[ir.Value, Place] = {}
+        self.copies: dict[Slot, Copy] = {}
+        #: The ops that would copy elements to where they already are.
+        self.redundant: set[ir.Op] = set()
+        #: The ops that release a buffer which nothing else will use.
+        self.final_releases: set[ir.Op] = set()
+
+    def is_dense(self, value: ir.Value) -> bool:
+        """Whether the value's buffer is certain to have the row-major layout."""
+        place = self.places[value]
+        return place.is_whole and place.root.is_dense
+
+    def is_invariant(self, argument: ir.Value) -> bool:
+        """Whether a loop's argument is the same buffer on every trip."""
+        return self.places[argument].root.binding is not None

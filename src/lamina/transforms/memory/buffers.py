@@ -1,0 +1,88 @@
+"""Making buffers, copying them, and changing their layouts."""
+
+from collections.abc import Sequence
+
+from lamina import ir
+from lamina.dialects import affine, memref
+from lamina.spec import Index, as_value
+from lamina.transforms.memory.reasons import explained
+
+
+def with_any_layout(type: ir.Type) -> ir.Type:
+    if not isinstance(type, ir.MemRefType):
+        return type
+    return type.replace(layout=ir.StridedLayout((ir.DYNAMIC,) * type.rank, ir.DYNAMIC))
+
+
+def row_major(type: ir.Type) -> ir.Type:
+    return type.replace(layout=None) if isinstance(type, ir.MemRefType) else type
+
+
+def common_type(types: Sequence[ir.Type]) -> ir.Type:
+    """The most precise type that buffers of one shape can all be cast to."""
+    first, layouts = types[0], [t.strided for t in types if isinstance(t, ir.MemRefType)]
+    if len(set(types)) == 1 or not layouts or None in layouts:
+        return first if len(set(types)) == 1 else with_any_layout(first)
+    columns = zip(*((layout.offset, *layout.strides) for layout in layouts if layout), strict=True)
+    offset, *strides = (column[0] if len(set(column)) == 1 else ir.DYNAMIC for column in columns)
+    return first.replace(layout=ir.StridedLayout(tuple(strides), offset))
+
+
+def cast(b: ir.Builder, buffer: ir.Value, type: ir.Type) -> ir.Value:
+    """For a buffer that is known to fit the type."""
+    if buffer.type is type:
+        return buffer
+    if not memref.Cast.is_valid(buffer.type, type):
+        raise ir.Error(f"a buffer of {buffer.type} cannot stand for one of {type}", b.loc)
+    return b(memref.Cast(buffer, type))
+
+
+def always_fits(source: ir.Type, target: ir.Type) -> bool:
+    """Whether each buffer of one type has the layout of another type of its shape."""
+    if isinstance(source, ir.MemRefType) and isinstance(target, ir.MemRefType):
+        return memref.Cast.only_forgets(source.with_shape(target.shape), target)
+    return source is target or isinstance(target, ir.UnrankedMemRefType)
+
+
+def allocate(
+    b: ir.Builder, type: ir.Type, sizes: Sequence[Index], reason: str, alignment: int | None = None
+) -> ir.Value:
+    """A heap buffer of the type, in whatever layout that has."""
+    if not isinstance(type, ir.MemRefType) or type.strided is None:
+        raise ir.Error(f"a new {type} is needed here, since {reason}, but has no known size", b.loc)
+    dense, loc = row_major(type), explained(b.loc, reason)
+    at = ir.Builder(b.block, b.anchor, loc)
+    if always_fits(dense, type):
+        dynamic = [as_value(b, sizes[dim]) for dim in type.dynamic_dims]
+        return cast(b, at(memref.Alloc(dynamic, alignment=alignment, memref=dense)), type)
+    # The layout has gaps or an offset, so it is laid over a line that is long enough.
+    d0, d1, d2 = ir.affine_dims(3)
+    offset, strides = max(0, type.strided.offset), list[Index](type.strided.strides)
+    length = affine.apply(b, offset + 1)
+    for dynamic_last in (False, True):
+        for dim in reversed(range(type.rank)):
+            if (type.strided.strides[dim] == ir.DYNAMIC) == dynamic_last:
+                strides[dim] = length if dynamic_last else strides[dim]
+                span = affine.maximum(b, [d0 - 1, 0], sizes[dim])
+                length = affine.apply(b, d0 + d1 * d2, length, span, strides[dim])
+    line = at(memref.Alloc.build([length], type.element_type, type.memory_space, alignment))
+    return cast(b, b(memref.ReinterpretCast.build(line, offset, sizes, strides)), type)
+
+
+def copy(b: ir.Builder, source: ir.Value, target: ir.Value, reason: str) -> None:
+    ir.Builder(b.block, b.anchor, explained(b.loc, reason)).insert(memref.Copy(source, target))
+
+
+def allocate_like(
+    b: ir.Builder, model: ir.Value, type: ir.Type, reason: str, alignment: int | None = None
+) -> ir.Value:
+    sizes = memref.sizes(b, model) if isinstance(model.type, ir.MemRefType) else []
+    return allocate(b, type, sizes, reason, alignment)
+
+
+def duplicate(
+    b: ir.Builder, source: ir.Value, type: ir.Type, reason: str, alignment: int | None = None
+) -> ir.Value:
+    new = allocate_like(b, source, type, reason, alignment)
+    copy(b, source, new, reason)
+    return new

@@ -1,0 +1,227 @@
+"""Writes one function's flags, frees and copies."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
+
+from lamina import ir
+from lamina.analysis.flow_graph import Edge
+from lamina.dialects import arith, bufferization, cf
+from lamina.spec import Branch, RegionBranch, RegionExit
+from lamina.transforms.loops.building import Values, choose, when
+from lamina.transforms.memory import buffers
+from lamina.transforms.memory.free import flags
+from lamina.transforms.memory.free.flags import Flag
+from lamina.transforms.memory.free.ownership import OWNED, base
+from lamina.transforms.memory.free.pool import Pool
+from lamina.transforms.memory.free.schedule import Crossing, Schedule, Stage
+from lamina.transforms.memory.reasons import explained
+
+_Free = tuple[ir.Value, Flag]
+
+
+class Emitter:
+    """The schedule speaks of the old ops and values. `now` gives those that replaced them."""
+
+    def __init__(
+        self, schedule: Schedule, flagged: Collection[ir.Value], returned: Sequence[int]
+    ) -> None:
+        self._schedule, self._flagged, self._returned = schedule, flagged, returned
+        self._ops: dict[ir.Op, ir.Op] = {}
+        self._values: dict[ir.Value, ir.Value] = {}
+        self.flags: dict[ir.Value, ir.Value] = {}
+        #: For each edge, the positions whose flags it passes after its sources.
+        self._extra: dict[Edge, Sequence[int]] = {}
+        self._edge_frees: dict[ir.Block, list[tuple[Branch, int, list[_Free]]]] = {}
+
+    def now(self, value: ir.Value) -> ir.Value:
+        return self._values.get(value, value)
+
+    def _op(self, op: ir.Op) -> ir.Op:
+        return self._ops.get(op, op)
+
+    def note_replacement(
+        self, old: ir.Op, results: Values, new: ir.Op, flagged: Mapping[int, ir.Value]
+    ) -> None:
+        self._ops[old] = new
+        self._values.update(zip(results, new.results, strict=False))
+        self.flags.update({results[position]: flag for position, flag in flagged.items()})
+
+    def _flag(self, token: ir.Value) -> Flag:
+        """False for a flag that nothing asks for, and so does not exist."""
+        states = self._schedule.states.get(token) or self._schedule.pooled.get(token)
+        return True if states == OWNED else self.flags.get(token, False)
+
+    def add_flag_values(self) -> None:
+        """Gives blocks and region ops the arguments and results that carry flags."""
+        by_holder: dict[ir.Op | ir.Block, list[Edge]] = {}
+        for crossing in self._schedule.crossings():
+            by_holder.setdefault(crossing.edge.holder, []).append(crossing.edge)
+        for holder, edges in by_holder.items():
+            groups = {tuple(receivers): None for edge in edges for receivers in edge.receivers}
+            positions = sorted(
+                {i for group in groups for i, v in enumerate(group) if v in self._flagged}
+            )
+            if not positions:
+                continue
+            is_loop = isinstance(holder, RegionBranch) and any(
+                map(holder.may_repeat, holder.regions)
+            )
+            self._extra.update(
+                {edge: positions for edge in edges if is_loop or edge.op is not holder}
+            )
+            if isinstance(holder, ir.Block):
+                self.flags.update(
+                    {holder.arguments[i]: ir.add_argument(holder, ir.I1) for i in positions}
+                )
+            elif isinstance(holder, RegionBranch):
+                self._extend(holder, positions, is_loop)
+
+    def _extend(self, op: RegionBranch, positions: Sequence[int], is_loop: bool) -> None:
+        results, count = op.results, len(positions)
+        inputs = {region: op.inputs(region) for region in op.regions if region.first}
+        blocks = {region.entry: values for region, values in inputs.items()}
+        inits = [flags.as_value(ir.Builder.before(op), False)] * count if is_loop else []
+        new = op.with_extra_values([ir.I1] * count, inits)
+        pairs = [(results, new.results), *((old, block.arguments) for block, old in blocks.items())]
+        for old, extended in pairs:
+            for position, flag in zip(positions, extended[-count:], strict=False):
+                if position < len(old) and old[position] in self._flagged:
+                    self.flags[old[position]] = flag
+        self.note_replacement(op, results, new, {})
+
+    def emit(self, pool: Pool | None) -> None:
+        if pool:
+            for value in self._schedule.pooled:
+                self._add_to_pool(pool, value)
+        for stage in self._schedule.stages:
+            for op, owners in stage.deaths:
+                first = self._op(stage.segment.first)
+                b = ir.Builder.after(self._op(op)) if op else ir.Builder.before(first)
+                for token in owners:
+                    flags.free(b, self.now(token), self._flag(token))
+            self._leave(stage)
+        for target, edges in self._edge_frees.items():
+            _free_on_edges(target, edges)
+
+    def _add_to_pool(self, pool: Pool, value: ir.Value) -> None:
+        buffer, flag = self.now(value), self._flag(value)
+        b = ir.Builder.after_value(buffer)
+        if isinstance(flag, ir.Value):
+            when(b, flag, lambda b: pool.add(b, buffer))
+        else:
+            pool.add(b, buffer)
+
+    def _leave(self, stage: Stage) -> None:
+        op = self._op(stage.crossings[0].edge.op)
+        b = ir.Builder.before(op)
+        outcomes = [self._hand_over(b, crossing) for crossing in stage.crossings]
+        if isinstance(op, arith.Select):
+            self._select(b, op, outcomes)
+            return
+        for crossing, (owned, frees) in zip(stage.crossings, outcomes, strict=True):
+            edge = crossing.edge
+            positions = self._extra.get(edge, ()) if edge.targets else self._returned
+            extra = [flags.as_value(b, owned.get(position, False)) for position in positions]
+            for position in crossing.promised:
+                _ensure_owned(b, op, edge.span[position], owned.get(position, False))
+            if isinstance(op, Branch) and edge.choice is not None:
+                if extra:
+                    span = op.successor_span(edge.choice)
+                    op.set_successor_operands(
+                        edge.choice, [*op.operands[span.start : span.stop], *extra]
+                    )
+                if frees and len(op.successors) > 1:
+                    self._edge_frees.setdefault(op.successors[edge.choice], []).append(
+                        (op, edge.choice, frees)
+                    )
+                    continue
+            elif extra and isinstance(op, RegionExit):
+                op.set_forwarded([*op.forwarded, *extra])
+            elif extra and isinstance(op, RegionBranch):
+                ir.edit.set_operands(op, [*op.operands[: -len(extra)], *extra])
+            for buffer, condition in frees:
+                flags.free(b, buffer, condition)
+
+    def _hand_over(self, b: ir.Builder, crossing: Crossing) -> tuple[dict[int, Flag], list[_Free]]:
+        """The flag of each receiver, and the frees."""
+        owned: dict[int, Flag] = {}
+        frees = [(self.now(token), self._flag(token)) for token in crossing.dying]
+        for token, heirs in crossing.handovers:
+            unclaimed = self._flag(token)
+            for position, rival in heirs:
+                is_heir: Flag = True
+                if rival is token:
+                    source = base(self.now(crossing.edge.sources[position]))
+                    is_heir = flags.same_allocation(b, source, self.now(token))
+                elif rival:
+                    is_heir = flags.negated(b, self._flag(rival))
+                claim = flags.both(b, unclaimed, is_heir)
+                owned[position] = flags.either(b, owned.get(position, False), claim)
+                unclaimed = flags.both(b, unclaimed, flags.negated(b, is_heir))
+            frees.append((self.now(token), unclaimed))
+        return owned, [(buffer, condition) for buffer, condition in frees if condition is not False]
+
+    def _select(
+        self,
+        b: ir.Builder,
+        op: arith.Select,
+        outcomes: Sequence[tuple[dict[int, Flag], list[_Free]]],
+    ) -> None:
+        if op.result in self._flagged:
+            sides = [flags.as_value(b, owned.get(0, False)) for owned, _ in outcomes]
+            self.flags[op.result] = b(arith.Select(op.condition, *sides))
+        for is_true_side, (_, frees) in zip((True, False), outcomes, strict=True):
+            for buffer, condition in frees:
+                is_taken = op.condition if is_true_side else flags.negated(b, op.condition)
+                flags.free(b, buffer, flags.both(b, is_taken, condition))
+
+
+def _ensure_owned(b: ir.Builder, exit: ir.Op, index: int, is_owned: Flag) -> None:
+    value = exit.operands[index]
+
+    def copy(b: ir.Builder) -> Values:
+        reason = "a public function's result must be a buffer of its own"
+        if not buffers.always_fits(buffers.row_major(value.type), value.type):
+            return [buffers.duplicate(b, value, value.type, reason)]
+        return [
+            ir.Builder(b.block, b.anchor, explained(b.loc, reason))(
+                bufferization.Clone.build(value)
+            )
+        ]
+
+    if isinstance(is_owned, ir.Value):
+        ir.edit.set_operand(exit, index, choose(b, is_owned, lambda _: [value], copy)[0])
+    elif not is_owned:
+        ir.edit.set_operand(exit, index, copy(b)[0])
+
+
+def _free_on_edges(target: ir.Block, edges: Sequence[tuple[Branch, int, list[_Free]]]) -> None:
+    """Edges share blocks for the frees that they have in common, so many early exits stay cheap."""
+    if target.has_one_use:
+        b = ir.Builder.at_start(target, edges[0][0].loc)
+        for buffer, condition in edges[0][2]:
+            flags.free(b, buffer, condition)
+        return
+    counts = Counter(free for _, _, frees in edges for free in frees)
+    rank = {free: number for number, (free, _) in enumerate(counts.most_common())}
+    blocks: dict[tuple[ir.Block, tuple[_Free, ...]], ir.Block] = {}
+    for branch, choice, frees in edges:
+        block = target
+        for _, group in groupby(sorted(frees, key=rank.__getitem__), counts.__getitem__):
+            if (key := (block, tuple(group))) not in blocks:
+                blocks[key] = _cleanup_block(*key, branch.loc)
+            block = blocks[key]
+        ir.edit.set_successors(
+            branch, [block if i == choice else s for i, s in enumerate(branch.successors)]
+        )
+
+
+def _cleanup_block(target: ir.Block, frees: Sequence[_Free], loc: ir.Location) -> ir.Block:
+    block = ir.Block(target.argument_types)
+    ir.edit.place_block(block, target.region, target)
+    b = ir.Builder.at_end(block, loc)
+    for buffer, condition in frees:
+        flags.free(b, buffer, condition)
+    b.insert(cf.Br(target, block.arguments))
+    return block

@@ -1,0 +1,124 @@
+"""The frees and handovers of one function, read off its analysis before anything is edited."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.analysis.aliasing import buffers
+from lamina.analysis.flow_graph import Edge, Segment
+from lamina.transforms.memory.free.origins import UNMANAGED
+from lamina.transforms.memory.free.ownership import OWNED, Heir, Ownership
+
+
+class Crossing(NamedTuple):
+    """What happens on an edge."""
+
+    edge: Edge
+    handovers: list[tuple[ir.Value, list[Heir]]]
+    #: The owners that die and have no heir.
+    dying: list[ir.Value]
+    #: For a return, the positions that must be copied unless they are owned.
+    promised: list[int]
+
+
+class Stage(NamedTuple):
+    segment: Segment
+    #: The owners that die on arrival, under None, and at each op.
+    deaths: list[tuple[ir.Op | None, list[ir.Value]]]
+    crossings: list[Crossing]
+
+
+class Schedule:
+    def __init__(self, ownership: Ownership, must_own_results: bool) -> None:
+        self.function, self.states = ownership.function, ownership.states
+        self._ownership, self._must_own_results = ownership, must_own_results
+        self.stages = [self._stage(segment) for segment in ownership.graph.segments]
+        #: The results of sites that go to the pool, each with whether it is owned.
+        self.pooled = {
+            value: states
+            for op, site in ownership.origins.sites.items()
+            if site & ownership.pooled
+            for value in buffers(op.results)
+            if True in (states := ownership.states_at_birth(value))
+        }
+        placed = {step.op for stage in self.stages for step in stage.segment.steps}
+        for op in ownership.origins.sites:
+            if op not in placed:
+                raise op.error("makes a buffer in a region that cannot hold a free")
+        self._incoming: dict[ir.Value, list[tuple[Crossing, int]]] = {}
+        for crossing in self.crossings():
+            for receivers in crossing.edge.receivers:
+                for position, receiver in enumerate(receivers):
+                    self._incoming.setdefault(receiver, []).append((crossing, position))
+
+    def crossings(self) -> Iterator[Crossing]:
+        return (crossing for stage in self.stages for crossing in stage.crossings)
+
+    def _stage(self, segment: Segment) -> Stage:
+        ownership, liveness = self._ownership, self._ownership.liveness
+        deaths = [
+            (op, owners)
+            for op, dying in liveness.deaths(segment)
+            if dying
+            and (
+                owners := ownership.owners(dying & ~(ownership.consumed_by(op, dying) if op else 0))
+            )
+        ]
+        crossings, at_end = [], liveness.at_end(segment)
+        for edge in segment.edges:
+            handovers = dict(ownership.handovers(edge))
+            dying = [
+                t for t in ownership.owners(at_end & ~liveness.kept(edge)) if t not in handovers
+            ]
+            if edge.targets and not all(edge.receivers) and edge.op.next is None:
+                self._refuse_if_used(edge, dying)
+            crossings.append(Crossing(edge, list(handovers.items()), dying, self._promised(edge)))
+        return Stage(segment, deaths, crossings)
+
+    def _refuse_if_used(self, edge: Edge, dying: list[ir.Value]) -> None:
+        if set(dying) & {
+            t for v in edge.uses for t in self._ownership.values(self._ownership.needs(v))
+        }:
+            raise edge.op.error(
+                "takes a buffer to where it cannot be followed, so it cannot be freed"
+            )
+
+    def _promised(self, edge: Edge) -> list[int]:
+        ownership = self._ownership
+        if edge.targets or not self._must_own_results:
+            return []
+        states, by_hand = ownership.edge_states(edge), UNMANAGED | ownership.unmanaged
+        return [
+            position
+            for position in ownership.positions(edge)
+            if states[position] != OWNED
+            and not ownership.origins.of(edge.sources[position]) & by_hand
+        ]
+
+    def asked_flags(self) -> Iterator[ir.Value]:
+        """The tokens whose flags decide on a free or a copy."""
+        yield from self.pooled
+        for stage in self.stages:
+            yield from (token for _, owners in stage.deaths for token in owners)
+            for crossing in stage.crossings:
+                yield from crossing.dying
+                for token, heirs in crossing.handovers:
+                    if heirs[0].rival is not None:
+                        yield from (token, *(heir.rival for heir in heirs if heir.rival))
+                for position in crossing.promised:
+                    yield from flags_passed(crossing, position)
+
+    def flags_behind(self, receiver: ir.Value) -> Iterator[ir.Value]:
+        for crossing, position in self._incoming.get(receiver, ()):
+            yield from flags_passed(crossing, position)
+
+    def flags_returned(self, position: int) -> Iterator[ir.Value]:
+        for crossing in self.crossings():
+            if not crossing.edge.targets:
+                yield from flags_passed(crossing, position)
+
+
+def flags_passed(crossing: Crossing, position: int) -> Iterator[ir.Value]:
+    return (
+        token for token, heirs in crossing.handovers if any(h.position == position for h in heirs)
+    )

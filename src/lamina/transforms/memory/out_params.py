@@ -1,0 +1,106 @@
+"""Returning buffers through arguments that the caller allocates."""
+
+from lamina import ir
+from lamina.analysis.calls import CallGraph
+from lamina.dialects import func, memref
+from lamina.rewrite import define_pass, replace
+from lamina.transforms.memory import buffers
+
+RESULT = "bufferize.result"
+
+
+def _fits_an_allocation(type: ir.Type) -> bool:
+    is_static = isinstance(type, ir.MemRefType) and type.is_static
+    return is_static and buffers.always_fits(buffers.row_major(type), type)
+
+
+def _move_results(function: func.Func, moved: list[int], marks: bool, hoists: bool) -> None:
+    signature, empty = function.signature, ir.DictAttr(())
+    kept = [index for index in range(len(signature.results)) if index not in moved]
+    types = [signature.results[index] for index in moved]
+    mark = {RESULT: ir.UNIT} if marks else {}
+    old_attrs = function.res_attrs or [empty] * len(signature.results)
+    arg_attrs = [
+        *(function.arg_attrs or [empty] * len(signature.inputs)),
+        *(ir.DictAttr.of({**old_attrs[index].mapping, **mark}) for index in moved),
+    ]
+    function.update(
+        function_type=ir.FunctionType(
+            (*signature.inputs, *types), tuple(signature.results[i] for i in kept)
+        ),
+        arg_attrs=arg_attrs if any(each.entries for each in arg_attrs) else None,
+        res_attrs=(function.res_attrs and [old_attrs[index] for index in kept]) or None,
+    )
+    if function.is_declaration:
+        return
+    outputs, exits = (
+        [ir.add_argument(function.body.entry, type) for type in types],
+        function.returns,
+    )
+    for exit in exits:
+        for index, output in zip(moved, outputs, strict=True):
+            value = exit.operands[index]
+            # With other exits, the same allocation might also stand for another result.
+            is_movable = hoists and len(exits) == 1 and value.type is output.type
+            if (
+                is_movable
+                and isinstance(value.op, memref.Alloc)
+                and value.block.is_entry
+                and value.block.parent is function.body
+            ):
+                replace(value.op, output)
+            else:
+                buffers.copy(
+                    ir.Builder.before(exit), value, output, "the result goes to its caller's buffer"
+                )
+        exit.set_forwarded([exit.operands[index] for index in kept])
+
+
+def _pass_results(call: func.Call, moved: list[int]) -> None:
+    b, values = ir.Builder.before(call), dict[int, ir.Value]()
+    for index in moved:
+        type = call.results[index].type
+        if not _fits_an_allocation(type):
+            raise call.error(f"cannot allocate its result of type {type} beforehand")
+        values[index] = buffers.allocate(b, type, [], f"it receives a result of @{call.callee}")
+    kept = [result for result in call.results if result.index not in moved]
+    new = b.insert(
+        func.Call(call.callee, [*call.operands, *values.values()], [v.type for v in kept])
+    )
+    values |= {old.index: result for old, result in zip(kept, new.results, strict=True)}
+    replace(call, [values[index] for index in sorted(values)])
+
+
+@define_pass("buffer-results-to-out-params")
+def results_to_out_params(
+    root: ir.Op,
+    *,
+    add_result_attr: bool = False,
+    hoist_static_allocs: bool = False,
+    modify_public_functions: bool = False,
+) -> None:
+    """Rewrite the memref results of private functions as arguments that their callers allocate."""
+    graph = CallGraph(root)
+    for function in graph.callees_first():
+        if not isinstance(function, func.Func) or (
+            function.is_public and not modify_public_functions
+        ):
+            continue
+        moved = [
+            i
+            for i, type in enumerate(function.signature.results)
+            if isinstance(type, ir.MemRefType)
+        ]
+        if moved and function in graph.escaping:
+            raise function.error("is used other than by a call, so its signature cannot change")
+        move_results(graph, function, moved, marks=add_result_attr, hoists=hoist_static_allocs)
+
+
+def move_results(
+    graph: CallGraph, function: func.Func, moved: list[int], *, marks: bool, hoists: bool
+) -> None:
+    if moved:
+        _move_results(function, moved, marks, hoists)
+        for call in graph.calls_of.get(function, ()):
+            assert isinstance(call, func.Call)
+            _pass_results(call, moved)

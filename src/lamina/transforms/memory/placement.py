@@ -1,0 +1,124 @@
+"""Moving allocations: up to where they run less often, or onto the stack."""
+
+import math
+from collections.abc import Callable
+
+from lamina import ir
+from lamina.analysis.aliasing import own_access, viewed
+from lamina.analysis.dominance import Dominance, dominator_tree
+from lamina.dialects import func, memref
+from lamina.rewrite import define_pass, replace
+from lamina.spec import READ, WRITE, LoopLike, RegionBranch
+from lamina.transforms.memory.free.origins import MANUAL
+
+
+def is_confined(buffer: ir.Value) -> bool:
+    """Whether the buffer is only viewed, read and written: never passed on, stored or freed."""
+    pending = [buffer]
+    while pending:
+        value = pending.pop()
+        for user in value.users:
+            if user.results and viewed(user.results[0]) is value:
+                pending.append(user.results[0])
+            elif not isinstance(user, memref.Dim | memref.Rank):
+                access = own_access(user, value)
+                is_shape_only = user.dialect == "linalg"
+                if access & ~(READ | WRITE) or not (access or is_shape_only):
+                    return False
+    return True
+
+
+def _hoist_while(op: memref.Alloc | memref.Alloca, may_leave: Callable[[ir.Op], bool]) -> None:
+    while (
+        (holder := op.parent_op) and may_leave(holder) and not any(map(holder.defines, op.operands))
+    ):
+        ir.move_before(op, holder)
+
+
+@define_pass("buffer-loop-hoisting", on=func.Func)
+def hoist_out_of_loops(function: func.Func) -> None:
+    """Allocate once, before a sequential loop, each buffer that no trip passes on or frees."""
+    for op in function.walk():
+        if isinstance(op, memref.Alloc | memref.Alloca) and is_confined(op.memref):
+            _hoist_while(
+                op, lambda holder: isinstance(holder, LoopLike) and isinstance(holder, RegionBranch)
+            )
+
+
+def _cycles_through(block: ir.Block) -> bool:
+    seen, pending = set(), list(block.successors)
+    while pending and block not in seen:
+        if (next_block := pending.pop()) not in seen:
+            seen.add(next_block)
+            pending += next_block.successors
+    return block in seen
+
+
+@define_pass("buffer-hoisting", on=func.Func)
+def hoist_out_of_branches(function: func.Func) -> None:
+    """Move each buffer that a branch passes on up to where it dominates the merge."""
+    passed_on = [
+        op
+        for op in function.collect(memref.Alloc)
+        if not is_confined(op.memref)
+        and not any(isinstance(u, memref.Dealloc) for u in op.memref.users)
+    ]
+    for op in passed_on:
+        _hoist_while(
+            op, lambda holder: isinstance(holder, RegionBranch) and not isinstance(holder, LoopLike)
+        )
+    dominance, moves = Dominance(function), []
+    parents: dict[ir.Block, ir.Block] = {}
+    for region in dict.fromkeys(op.block.region for op in passed_on):
+        parents |= {
+            child: block for block, children in dominator_tree(region).items() for child in children
+        }
+    for op in passed_on:
+        merges = [target for user in op.memref.users for target in user.successors]
+        block = op.block
+        while not all(
+            dominance.block_dominates(block, t) for t in merges if t.parent is block.parent
+        ):
+            parent = parents.get(block)
+            if parent is None or _cycles_through(block) or _cycles_through(parent):
+                break
+            if not all(dominance.is_available(value, parent.terminator) for value in op.operands):
+                break
+            block = parent
+        moves += [(op, block.terminator)] * (block is not op.block)
+    for op, anchor in moves:
+        ir.move_before(op, anchor)
+
+
+@define_pass("promote-buffers-to-stack", on=func.Func)
+def promote_to_stack(
+    function: func.Func,
+    *,
+    max_alloc_size_in_bytes: int = 1024,
+    max_rank_of_allocated_memref: int = 1,
+) -> None:
+    """Put on the stack each small buffer that is neither passed on nor freed, and not in a loop."""
+    for op in function.collect(memref.Alloc):
+        type = op.type
+        if type.is_static:
+            is_small = (
+                math.prod(type.shape) * _bits(type.element_type) <= 8 * max_alloc_size_in_bytes
+            )
+        else:  # A buffer that holds a shape.
+            are_ranks = all(isinstance(size.op, memref.Rank) for size in op.dynamic_sizes)
+            is_small = are_ranks and type.rank <= max_rank_of_allocated_memref
+        blocks = [
+            inner.block
+            for inner in (op, *op.ancestors())
+            if function.contains(inner) and inner is not function
+        ]
+        repeats = op.enclosing(LoopLike) or any(map(_cycles_through, blocks))
+        if is_small and not repeats and MANUAL not in op.attrs and is_confined(op.memref):
+            replace(op, memref.Alloca.create(op.operands, op.result_types, op.attrs))
+
+
+def _bits(type: ir.Type) -> float:
+    if isinstance(type, ir.VectorType):
+        return math.inf if type.is_scalable else type.element_count * _bits(type.element_type)
+    is_number = isinstance(type, ir.IntegralType | ir.FloatType | ir.ComplexType)
+    return max(8, ir.bit_width(type)) if is_number else math.inf

@@ -1,0 +1,30 @@
+"""Why an allocation or a copy is there. The reason rides on the op's location, as rewrites keep it."""
+
+from lamina import ir
+from lamina.ir.location import FusedLoc
+
+_KEY = "lamina.reason"
+
+
+class _ExplainedLoc(ir.SourceLoc):
+    __slots__ = ("reason",)
+
+    def __init__(self, loc: ir.SourceLoc, reason: str) -> None:
+        super().__init__(loc.source, loc.offset)
+        self.written = loc.written
+        self.reason = reason
+
+
+def explained(loc: ir.Location, reason: str) -> ir.Location:
+    """The same place in the source, with a reason in plain words."""
+    if isinstance(loc, ir.SourceLoc):
+        return _ExplainedLoc(loc, reason)
+    return FusedLoc((loc,), ir.DictAttr.of({_KEY: ir.StringAttr(reason)}))
+
+
+def reason_of(op: ir.Op) -> str | None:
+    loc = op.loc
+    if isinstance(loc, FusedLoc) and isinstance(loc.metadata, ir.DictAttr):
+        reason = loc.metadata.mapping.get(_KEY)
+        return reason.value if isinstance(reason, ir.StringAttr) else None
+    return loc.reason if isinstance(loc, _ExplainedLoc) else None
