@@ -112,7 +112,7 @@ def copy_rules():
 
     @rules.add(memref.Copy)
     def to_linalg(op, rw):
-        return linalg.Copy.build([op.source], [op.target])
+        return linalg.Copy.build(op.source, op.target)
 
     return rules
 

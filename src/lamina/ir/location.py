@@ -23,6 +23,9 @@ class Source:
         row = bisect_right(self._line_starts, offset) - 1
         return row + self.first_line, offset - self._line_starts[row] + 1
 
+    def offset_of(self, line: int, column: int) -> int:
+        return self._line_starts[line - self.first_line] + column - 1
+
     def line_text(self, line: int) -> str:
         row = line - self.first_line
         return self.text[self._line_starts[row] : self._line_starts[row + 1] - 1].rstrip("\r")

@@ -6,6 +6,7 @@ from typing import Self
 from lamina import ir
 from lamina.dialects import llvm
 from lamina.lowering import llvm_values as values
+from lamina.lowering.llvm_types import pointer_type
 from lamina.rewrite import Converter
 from lamina.spec import Index
 
@@ -98,3 +99,42 @@ def element_address(
 ) -> ir.Value:
     """`Descriptor.address` for operands that are not yet converted."""
     return Descriptor.of(rw, memref).address(rw.all_converted(indices), in_bounds=in_bounds)
+
+
+def unranked_size(b: ir.Builder, rank: ir.Value) -> ir.Value:
+    """The bytes of the ranked descriptor that an unranked one points to."""
+    return values.as_value(b, values.add(b, values.multiply(b, rank, 16), 24))
+
+
+def read_field(rw: Converter, memref: ir.Value, word: Index, type: ir.Type = ir.I64) -> ir.Value:
+    """One of the 8-byte words of an unranked memref's ranked descriptor."""
+    ranked = values.extract(rw, rw.converted(memref), [1])
+    return rw(llvm.Load(values.offset_by(rw, ranked, word, ir.I64), type))
+
+
+def pointers_of(rw: Converter, memref: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """The allocated and the aligned pointer, whether the memref is ranked or not."""
+    if isinstance(memref.type, ir.UnrankedMemRefType):
+        type = pointer_type(memref.type)
+        return read_field(rw, memref, _ALLOCATED, type), read_field(rw, memref, _ALIGNED, type)
+    descriptor = Descriptor.of(rw, memref)
+    return descriptor.allocated(), descriptor.aligned()
+
+
+def as_unranked(rw: Converter, memref: ir.Value) -> ir.Value:
+    struct = rw.converted(memref)
+    if not isinstance(memref.type, ir.MemRefType):
+        return struct
+    return values.pack(rw, [values.constant(rw, memref.type.rank), values.spill(rw, struct)])
+
+
+def dense_strides(b: ir.Builder, sizes: Sequence[Index]) -> tuple[list[Index], Index]:
+    """The row-major strides, and the number of elements."""
+    strides: list[Index] = [1]
+    for size in reversed(sizes):
+        strides.append(values.multiply(b, strides[-1], size))
+    return strides[-2::-1], strides[-1]
+
+
+def converted_indices(rw: Converter, indices: Sequence[Index]) -> list[Index]:
+    return [index if isinstance(index, int) else rw.converted(index) for index in indices]

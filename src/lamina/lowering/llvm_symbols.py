@@ -11,7 +11,7 @@ from lamina.spec import SymbolTable, symbol_name
 def _module_of(b: ir.Builder) -> SymbolTable:
     holder = b.block.parent_op
     module = holder if isinstance(holder, SymbolTable) else holder and holder.enclosing(SymbolTable)
-    if module is None:
+    if not isinstance(module, SymbolTable):
         raise ir.Refusal("there is no module to declare a symbol in", b.loc)
     return module
 
@@ -29,13 +29,19 @@ def _define(module: SymbolTable, op: ir.Op, loc: ir.Location) -> None:
 
 
 def call_external(
-    b: ir.Builder, name: str, arguments: Sequence[ir.Value] = (), result: ir.Type | None = None
+    b: ir.Builder,
+    name: str,
+    arguments: Sequence[ir.Value] = (),
+    result: ir.Type | None = None,
+    *,
+    allocates: bool = False,
 ) -> llvm.Call:
     """Inserts a call of a function of the C library or the runtime, declaring it if need be."""
     module, inputs = _module_of(b), tuple(value.type for value in arguments)
     type, found = llvm.FunctionType(result or llvm.VOID, inputs), _find(module, name)
     if found is None:
-        _define(module, llvm.Func(sym_name=name, function_type=type), b.loc)
+        attrs = [ir.DictAttr.of({"llvm.noalias": ir.UNIT})] if allocates else None
+        _define(module, llvm.Func(sym_name=name, function_type=type, res_attrs=attrs), b.loc)
     elif not isinstance(found, llvm.Func) or found.function_type is not type:
         raise ir.Refusal(f"it needs @{name} to be an llvm.func of the type {type}")
     return b.insert(llvm.Call(name, arguments, result))

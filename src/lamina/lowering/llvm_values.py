@@ -159,3 +159,22 @@ def splat(b: ir.Builder, scalar: ir.Value, type: ir.VectorType) -> ir.Value:
     poison = b(llvm.Poison(type))
     first = b(llvm.InsertElement(poison, scalar, constant(b, 0, ir.I32)))
     return b(llvm.ShuffleVector(first, poison, [0] * type.shape[0]))
+
+
+def stack_slot(b: ir.Builder, type: ir.Type) -> ir.Value:
+    return b(llvm.Alloca(constant(b, 1), type, llvm.PTR))
+
+
+def spill(b: ir.Builder, value: ir.Value) -> ir.Value:
+    """A pointer to a copy of the value on the stack."""
+    slot = stack_slot(b, value.type)
+    b.insert(llvm.Store(value, slot))
+    return slot
+
+
+def offset_by(b: ir.Builder, pointer: ir.Value, count: Index, type: ir.Type = ir.I8) -> ir.Value:
+    return pointer if count == 0 else b(llvm.GEP.build(pointer, type, [as_value(b, count)]))
+
+
+def copy_bytes(b: ir.Builder, target: ir.Value, source: ir.Value, size: Index) -> None:
+    b.insert(llvm.intrinsic("memmove")(target, source, as_value(b, size), False))

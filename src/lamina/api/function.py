@@ -1,0 +1,164 @@
+"""A compiled function, as Python calls it."""
+
+import ctypes
+import struct
+import sys
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lamina import ir
+from lamina.api.arguments import Array, checked_arguments
+from lamina.api.buffers import descriptor_of, in_layout, layout_for, read_descriptor
+from lamina.api.pipeline import Options
+from lamina.backends import calls
+from lamina.backends.jit import process
+from lamina.interpreter import dtype_of
+from lamina.lowering.entries import frame_offsets
+from lamina.lowering.memref_to_llvm import GLOBAL_POINTER
+
+
+class Entry(NamedTuple):
+    """How a function is called."""
+
+    name: str
+    loc: ir.Location
+    #: As the program states it.
+    signature: ir.FunctionType
+    #: With buffers for tensors.
+    lowered: ir.FunctionType
+    #: The results that the caller allocates, and passes after the arguments.
+    outputs: Sequence[int]
+
+
+class Code(NamedTuple):
+    """What the functions of one program share."""
+
+    #: Maps each entry point's name to its address, and keeps the code loaded.
+    library: Any
+    options: Options
+    locate: calls.Locate
+    prints: bool
+
+
+def entry_symbol(name: str) -> str:
+    return f"lamina.entry.{name.encode(errors='surrogateescape').hex()}"
+
+
+def check_passable(name: str, signature: ir.FunctionType, loc: ir.Location) -> None:
+    for type in signature.inputs + signature.results:
+        try:
+            if isinstance(type, ir.VectorType):
+                raise ir.Error("a vector has no array form")
+            dtype_of(ir.element_type(type))
+        except ir.Error as error:
+            raise ir.Error(
+                f"@{name} cannot be called with a {type}: {error.message}", loc
+            ) from None
+
+
+class Function:
+    """Takes NumPy arrays and numbers, and gives one result, a tuple of several, or None."""
+
+    def __init__(self, entry: Entry, code: Code) -> None:
+        self._entry, self._code = entry, code
+
+    def __repr__(self) -> str:
+        return f"<lamina function @{self._entry.name}: {self._entry.signature}>"
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        check_passable(self._entry.name, self._entry.signature, self._entry.loc)
+        return frame_offsets(self._entry.lowered.inputs + self._entry.lowered.results)
+
+    def __call__(self, *arguments: object) -> Any:
+        entry, offsets, call = self._entry, self._offsets, calls.Call()
+        given = checked_arguments(entry.name, entry.signature.inputs, arguments)
+        outputs = {index: _blank(entry.signature.results[index]) for index in entry.outputs}
+        frame = (ctypes.c_char * offsets[-1])()
+        #: What the frame points to, and the caller's buffers that were passed as copies.
+        held: list[object] = []
+        copies: list[tuple[Array, Array]] = []
+        try:
+            for index, array in enumerate([*given, *outputs.values()]):
+                passed, data = self._packed(entry.lowered.inputs[index], array, call, held)
+                ctypes.memmove(ctypes.addressof(frame) + offsets[index], data, len(data))
+                if passed is not array and ir.is_memref(entry.signature.inputs[index]):
+                    copies.append((array, passed))
+            self._run(call, ctypes.addressof(frame))
+            slots = [ctypes.addressof(frame) + at for at in offsets[len(entry.lowered.inputs) : -1]]
+            returned = iter(self._results(call, slots))
+        finally:
+            if self._code.options.sanitize:
+                call.finish()
+        for array, passed in copies:
+            array[...] = passed
+        results = [
+            outputs[i] if i in outputs else next(returned)
+            for i in range(len(entry.signature.results))
+        ]
+        return tuple(results) if len(results) > 1 else results[0] if results else None
+
+    def _packed(
+        self, type: ir.Type, array: Array, call: calls.Call, held: list[object]
+    ) -> tuple[Array, bytes]:
+        if not ir.is_memref(type):
+            return array, array.tobytes()
+        layout = layout_for(type, array)
+        array, allocated = in_layout(array, layout), 0
+        if self._code.options.sanitize:
+            first, end = np.lib.array_utils.byte_bounds(array)
+            allocated = call.borrow(first, end - first if array.size else 0)
+        descriptor = descriptor_of(array, layout, allocated)
+        held.append(array)
+        if isinstance(type, ir.MemRefType):
+            return array, descriptor
+        held.append(ranked := ctypes.create_string_buffer(descriptor))
+        return array, struct.pack("2q", array.ndim, ctypes.addressof(ranked))
+
+    def _run(self, call: calls.Call, frame: int) -> None:
+        code = self._code
+        if code.prints:
+            sys.stdout.flush()
+        try:
+            call.run(code.library[entry_symbol(self._entry.name)], frame, code.locate)
+        finally:
+            if code.prints:
+                process().fflush(None)
+
+    def _results(self, call: calls.Call, slots: Sequence[int]) -> list[Any]:
+        options, results, allocations = self._code.options, list[Any](), set[int]()
+        for type, slot in zip(self._entry.lowered.results, slots, strict=True):
+            if not ir.is_memref(type):
+                dtype = dtype_of(type)
+                results.append(np.frombuffer(ctypes.string_at(slot, dtype.itemsize), dtype)[0])
+                continue
+            rank, address = (
+                (type.rank, slot)
+                if isinstance(type, ir.MemRefType)
+                else (ctypes.c_int64 * 2).from_address(slot)
+            )
+            allocated, view = read_descriptor(address, rank, ir.element_type(type))
+            if (
+                options.sanitize
+                and (record := calls.Record.from_address(allocated)).readable < record.size
+            ):
+                error = ir.Error("use after free: a result is of freed memory", self._entry.loc)
+                raise calls.explain(error, record, self._code.locate)
+            results.append(view.copy())
+            allocations.add(allocated)
+            if address != slot:
+                process().free(ctypes.c_void_p(address))
+        if options.sanitize:
+            call.check_for_leaks(allocations, self._code.locate)
+        elif not options.as_written:
+            for allocated in allocations - {GLOBAL_POINTER}:
+                process().free(ctypes.c_void_p(allocated))
+        return results
+
+
+def _blank(type: ir.Type) -> Array:
+    assert isinstance(type, ir.ShapedType)
+    return np.empty(type.shape, dtype_of(type.element_type))

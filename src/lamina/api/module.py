@@ -1,0 +1,40 @@
+"""Reading a program."""
+
+from os import PathLike
+from pathlib import Path
+
+from lamina import ir
+from lamina.analysis.verifier import verify
+from lamina.text import parse_module, print_op, read_source, room_for_ir
+
+
+class Module:
+    """A verified MLIR module. `str` gives its text. Compiling it leaves it as it is."""
+
+    def __init__(self, op: ir.Op) -> None:
+        self._op = op
+
+    def __str__(self) -> str:
+        return print_op(self._op)
+
+
+Source = str | PathLike[str] | Module
+
+
+def parse(source: str | PathLike[str]) -> Module:
+    """Reads MLIR text, or the file at a path. Raises `lamina.Error` if it is not valid."""
+    return Module(load(source))
+
+
+@room_for_ir()
+def load(source: Source | ir.Source) -> ir.Op:
+    """A verified module that the caller may edit."""
+    if isinstance(source, Module):
+        return ir.clone(source._op)
+    if not isinstance(source, str | PathLike | ir.Source):
+        raise TypeError(
+            f"a program is MLIR text, a path or a lamina.Module, not {type(source).__name__}"
+        )
+    module = parse_module(read_source(Path(source)) if isinstance(source, PathLike) else source)
+    verify(module)
+    return module

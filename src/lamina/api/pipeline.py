@@ -1,0 +1,86 @@
+"""The passes that take any program to the llvm dialect."""
+
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.api.catalog import announce_builtin_passes
+from lamina.dialects import func
+from lamina.rewrite import Step
+from lamina.schedule.machine import Machine
+
+
+class Options(NamedTuple):
+    machine: Machine
+    sanitize: bool = False
+    #: Inserts no frees.
+    as_written: bool = False
+    #: Without this, each op runs as it stands, in scalar loops, so that no fault is optimized away.
+    optimize: bool = True
+
+
+def _steps(*passes: str) -> list[Step]:
+    announce_builtin_passes()
+    return [Step.named(*text.split(" ", 1)) for text in passes if text]
+
+
+def protect_arguments(module: ir.Op) -> None:
+    """A tensor that comes from outside is its caller's, so nothing may be written to it."""
+    for function in module.collect(func.Func):
+        inputs = function.signature.inputs
+        if function.is_public and any(map(ir.is_tensor, inputs)):
+            given = function.arg_attrs or [ir.DictAttr(())] * len(inputs)
+            marks = (
+                {"bufferization.writable": ir.FALSE} if ir.is_tensor(type) else {}
+                for type in inputs
+            )
+            function.update(
+                arg_attrs=[
+                    ir.DictAttr.of({**a.mapping, **m}) for a, m in zip(given, marks, strict=True)
+                ]
+            )
+
+
+def to_buffers(options: Options) -> list[Step]:
+    machine, optimize = options.machine, options.optimize
+    return _steps(
+        "inline private-only" * optimize,
+        "convert-elementwise-to-linalg",
+        "linalg-decompose",
+        (
+            f"auto-schedule vector-bits={machine.vector_bits}"
+            f" vector-registers={machine.vector_registers} l2-bytes={machine.l2_bytes}"
+        )
+        * optimize,
+        "eliminate-empty-tensors" * optimize,
+        "one-shot-bufferize bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
+        "cse" * optimize,
+        "canonicalize" * optimize,
+    )
+
+
+def to_frees(options: Options) -> list[Step]:
+    return _steps(
+        "expand-realloc" if options.as_written else "ownership-based-buffer-deallocation",
+        "convert-bufferization-to-memref",
+    )
+
+
+def to_loops(options: Options) -> list[Step]:
+    """To blocks of arith, memref and vector ops."""
+    is_unchecked = not options.sanitize
+    return _steps(
+        "buffer-arena" * (options.optimize and is_unchecked and not options.as_written),
+        "convert-linalg-to-loops",
+        "convert-strided-copies-to-loops" * is_unchecked,
+        "convert-vector-to-scf",
+        "lower-affine",
+        "convert-scf-to-cf",
+    )
+
+
+def to_llvm(options: Options) -> list[Step]:
+    return _steps("convert-to-llvm report-faults" + " sanitize" * options.sanitize)
+
+
+def default_pipeline(options: Options) -> list[Step]:
+    return to_buffers(options) + to_frees(options) + to_loops(options) + to_llvm(options)

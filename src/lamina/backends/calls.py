@@ -1,0 +1,155 @@
+"""One call of compiled code: the state that the runtime keeps for it, and what went wrong."""
+
+import ctypes
+from collections.abc import Callable, Collection, Iterator
+from ctypes import c_int64, c_void_p
+from enum import IntEnum, auto
+from functools import cache
+from typing import Any
+
+from lamina import ir
+from lamina.backends.jit import runtime_symbols
+from lamina.lowering.sanitizer import STORAGE
+
+#: Gives the location that a line and a column stand for.
+Locate = Callable[[int, int], ir.Location]
+_LIVE = -1
+
+
+class _Fault(IntEnum):
+    ASSERTION = auto()
+    ALLOCATION = auto()
+    INDEX = auto()
+    READ = auto()
+    WRITE = auto()
+    UNINITIALISED = auto()
+    FREE = auto()
+    COPY = auto()
+
+
+class Record(ctypes.Structure):
+    """`%record` of runtime/types.ll."""
+
+    _fields_ = [
+        (name, c_int64)
+        for name in (
+            "first",
+            "readable",
+            "writable",
+            "marks",
+            "size",
+            "storage",
+            "site",
+            "released",
+            "next",
+            "previous",
+        )
+    ]
+
+
+@cache
+def _runtime(name: str, count: int) -> Any:
+    """A function of integers and pointers. Calling it releases the GIL."""
+    return ctypes.CFUNCTYPE(c_int64, *[c_void_p] * count)(runtime_symbols([name])[name])
+
+
+class Call(ctypes.Structure):
+    """`%call` of runtime/types.ll."""
+
+    _fields_ = [
+        ("jump", c_int64 * 64),
+        *((name, c_int64) for name in ("kind", "site", "detail")),
+        ("numbers", c_int64 * 3),
+        *((name, c_int64) for name in ("heap", "stack", "borrowed", "oldest", "newest", "count")),
+    ]
+
+    def run(self, function: int, frame: int, locate: Locate) -> None:
+        _runtime("lamina_call", 3)(ctypes.addressof(self), function, frame)
+        if self.kind:
+            raise self._error(locate)
+
+    def borrow(self, first: int, size: int) -> int:
+        """The sanitizer's record of an argument."""
+        storage = STORAGE.index("argument")
+        return int(
+            _runtime("lamina_checked_borrow", 5)(ctypes.addressof(self), first, size, storage, 0)
+        )
+
+    def finish(self) -> None:
+        """Frees all that the sanitizer holds."""
+        _runtime("lamina_checked_finish", 1)(ctypes.addressof(self))
+
+    def check_for_leaks(self, results: Collection[int], locate: Locate) -> None:
+        """`results` are the records of the buffers that the caller takes."""
+        leaks = {ctypes.addressof(record): record for record in _records(self.heap)}
+        taken = [leaks.pop(address) for address in results if address in leaks]
+        if leaks:
+            # What is stored in a global, an argument or a result can still be freed.
+            holders = [*taken, *_records(self.borrowed)]
+            for holder in holders:  # Grows as it goes.
+                words = memoryview(ctypes.string_at(holder.first, holder.size // 8 * 8)).cast("q")
+                holders += (leaks.pop(word) for word in leaks.keys() & words)
+        if leaks:
+            *others, first = leaks.values()
+            message = f"memory leak: {first.size} bytes allocated here are never freed"
+            error = ir.Error(
+                message + f", and {len(others)} more buffers" * bool(others),
+                _place(first.site, locate),
+            )
+            for site in dict.fromkeys(
+                other.site for other in reversed(others) if other.site != first.site
+            ):
+                error.note("a buffer that is allocated here leaks too", _place(site, locate))
+            raise error
+
+    def _error(self, locate: Locate) -> ir.Error:
+        loc = _place(self.site, locate)
+        if self.kind == _Fault.ASSERTION:
+            return ir.Error(
+                f"assertion failed: {ctypes.string_at(self.detail).decode(errors='replace')}", loc
+            )
+        if self.kind == _Fault.ALLOCATION:
+            return ir.Error(f"cannot allocate {self.numbers[0]} bytes", loc)
+        record = Record.from_address(self.detail)
+        return explain(ir.Error(self._memory_fault(record), loc), record, locate)
+
+    def _memory_fault(self, record: Record) -> str:
+        (a, b, c), storage = self.numbers, STORAGE[record.storage]
+        access = "write" if self.kind == _Fault.WRITE else "read"
+        match self.kind:
+            case _Fault.FREE:
+                return (
+                    "double free"
+                    if storage == "heap"
+                    else f"invalid free: this is {storage} memory, not heap memory"
+                )
+            case _Fault.INDEX:
+                return f"out-of-bounds access at index {a} of dimension {c}, whose size is {b}"
+            case _Fault.COPY:
+                return f"out-of-bounds copy: dimension {c} has the size {a} in the source and {b} in the target"
+            case _Fault.UNINITIALISED:
+                return "read of uninitialised memory"
+        if record.released != _LIVE:
+            gone = "freed memory" if storage == "heap" else "stack memory whose scope has ended"
+            return f"use after free: this {access} is of {gone}"
+        if storage == "constant" and access == "write":
+            return "write to a constant"
+        return f"out-of-bounds {access} of {b} bytes at byte {a} of an allocation of {record.size}"
+
+
+def explain(error: ir.Error, record: Record, locate: Locate) -> ir.Error:
+    if record.site:
+        error.note("the buffer was allocated here", _place(record.site, locate))
+    if record.released != _LIVE:
+        error.note("it was freed here", _place(record.released, locate))
+    return error
+
+
+def _place(site: int, locate: Locate) -> ir.Location:
+    return locate(*divmod(site, 2**32)) if site else ir.UNKNOWN
+
+
+def _records(address: int) -> Iterator[Record]:
+    while address:
+        yield (record := Record.from_address(address))
+        address = record.next

@@ -1,0 +1,64 @@
+"""The processor that this program runs on, and LLVM's code generator for it."""
+
+from functools import cache
+from pathlib import Path
+
+import llvmlite.binding as llvm
+
+from lamina import ir
+from lamina.schedule.machine import Machine
+
+_L2_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
+#: Where the system does not tell. It is the least that current processors have.
+_ASSUMED_L2_BYTES = 256 * 1024
+
+
+@cache
+def _features() -> llvm.FeatureMap:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_features()
+
+
+@cache
+def host_machine() -> Machine:
+    features = _features()
+    l2_bytes = (
+        int(_L2_SIZE.read_text().strip("K\n")) * 1024 if _L2_SIZE.exists() else _ASSUMED_L2_BYTES
+    )
+    if features.get("avx512f"):
+        return Machine(512, 32, l2_bytes)
+    if features.get("neon"):
+        return Machine(128, 32, l2_bytes)
+    return Machine(256 if features.get("avx") else 128, 16, l2_bytes)
+
+
+def function_attributes() -> str:
+    """Unless told, LLVM splits 512-bit vectors in two. A large frame must not skip the guard page."""
+    bits = host_machine().vector_bits
+    return f'nounwind "prefer-vector-width"="{bits}" "probe-stack"="inline-asm"'
+
+
+def compile_object(*texts: str, level: int = 3, vectorize: bool = True) -> bytes:
+    """Links modules of LLVM IR, optimizes them and gives the machine code."""
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        features=_features().flatten(),
+        cpu=llvm.get_host_cpu_name(),
+        opt=level,
+        reloc="pic",
+        codemodel="small",
+    )
+    head = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    context = llvm.create_context()
+    try:
+        module, *others = (llvm.parse_assembly(head + text, context) for text in texts)
+        for other in others:
+            module.link_in(other)
+        module.verify()
+    except RuntimeError as error:
+        raise ir.Error(f"LLVM refuses the program: {error}") from None
+    options = llvm.create_pipeline_tuning_options(speed_level=level)
+    options.loop_vectorization = options.slp_vectorization = vectorize
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return bytes(machine.emit_object(module))

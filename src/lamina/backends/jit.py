@@ -1,0 +1,88 @@
+"""Loading machine code into this process, beside the runtime library."""
+
+import ctypes
+import re
+import threading
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+from itertools import count
+
+import llvmlite.binding as llvm
+
+from lamina.backends.host import compile_object
+
+#: The parts of the runtime, each of which may use those before it. Each is compiled on first use.
+_PARTS = ("calls", "support", "heap")
+#: LLVM calls these for math functions, and for arithmetic that the processor lacks.
+_SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
+_lock = threading.RLock()
+_numbers = count()
+
+
+def runtime_text(part: str) -> str:
+    folder = files("lamina.backends") / "runtime"
+    return (folder / "types.ll").read_text() + (folder / f"{part}.ll").read_text()
+
+
+@cache
+def _defined_in(part: str) -> list[str]:
+    return re.findall(r"^define (?!internal)[^@]*@(\w+)", runtime_text(part), re.M)
+
+
+@cache
+def _engine() -> llvm.LLJIT:
+    return llvm.create_lljit_compiler(suppress_errors=True, use_jit_link=True)
+
+
+@cache
+def process() -> ctypes.CDLL:
+    """All symbols of this process."""
+    for name in _SYSTEM_LIBRARIES:
+        ctypes.CDLL(name, ctypes.RTLD_GLOBAL)
+    return ctypes.CDLL(None)
+
+
+def load(code: bytes, exported: Iterable[str], imported: Mapping[str, int]) -> llvm.ResourceTracker:
+    """The code stays loaded for as long as the result, which maps names to addresses, is held."""
+    process()
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name in exported:
+        builder.export_symbol(name)
+    for name, address in imported.items():
+        builder.import_symbol(name, address)
+    with _lock:
+        return builder.link(_engine(), f"lamina{next(_numbers)}")
+
+
+@cache
+def _load_part(part: str) -> llvm.ResourceTracker:
+    text = runtime_text(part)
+    imported = runtime_symbols(re.findall(r"^declare [^@]*@(\w+)", text, re.M))
+    library = load(compile_object(text, level=1), _defined_in(part), imported)
+    if part == "calls":
+        ctypes.CFUNCTYPE(None)(library["lamina_start"])()
+    return library
+
+
+def runtime_symbols(names: Iterable[str]) -> dict[str, int]:
+    """The addresses of those of the names that the runtime defines."""
+    wanted = set(names)
+    with _lock:
+        return {
+            name: _load_part(part)[name]
+            for part in _PARTS
+            for name in _defined_in(part)
+            if name in wanted
+        }
+
+
+def needed_by(code: bytes) -> list[str]:
+    """The runtime's functions that an object file may call. LLVM adds calls that the IR lacks."""
+    return [name for part in _PARTS for name in _defined_in(part) if name.encode() + b"\0" in code]
+
+
+def is_defined(name: str) -> bool:
+    """By the runtime, or by a library of this process."""
+    in_runtime = any(name in _defined_in(part) for part in (*_PARTS, "checks"))
+    return in_runtime or ("\0" not in name and hasattr(process(), name))

@@ -1,0 +1,117 @@
+"""Types, names and constants as LLVM IR spells them."""
+
+import struct
+from functools import cache
+
+from lamina import ir
+from lamina.dialects import llvm
+from lamina.ir.elements import number_type, storage_bytes
+from lamina.lowering.llvm_types import layout_of
+
+#: A constant that is not all zeros is written out, so it may have at most this many bytes.
+MAX_CONSTANT_BYTES = 2**31
+_PLAIN = frozenset(range(0x20, 0x7F)) - set(b'"\\')
+
+
+def quoted(text: str) -> str:
+    data = text.encode(errors="surrogateescape")
+    return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:02X}" for byte in data) + '"'
+
+
+@cache
+def type_text(type: ir.Type) -> str:
+    match type:
+        case ir.IntegerType(sign="") if type.width:
+            return f"i{type.width}"
+        case ir.FloatType() if type.name in llvm.FLOAT_NAMES:
+            return llvm.FLOAT_NAMES[type.name]
+        case llvm.PointerType():
+            return f"ptr addrspace({type.address_space})" if type.address_space else "ptr"
+        case ir.VectorType() if type.rank == 1:
+            return f"<{'vscale x ' * type.is_scalable}{type.shape[0]} x {type_text(type.element_type)}>"
+        case llvm.ArrayType():
+            return f"[{type.size} x {type_text(type.element_type)}]"
+        case llvm.StructType():
+            fields = f"{{{', '.join(map(type_text, type.fields))}}}"
+            return f"<{fields}>" if type.is_packed else fields
+        case llvm.VoidType():
+            return "void"
+        case llvm.FunctionType():
+            inputs = [*map(type_text, type.inputs), *["..."] * type.is_variadic]
+            return f"{type_text(type.result)} ({', '.join(inputs)})"
+    raise ir.Error(f"LLVM has no type {type}")
+
+
+def _number(bits: int, type: ir.Type) -> str:
+    if not isinstance(type, ir.FloatType):
+        assert isinstance(type, ir.IntegerType)
+        return str(type.signed(bits))
+    if type is ir.F32:  # Written as the double of equal value. Conversion would alter a NaN.
+        if bits & 0x7F800000 == 0x7F800000:
+            return f"0x{bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29:016X}"
+        return "0x" + struct.pack(">d", *struct.unpack("<f", bits.to_bytes(4, "little"))).hex()
+    if type.name == "f128":
+        return f"0xL{bits & 2**64 - 1:016X}{bits >> 64:016X}"
+    prefix = {"f16": "H", "bf16": "R", "f64": "", "f80": "K"}[type.name]
+    return f"0x{prefix}{bits:0{type.bits // 4}X}"
+
+
+def _aggregate(type: ir.Type, members: list[str]) -> str:
+    text = ", ".join(members)
+    if isinstance(type, llvm.StructType):
+        return f"<{{{text}}}>" if type.is_packed else f"{{{text}}}"
+    return f"[{text}]" if isinstance(type, llvm.ArrayType) else f"<{text}>"
+
+
+def _members(type: ir.Type) -> list[ir.Type]:
+    if isinstance(type, llvm.StructType):
+        return list(type.fields)
+    if isinstance(type, llvm.ArrayType):
+        return [type.element_type] * type.size
+    return [type.element_type] * type.element_count if isinstance(type, ir.VectorType) else []
+
+
+def constant_text(value: ir.Attribute, type: ir.Type) -> str:
+    """Without the type."""
+    match value:
+        case ir.IntegerAttr():
+            return _number(value.value, type)
+        case ir.FloatAttr():
+            return _number(value.bits, type)
+        case ir.StringAttr():
+            return f"c{quoted(value.value)}"
+        case ir.ArrayAttr():
+            pairs = zip(value.elements, _members(type), strict=True)
+            return _aggregate(type, [f"{type_text(t)} {constant_text(v, t)}" for v, t in pairs])
+    assert isinstance(value, ir.ElementsAttr)
+    dense = value.dense()
+    if not dense.data.strip(b"\0"):
+        return "zeroinitializer"
+    if isinstance(type, ir.VectorType) and dense.splat_value:
+        return f"splat ({type_text(type.element_type)} {constant_text(dense.splat_value, type.element_type)})"
+    data, size = _bytes_of(dense), storage_bytes(number_type(dense.type.element_type))
+    numbers = (int.from_bytes(data[i : i + size], "little") for i in range(0, len(data), size))
+
+    def spell(part: ir.Type) -> str:
+        members = [f"{type_text(member)} {spell(member)}" for member in _members(part)]
+        return _aggregate(part, members) if members else _number(next(numbers), part)
+
+    return spell(type)
+
+
+def _bytes_of(dense: ir.DenseAttr) -> bytes:
+    count = dense.type.element_count
+    if count * storage_bytes(dense.type.element_type) > MAX_CONSTANT_BYTES:
+        raise ir.Error(
+            f"a constant of {dense.type} is past the limit of {MAX_CONSTANT_BYTES} bytes"
+        )
+    return dense.data * count if dense.is_splat else dense.data
+
+
+def initializer_text(value: ir.Attribute, type: ir.Type) -> str:
+    """With the type. Weights go as one string, which LLVM reads far faster than numbers."""
+    if isinstance(value, ir.ElementsAttr) and (dense := value.dense()).data.strip(b"\0"):
+        data = _bytes_of(dense)
+        if len(data) == layout_of(type).size and data:
+            return f'[{len(data)} x i8] c"\\' + data.hex("\\") + '"'
+    return f"{type_text(type)} {constant_text(value, type)}"

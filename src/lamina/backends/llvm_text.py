@@ -1,0 +1,186 @@
+"""A module of the llvm dialect as the text of LLVM IR."""
+
+from collections.abc import Callable, Collection, Iterable
+from itertools import count
+
+from lamina import ir
+from lamina.analysis.dominance import reverse_postorder
+from lamina.backends.llvm_constants import constant_text, initializer_text, quoted, type_text
+from lamina.backends.llvm_instructions import instruction
+from lamina.dialects import builtin, llvm
+from lamina.lowering.llvm_types import layout_of
+from lamina.spec import Branch
+
+_FILLERS: dict[type, str] = {
+    llvm.Undef: "undef",
+    llvm.Poison: "poison",
+    llvm.Zero: "zeroinitializer",
+}
+
+
+def translate(
+    module: ir.Op,
+    *,
+    exported: Collection[str] | None = None,
+    attributes: str = "",
+    access_tag: str = "",
+) -> str:
+    """With `exported`, all other definitions are internal, under names that no library has.
+
+    `attributes` go on each function, and the metadata `access_tag` on each load and store.
+    """
+    symbols: list[llvm.Func | llvm.Global] = []
+    for op in module.regions[0].entry.ops:
+        if isinstance(op, llvm.Func | llvm.Global):
+            symbols.append(op)
+        elif not isinstance(op, builtin.Module):
+            raise not_lowered(op)
+    hidden = {
+        op.sym_name
+        for op in symbols
+        if exported is not None and is_definition(op) and op.sym_name not in exported
+    }
+
+    def symbol(name: str) -> str:
+        return f"@{quoted('mlir.' * (name in hidden) + name)}"
+
+    texts = []
+    for op in symbols:
+        writer, linkage = (
+            _Writer(symbol, access_tag),
+            "internal" if op.sym_name in hidden else op.linkage,
+        )
+        texts.append(
+            writer.function(op, linkage, attributes)
+            if isinstance(op, llvm.Func)
+            else writer.variable(op, linkage)
+        )
+    return "\n".join(texts) + "\n"
+
+
+def is_definition(op: llvm.Func | llvm.Global) -> bool:
+    return (
+        not op.is_declaration
+        if isinstance(op, llvm.Func)
+        else bool(op.value or op.initializer.first)
+    )
+
+
+def not_lowered(op: ir.Op) -> ir.Error:
+    return ir.Error(f"Lamina cannot compile '{op.name}' here", op.loc)
+
+
+class _Writer:
+    """Writes one function or global."""
+
+    def __init__(self, symbol: Callable[[str], str], access_tag: str) -> None:
+        self.symbol, self.access_tag = symbol, access_tag
+        self._names: dict[ir.Value, str] = {}
+        self._labels: dict[ir.Block, str] = {}
+        self._numbers = count()
+
+    def value(self, value: ir.Value) -> str:
+        """Constants are spelled where they are used."""
+        name = self._names.get(value)
+        if name is None:
+            op = value.owner
+            if isinstance(op, llvm.Constant):
+                name = constant_text(op.value, value.type)
+            elif isinstance(op, llvm.AddressOf):
+                name = self.symbol(op.global_name)
+            else:
+                name = _FILLERS.get(type(op)) or f"%v{next(self._numbers)}"
+            self._names[value] = name
+        return name
+
+    def typed(self, *values: ir.Value) -> str:
+        return ", ".join([f"{type_text(value.type)} {self.value(value)}" for value in values])
+
+    def target(self, op: ir.Op, index: int) -> str:
+        label = self._labels[op.successors[index]]
+        return f"label %{self._edge(op, index) if _needs_own_block(op, index) else label}"
+
+    def _edge(self, op: ir.Op, index: int) -> str:
+        """The block that an edge comes from."""
+        return self._labels[op.block] + f".{index}" * _needs_own_block(op, index)
+
+    def function(self, op: llvm.Func, linkage: str, attributes: str) -> str:
+        type = op.function_type
+        inputs = (
+            [*map(type_text, type.inputs)]
+            if op.is_declaration
+            else [*map(self.typed, op.arguments)]
+        )
+        flags = ["noinline"] * op.no_inline + ["alwaysinline"] * op.always_inline
+        is_fresh = any("llvm.noalias" in each.mapping for each in op.res_attrs or ())
+        head = (
+            f"{linkage} {op.convention} {'noalias ' * is_fresh}{type_text(type.result)} {self.symbol(op.sym_name)}"
+            f"({', '.join(inputs + ['...'] * type.is_variadic)})"
+        ).removeprefix("external ")
+        if op.is_declaration:
+            return f"declare {head}"
+        blocks = reverse_postorder(op.body)
+        self._labels = {block: f"b{number}" for number, block in enumerate(blocks)}
+        lines = [line for block in blocks for line in self._block(block)]
+        return "\n".join([f"define {' '.join([head, *flags, attributes])} {{", *lines, "}"])
+
+    def _block(self, block: ir.Block) -> Iterable[str]:
+        yield f"{self._labels[block]}:"
+        edges = [
+            (self._edge(use.op, use.index), use.op.flow(use.index).sources)
+            for use in block.uses
+            if isinstance(use.op, Branch) and use.op.parent in self._labels
+        ]
+        for argument in () if block.is_entry else block.arguments:
+            choices = (
+                f"[{self.value(sources[argument.index])}, %{label}]" for label, sources in edges
+            )
+            yield f"  {self.value(argument)} = phi {type_text(argument.type)} {', '.join(choices)}"
+        for op in block.ops:
+            if not isinstance(op, (llvm.Constant, llvm.AddressOf, *_FILLERS)):
+                try:
+                    text = instruction(op, self)
+                except ir.Error as error:
+                    raise ir.Error(error.message, op.loc) from None
+                if text is None:
+                    raise not_lowered(op)
+                yield f"  {self.value(op.results[0])} = {text}" if op.results else f"  {text}"
+        for index, successor in enumerate(block.successors):
+            if _needs_own_block(block.terminator, index):
+                yield f"{self._edge(block.terminator, index)}:\n  br label %{self._labels[successor]}"
+
+    def variable(self, op: llvm.Global, linkage: str) -> str:
+        type = op.global_type
+        try:
+            contents = initializer_text(op.value, type) if op.value else type_text(type)
+        except ir.Error as error:
+            raise ir.Error(error.message, op.loc) from None
+        if op.initializer.first:
+            contents += " " + self._expression(op.initializer.entry.terminator.operands[0])
+        elif op.value is None and linkage not in ("external", "extern_weak"):
+            contents += " zeroinitializer"
+        words = [
+            linkage * (linkage != "external" or not is_definition(op)),
+            "thread_local" * op.thread_local,
+            f"addrspace({op.addr_space})" * bool(op.addr_space),
+            "constant" if op.constant else "global",
+        ]
+        alignment = op.alignment or layout_of(type).alignment
+        return f"{self.symbol(op.sym_name)} = {' '.join(filter(None, words))} {contents}, align {alignment}"
+
+    def _expression(self, value: ir.Value) -> str:
+        """A value that a global's region computes."""
+        op = value.op
+        if isinstance(op, (llvm.Constant, llvm.AddressOf, *_FILLERS)):
+            return self.value(value)
+        raise ir.Error("a global's value must be a constant, zero or an address", value.loc)
+
+
+def _needs_own_block(op: ir.Op, index: int) -> bool:
+    """A phi cannot tell apart two edges from one block."""
+    successor = op.successors[index]
+    return (
+        bool(successor.arguments)
+        and not successor.has_one_use
+        and op.successors.count(successor) > 1
+    )

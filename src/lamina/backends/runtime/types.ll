@@ -1,0 +1,31 @@
+; The types that all parts of the runtime share. backends/calls.py mirrors the first two.
+
+; One call of a program from outside.
+%call = type {
+  [64 x i64],   ; 0 the jump buffer that a fault returns through
+  i64,          ; 1 the kind of fault, or 0
+  i64,          ; 2 its site: a line in the high half, a column in the low
+  ptr,          ; 3 its message or record
+  [3 x i64],    ; 4 its numbers
+  ptr,          ; 5 the sanitizer's live heap records, newest first
+  ptr,          ; 6 its stack records, newest first
+  ptr,          ; 7 its records of globals and arguments
+  ptr, ptr, i64 ; 8, 9, 10 its released records: the oldest, the newest and their count
+}
+
+; What the sanitizer knows of one allocation.
+%record = type {
+  ptr,      ; 0 the first byte
+  i64,      ; 1 how many bytes may be read: 0 once it is released
+  i64,      ; 2 how many may be written
+  ptr,      ; 3 a byte for each byte, all ones once that is written
+  i64,      ; 4 the size
+  i64,      ; 5 the storage: heap, stack, global, constant or argument
+  i64, i64, ; 6, 7 the site of the allocation, and that of the release or -1
+  ptr, ptr  ; 8, 9 the next and the previous in its list
+}
+
+; The descriptor of a ranked memref. Its sizes and then its strides follow.
+%descriptor = type { ptr, ptr, i64, [0 x i64] }
+%unranked = type { i64, ptr }
+

@@ -1,0 +1,102 @@
+"""The function that a command runs, and its arguments."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lamina import ir
+from lamina.api.arguments import Array, checked_arguments
+from lamina.api.function import check_passable
+from lamina.api.program import missing_function, public_functions
+from lamina.interpreter import dtype_of
+from lamina.spec import FunctionLike, SymbolTable
+
+#: What `--random` takes a dynamic size to be.
+_DYNAMIC_SIZE = 8
+
+
+def choose_entry(module: ir.Op, name: str | None) -> FunctionLike:
+    """Without a name, @main or else the only public function. A private one is made public."""
+    assert isinstance(module, SymbolTable)
+    functions = public_functions(module)
+    if name is None and len(functions) > 1 and "main" not in functions:
+        listed = ", ".join(f"@{each}" for each in functions)
+        raise ir.Error(f"name the function to run with -e; there are {listed}", module.loc)
+    name = (
+        name.removeprefix("@") if name else next(iter(functions)) if len(functions) == 1 else "main"
+    )
+    function = module.symbols().get(name)
+    if not isinstance(function, FunctionLike) or function.is_declaration:
+        raise ir.Error(missing_function(name, functions), module.loc)
+    function.update(sym_visibility=None)
+    check_passable(function.sym_name, function.signature, function.loc)
+    return function
+
+
+def read_arguments(function: FunctionLike, options: argparse.Namespace) -> list[Array]:
+    types, texts = function.signature.inputs, options.input
+    if len(texts) > len(types) or (len(texts) < len(types) and not options.random):
+        advice = "; give each with --input, or use --random" * (len(texts) < len(types))
+        message = (
+            f"@{function.sym_name} takes {len(types)} arguments, but was given {len(texts)}{advice}"
+        )
+        raise ir.Error(message, function.loc)
+    values = [*map(_read, texts), *_drawn(types[len(texts) :])]
+    try:
+        return checked_arguments(
+            function.sym_name, types, [_shaped(*pair) for pair in zip(values, types, strict=True)]
+        )
+    except (TypeError, ValueError) as error:
+        raise ir.Error(str(error), function.loc) from None
+
+
+def _shaped(value: object, type: ir.Type) -> object:
+    """A number will do for a tensor of rank 0."""
+    if isinstance(type, ir.ShapedType) and not type.rank and not isinstance(value, np.ndarray):
+        return checked_arguments("", [type.element_type], [value])[0]
+    return value
+
+
+def _read(text: str) -> object:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for number in (int, float, complex):
+        try:
+            return number(text)
+        except ValueError:
+            pass
+    try:
+        with Path(text).open("rb") as file:
+            array = np.lib.format.read_array(file)
+    except OSError as error:
+        raise ir.Error(f"cannot read '{text}': {error.strerror or error}") from None
+    except (ValueError, EOFError, SyntaxError, MemoryError) as error:
+        raise ir.Error(f"cannot read '{text}' as a .npy file: {error}") from None
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _drawn(types: Sequence[ir.Type]) -> list[Array]:
+    """Floats from -1 to 1. Integers are 0 or 1, since they may be indices."""
+    rng, arrays = np.random.default_rng(0), []
+    for type in types:
+        sizes = (
+            type.shape
+            if isinstance(type, ir.ShapedType)
+            else [ir.DYNAMIC] * isinstance(type, ir.UnrankedType)
+        )
+        shape, element = (
+            [_DYNAMIC_SIZE if size == ir.DYNAMIC else size for size in sizes],
+            ir.element_type(type),
+        )
+        try:
+            drawn = (
+                rng.integers(0, 2, shape)
+                if isinstance(element, ir.IntegralType)
+                else rng.uniform(-1, 1, shape)
+            )
+        except (MemoryError, ValueError):
+            raise ir.Error(f"there is not enough memory for a random {type}") from None
+        arrays.append(np.asarray(drawn).astype(dtype_of(element)))
+    return arrays

@@ -1,0 +1,88 @@
+"""`lamina`: reads the command line, and loads the one command that it names."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from lamina.cli.reporting import exit_status
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive integer")
+    return int(text)
+
+
+def _add_entry_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-e", "--entry", metavar="NAME", help="the function to run (default: main, or the only one)"
+    )
+    add(
+        "--input",
+        action="append",
+        default=[],
+        metavar="X",
+        help="the next argument: a .npy file or a number",
+    )
+    add("--random", action="store_true", help="draw the arguments that --input does not give")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("lamina", description="Runs MLIR as fast native code.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str) -> argparse.ArgumentParser:
+        new = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        new.add_argument("file", metavar="FILE", help="an MLIR file, or - for standard input")
+        return new
+
+    _add_entry_options(run := command("run", "Compile a file and run one of its functions."))
+    add = run.add_argument
+    add(
+        "--output",
+        action="append",
+        default=[],
+        metavar="Y.npy",
+        help="where the next result goes; without this, results are printed",
+    )
+    add("--sanitize", action="store_true", help="report leaks and each misuse of memory")
+    add("--as-written", action="store_true", help="insert no frees")
+    add("--interpret", action="store_true", help="use the reference interpreter")
+    add("--threads", type=_positive, metavar="N", help="the most threads to use")
+    add("--target", default="host", help="the processor to compile for (default: host)")
+    add("--time", action="store_true", help="print the time of compiling and of a call")
+
+    text = (
+        "Interpret after each pass, and name the first that changes the result or misuses memory."
+    )
+    _add_entry_options(check := command("check", text))
+    check.add_argument(
+        "passes",
+        nargs="*",
+        metavar="PASS",
+        help="as lamina-opt takes them (default: those of lamina run)",
+    )
+
+    explain = command("explain", "Say what is allocated and copied, and why.")
+    explain.add_argument(
+        "-o", dest="output", default="-", metavar="OUT", help="write here; a .html file gets a page"
+    )
+    return parser
+
+
+def _run(arguments: Sequence[str]) -> int:
+    parser = _parser()
+    options, rest = parser.parse_known_args(arguments)
+    if options.command == "check":
+        # Passes may be written as flags, and argparse loses their order among the other words.
+        options.passes = [word for word in arguments if word in options.passes or word in rest]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    status: int = importlib.import_module(f"lamina.cli.{options.command}").main(options)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return exit_status(lambda: _run(sys.argv[1:] if arguments is None else arguments))

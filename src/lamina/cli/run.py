@@ -1,0 +1,120 @@
+"""`lamina run`: compiles a file and runs one of its functions."""
+
+import argparse
+import io
+import signal
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from lamina import ir
+from lamina.api.arguments import Array
+from lamina.api.module import load
+from lamina.api.pipeline import Options
+from lamina.api.program import build, check_target
+from lamina.backends.host import host_machine
+from lamina.cli.inputs import choose_entry, read_arguments
+from lamina.cli.reporting import read_input, write_output
+from lamina.interpreter import interpret
+from lamina.spec import FunctionLike
+
+_TIMING_SECONDS, _MOST_TIMED_CALLS = 0.5, 1000
+
+
+def main(options: argparse.Namespace) -> int:
+    check_target(options.target)
+    start = time.perf_counter()
+    module = load(read_input(options.file))
+    function = choose_entry(module, options.entry)
+    name, count, arguments = (
+        function.sym_name,
+        len(function.signature.results),
+        read_arguments(function, options),
+    )
+    if options.output and len(options.output) != count:
+        raise ir.Error(
+            f"@{name} has {count} results, but --output names {len(options.output)}", function.loc
+        )
+    run = (
+        _interpreted(module, function, options)
+        if options.interpret
+        else _compiled(module, name, options)
+    )
+    ready = time.perf_counter()
+    with _default_signals():
+        results = run(arguments)
+        seconds = [time.perf_counter() - ready]
+        if options.time:
+            _report_time(
+                ready - start,
+                seconds,
+                lambda: run(arguments),
+                repeats=bool(count) and not options.interpret,
+            )
+    for path, result in zip(options.output, results, strict=False):
+        np.save(data := io.BytesIO(), result)
+        write_output(path, data.getvalue())
+    for result in () if options.output else results:
+        print(result)
+    return 0
+
+
+Runner = Callable[[Sequence[Array]], Sequence[Any]]
+
+
+def _compiled(module: ir.Op, name: str, options: argparse.Namespace) -> Runner:
+    settings = Options(
+        host_machine(), options.sanitize, options.as_written, optimize=not options.sanitize
+    )
+    function = build(module, settings)[name]
+
+    def run(arguments: Sequence[Array]) -> Sequence[Any]:
+        results = function(*arguments)
+        return results if isinstance(results, tuple) else [] if results is None else [results]
+
+    return run
+
+
+def _interpreted(module: ir.Op, function: FunctionLike, options: argparse.Namespace) -> Runner:
+    def run(arguments: Sequence[Array]) -> Sequence[Any]:
+        return interpret(
+            module,
+            function.sym_name,
+            arguments,
+            write=sys.stdout.write,
+            check_leaks=options.as_written,
+        )
+
+    return run
+
+
+def _report_time(
+    compiling: float, seconds: list[float], call: Callable[[], object], repeats: bool
+) -> None:
+    while repeats and sum(seconds) < _TIMING_SECONDS and len(seconds) < _MOST_TIMED_CALLS:
+        start = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - start)
+    calls = f" (the median of {len(seconds)} calls)" * (len(seconds) > 1)
+    print(
+        f"compile: {compiling:.2f} s\nrun: {statistics.median(seconds) * 1e3:.3f} ms{calls}",
+        file=sys.stderr,
+    )
+
+
+@contextmanager
+def _default_signals() -> Iterator[None]:
+    """Python's handlers would wait for compiled code to return."""
+    saved = {
+        number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGPIPE)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in saved.items():
+            signal.signal(number, handler)

@@ -1,0 +1,163 @@
+"""The arith and ub dialects as llvm ops. An op on n-D vectors is lowered row by row."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lamina import ir
+from lamina.dialects import arith, llvm, ub
+from lamina.lowering import llvm_values as values
+from lamina.rewrite import Converter, Outcome, RuleSet
+
+RULES = RuleSet()
+rule = RULES.add
+#: `function(op, b, *rows)` gives the row of the result, or a list with one for each result.
+RowFunction = Callable[..., ir.Value | Sequence[ir.Value]]
+
+
+def by_rows(*classes: type[ir.Op]) -> Callable[[RowFunction], RowFunction]:
+    def register(function: RowFunction) -> RowFunction:
+        def lower(op: ir.Op, rw: Converter) -> Outcome:
+            for type in (*op.operand_types, *op.result_types):
+                element = ir.element_type(type)
+                if isinstance(element, ir.FloatType) and element.name not in llvm.FLOAT_NAMES:
+                    raise ir.Refusal(f"there is no machine arithmetic on {element}")
+            columns = [values.rows(rw, value) for value in rw.all_converted(op.operands)]
+            computed = [function(op, rw, *row) for row in zip(*columns, strict=True)]
+            rows = [[row] if isinstance(row, ir.Value) else row for row in computed]
+            pairs = zip(op.result_types, zip(*rows, strict=True), strict=True)
+            return [values.from_rows(rw, rw.types(type), column) for type, column in pairs]
+
+        rule(*classes)(lower)
+        return function
+
+    return register
+
+
+def flags(op: ir.Op, cls: Any) -> dict[str, object]:
+    """The flags of an op that an llvm op of this class can carry."""
+    names = cls.schema.fields.keys() & {"fastmath", "overflow"}
+    found: dict[str, object] = {name: getattr(op, name, None) for name in names}
+    return found | {"exact": True} if getattr(op, "is_exact", False) else found
+
+
+def call_intrinsic(b: ir.Builder, name: str, *operands: ir.Value, **props: object) -> ir.Value:
+    cls: Any = llvm.intrinsic(name)
+    return b(cls(*operands, **props))
+
+
+def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Value:
+    """Integers as ones of another width."""
+    growth = bits - ir.bit_width(ir.element_type(value.type))
+    cast = llvm.Trunc if growth < 0 else llvm.SExt if signed else llvm.ZExt
+    return (
+        b(cast(value, ir.with_element_type(value.type, ir.IntegerType(bits)))) if growth else value
+    )
+
+
+_SAME: dict[type[ir.Op], Any] = {
+    arith.AddI: llvm.Add, arith.SubI: llvm.Sub, arith.MulI: llvm.Mul, arith.ShLI: llvm.Shl,
+    arith.DivSI: llvm.SDiv, arith.DivUI: llvm.UDiv, arith.RemSI: llvm.SRem,
+    arith.RemUI: llvm.URem, arith.ShRSI: llvm.AShr, arith.ShRUI: llvm.LShr,
+    arith.AndI: llvm.And, arith.OrI: llvm.Or, arith.XOrI: llvm.XOr, arith.NegF: llvm.FNeg,
+    arith.AddF: llvm.FAdd, arith.SubF: llvm.FSub, arith.MulF: llvm.FMul,
+    arith.DivF: llvm.FDiv, arith.RemF: llvm.FRem,
+}
+_INTRINSICS: dict[type[ir.Op], str] = {
+    arith.MaxSI: "smax", arith.MaxUI: "umax", arith.MinSI: "smin", arith.MinUI: "umin",
+    arith.MaximumF: "maximum", arith.MinimumF: "minimum",
+    arith.MaxNumF: "maxnum", arith.MinNumF: "minnum",
+}
+_CASTS: dict[type[ir.Op], type[llvm.Cast]] = {
+    arith.ExtSI: llvm.SExt, arith.ExtUI: llvm.ZExt, arith.TruncI: llvm.Trunc,
+    arith.ExtF: llvm.FPExt, arith.TruncF: llvm.FPTrunc, arith.SIToFP: llvm.SIToFP,
+    arith.UIToFP: llvm.UIToFP, arith.FPToSI: llvm.FPToSI, arith.FPToUI: llvm.FPToUI,
+}
+
+
+@by_rows(*_SAME, *_INTRINSICS)
+def _same(op: ir.Op, b: ir.Builder, *rows: ir.Value) -> ir.Value:
+    cls: Any = _SAME.get(type(op)) or llvm.intrinsic(_INTRINSICS[type(op)])
+    return b(cls(*rows, **flags(op, cls)))
+
+
+@by_rows(*_CASTS)
+def _cast(op: ir.Op, b: Converter, row: ir.Value) -> ir.Value:
+    if getattr(op, "rounding_mode", None) not in (None, "to_nearest_even"):
+        raise ir.Refusal("only rounding to the nearest even number is compiled")
+    return b(_CASTS[type(op)](row, values.row_type(b.types(op.results[0].type))))
+
+
+@by_rows(arith.IndexCast, arith.IndexCastUI)
+def _index_cast(op: ir.Op, b: ir.Builder, row: ir.Value) -> ir.Value:
+    if ir.is_memref(op.results[0].type):
+        raise ir.Refusal("a buffer's elements cannot be cast in place")
+    bits = ir.bit_width(ir.element_type(op.results[0].type))
+    return resize(b, row, bits, signed=isinstance(op, arith.IndexCast))
+
+
+@by_rows(arith.CmpI)
+def _compare_integers(op: arith.CmpI, b: ir.Builder, x: ir.Value, y: ir.Value) -> ir.Value:
+    return b(llvm.ICmp(op.predicate, x, y))
+
+
+@by_rows(arith.CmpF)
+def _compare_floats(op: arith.CmpF, b: ir.Builder, x: ir.Value, y: ir.Value) -> ir.Value:
+    predicate = "_" * (op.predicate in ("true", "false")) + op.predicate
+    return b(llvm.FCmp(predicate, x, y, fastmath=op.fastmath))
+
+
+@by_rows(arith.CeilDivSI, arith.CeilDivUI, arith.FloorDivSI)
+def _rounded_quotient(op: ir.Op, b: ir.Builder, x: ir.Value, y: ir.Value) -> ir.Value:
+    is_unsigned, is_floor = isinstance(op, arith.CeilDivUI), isinstance(op, arith.FloorDivSI)
+    quotient = b((llvm.UDiv if is_unsigned else llvm.SDiv)(x, y))
+    is_off = b(llvm.ICmp("ne", b(llvm.Mul(quotient, y)), x))
+    if not is_unsigned:
+        signs, zero = b(llvm.XOr(x, y)), values.constant(b, 0, x.type)
+        is_off = b(llvm.And(is_off, b(llvm.ICmp("slt" if is_floor else "sge", signs, zero))))
+    step = values.constant(b, -1 if is_floor else 1, x.type)
+    return b(llvm.Select(is_off, b(llvm.Add(quotient, step)), quotient))
+
+
+@by_rows(arith.AddUIExtended)
+def _add_extended(op: ir.Op, b: ir.Builder, x: ir.Value, y: ir.Value) -> Sequence[ir.Value]:
+    total = b(llvm.Add(x, y))
+    return [total, b(llvm.ICmp("ult", total, x))]
+
+
+@by_rows(arith.MulSIExtended, arith.MulUIExtended)
+def _multiply_extended(op: ir.Op, b: ir.Builder, x: ir.Value, y: ir.Value) -> Sequence[ir.Value]:
+    bits, signed = ir.bit_width(ir.element_type(x.type)), isinstance(op, arith.MulSIExtended)
+    product = b(llvm.Mul(*[resize(b, factor, 2 * bits, signed=signed) for factor in (x, y)]))
+    high = b(llvm.LShr(product, values.constant(b, bits, product.type)))
+    return [b(llvm.Trunc(half, x.type)) for half in (product, high)]
+
+
+@rule(arith.Bitcast)
+def _bitcast(op: arith.Bitcast, rw: Converter) -> Outcome:
+    source, row = rw.converted(op.input), values.row_type(rw.types(op.result.type))
+    if source.type is rw.types(op.result.type):
+        return source
+    return values.map_rows(rw, lambda each: rw(llvm.Bitcast(each, row)), [source])
+
+
+@rule(arith.Select)
+def _select(op: arith.Select, rw: Converter) -> Outcome:
+    return values.map_rows(rw, lambda *row: rw(llvm.Select(*row)), rw.all_converted(op.operands))
+
+
+@rule(arith.Constant)
+def _constant(op: arith.Constant, rw: Converter) -> Outcome:
+    type = rw.types(op.result.type)
+    return llvm.Constant(
+        op.value.dense() if isinstance(op.value, ir.ElementsAttr) else op.value, type
+    )
+
+
+@rule(ub.Poison)
+def _poison(op: ub.Poison, rw: Converter) -> Outcome:
+    return llvm.Poison(rw.types(op.result.type))
+
+
+@rule(ub.Unreachable)
+def _unreachable(op: ub.Unreachable, rw: Converter) -> Outcome:
+    return llvm.Unreachable()

@@ -1,0 +1,213 @@
+"""Allocating, freeing, reading and writing buffers, as llvm ops and calls of the C library."""
+
+from collections.abc import Callable
+
+from lamina import ir
+from lamina.dialects import arith, llvm, memref
+from lamina.lowering import llvm_values as values
+from lamina.lowering.llvm_descriptors import (
+    Descriptor,
+    as_unranked,
+    converted_indices,
+    dense_strides,
+    element_address,
+    make_descriptor,
+    pointers_of,
+)
+from lamina.lowering.llvm_symbols import call_external
+from lamina.lowering.llvm_types import layout_of, pointer_type
+from lamina.rewrite import Converter, Outcome, RuleSet
+from lamina.spec import Index
+
+RULES = RuleSet()
+rule = RULES.add
+#: What malloc guarantees.
+MALLOC_ALIGNMENT = 16
+#: The allocated pointer of a global, by which a caller knows not to free it.
+GLOBAL_POINTER = 0xDEADBEEF
+#: Gives the allocated and the aligned pointer for a size in bytes and an alignment.
+Allocator = Callable[[ir.Value, int], tuple[ir.Value, ir.Value]]
+_ATOMIC_UPDATES = {
+    "addf": "fadd", "addi": "add", "assign": "xchg", "andi": "_and", "ori": "_or",
+    "xori": "_xor", "maxs": "max", "maxu": "umax", "mins": "min", "minu": "umin",
+    "maxnumf": "fmax", "minnumf": "fmin", "maximumf": "fmaximum", "minimumf": "fminimum",
+}
+
+
+def element_size(rw: Converter, buffer: ir.Value) -> int:
+    return layout_of(rw.types(ir.element_type(buffer.type))).size
+
+
+def allocate(rw: Converter, op: memref.AllocLike, allocator: Allocator) -> ir.Value:
+    type, sizes = op.type, converted_indices(rw, op.result_sizes)
+    strides, count = dense_strides(rw, sizes)
+    offset: Index = 0
+    if isinstance(type.layout, ir.AffineMap) and op.symbols:
+        raise ir.Refusal("a layout map with symbols is not compiled")
+    if type.layout is not None:
+        layout, symbols = memref.layout_of(type), iter(rw.all_converted(op.symbols))
+        offset, *strides = (
+            next(symbols) if number == ir.DYNAMIC else number
+            for number in (layout.offset, *layout.strides)
+        )
+        count = values.add(rw, offset, 1)
+        for size, stride in zip(sizes, strides, strict=True):
+            count = values.add(rw, count, values.multiply(rw, values.add(rw, size, -1), stride))
+    element = layout_of(rw.types(type.element_type))
+    if type.is_static and type.element_count * element.size >= 2**63:
+        raise ir.Refusal(f"{type} is larger than the address space")
+    size = values.as_value(rw, values.multiply(rw, count, element.size))
+    pointers = allocator(size, max(op.alignment or 1, element.alignment))
+    if pointer_type(type) is not llvm.PTR:
+        first, second = (rw(llvm.AddrSpaceCast(p, pointer_type(type))) for p in pointers)
+        pointers = first, second
+    return make_descriptor(rw, type, *pointers, offset, sizes, strides)
+
+
+def on_heap(rw: Converter, malloc: Callable[[ir.Value], ir.Value]) -> Allocator:
+    def allocator(size: ir.Value, alignment: int) -> tuple[ir.Value, ir.Value]:
+        if alignment <= MALLOC_ALIGNMENT:
+            return (block := malloc(size)), block
+        block = malloc(values.as_value(rw, values.add(rw, size, alignment)))
+        negated = rw(llvm.Sub(values.constant(rw, 0), rw(llvm.PtrToInt(block, ir.I64))))
+        gap = rw(llvm.And(negated, values.constant(rw, alignment - 1)))
+        return block, values.offset_by(rw, block, gap)
+
+    return allocator
+
+
+@rule(memref.Alloc)
+def _alloc(op: memref.Alloc, rw: Converter) -> Outcome:
+    def malloc(size: ir.Value) -> ir.Value:
+        return call_external(rw, "malloc", [size], llvm.PTR).results[0]
+
+    return allocate(rw, op, on_heap(rw, malloc))
+
+
+@rule(memref.Alloca)
+def _alloca(op: memref.Alloca, rw: Converter) -> Outcome:
+    def allocator(size: ir.Value, alignment: int) -> tuple[ir.Value, ir.Value]:
+        return (block := rw(llvm.Alloca(size, ir.I8, llvm.PTR, alignment))), block
+
+    return allocate(rw, op, allocator)
+
+
+def allocated_pointer(rw: Converter, buffer: ir.Value) -> ir.Value:
+    pointer = pointers_of(rw, buffer)[0]
+    return pointer if pointer.type is llvm.PTR else rw(llvm.AddrSpaceCast(pointer, llvm.PTR))
+
+
+@rule(memref.Dealloc)
+def _dealloc(op: memref.Dealloc, rw: Converter) -> Outcome:
+    return call_external(rw, "free", [allocated_pointer(rw, op.memref)])
+
+
+@rule(memref.Global)
+def _global(op: memref.Global, rw: Converter) -> Outcome:
+    type, value = llvm.array_of(op.type.shape, rw.types(op.type.element_type)), op.initial_value
+    new = llvm.Global(
+        sym_name=op.sym_name,
+        global_type=type,
+        value=value.dense() if isinstance(value, ir.ElementsAttr) else None,
+        constant=op.constant,
+        linkage="external" if op.is_public or value is None else "private",
+        alignment=op.alignment,
+        addr_space=pointer_type(op.type).address_space,
+        initializer=ir.new_body() if value is ir.UNIT else ir.Region(),
+    )
+    if value is ir.UNIT:
+        b = ir.Builder.at_end(new.initializer.entry)
+        b.insert(llvm.Return(b(llvm.Zero(type))))
+    return new
+
+
+def global_buffer(
+    rw: Converter, op: memref.GetGlobal, allocated: Callable[[ir.Value], ir.Value]
+) -> ir.Value:
+    type = memref.type_of(op.result)
+    start, layout = rw(llvm.AddressOf(op.symbol, pointer_type(type))), memref.layout_of(type)
+    if not type.is_contiguous or layout.offset:
+        raise ir.Refusal("a global must have the identity layout")
+    return make_descriptor(rw, type, allocated(start), start, 0, type.shape, layout.strides)
+
+
+@rule(memref.GetGlobal)
+def _get_global(op: memref.GetGlobal, rw: Converter) -> Outcome:
+    return global_buffer(
+        rw, op, lambda start: rw(llvm.IntToPtr(values.constant(rw, GLOBAL_POINTER), start.type))
+    )
+
+
+def _alignment(rw: Converter, op: memref.Load | memref.Store) -> int | None:
+    """A buffer of vectors may be a view of one of scalars, and no more aligned than those."""
+    element = ir.element_type(op.memref.type)
+    if op.alignment or not isinstance(element, ir.VectorType):
+        return op.alignment
+    return layout_of(rw.types(element.element_type)).alignment
+
+
+@rule(memref.Load)
+def _load(op: memref.Load, rw: Converter) -> Outcome:
+    address, type = element_address(rw, op.memref, op.indices, in_bounds=True), op.result.type
+    return llvm.Load(address, rw.types(type), _alignment(rw, op), nontemporal=op.nontemporal)
+
+
+@rule(memref.Store)
+def _store(op: memref.Store, rw: Converter) -> Outcome:
+    address, value = element_address(rw, op.memref, op.indices, in_bounds=True), op.value
+    return llvm.Store(rw.converted(value), address, _alignment(rw, op), nontemporal=op.nontemporal)
+
+
+@rule(memref.Prefetch)
+def _prefetch(op: memref.Prefetch, rw: Converter) -> Outcome:
+    address = element_address(rw, op.memref, op.indices)
+    return llvm.intrinsic("prefetch")(address, int(op.is_write), op.locality, int(op.is_data_cache))
+
+
+def call_with_descriptors(rw: Converter, name: str, op: memref.Copy, *more: ir.Value) -> None:
+    """Calls `name(element size, source, target, ...)` with pointers to unranked descriptors."""
+    saved = rw(llvm.intrinsic("stacksave")(llvm.PTR))
+    buffers = [values.spill(rw, as_unranked(rw, buffer)) for buffer in op.operands]
+    call_external(rw, name, [values.constant(rw, element_size(rw, op.source)), *buffers, *more])
+    rw.insert(llvm.intrinsic("stackrestore")(saved))
+
+
+@rule(memref.Copy)
+def _copy(op: memref.Copy, rw: Converter) -> Outcome:
+    if all(isinstance(type, ir.MemRefType) and type.is_contiguous for type in op.operand_types):
+        source, target = (Descriptor.of(rw, buffer) for buffer in op.operands)
+        size = dense_strides(rw, [*source.sizes(), element_size(rw, op.source)])[1]
+        values.copy_bytes(rw, target.address(), source.address(), size)
+    else:
+        call_with_descriptors(rw, "memrefCopy", op)
+    return []
+
+
+@rule(memref.AtomicRMW)
+def _atomic(op: memref.AtomicRMW, rw: Converter) -> Outcome:
+    if op.kind in _ATOMIC_UPDATES:
+        address = element_address(rw, op.memref, op.indices)
+        return llvm.AtomicRMW(_ATOMIC_UPDATES[op.kind], address, op.value, "acq_rel")
+    b = ir.Builder.at_end(ir.new_body([op.value.type]).entry)
+    b.insert(memref.AtomicYield(b(arith.ATOMIC_OPS[op.kind](*b.block.arguments, op.value))))
+    return memref.GenericAtomicRMW(op.memref, op.indices, b.block.region)
+
+
+@rule(memref.GenericAtomicRMW)
+def _exchange_loop(op: memref.GenericAtomicRMW, rw: Converter) -> Outcome:
+    if op.next is None:
+        raise ir.Refusal("it is not in a function")
+    address, type = element_address(rw, op.memref, op.indices), op.result.type
+    bits = ir.IntegerType(ir.bit_width(type))
+    first, after, loop = rw(llvm.Load(address, bits)), ir.split_block(op.next), ir.Block([bits])
+    ir.edit.place_block(loop, after.region, after)
+    ir.Builder.at_end(op.block, op.loc).insert(llvm.Br(loop, [first]))
+    b, (expected,) = ir.Builder.at_end(loop, op.loc), loop.arguments
+    (updated,) = b.clone_body(op.body.entry, [b(llvm.Bitcast(expected, type))])
+    new = b(llvm.Bitcast(updated, bits))
+    found, is_done = values.unpack(
+        b, b(llvm.CmpXchg(address, expected, new, "acq_rel", "monotonic"))
+    )
+    old = b(llvm.Bitcast(found, type))
+    b.insert(llvm.CondBr(is_done, after, (), loop, [found]))
+    return old

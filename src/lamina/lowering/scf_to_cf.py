@@ -1,0 +1,133 @@
+"""Structured control flow as blocks and branches."""
+
+from collections.abc import Sequence
+
+from lamina import ir
+from lamina.dialects import arith, cf, llvm, memref, scf
+from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
+from lamina.spec import AllocationScope, NoTerminator, region_exits
+from lamina.transforms.loops.building import Values, loop_nest
+
+_SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
+
+
+@_SEQUENTIAL.add(scf.Parallel)
+def _parallel(op: scf.Parallel, rw: Rewriter) -> Outcome:
+    def trip(b: ir.Builder, indices: Values, totals: Values) -> Values:
+        reduce = op.reduce
+        ir.inline_block(op.body.entry, b.block, b.anchor, indices)
+        parts = zip(reduce.reductions, totals, reduce.values, strict=True)
+        updated = [b.clone_body(region.entry, pair)[0] for region, *pair in parts]
+        ir.edit.erase(reduce)
+        return updated
+
+    return loop_nest(rw, op.bounds, trip, op.seeds)
+
+
+@_SEQUENTIAL.add(scf.Forall)
+def _forall(op: scf.Forall, rw: Rewriter) -> Outcome:
+    def trip(b: ir.Builder, indices: Values, _: Values) -> Values:
+        ir.edit.erase(op.in_parallel)
+        ir.inline_block(op.body.entry, b.block, b.anchor, indices)
+        return ()
+
+    if op.results:
+        raise ir.Refusal("its shared tensors must be bufferized first")
+    return loop_nest(rw, op.bounds, trip)
+
+
+def _open(op: ir.Op) -> tuple[ir.Builder, ir.Block]:
+    """Cuts the block after the op. Gives the end of the first half, and the second half."""
+    if op.next is None or isinstance(op.parent_op, NoTerminator):
+        raise ir.Refusal("it is not in a function")
+    after = ir.split_block(op.next, op.result_types)
+    return ir.Builder.at_end(op.block, op.loc), after
+
+
+def _inline(region: ir.Region, after: ir.Block, target: ir.Block) -> ir.Block:
+    """Moves the blocks before `after`, with their exits leading to `target`. Gives the first."""
+    entry = region.first or target
+    for exit in region_exits(region):
+        replace(exit, cf.Br(target, exit.operands))
+    ir.inline_region(region, after.region, after)
+    return entry
+
+
+@_BRANCHES.add(scf.If)
+def _if(op: scf.If, rw: Rewriter) -> Outcome:
+    b, after = _open(op)
+    then, otherwise = (_inline(region, after, after) for region in op.regions)
+    b.insert(cf.CondBr(op.condition, then, (), otherwise, ()))
+    return after.arguments
+
+
+@_BRANCHES.add(scf.IndexSwitch)
+def _switch(op: scf.IndexSwitch, rw: Rewriter) -> Outcome:
+    b, after = _open(op)
+    default, *others = (cf.Edge(_inline(region, after, after)) for region in op.regions)
+    flag = b(arith.IndexCast(op.index, ir.I64))
+    b.insert(cf.Switch.build(flag, default, list(zip(op.cases, others, strict=True))))
+    return after.arguments
+
+
+@_BRANCHES.add(scf.ExecuteRegion, memref.AllocaScope)
+def _once(op: ir.Op, rw: Rewriter) -> Outcome:
+    b, after = _open(op)
+    b.insert(cf.Br(_inline(op.regions[0], after, after)))
+    return after.arguments
+
+
+@_BRANCHES.add(scf.While)
+def _while(op: scf.While, rw: Rewriter) -> Outcome:
+    b, after = _open(op)
+    (test,) = region_exits(op.before)
+    head, values = op.before.entry, test.forwarded
+    replace(test, cf.CondBr(test.operands[0], op.after.entry, values, after, values))
+    ir.inline_region(op.before, after.region, after)
+    _inline(op.after, after, head)
+    b.insert(cf.Br(head, op.inits))
+    return after.arguments
+
+
+@_BRANCHES.add(scf.For)
+def _for(op: scf.For, rw: Rewriter) -> Outcome:
+    b, after = _open(op)
+    head = ir.Block(op.body.entry.argument_types)
+    ir.edit.place_block(head, after.region, after)
+    counter, *carried = head.arguments
+    for exit in region_exits(op.body):
+        exit.set_forwarded([ir.Builder.before(exit)(arith.AddI(counter, op.step)), *exit.operands])
+    body = _inline(op.body, after, head)
+    for old, new in zip(body.arguments, head.arguments, strict=True):
+        ir.replace_uses(old, new)
+    ir.edit.erase_arguments(body, body.arguments)
+    b.insert(cf.Br(head, [op.lower, *op.inits]))
+    b = ir.Builder.at_end(head, op.loc)
+    goes_on = b(arith.CmpI("ult" if op.is_unsigned else "slt", counter, op.upper))
+    b.insert(cf.CondBr(goes_on, body, (), after, carried))
+    return after.arguments
+
+
+def _end_stack_scopes(root: ir.Op) -> None:
+    """Without its region, a scope no longer says when its stack buffers go."""
+    scopes = dict.fromkeys(op.enclosing(AllocationScope) for op in root.collect(memref.Alloca))
+    for scope in scopes:
+        # Programs do yield stack buffers from loops, and upstream keeps them valid.
+        is_loop = isinstance(scope, scf.For) and not any(map(ir.is_memref, scope.result_types))
+        if scope is not None and (is_loop or isinstance(scope, memref.AllocaScope)):
+            body = scope.regions[0].entry
+            saved = ir.Builder.at_start(body)(llvm.intrinsic("stacksave")(llvm.PTR))
+            ir.Builder.before(body.terminator).insert(llvm.intrinsic("stackrestore")(saved))
+
+
+def _last_first(root: ir.Op) -> Sequence[ir.Op]:
+    """Outer ops come before inner ones, and later before earlier, so that each op moves once."""
+    return root.walk_inner_first()[::-1]
+
+
+@define_pass("convert-scf-to-cf")
+def convert_scf_to_cf(root: ir.Op) -> None:
+    """Rewrite scf ops and memref.alloca_scope as branches. Parallel loops run in order."""
+    convert(root, _SEQUENTIAL)
+    _end_stack_scopes(root)
+    convert(root, _BRANCHES, order=_last_first)

@@ -1,0 +1,153 @@
+"""Arithmetic, memory accesses and printing of vectors, as llvm ops on rows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from lamina import ir
+from lamina.dialects import llvm, memref, vector
+from lamina.lowering import llvm_values as values
+from lamina.lowering.arith_to_llvm import call_intrinsic, resize
+from lamina.lowering.llvm_descriptors import Descriptor
+from lamina.lowering.llvm_symbols import call_external, string_constant
+from lamina.lowering.llvm_types import layout_of
+from lamina.rewrite import Converter, Outcome, RuleSet
+from lamina.spec import Index
+
+RULES = RuleSet()
+rule = RULES.add
+ACCESSES = (
+    *(vector.Load, vector.MaskedLoad, vector.ExpandLoad, vector.Gather),
+    *(vector.Store, vector.MaskedStore, vector.CompressStore, vector.Scatter),
+)
+_REDUCTIONS = {
+    "minui": "umin", "minsi": "smin", "maxui": "umax", "maxsi": "smax",
+    "minnumf": "fmin", "maxnumf": "fmax", "minimumf": "fminimum", "maximumf": "fmaximum",
+}
+
+
+@rule(vector.FMA)
+def _fma(op: vector.FMA, rw: Converter) -> Outcome:
+    operands = rw.all_converted(op.operands)
+    return values.map_rows(rw, lambda *row: call_intrinsic(rw, "fmuladd", *row), operands)
+
+
+@rule(vector.Reduction)
+def _reduction(op: vector.Reduction, rw: Converter) -> Outcome:
+    row, type = rw.converted(op.source), op.result.type
+    flags = {"fastmath": op.fastmath} if isinstance(type, ir.FloatType) else {}
+    if flags and op.kind in ("add", "mul"):
+        start = op.acc or values.constant(rw, -0.0 if op.kind == "add" else 1, type)
+        return call_intrinsic(rw, f"vector.reduce.f{op.kind}", start, row, **flags)
+    if op.acc:
+        return vector.combine(rw, op.kind, op.acc, rw(op.rebuilt(acc=None)))
+    return call_intrinsic(rw, f"vector.reduce.{_REDUCTIONS.get(op.kind, op.kind)}", row, **flags)
+
+
+@rule(vector.BitCast)
+def _bitcast(op: vector.BitCast, rw: Converter) -> Outcome:
+    type = values.row_type(rw.types(op.result.type))
+    return values.map_rows(rw, lambda row: rw(llvm.Bitcast(row, type)), [rw.converted(op.source)])
+
+
+@rule(vector.Step)
+def _step(op: vector.Step, rw: Converter) -> Outcome:
+    return llvm.intrinsic("stepvector")(rw.types(op.result.type))
+
+
+class Row(NamedTuple):
+    """One row of an access. Its values have LLVM types."""
+
+    indices: list[Index]
+    #: The address of the element at `indices`, or for a gather or a scatter, that of each lane.
+    address: ir.Value
+    mask: ir.Value | None
+
+
+def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
+    base, starts = Descriptor.of(rw, op.base), rw.all_converted(op.indices)
+    positions = values.row_positions(rw.types(op.vector_type))
+    masks, offsets = (
+        values.rows(rw, rw.converted(value)) if value else [None] * len(positions)
+        for value in (getattr(op, "mask", None), getattr(op, "offsets", None))
+    )
+    for position, mask, lanes in zip(positions, masks, offsets, strict=True):
+        indices: list[Index] = list(starts)
+        if lanes:
+            if base.type.rank and base.stride(base.type.rank - 1) != 1:
+                raise ir.Refusal("it needs a buffer whose last stride is 1")
+            address = rw(llvm.GEP.build(base.address(indices), base.element_type, [lanes]))
+            yield Row(indices, address, mask)
+            continue
+        for dim, step in enumerate(position, len(indices) - 1 - len(position)):
+            indices[dim] = values.add(rw, indices[dim], step)
+        yield Row(indices, base.address(indices), mask)
+
+
+def _alignment(op: Any, rw: Converter) -> int:
+    return op.alignment or layout_of(rw.types(op.vector_type.element_type)).alignment
+
+
+@rule(vector.Load, vector.Store)
+def _whole_element(op: vector.Load | vector.Store, rw: Converter) -> Outcome:
+    if not isinstance(op.base_type.element_type, ir.VectorType):
+        return None
+    return (
+        memref.Load(op.base, op.indices)
+        if op.results
+        else memref.Store(*op.operands[:2], op.indices)
+    )
+
+
+@rule(*ACCESSES[:4])
+def read(op: Any, rw: Converter) -> Outcome:
+    type, alignment = rw.types(op.result.type), _alignment(op, rw)
+    row_type, rows = values.row_type(type), list(rows_of(op, rw))
+    if isinstance(op, vector.Load):
+        loads = [
+            llvm.Load(row.address, row_type, alignment, nontemporal=op.nontemporal) for row in rows
+        ]
+        return values.from_rows(rw, type, [rw(load) for load in loads])
+    name = "gather" if isinstance(op, vector.Gather) else "load"
+    props = {} if isinstance(op, vector.ExpandLoad) else {"alignment": alignment}
+    cls: Any = llvm.intrinsic(f"masked.{name if props else 'expandload'}")
+    pairs = zip(rows, values.rows(rw, rw.converted(op.pass_thru)), strict=True)
+    return values.from_rows(
+        rw, type, [rw(cls(r.address, r.mask, idle, **props)) for r, idle in pairs]
+    )
+
+
+@rule(*ACCESSES[4:])
+def write(op: Any, rw: Converter) -> Outcome:
+    alignment, name = _alignment(op, rw), "scatter" if isinstance(op, vector.Scatter) else "store"
+    props = {} if isinstance(op, vector.CompressStore) else {"alignment": alignment}
+    cls: Any = llvm.intrinsic(f"masked.{name if props else 'compressstore'}")
+    for row, value in zip(rows_of(op, rw), values.rows(rw, rw.converted(op.value)), strict=True):
+        if row.mask:
+            rw.insert(cls(value, row.address, row.mask, **props))
+        else:
+            rw.insert(llvm.Store(value, row.address, alignment, nontemporal=op.nontemporal))
+    return []
+
+
+@rule(vector.Print)
+def _print(op: vector.Print, rw: Converter) -> Outcome:
+    if op.string is not None:
+        return call_external(rw, "printString", [string_constant(rw, op.string)])
+    if op.source:
+        _print_number(rw, op.source.type, rw.converted(op.source))
+    if op.punctuation != "no_punctuation":
+        call_external(rw, f"print{op.punctuation.capitalize()}")
+    return []
+
+
+def _print_number(rw: Converter, type: ir.Type, value: ir.Value) -> None:
+    if type in (ir.F16, ir.BF16):
+        value, type = rw(llvm.FPExt(value, ir.F32)), ir.F32
+    if type in (ir.F32, ir.F64):
+        call_external(rw, f"print{str(type).upper()}", [value])
+    elif isinstance(type, ir.IntegralType) and type.bits <= 64:
+        is_unsigned = type in (ir.INDEX, ir.I1) or getattr(type, "sign", "") == "u"
+        name = "printU64" if is_unsigned else "printI64"
+        call_external(rw, name, [resize(rw, value, 64, signed=not is_unsigned)])
+    else:
+        raise ir.Refusal(f"a number of type {type} cannot be printed")
