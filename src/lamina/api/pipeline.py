@@ -16,6 +16,9 @@ class Options(NamedTuple):
     as_written: bool = False
     #: Without this, each op runs as it stands, in scalar loops, so that no fault is optimized away.
     optimize: bool = True
+    #: How hard LLVM optimizes, from 0 to 3, and whether it may vectorize.
+    level: int = 3
+    vectorize: bool = True
 
 
 def _steps(*passes: str) -> list[Step]:

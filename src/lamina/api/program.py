@@ -111,7 +111,7 @@ def prepare(module: ir.Op, options: Options) -> list[Entry]:
 
 
 @room_for_ir()
-def build(module: ir.Op, options: Options, *, vectorize: bool = True) -> Program:
+def build(module: ir.Op, options: Options) -> Program:
     """Compiles a module, which is lowered on the way."""
     assert isinstance(module, SymbolTable)
     locate, entries = _locator(module), prepare(module, options)
@@ -129,7 +129,7 @@ def build(module: ir.Op, options: Options, *, vectorize: bool = True) -> Program
         access_tag=_DATA_TAG * options.sanitize,
     )
     machine_code = compile_object(
-        text, *[jit.runtime_text("checks")] * options.sanitize, vectorize=vectorize
+        text, *[jit.runtime_text("checks")] * options.sanitize, level=options.level, vectorize=options.vectorize
     )
     try:
         library = jit.load(machine_code, exported, jit.runtime_symbols(jit.needed_by(machine_code)))
