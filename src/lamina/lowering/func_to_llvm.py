@@ -59,7 +59,8 @@ def _function(op: func.Func, rw: Converter) -> Outcome:
     if op.attrs.get("func.varargs") is ir.TRUE:
         type = type.replace(is_variadic=True)
     for block in op.body.blocks[1:]:
-        rw.convert_arguments(block)
+        if not block.predecessors:  # The others are converted with the branches to them.
+            rw.convert_arguments(block)
     if not op.is_declaration:
         entry, old = op.body.entry, op.arguments
         b, scalars = ir.Builder.at_start(entry), [ir.add_argument(entry, t) for t in type.inputs]
@@ -160,6 +161,8 @@ def _branch(op: ir.Op, rw: Converter) -> Outcome:
         if isinstance(op, cf.CondBr)
         else llvm.Switch
     )
+    for block in op.successors:
+        rw.convert_arguments(block)
     return cls.create(rw.all_converted(op.operands), (), op.attrs, (), op.successors)
 
 

@@ -1,6 +1,7 @@
 """The last lowering: all that is left, to the llvm dialect."""
 
 import importlib
+from collections.abc import Container
 
 from lamina import ir
 from lamina.dialects import builtin, cf, memref
@@ -35,27 +36,47 @@ def _order(root: ir.Op) -> list[ir.Op]:
     return [*functions, *(op for op in reversed(ops) if isinstance(op, _SPLITS_BLOCKS)), *ops]
 
 
-def _erase_unused(root: ir.Op) -> None:
+def _erase_unused(root: ir.Op, spared: Container[ir.Op]) -> None:
     """Most descriptors and arrays of rows are only ever taken apart again."""
     for op in reversed(root.walk()):
-        if isinstance(op, Pure) and not isinstance(op, Terminator) and not op.is_used:
+        is_unused = isinstance(op, Pure) and not isinstance(op, Terminator) and not op.is_used
+        if is_unused and op not in spared:
             ir.edit.erase(op)
 
 
+def lower(root: ir.Op, *overrides: RuleSet, spared: Container[ir.Op] = ()) -> None:
+    """Converts all ops but the `spared`. The rules of `overrides` go before the usual ones."""
+    rules = RuleSet(*overrides, *(module.RULES for module in _MODULES))
+
+    def is_illegal(op: ir.Op) -> bool:
+        return op not in spared and bool(rules.for_class(type(op)))
+
+    convert(root, rules, LLVMTypes(), is_illegal=is_illegal, order=_order)
+    reconcile(root)
+    _erase_unused(root, spared)
+
+
 @define_pass("convert-to-llvm")
-def convert_to_llvm(root: ir.Op, *, report_faults: bool = False, sanitize: bool = False) -> None:
+def convert_to_llvm(
+    root: ir.Op,
+    *,
+    report_faults: bool = False,
+    sanitize: bool = False,
+    filter_dialects: tuple[str, ...] = (),
+    allow_pattern_rollback: bool = True,
+) -> None:
     """Rewrite arith, math, ub, cf, func, memref and vector ops as llvm ops.
 
     With `report-faults`, failed assertions and allocations call Lamina's runtime. `sanitize` also
-    checks each access to a buffer.
+    checks each access to a buffer. `filter-dialects` names the only dialects to convert.
+    `allow-pattern-rollback` picks between two drivers of MLIR that give the same result; Lamina's
+    one driver serves both.
     """
     if sanitize:
         sanitizer.prepare(root)
     checking = [sanitizer.RULES] * sanitize + [faults.RULES] * (report_faults or sanitize)
-    rules = RuleSet(*checking, *(module.RULES for module in _MODULES))
-    convert(root, rules, LLVMTypes(), order=_order)
-    reconcile(root)
-    _erase_unused(root)
+    others = root.walk() if filter_dialects else ()
+    lower(root, *checking, spared={op for op in others if op.dialect not in filter_dialects})
 
 
 @define_pass("reconcile-unrealized-casts")
