@@ -19,7 +19,12 @@ from filecheck.options import Options
 from filecheck.parser import Parser
 
 ROOT = Path(__file__).parent
-COMMANDS = {"lamina-opt": "lamina.cli.opt", "lamina": "lamina.cli.main"}
+COMMANDS = {
+    "lamina-runner": "lamina.cli.runner",
+    "lamina-translate": "lamina.cli.translate",
+    "lamina-opt": "lamina.cli.opt",
+    "lamina": "lamina.cli.main",
+}
 
 
 def run_lines():

@@ -26,6 +26,13 @@ def _steps(*passes: str) -> list[Step]:
     return [Step.named(*text.split(" ", 1)) for text in passes if text]
 
 
+def drop_schedules(module: ir.Op) -> None:
+    """A transform script in a program is not a part of it."""
+    for op in module.walk():
+        if not op.is_erased and op.name.startswith("transform."):
+            ir.edit.erase(op)
+
+
 def protect_arguments(module: ir.Op) -> None:
     """A tensor that comes from outside is its caller's, so nothing may be written to it."""
     for function in module.collect(func.Func):
@@ -46,6 +53,7 @@ def protect_arguments(module: ir.Op) -> None:
 def to_buffers(options: Options) -> list[Step]:
     machine, optimize = options.machine, options.optimize
     return _steps(
+        "test-transform-dialect-erase-schedule",
         "inline private-only" * optimize,
         "convert-elementwise-to-linalg",
         "linalg-decompose",

@@ -8,22 +8,15 @@ from lamina.api import pipeline
 from lamina.api.function import Code, Entry, Function, entry_symbol
 from lamina.api.module import Source, load
 from lamina.api.pipeline import Options
-from lamina.backends import jit
-from lamina.backends.calls import Locate
-from lamina.backends.host import compile_object, function_attributes, host_machine
-from lamina.backends.llvm_text import is_definition, translate
+from lamina.backends.host import host_machine
+from lamina.backends.linking import link, locator
 from lamina.dialects import func, llvm
 from lamina.ir.errors import suggestion
-from lamina.ir.location import FileLoc, file_position
 from lamina.lowering.entries import add_entry
 from lamina.rewrite import run_pipeline
-from lamina.spec import FunctionLike, SymbolTable, symbol_references
+from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
 from lamina.transforms.memory.out_params import move_results
-
-#: The program's own accesses, in the scheme of runtime/checks.ll.
-_DATA_TAG = '!tbaa !{!{!"data", !{!"lamina"}}, !{!"data", !{!"lamina"}}, i64 0}'
-_PRINTERS = ("print", "put", "_mlir_ciface_print")
 
 
 class Program:
@@ -86,6 +79,7 @@ def public_functions(module: ir.Op) -> dict[str, FunctionLike]:
 def prepare(module: ir.Op, options: Options) -> list[Entry]:
     """Takes a module as far as buffers that are freed."""
     signatures = {name: function.signature for name, function in public_functions(module).items()}
+    pipeline.drop_schedules(module)
     pipeline.protect_arguments(module)
     run_pipeline(module, pipeline.to_buffers(options), verify_each=False)
     graph, entries = CallGraph(module), []
@@ -114,58 +108,19 @@ def prepare(module: ir.Op, options: Options) -> list[Entry]:
 def build(module: ir.Op, options: Options) -> Program:
     """Compiles a module, which is lowered on the way."""
     assert isinstance(module, SymbolTable)
-    locate, entries = _locator(module), prepare(module, options)
+    locate, entries = locator(module), prepare(module, options)
     run_pipeline(module, pipeline.to_loops(options) + pipeline.to_llvm(options), verify_each=False)
     symbols = module.symbols()
     for entry in entries:
         assert isinstance(function := symbols[entry.name], llvm.Func)
         add_entry(entry_symbol(entry.name), function, entry.lowered)
-    external = _external_names(module)
     exported = [entry_symbol(entry.name) for entry in entries]
-    text = translate(
+    linked = link(
         module,
-        exported=exported,
-        attributes=function_attributes(),
-        access_tag=_DATA_TAG * options.sanitize,
+        exported,
+        sanitize=options.sanitize,
+        level=options.level,
+        vectorize=options.vectorize,
     )
-    machine_code = compile_object(
-        text, *[jit.runtime_text("checks")] * options.sanitize, level=options.level, vectorize=options.vectorize
-    )
-    try:
-        library = jit.load(machine_code, exported, jit.runtime_symbols(jit.needed_by(machine_code)))
-    except RuntimeError as error:
-        raise ir.Error(f"the program cannot be loaded: {error}") from None
-    code = Code(library, options, locate, any(name.startswith(_PRINTERS) for name in external))
+    code = Code(linked.library, options, locate, linked.prints)
     return Program({entry.name: Function(entry, code) for entry in entries})
-
-
-def _external_names(module: SymbolTable) -> set[str]:
-    """What the module uses and does not define. Each must be in the runtime or in this process."""
-    symbols, found = module.symbols(), set()
-    for op in module.walk():
-        for name in (
-            (each.root for each in symbol_references(op))
-            if isinstance(op, llvm.Call | llvm.AddressOf)
-            else ()
-        ):
-            symbol = symbols.get(name)
-            if (
-                name not in found
-                and isinstance(symbol, llvm.Func | llvm.Global)
-                and not is_definition(symbol)
-            ):
-                found.add(name)
-                if not jit.is_defined(name):
-                    raise ir.Error(f"@{name} is declared, but no library defines it", op.loc)
-    return found
-
-
-def _locator(module: ir.Op) -> Locate:
-    loc, position = module.loc, file_position(module.loc)
-
-    def locate(line: int, column: int) -> ir.Location:
-        if isinstance(loc, ir.SourceLoc):
-            return ir.SourceLoc(loc.source, loc.source.offset_of(line, column))
-        return FileLoc(position.file if position else "<unknown>", line, column)
-
-    return locate

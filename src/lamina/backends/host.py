@@ -39,6 +39,23 @@ def function_attributes() -> str:
     return f'nounwind "prefer-vector-width"="{bits}" "probe-stack"="inline-asm"'
 
 
+def _parsed(*texts: str) -> llvm.ModuleRef:
+    context = llvm.create_context()
+    try:
+        module, *others = (llvm.parse_assembly(text, context) for text in texts)
+        for other in others:
+            module.link_in(other)
+        module.verify()
+    except RuntimeError as error:
+        raise ir.Error(f"LLVM refuses the program: {error}") from None
+    return module
+
+
+def normalized(text: str) -> str:
+    """LLVM IR as LLVM prints it, with the intrinsics declared under their full names."""
+    return str(_parsed(text))
+
+
 def compile_object(*texts: str, level: int = 3, vectorize: bool = True) -> bytes:
     """Links modules of LLVM IR, optimizes them and gives the machine code."""
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
@@ -49,14 +66,7 @@ def compile_object(*texts: str, level: int = 3, vectorize: bool = True) -> bytes
         codemodel="small",
     )
     head = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    context = llvm.create_context()
-    try:
-        module, *others = (llvm.parse_assembly(head + text, context) for text in texts)
-        for other in others:
-            module.link_in(other)
-        module.verify()
-    except RuntimeError as error:
-        raise ir.Error(f"LLVM refuses the program: {error}") from None
+    module = _parsed(*(head + text for text in texts))
     options = llvm.create_pipeline_tuning_options(speed_level=level)
     options.loop_vectorization = options.slp_vectorization = vectorize
     builder = llvm.create_pass_builder(machine, options)

@@ -1,8 +1,10 @@
 """What every command does around its job: errors, exit status and output files."""
 
 import os
+import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lamina import ir
@@ -51,3 +53,16 @@ def write_output(name: str, data: str | bytes) -> None:
         Path(name).write_bytes(data)
     except OSError as error:
         raise ir.Error(f"cannot write '{name}': {error.strerror}") from None
+
+
+@contextmanager
+def default_signals() -> Iterator[None]:
+    """Python's handlers would wait for compiled code to return."""
+    saved = {
+        number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGPIPE)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in saved.items():
+            signal.signal(number, handler)

@@ -2,12 +2,10 @@
 
 import argparse
 import io
-import signal
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +17,7 @@ from lamina.api.pipeline import Options
 from lamina.api.program import build, check_target
 from lamina.backends.host import host_machine
 from lamina.cli.inputs import choose_entry, read_arguments
-from lamina.cli.reporting import read_input, write_output
+from lamina.cli.reporting import default_signals, read_input, write_output
 from lamina.interpreter import interpret
 from lamina.spec import FunctionLike
 
@@ -46,7 +44,7 @@ def main(options: argparse.Namespace) -> int:
         else _compiled(module, name, options)
     )
     ready = time.perf_counter()
-    with _default_signals():
+    with default_signals():
         results = run(arguments)
         seconds = [time.perf_counter() - ready]
         if options.time:
@@ -105,16 +103,3 @@ def _report_time(
         f"compile: {compiling:.2f} s\nrun: {statistics.median(seconds) * 1e3:.3f} ms{calls}",
         file=sys.stderr,
     )
-
-
-@contextmanager
-def _default_signals() -> Iterator[None]:
-    """Python's handlers would wait for compiled code to return."""
-    saved = {
-        number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGPIPE)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in saved.items():
-            signal.signal(number, handler)

@@ -33,6 +33,20 @@ define void @printF32(float %number) {
   ret void
 }
 
+define void @printF16(i16 %bits) {
+  %number = bitcast i16 %bits to half
+  %wide = fpext half %number to double
+  call void @printF64(double %wide)
+  ret void
+}
+
+define void @printBF16(i16 %bits) {
+  %number = bitcast i16 %bits to bfloat
+  %wide = fpext bfloat %number to double
+  call void @printF64(double %wide)
+  ret void
+}
+
 define void @printString(ptr %text) {
   call i32 (ptr, ...) @printf(ptr @string, ptr %text)
   ret void

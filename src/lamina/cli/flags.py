@@ -1,0 +1,48 @@
+"""Command lines in LLVM's style: a flag takes one dash or two, and a value after `=` or a space."""
+
+from collections.abc import Mapping, Sequence
+
+from lamina import ir
+from lamina.ir.errors import suggestion
+
+
+class Flags:
+    """`switches` and `valued` map each flag's name to its help."""
+
+    def __init__(
+        self,
+        command: str,
+        arguments: Sequence[str],
+        switches: Mapping[str, str],
+        valued: Mapping[str, str],
+    ) -> None:
+        switches = {**switches, "help": "Show this text"}
+        self.switches: list[str] = []
+        self.values: dict[str, list[str]] = {name: [] for name in valued}
+        inputs, words = [], iter(arguments)
+        for word in words:
+            name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
+            if word == "-" or not word.startswith("-"):
+                inputs.append(word)
+            elif name in switches:
+                self.switches += [name] * (value.lower() not in ("false", "0"))
+            elif name not in valued:
+                advice = suggestion(name, [*switches, *valued])
+                raise ir.Error(f"{command} has no flag '{name}'{advice}")
+            elif (given := value if equals else next(words, None)) is not None:
+                self.values[name].append(given)
+            else:
+                raise ir.Error(f"the flag '{name}' needs a value")
+        if len(inputs) > 1:
+            raise ir.Error(f"{command} reads one file, but was given {' and '.join(inputs)}")
+        self.input = inputs[0] if inputs else "-"
+        lines = (f"  -{name:<28} {text}\n" for name, text in {**valued, **switches}.items())
+        self.help = f"Usage: {command} [FLAG]... [FILE]\n\n{''.join(lines)}"
+
+    def value(self, name: str, default: str) -> str:
+        """The last that was given."""
+        return [default, *self.values[name]][-1]
+
+    def listed(self, name: str) -> list[str]:
+        """All that were given, each of which may be a list with commas."""
+        return [item for value in self.values[name] for item in value.split(",") if item]

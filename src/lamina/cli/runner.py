@@ -1,0 +1,170 @@
+"""`lamina-runner`: lowers what is left of a program, and calls one function that takes nothing."""
+
+import ctypes
+import platform
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from lamina import ir
+from lamina.api import pipeline
+from lamina.api.module import load
+from lamina.backends import calls, jit
+from lamina.backends.host import host_machine
+from lamina.backends.linking import link, locator
+from lamina.cli.flags import Flags
+from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
+from lamina.dialects import builtin, llvm
+from lamina.ir.errors import suggestion
+from lamina.lowering.entries import add_entry
+from lamina.rewrite import run_pipeline
+from lamina.spec import FunctionLike, SymbolTable
+from lamina.text import room_for_ir
+
+_VALUED = {
+    "e": "The function to call; main by default",
+    "entry-point-result": "What it returns, which is printed: f32 (the default), i32, i64 or void",
+    "shared-libs": "Libraries to load. Those of MLIR's runner are built in, and need no files",
+    "object-filename": "Where -dump-object-file writes; by default the input's name and .o",
+    "march": "The architecture, which must be this machine's",
+    "mattr": "Accepted; code is compiled for all that this processor has",
+}
+_SWITCHES = {
+    **{f"O{level}": f"Optimize at LLVM's level {level}" for level in range(4)},
+    "dump-object-file": "Write the machine code to a file",
+    "no-implicit-module": "The input must be one module",
+    "sanitize": "Stop at a misuse of memory, and report leaks",
+}
+_RESULTS = {"f32": ctypes.c_float, "i32": ctypes.c_int32, "i64": ctypes.c_int64, "void": None}
+_BUILT_IN = re.compile(
+    r"(lib)?mlir_(c_runner_utils|runner_utils|float16_utils|async_runtime|apfloat_wrappers)\..*"
+)
+_ENTRY = "lamina.entry"
+_DEFAULT_LEVEL = 2
+
+
+def _refusal(summary: str, detail: str, loc: ir.Location) -> ir.Error:
+    """Scripts look for the summary, which is upstream's."""
+    return ir.Error(detail, loc).note(f"Error: {summary}", ir.UNKNOWN)
+
+
+def _find_entry(module: SymbolTable, name: str, result: str) -> FunctionLike:
+    symbols = module.symbols()
+    function = symbols.get(name)
+    if not isinstance(function, FunctionLike) or function.is_declaration:
+        detail = f"no function @{name} is defined{suggestion(name, symbols.keys() - {name})}"
+        raise _refusal("entry point not found", detail, (function or module).loc)
+    signature = function.signature
+    detail = f"@{name} has the type {signature}, and -entry-point-result is {result}"
+    if signature.inputs:
+        summary = "JIT can't invoke a main function expecting arguments"
+    elif (",".join(map(str, signature.results)).replace("index", "i64") or "void") == result:
+        return function
+    elif result == "void":
+        summary = "expected void function"
+    else:
+        summary = f"only single {result} function result supported"
+    raise _refusal(summary, detail, function.loc)
+
+
+def _load_libraries(paths: Sequence[str]) -> None:
+    for path in paths:
+        if not _BUILT_IN.fullmatch(Path(path).name):
+            try:
+                ctypes.CDLL(
+                    str(Path(path).resolve()) if Path(path).exists() else path, ctypes.RTLD_GLOBAL
+                )
+            except OSError as error:
+                raise ir.Error(f"cannot load the library '{path}': {error}") from None
+
+
+def _lower(module: ir.Op, sanitize: bool) -> None:
+    pipeline.drop_schedules(module)
+    ops = module.walk()
+    if all(op.name.startswith("llvm.") or isinstance(op, builtin.Module) for op in ops):
+        return
+    # Once a buffer is taken apart into pointers, no analysis can tell who frees it.
+    as_written = any(
+        isinstance(op, builtin.UnrealizedConversionCast)
+        and any(map(ir.is_memref, (*op.operand_types, *op.result_types)))
+        for op in ops
+    )
+    if sanitize and as_written:
+        raise ir.Error("the sanitizer cannot check buffers that are half lowered", module.loc)
+    options = pipeline.Options(host_machine(), sanitize, as_written, optimize=not sanitize)
+    run_pipeline(module, pipeline.default_pipeline(options), verify_each=False)
+
+
+def _check_flags(flags: Flags, result: str) -> None:
+    if result not in _RESULTS:
+        raise ir.Error(f"-entry-point-result is one of {', '.join(_RESULTS)}, not '{result}'")
+    host = platform.machine()
+    if (wanted := flags.value("march", host)).replace("-", "_") != host:
+        raise ir.Error(f"this machine is {host}, and cannot run code for {wanted}")
+
+
+def _read(flags: Flags) -> SymbolTable:
+    source = read_input(flags.input)
+    module = load(source)
+    assert isinstance(module, SymbolTable)
+    if "no-implicit-module" in flags.switches and not _states_its_module(source.text):
+        summary = "top-level op must be a symbol table."
+        raise _refusal(summary, "with -no-implicit-module, the input must be a module", module.loc)
+    return module
+
+
+def _states_its_module(text: str) -> bool:
+    return bool(re.search(r'^\s*("?builtin\.)?module\b', text, re.M))
+
+
+@room_for_ir()
+def _run(arguments: Sequence[str]) -> int:
+    flags = Flags("lamina-runner", arguments, _SWITCHES, _VALUED)
+    if "help" in flags.switches:
+        write_output("-", flags.help)
+        return 0
+    name, result = flags.value("e", "main"), flags.value("entry-point-result", "f32")
+    _check_flags(flags, result)
+    module, sanitize = _read(flags), "sanitize" in flags.switches
+    entry, locate = _find_entry(module, name, result), locator(module)
+    entry.update(sym_visibility=None)
+    signature = entry.signature
+    _load_libraries(flags.listed("shared-libs"))
+    _lower(module, sanitize)
+    assert isinstance(function := module.symbols()[name], llvm.Func)
+    add_entry(_ENTRY, function, signature)
+    levels = [int(switch[1]) for switch in flags.switches if switch[0] == "O"]
+    dumps = "dump-object-file" in flags.switches
+    exported = [_ENTRY, *(_visible_names(module) if dumps else ())]
+    linked = link(module, exported, sanitize=sanitize, level=[_DEFAULT_LEVEL, *levels][-1])
+    if dumps:
+        write_output(flags.value("object-filename", f"{flags.input}.o"), linked.code)
+    frame = (_RESULTS[result] or ctypes.c_int64)()
+    _call(linked.library[_ENTRY], ctypes.addressof(frame), locate)
+    if result != "void":
+        print(f"{frame.value:e}" if result == "f32" else frame.value)
+    return 0
+
+
+def _visible_names(module: SymbolTable) -> list[str]:
+    return [
+        name
+        for name, op in module.symbols().items()
+        if isinstance(op, llvm.Func) and not op.is_declaration and op.linkage == "external"
+        if name != _ENTRY
+    ]
+
+
+def _call(function: int, frame: int, locate: calls.Locate) -> None:
+    call = calls.Call()
+    try:
+        with default_signals():
+            call.run(function, frame, locate)
+        call.check_for_leaks((), locate)
+    finally:
+        jit.process().fflush(None)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return exit_status(lambda: _run(sys.argv[1:] if arguments is None else arguments))

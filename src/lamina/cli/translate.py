@@ -1,0 +1,31 @@
+"""`lamina-translate`: prints a module of the llvm dialect as LLVM IR."""
+
+import sys
+from collections.abc import Sequence
+
+from lamina import ir
+from lamina.api.module import load
+from lamina.backends.host import normalized
+from lamina.backends.llvm_text import translate
+from lamina.cli.flags import Flags
+from lamina.cli.reporting import exit_status, read_input, write_output
+from lamina.text import room_for_ir
+
+_VALUED = {"o": "Write to this file, not to standard output"}
+_SWITCHES = {"mlir-to-llvmir": "Translate the llvm dialect to LLVM IR"}
+
+
+@room_for_ir()
+def _run(arguments: Sequence[str]) -> int:
+    flags = Flags("lamina-translate", arguments, _SWITCHES, _VALUED)
+    if "help" in flags.switches:
+        write_output("-", flags.help)
+    elif "mlir-to-llvmir" in flags.switches:
+        write_output(flags.value("o", "-"), normalized(translate(load(read_input(flags.input)))))
+    else:
+        raise ir.Error("name a translation; the one that exists is -mlir-to-llvmir")
+    return 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return exit_status(lambda: _run(sys.argv[1:] if arguments is None else arguments))
