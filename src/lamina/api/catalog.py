@@ -38,6 +38,7 @@ PASS_MODULES = {
     "lowering.to_llvm": ["convert-to-llvm", "reconcile-unrealized-casts"],
     "lowering.vector_transfers": ["convert-vector-to-scf"],
     "schedule.automatic": ["auto-schedule"],
+    "schedule.erasure": ["test-transform-dialect-erase-schedule"],
 }
 
 

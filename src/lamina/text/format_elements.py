@@ -242,7 +242,7 @@ class FunctionalType(Element):
             spare = len(types) - sum(field.arity == "one" for field in fields)
             rest = types
             for field in fields:
-                mentions = parsed.parts.get(field.name)
+                mentions = parsed.parts.get(field.name, () if field.store == "operands" else None)
                 count = (
                     len(mentions) if mentions is not None else 1 if field.arity == "one" else spare
                 )
