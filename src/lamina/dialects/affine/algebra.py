@@ -40,11 +40,13 @@ def _is_multiple(expr: ir.AffineExpr, modulus: ir.AffineExpr) -> bool:
 class Indices:
     """Stands a dimension in for each value, so that the maps of several ops can be combined."""
 
-    def __init__(self, *, compose: bool = True) -> None:
+    def __init__(self, *, depth: int = _MOST_PRODUCERS) -> None:
+        """`depth` is how far to follow a chain of `affine.apply`."""
         self.values: list[ir.Value] = []
         self._exprs: dict[ir.Value, ir.AffineExpr] = {}
         self._were_symbols: set[ir.Value] = set()
-        self._producers_left = _MOST_PRODUCERS if compose else 0
+        self._producers_left = _MOST_PRODUCERS
+        self._depth_left = depth
         self._steps_left = 0
 
     def expr(self, index: Index) -> ir.AffineExpr:
@@ -65,8 +67,12 @@ class Indices:
         op = value.op
         if not isinstance(op, Apply) or not self._producers_left or value in op.operands:
             return None
+        if not self._depth_left:
+            return None
         self._producers_left -= 1
+        self._depth_left -= 1
         (expr,) = self.results(op.application)
+        self._depth_left += 1
         return expr if node_count([expr]) <= _LARGEST_COMPOSED else None
 
     def results(self, application: Application) -> list[ir.AffineExpr]:

@@ -15,13 +15,28 @@ from lamina.spec import as_value
 
 rule = canonical_rules("affine").add
 
-#: A map may not grow beyond this many nodes, which keeps it well within what the parser takes.
+#: Composing stops at this many nodes a result, since the work of simplifying grows fast with them.
+_LARGEST_RESULT = 40
+#: Nor may a map grow beyond this many, as one that takes in nested minima could.
 _LARGEST_MAP = 192
+
+
+def _composed_size(application: Application) -> int:
+    """Roughly, of the largest result."""
+    sizes = [
+        node_count(v.op.map.results) if isinstance(v.op, affine.Apply) else 1
+        for v in application.operands
+    ]
+    map = application.map
+    variables = *ir.affine_dims(map.dim_count), *ir.affine_symbols(map.symbol_count)
+    size_of = dict(zip(variables, sizes, strict=True))
+    return max((sum(size_of.get(part, 1) for part in r.walk()) for r in map.results), default=0)
 
 
 def _improved(old: Application, extreme: type[affine.Min | affine.Max] | None) -> Application:
     """Composed and simplified, if that is progress. `extreme` says which result matters."""
-    indices = Indices()
+    # One step will do, since the producers have been composed as far as they can be.
+    indices = Indices(depth=int(_composed_size(old) <= _LARGEST_RESULT))
     exprs = [with_digits_rejoined(indices, expr) for expr in indices.results(old)]
     exprs = indices.contenders(exprs, extreme) if extreme else list(map(indices.simplified, exprs))
     new = indices.application(exprs)

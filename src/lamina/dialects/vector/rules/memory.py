@@ -1,17 +1,20 @@
 """Rules for transfers, and for loads and stores under a mask."""
 
-from collections.abc import Iterator
-
 from lamina import ir
 from lamina.dialects import vector
-from lamina.dialects._rewriting import REACH, require_valid
+from lamina.dialects._rewriting import require_valid
 from lamina.dialects._shaped.casting import absorb_casts
 from lamina.dialects.vector.base import UNIT_DIM, Dim, dims_of, type_of, vector_of
 from lamina.dialects.vector.rules.shapes import broadcast, reshape
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
-from lamina.spec import constant_int, constant_of, same_index
+from lamina.spec import Index, constant_of, static_if_known
 
 rule = canonical_rules("vector").add
+
+#: How many writes to other blocks a transfer looks past.
+_MOST_WRITES = 16
+#: For each dimension of a base, where a transfer starts and how many lanes lie along it.
+_Block = list[tuple[Index, Dim]]
 
 
 @rule(vector.Access)
@@ -39,38 +42,38 @@ def drop_needless_checks(op: vector.Transfer, rw: Rewriter) -> Outcome:
     return True
 
 
-def _extents(op: vector.Transfer) -> list[Dim]:
-    """How many lanes lie along each dimension of the base."""
+def _block(op: vector.Transfer) -> _Block:
     along = dict(zip(op.permutation_map.positions, dims_of(op.vector_type), strict=False))
-    return [along.get(dim, UNIT_DIM) for dim in range(op.base_type.rank)]
+    return [(static_if_known(at), along.get(dim, UNIT_DIM)) for dim, at in enumerate(op.indices)]
 
 
-def _has_same_block(left: vector.Transfer, right: vector.Transfer) -> bool:
-    return all(map(same_index, left.indices, right.indices)) and _extents(left) == _extents(right)
-
-
-def _is_disjoint(left: vector.Transfer, right: vector.Transfer) -> bool:
-    starts = (map(constant_int, op.indices) for op in (left, right))
-    for a, b, a_dim, b_dim in zip(*starts, _extents(left), _extents(right), strict=True):
-        if a is not None and b is not None:
+def _is_disjoint(left: _Block, right: _Block) -> bool:
+    for (a, a_dim), (b, b_dim) in zip(left, right, strict=True):
+        if isinstance(a, int) and isinstance(b, int):
             first = a_dim if a < b else b_dim
             if not first.is_scalable and first.size <= abs(a - b):
                 return True
     return False
 
 
-def _earlier_writes(op: vector.Transfer) -> Iterator[vector.TransferWrite]:
-    """The writes that made the tensor, latest first, up to the first that may overlap."""
-    if isinstance(op.base_type.element_type, ir.VectorType):
-        return
-    write = op.base.op
-    for _ in range(REACH):
-        if not isinstance(write, vector.TransferWrite):
-            return
-        yield write
-        if not _is_disjoint(op, write):
-            return
+def _has_plain_lanes(op: vector.Transfer) -> bool:
+    return op.vector_type.element_type is op.base_type.element_type
+
+
+def _writes_since_same_block(op: vector.Transfer) -> list[vector.TransferWrite]:
+    """The writes that made the tensor, back to one of the op's block, if no other overlaps."""
+    write, writes = op.base.op, list[vector.TransferWrite]()
+    if not isinstance(write, vector.TransferWrite) or not _has_plain_lanes(op):
+        return []
+    block = _block(op)
+    while isinstance(write, vector.TransferWrite) and len(writes) < _MOST_WRITES:
+        writes.append(write)
+        if not _has_plain_lanes(write):
+            break
+        if not _is_disjoint(block, written := _block(write)):
+            return writes if written == block else []
         write = write.base.op
+    return []
 
 
 def _as_read(b: ir.Builder, write: vector.TransferWrite, read: vector.TransferRead) -> ir.Value:
@@ -84,18 +87,10 @@ def _as_read(b: ir.Builder, write: vector.TransferWrite, read: vector.TransferRe
     return b(vector.Transpose(value, [order.index(dim) for dim in range(len(order))]))
 
 
-def _has_plain_lanes(op: vector.Transfer) -> bool:
-    return op.vector_type.element_type is op.base_type.element_type
-
-
 @rule(vector.TransferRead)
 def forward_written_vector(op: vector.TransferRead, rw: Rewriter) -> Outcome:
-    if op.mask or op.is_masked or not _has_plain_lanes(op):
-        return None
-    for write in _earlier_writes(op):
-        if write.is_unconditional and _has_plain_lanes(write) and _has_same_block(op, write):
-            return _as_read(rw, write, op)
-    return None
+    writes = [] if op.mask or op.is_masked else _writes_since_same_block(op)
+    return _as_read(rw, writes[-1], op) if writes and writes[-1].is_unconditional else None
 
 
 @rule(vector.TransferWrite)
@@ -105,7 +100,7 @@ def skip_writing_back(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
         return None
     if read.permutation_map is not op.permutation_map or read.mask not in (None, op.mask):
         return None
-    if read.base.type is not op.base.type or not _has_same_block(op, read):
+    if read.base.type is not op.base.type or _block(op) != _block(read):
         return None
     is_copy = read.base is op.base or (op.overwrites_all and _has_plain_lanes(op))
     return read.base if is_copy else None
@@ -113,17 +108,13 @@ def skip_writing_back(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
 
 @rule(vector.TransferWrite)
 def drop_overwritten_write(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
-    if op.is_masked or not _has_plain_lanes(op):
+    if op.is_masked or not (writes := _writes_since_same_block(op)):
         return None
-    later = op
-    for write in _earlier_writes(op):
-        if op.mask in (None, write.mask) and _has_plain_lanes(write) and _has_same_block(op, write):
-            later.update(base=write.base)
-            return True
-        if not write.results[0].has_one_use:
-            break
-        later = write
-    return None
+    *between, hidden = writes
+    if op.mask not in (None, hidden.mask) or not all(w.results[0].has_one_use for w in between):
+        return None
+    [op, *between][-1].update(base=hidden.base)
+    return True
 
 
 _MaskedRead = vector.MaskedLoad | vector.ExpandLoad | vector.Gather
