@@ -5,7 +5,8 @@ import random
 
 import numpy as np
 import pytest
-from canonicalize.random_programs import Buffers, Control, Indices, Scalars, Tensors, Vectors
+from canonicalize.random_programs import Control, Indices, Scalars, Vectors
+from canonicalize.random_shaped import Buffers, Tensors
 
 from lamina import ir
 from lamina.analysis.verifier import verify
