@@ -116,6 +116,11 @@ def file_position(loc: Location) -> FileLoc | None:
     return next((part for part in loc.walk() if isinstance(part, FileLoc)), None)
 
 
+def location_attr(loc: Location) -> LocationAttr:
+    """What `loc(...)` says of a location."""
+    return (loc.written or file_position(loc) or UNKNOWN) if isinstance(loc, SourceLoc) else loc
+
+
 def describe_location(loc: Location) -> str:
     """`file:line:col`, as diagnostics begin."""
     at = file_position(loc)

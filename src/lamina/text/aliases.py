@@ -1,10 +1,10 @@
 """The types and attributes of one file, with aliases at its top and resources at its end."""
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 from lamina import ir
+from lamina.ir.location import LocationAttr
 
 
 def _next_name(term: ir.Term, stem: str, stems: Counter[str]) -> str:
@@ -37,8 +37,13 @@ class FileShow(ir.Show):
     That is usually their final order. Where not, the file is printed again with `better_names`.
     """
 
-    def __init__(self, names: Mapping[ir.Term, str] | None = None) -> None:
-        self.names = dict(names or {})
+    def __init__(self, inline: bool = False, most_elements: int | None = None) -> None:
+        self.names: dict[ir.Term, str] = {}
+        self._inline = inline
+        self._most_elements = most_elements
+        #: Whether a location was shown only after ops, so that its alias can end the file.
+        self._only_trails: dict[ir.Term, bool] = {}
+        self._is_trailing = False
         #: Uses the aliases that the file has anyway, and adds none.
         self.borrowing = _Borrowing(self)
         self._texts: dict[ir.Term, str] = {}
@@ -55,11 +60,28 @@ class FileShow(ir.Show):
         text = self._texts.get(term) or self._first_mention(term)
         if term in self._depths:
             self._deepest = max(self._deepest, self._depths[term])
+            if term in self._only_trails and not self._is_trailing:
+                self._only_trails.update(dict.fromkeys(term.walk(), False))
         return text
+
+    def trailing(self, loc: LocationAttr) -> str:
+        """The `loc(...)` that follows an op."""
+        self._is_trailing = True
+        text = self(loc)
+        self._is_trailing = False
+        return text if self._inline else f"loc({text})"
+
+    def _spelled(self, term: ir.Term) -> str:
+        if self._most_elements is not None and isinstance(term, ir.DenseAttr):
+            if not term.is_splat and term.type.element_count > self._most_elements:
+                return f"dense_resource<__elided__> : {self(term.type)}"
+        return term.text(self)
 
     def _first_mention(self, term: ir.Term) -> str:
         outer, self._deepest = self._deepest, 0
-        text, stem = term.text(self), term.alias()
+        text, stem = self._spelled(term), None if self._inline else term.alias()
+        if self._is_trailing and isinstance(term, LocationAttr):
+            self._only_trails[term] = True
         if stem or self._deepest:
             self._depths[term] = self._deepest + 1
         if stem:
@@ -90,9 +112,13 @@ class FileShow(ir.Show):
         names = {term: _next_name(term, stem, stems) for _, _, stem, term, _ in self._definitions}
         return None if names == self.names and self.borrowing.missed.isdisjoint(names) else names
 
-    def header(self) -> str:
-        ordered = sorted(self._definitions, key=lambda entry: entry[:3])
-        return "".join(f"{self.names[term]} = {text}\n" for *_, term, text in ordered)
+    def definitions(self, *, trailing: bool) -> str:
+        """The aliases for the top of the file, or those of the locations that can go at its end."""
+        return "".join(
+            f"{self.names[term]} = {text}\n"
+            for *_, term, text in sorted(self._definitions, key=lambda entry: entry[:3])
+            if self._only_trails.get(term, False) == trailing
+        )
 
     def footer(self) -> str:
         blobs = [

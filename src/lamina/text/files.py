@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from lamina import ir
 from lamina.spec import registry
-from lamina.text.aliases import FileShow
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.custom import custom_parser, custom_printer
 from lamina.text.limits import room_for_ir
 from lamina.text.parser import Parser
-from lamina.text.printer import Printer
+from lamina.text.printer import Printer, Style
 
 _BYTECODE_MAGIC = "ML\udcefR"
 
@@ -31,8 +31,11 @@ def parse_module(source: ir.Source | str, *, allow_unregistered: bool = False) -
     """The file's one `builtin.module`, or a new one around its ops. It is not yet verified."""
     if isinstance(source, str):
         source = ir.Source(source.removeprefix("\ufeff"))
-    p = Parser(source, allow_unregistered, custom_parser)
-    if source.text.startswith(_BYTECODE_MAGIC):
+    return parse_file(Parser(source, allow_unregistered, custom_parser))
+
+
+def parse_file(p: Parser) -> ir.Op:
+    if p.text.startswith(_BYTECODE_MAGIC):
         raise p.error("this is MLIR bytecode; `mlir-opt FILE -o OUT.mlir` turns it into text")
     # Nothing that is read refers to older IR, so an open transaction has nothing to undo here.
     with room_for_ir(), ir.journal.suspended():
@@ -117,13 +120,18 @@ def parse_attribute(text: str) -> ir.Attribute:
     return attribute
 
 
-def print_op(op: ir.Op, *, generic: bool = False) -> str:
-    """An op as a file of its own. Custom form is only for IR that verifies."""
+def printer_for(root: ir.Op, style: Style) -> Printer:
+    return Printer(root, style, custom_printer)
+
+
+def print_op(op: ir.Op, **style: Any) -> str:
+    """An op as a file of its own, in a `Style`. Custom form is only for IR that verifies."""
     with room_for_ir():
-        p = Printer(op, generic, custom_printer)
+        p = printer_for(op, Style(**style))
         p.op(op)
         if names := p.show.better_names():
-            p = Printer(op, generic, custom_printer)
-            p.show = FileShow(names)
+            p = printer_for(op, Style(**style))
+            p.show.names = names
             p.op(op)
-        return p.show.header() + "".join(p.pieces) + p.show.footer()
+        top, bottom = (p.show.definitions(trailing=trailing) for trailing in (False, True))
+        return top + "".join(p.pieces) + bottom + p.show.footer()

@@ -90,7 +90,7 @@ def print_function(
             return p.show(type) + attrs(arg_attrs, index)
         # MLIR makes no aliases for the attributes of a named argument.
         given = arg_attrs[index] if arg_attrs and arg_attrs[index].entries else None
-        return p.argument(op.arguments[index]) + (f" {p.show.borrowing(given)}" if given else "")
+        return p.argument(op.arguments[index], f" {p.show.borrowing(given)}" if given else "")
 
     type, arg_attrs, res_attrs = op.signature, op.arg_attrs, op.res_attrs
     inputs = [argument(index, input) for index, input in enumerate(type.inputs)]

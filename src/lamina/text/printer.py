@@ -2,10 +2,11 @@
 
 import builtins
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.ir.attributes import entries_text
+from lamina.ir.location import location_attr
 from lamina.ir.types import result_types_text
 from lamina.spec import Index, OpDef, UnregisteredOp, kinds
 from lamina.spec.schema import SEGMENTS
@@ -16,22 +17,33 @@ from lamina.text.naming import Names
 PrintOp = Callable[[Any, "Printer"], None]
 
 
+class Style(NamedTuple):
+    generic: bool = False
+    #: Gives each op and block argument its `loc(...)`.
+    locations: bool = False
+    #: Spells each type and attribute out, with no aliases.
+    inline: bool = False
+    skip_regions: bool = False
+    #: Leaves out the contents of constants with more elements than this.
+    most_elements: int | None = None
+
+
 class Printer:
     """`write` and `region` add to the output. The other methods give text to be written."""
 
     def __init__(
         self,
         root: ir.Op,
-        generic: bool,
+        style: Style,
         custom_printer: Callable[[builtins.type[ir.Op]], PrintOp | None],
     ) -> None:
-        self._generic = generic
+        self._style = style
         self._custom_printer = custom_printer
-        self._names = Names(root, generic)
+        self._names = Names(root, style.generic)
         self.pieces: list[str] = []
         self.write = self.pieces.append
         #: Spells a type or an attribute.
-        self.show = FileShow()
+        self.show = FileShow(style.inline, style.most_elements)
         self.indent = ""
         self._default_dialect = "builtin"
 
@@ -59,8 +71,14 @@ class Printer:
     def function_type(self, inputs: Sequence[ir.Type], results: Sequence[ir.Type]) -> str:
         return f"({self.show.list(inputs)}) -> {self.result_types(results)}"
 
-    def argument(self, value: ir.Value) -> str:
-        return f"{self.value(value)}: {self.show(value.type)}"
+    def argument(self, value: ir.Value, attrs: str = "") -> str:
+        return f"{self.value(value)}: {self.show(value.type)}{attrs}{self._location_of(value)}"
+
+    def _location_of(self, argument: ir.Value) -> str:
+        if not self._style.locations:
+            return ""
+        self.show(loc := location_attr(argument.loc))
+        return f" {loc.text(self.show)}"
 
     def assignments(self, arguments: Iterable[ir.Value], values: Iterable[ir.Value]) -> str:
         pairs = zip(arguments, values, strict=True)
@@ -122,6 +140,9 @@ class Printer:
         label_if_empty: bool = False,
     ) -> None:
         """Writes a region. The flags say what to show of its entry block."""
+        if self._style.skip_regions:
+            self.write("{...}")
+            return
         outer = self.indent, self._default_dialect
         self._default_dialect = getattr(region.parent, "default_dialect", "")
         self.write("{\n")
@@ -154,12 +175,22 @@ class Printer:
         if op.results:
             head += f"{self._names.result_groups.get(op) or self.value(op.results[0])} = "
         self.write(head)
+        if self._style.locations:
+            tail = f" {self.show.trailing(location_attr(op.loc))}\n"
+        else:
+            tail = "\n"
         self.bare_op(op)
-        self.write("\n")
+        self.write(tail)
+
+    def text_of(self, op: ir.Op) -> str:
+        """One op of the root, with the names that it has there."""
+        self.pieces.clear()
+        self.op(op)
+        return "".join(self.pieces).rstrip("\n")
 
     def bare_op(self, op: ir.Op) -> None:
         """Writes an op without the names of its results."""
-        custom = None if self._generic else self._custom_printer(type(op))
+        custom = None if self._style.generic else self._custom_printer(type(op))
         if custom is None:
             self._generic_op(op)
         else:
