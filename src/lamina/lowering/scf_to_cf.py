@@ -1,11 +1,11 @@
 """Structured control flow as blocks and branches."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from lamina import ir
 from lamina.dialects import arith, cf, llvm, memref, scf
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
-from lamina.spec import AllocationScope, NoTerminator, region_exits
+from lamina.spec import AllocationScope, FunctionLike, NoTerminator, region_exits
 from lamina.transforms.loops.building import Values, loop_nest
 
 _SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
@@ -108,13 +108,17 @@ def _for(op: scf.For, rw: Rewriter) -> Outcome:
     return after.arguments
 
 
-def _end_stack_scopes(root: ir.Op) -> None:
+def _end_stack_scopes(root: ir.Op, chosen: Container[ir.Op]) -> None:
     """Without its region, a scope no longer says when its stack buffers go."""
     scopes = dict.fromkeys(op.enclosing(AllocationScope) for op in root.collect(memref.Alloca))
     for scope in scopes:
         # Programs do yield stack buffers from loops, and upstream keeps them valid.
         is_loop = isinstance(scope, scf.For) and not any(map(ir.is_memref, scope.result_types))
-        if scope is not None and (is_loop or isinstance(scope, memref.AllocaScope)):
+        if (
+            scope is not None
+            and scope in chosen
+            and (is_loop or isinstance(scope, memref.AllocaScope))
+        ):
             body = scope.regions[0].entry
             saved = ir.Builder.at_start(body)(llvm.intrinsic("stacksave")(llvm.PTR))
             ir.Builder.before(body.terminator).insert(llvm.intrinsic("stackrestore")(saved))
@@ -125,9 +129,26 @@ def _last_first(root: ir.Op) -> Sequence[ir.Op]:
     return root.walk_inner_first()[::-1]
 
 
+def _to_branches(root: ir.Op, chosen: Container[ir.Op]) -> None:
+    _end_stack_scopes(root, chosen)
+    convert(root, _BRANCHES, is_illegal=chosen.__contains__, order=_last_first)
+
+
+def lower_new_regions(root: ir.Op, spared: Container[ir.Op]) -> None:
+    """Rewrites the ops that are not spared, unless a spared op needs them to stay one block."""
+    chosen: set[ir.Op] = set()
+    for op in root.walk():
+        may_branch = isinstance(op.parent_op, FunctionLike) or op.parent_op in chosen
+        if may_branch and op not in spared and _BRANCHES.for_class(type(op)):
+            chosen.add(op)
+    _to_branches(root, chosen)
+
+
 @define_pass("convert-scf-to-cf")
-def convert_scf_to_cf(root: ir.Op) -> None:
-    """Rewrite scf ops and memref.alloca_scope as branches. Parallel loops run in order."""
+def convert_scf_to_cf(root: ir.Op, *, allow_pattern_rollback: bool = True) -> None:
+    """Rewrite scf ops and memref.alloca_scope as branches. Parallel loops run in order.
+
+    `allow-pattern-rollback` is as for `convert-to-llvm`.
+    """
     convert(root, _SEQUENTIAL)
-    _end_stack_scopes(root)
-    convert(root, _BRANCHES, order=_last_first)
+    _to_branches(root, {op for op in root.walk() if _BRANCHES.for_class(type(op))})

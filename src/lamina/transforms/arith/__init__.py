@@ -1,0 +1,1 @@
+"""Rewrites of arithmetic in terms of simpler arithmetic."""

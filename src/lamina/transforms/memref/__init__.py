@@ -1,0 +1,1 @@
+"""Rewrites of views and accesses of buffers."""
