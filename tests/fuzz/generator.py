@@ -10,6 +10,7 @@ from itertools import count
 
 WHOLE, HALF = "tensor<8xi32>", "tensor<4xi32>"
 BUFFER, VIEW = "memref<8xi32>", "memref<4xi32, strided<[1], offset: ?>>"
+SLOTS = f"memref<2x{BUFFER}>"
 LENGTH = {WHOLE: 8, HALF: 4, BUFFER: 8, VIEW: 4}
 PRELUDE = """
 memref.global "private" @state : memref<2xi32> = dense<[{seed}, 60]>
@@ -62,6 +63,7 @@ class Generator:
         self.numbers = count()
         self.types = self.rng.choice(
             [[WHOLE], [WHOLE, WHOLE, HALF], [BUFFER], [BUFFER, BUFFER, VIEW], [*LENGTH]]
+            + [[BUFFER, BUFFER, SLOTS]] * (seed % 2)
         )
         self.signatures = {
             f"@f{n}": (self.some_types(), self.some_types()) for n in range(self.rng.randint(0, 2))
@@ -136,6 +138,17 @@ class Generator:
             return self.define(f"memref.subview {whole}[{at}] [4] [1] : {BUFFER} to {VIEW}")
         if type == BUFFER and roll < 0.15:
             return self.define(f"memref.get_global @shared : {BUFFER}")
+        if type == SLOTS:
+            slots = self.define(f"memref.alloc() : {SLOTS}")
+            for at in ("%c0", "%c1"):
+                self.emit(f"memref.store {self.value(scope, BUFFER)}, {slots}[{at}] : {SLOTS}")
+            return slots
+        if type == BUFFER and roll < 0.2:
+            raw, shift = (
+                self.define("memref.alloc() : memref<64xi8>"),
+                self.define("arith.constant 32 : index"),
+            )
+            return self.filled(f"memref.view {raw}[{shift}][] : memref<64xi8> to {BUFFER}")
         if type == BUFFER:
             return self.filled(f"memref.alloc() : {BUFFER}")
         if type == HALF and roll < 0.7:
@@ -150,6 +163,8 @@ class Generator:
         )
 
     def show(self, name, type):
+        if type == SLOTS:
+            name, type = self.define(f"memref.load {name}[{self.index(2)}] : {SLOTS}"), BUFFER
         lanes = f"vector<{LENGTH[type]}xi32>"
         read = f"vector.transfer_read {name}[%c0], %pad {{in_bounds = [true]}} : {type}, {lanes}"
         self.emit(f"vector.print {self.define(read)} : {lanes}")
@@ -214,7 +229,15 @@ class Generator:
                 self.rng.choice(simple)(scope, self.rng.choice(self.types))
 
     def look(self, scope, type):
+        if type == BUFFER and self.rng.random() < 0.3:
+            self.free_by_hand()
         self.show(self.value(scope, type), type)
+
+    def free_by_hand(self):
+        """On one path only, which leaves the other to the compiler."""
+        buffer = self.filled(f"memref.alloc() : {BUFFER}")
+        self.show(buffer, BUFFER)
+        self.emit(f"scf.if {self.condition()} {{\nmemref.dealloc {buffer} : {BUFFER}\n}}")
 
     def select(self, scope, type):
         a, b = self.value(scope, type), self.value(scope, type)
@@ -222,7 +245,13 @@ class Generator:
 
     def update(self, scope, type):
         target, other, roll = self.value(scope, type), self.value(scope, type), self.rng.random()
-        if type == BUFFER and roll < 0.25 and other != target:
+        if type == SLOTS and roll < 0.5:
+            self.emit(
+                f"memref.store {self.value(scope, BUFFER)}, {target}[{self.index(2)}] : {type}"
+            )
+        elif type == SLOTS:
+            self.define_all(scope, [BUFFER], f"memref.load {target}[{self.index(2)}] : {type}")
+        elif type == BUFFER and roll < 0.25 and other != target:
             self.emit(f"linalg.add ins({other}, {target} : {type}, {type}) outs({target} : {type})")
         elif type in (BUFFER, VIEW):
             self.emit(f"memref.store {self.number()}, {target}[{self.index(4)}] : {type}")
@@ -232,7 +261,8 @@ class Generator:
     def tensor_update(self, scope, type, target, other):
         kind = self.rng.randrange(8 if type == WHOLE else 5)
         if kind == 0:
-            return f"linalg.sub ins({other}, {self.value(scope, type)} : {type}, {type}) outs({target} : {type}) -> {type}"
+            inputs = f"{other}, {self.value(scope, type)} : {type}, {type}"
+            return f"linalg.sub ins({inputs}) outs({target} : {type}) -> {type}"
         if kind == 1:
             maps = f"affine_map<(i) -> ({LENGTH[type] - 1} - i)>, affine_map<(i) -> (i)>"
             return f"""linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel"]}}
@@ -255,10 +285,12 @@ class Generator:
             changed = self.define(f"arith.addi {element}, {self.number()} : i32")
             return f"tensor.insert {changed} into {target}[{self.index(4)}] : {type}"
         if kind == 5:
-            return f"""scf.forall (%at) = (0) to (8) step (4) shared_outs(%out = {target}) -> {WHOLE} {{
+            return f"""scf.forall (%at) = (0) to (8) step (4)
+                shared_outs(%out = {target}) -> {WHOLE} {{
               %mine = tensor.extract_slice %out[%at] [4] [1] : {WHOLE} to {HALF}
               %theirs = tensor.extract_slice {other}[2] [4] [1] : {WHOLE} to {HALF}
-              %part = linalg.add ins(%mine, %theirs : {HALF}, {HALF}) outs(%mine : {HALF}) -> {HALF}
+              %part = linalg.add ins(%mine, %theirs : {HALF}, {HALF})
+                outs(%mine : {HALF}) -> {HALF}
               scf.forall.in_parallel {{
                 tensor.parallel_insert_slice %part into %out[%at] [4] [1] : {HALF} into {WHOLE}
               }}

@@ -24,6 +24,7 @@ def interpret(
     *,
     write: Callable[[str], object],
     check_leaks: bool = False,
+    on_leak: Callable[[ir.Error], object] | None = None,
 ) -> list[Any]:
     """Runs a function of a verified module. What the program prints goes to `write`.
 
@@ -45,8 +46,11 @@ def interpret(
         if error.loc is ir.UNKNOWN:
             error.loc = function.loc
         raise
-    if check_leaks:
-        m.heap.check_for_leaks()
+    if leak := m.heap.leak():
+        if on_leak:
+            on_leak(leak)
+        if check_leaks:
+            raise leak
     return results
 
 

@@ -140,13 +140,14 @@ class Heap:
         allocation.release(loc)
         self.live.pop(allocation, None)
 
-    def check_for_leaks(self) -> None:
+    def leak(self) -> MemoryFault | None:
         for allocation in self.live:
             others = f", and {len(self.live) - 1} more buffers" * (len(self.live) > 1)
             message = (
                 f"memory leak: {len(allocation.data)} bytes allocated here are never freed{others}"
             )
-            raise MemoryFault(message, allocation.loc)
+            return MemoryFault(message, allocation.loc)
+        return None
 
 
 class Buffer(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lamina import ir
-from lamina.dialects import memref
+from lamina.dialects import llvm, memref
 from lamina.interpreter.heap import Buffer, element_of
 from lamina.interpreter.machine import Machine, semantics
 from lamina.interpreter.ops.scalars import atomic_function
@@ -27,6 +27,18 @@ def alloca(op: memref.Alloca, m: Machine) -> Buffer:
 def alloca_scope(op: memref.AllocaScope, m: Machine) -> list[Any]:
     with m.allocation_scope(op):
         return m.run(op.body)
+
+
+# What a stack scope becomes when its region is lowered to blocks.
+@semantics(llvm.intrinsic("stacksave"))
+def stack_save(op: ir.Op, m: Machine) -> int:
+    return len(m.stack)
+
+
+@semantics(llvm.intrinsic("stackrestore"))
+def stack_restore(op: ir.Op, m: Machine) -> None:
+    while len(m.stack) > m[op.operands[0]]:
+        m.stack.pop().release(op.loc)
 
 
 @semantics(memref.Realloc)

@@ -83,13 +83,18 @@ def lay_out(all_lives: Sequence[Life]) -> dict[Life, int]:
 _MOST_BUFFERS = 2000
 
 
+def arena_layout(function: func.Func) -> dict[Life, int]:
+    """The offset of each buffer that the arena takes."""
+    found = list(lives(function))[:_MOST_BUFFERS]
+    is_one_allocation = len(found) == 1 and found[0].alloc.parent is function.body.entry
+    return {} if is_one_allocation else lay_out(found)
+
+
 @define_pass("buffer-arena", on=func.Func)
 def share_arena(function: func.Func) -> None:
     """Give a function's static temporaries one allocation. Run it once their frees are placed."""
-    found = list(lives(function))[:_MOST_BUFFERS]
-    if not found or (len(found) == 1 and found[0].alloc.parent is function.body.entry):
+    if not (offsets := arena_layout(function)):
         return
-    offsets = lay_out(found)
     size = max(offset + life.size for life, offset in offsets.items())
     b = ir.Builder.at_start(function.body.entry)
     arena = buffers.allocate(b, ir.MemRefType((size,), ir.I8), [size], ARENA_REASON, ALIGNMENT)

@@ -1,8 +1,10 @@
 """What to do with `tensor.empty` before bufferization."""
 
+from functools import reduce
+
 from lamina import ir
 from lamina.analysis.dominance import Dominance
-from lamina.dialects import bufferization, tensor
+from lamina.dialects import bufferization, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.rewrite import define_pass, replace
 from lamina.spec import DestinationStyle, LoopLike
@@ -71,3 +73,47 @@ def empty_to_alloc(root: ir.Op) -> None:
     """Rewrite each tensor.empty as a bufferization.alloc_tensor."""
     for op in root.collect(tensor.Empty):
         replace(op, bufferization.AllocTensor(op.dynamic_sizes, result=op.result.type))
+
+
+def unshare_destinations(root: ir.Op) -> None:
+    """Exporters share one empty or filled tensor among many ops, which ties their buffers together.
+
+    Here each op gets its own, so that no fill is copied and each buffer's life is as short as it
+    can be.
+    """
+    for fill in root.collect(linalg.Fill):
+        uses = (
+            fill.results[0].uses
+            if fill.results and isinstance(fill.outputs[0].op, tensor.Empty)
+            else []
+        )
+        written = [use for use in uses if _is_written(use)]
+        blocks = {use.op.block for use in uses}
+        if (
+            written
+            and len(blocks) == 1
+            and any(isinstance(use.op, tensor.ExtractSlice) for use in uses)
+        ):
+            # The parts of a tiled op: they stay with one fill, which only moves next to them.
+            ir.move_before(
+                fill, reduce(lambda a, b: a if a.is_before(b) else b, fill.results[0].users)
+            )
+        else:
+            _clone_for(fill, written)
+    for empty in root.collect(tensor.Empty):
+        is_sliced = any(isinstance(user, tensor.ExtractSlice) for user in empty.result.users)
+        if not empty.result.has_one_use and not is_sliced:
+            _clone_for(empty, [use for use in empty.result.uses if _is_written(use)])
+
+
+def _is_written(use: ir.Use) -> bool:
+    if isinstance(use.op, DestinationStyle):
+        return use.index in use.op.destination_span
+    return isinstance(use.op, LoopLike)
+
+
+def _clone_for(op: ir.Op, uses: list[ir.Use]) -> None:
+    for user, index in [(use.op, use.index) for use in uses]:
+        ir.edit.set_operand(user, index, ir.Builder.before(user).clone(op).results[0])
+    if uses and not op.is_used:
+        ir.edit.erase(op)

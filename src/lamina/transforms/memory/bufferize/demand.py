@@ -183,7 +183,7 @@ class Demand:
 
 def _unknown_roles(op: ir.Op) -> list[Role]:
     operands = [index for index, value in enumerate(op.operands) if ir.is_tensor(value.type)]
-    origin = f"a result of the '{op.name}' at {ir.describe_location(op.loc)}, which keeps tensors"
+    origin = f"a result of '{op.name}', which keeps tensors"
     return [*map(Read, operands), Share(tensors(op.results), operands, False, origin, False)]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from lamina import ir
 from lamina.analysis.dominance import reverse_postorder
-from lamina.dialects import bufferization, func, linalg, scf
+from lamina.dialects import bufferization, func, linalg, memref, scf
 from lamina.dialects._structured import CountedLoop
 from lamina.spec import Isolated, Terminator
 from lamina.transforms.memory import buffers
@@ -37,6 +37,7 @@ class Editor(OpRewriter):
         #: The tensor behind each buffer that stands for an unknown op's result or argument.
         self._kept: dict[ir.Value, ir.Value] = {}
         self._on_tensors = {op for op in self._demand.roles if tensors(op.operands + op.results)}
+        self._reached: set[ir.Op] = set()
         self._fills: dict[ir.Op, ir.Op] = {}
 
     def edit_region(self, region: ir.Region) -> None:
@@ -45,7 +46,7 @@ class Editor(OpRewriter):
             for argument in tensors(block.arguments):
                 if argument not in self._demand.incoming:
                     self._stand_in_for(argument)
-                elif any(ir.is_tensor(value.type) for value in self._incoming(argument)):
+                elif any(op not in self._reached for op, _ in self._demand.incoming[argument]):
                     self._retype_carried(argument)
                     open_ended.append(argument)
                 else:
@@ -56,8 +57,20 @@ class Editor(OpRewriter):
         for argument in open_ended:
             self._cast_incoming(argument)
 
+    def erase_redone_fills(self) -> None:
+        """Where each user of a fill got a fill of its own."""
+        for fill in self._fills.values():
+            if (
+                not fill.is_erased
+                and isinstance(fill.operands[1].op, memref.Alloc)
+                and fill.operands[1].has_one_use
+            ):
+                ir.edit.erase(fill)
+
     def _incoming(self, value: ir.Value) -> list[ir.Value]:
-        return [op.operands[index] for op, index in self._demand.incoming[value]]
+        """What the value is known to receive so far."""
+        slots = self._demand.incoming[value]
+        return [op.operands[index] for op, index in slots if op in self._reached]
 
     def _cast_incoming(self, value: ir.Value) -> None:
         for op, index in self._demand.incoming[value]:
@@ -75,8 +88,7 @@ class Editor(OpRewriter):
 
     def _retype_carried(self, value: ir.Value) -> None:
         """Some of what the value receives is not yet made, so the plan must tell its layout."""
-        known = [each.type for each in self._incoming(value) if ir.is_memref(each.type)]
-        type = buffers.common_type(known)
+        type = buffers.common_type([each.type for each in self._incoming(value)])
         if not self.plan.is_invariant(value):
             type = (
                 buffers.row_major(type)
@@ -94,6 +106,7 @@ class Editor(OpRewriter):
 
     def _edit(self, op: ir.Op) -> None:
         self._make_copies(op)
+        self._reached.add(op)
         if op in self._demand.unknown:
             self._keep(op)
         elif self._demand.branches(op) is not None:

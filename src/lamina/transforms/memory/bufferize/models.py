@@ -88,6 +88,8 @@ def roles_of(op: ir.Op) -> Iterable[Role] | None:
             return [
                 Update(index, result, Old.READ, inside=inside) for index, result, inside in parts
             ]
+        case scf.InParallel():
+            return [Branches()]
         case RegionBranch():
             return [Branches(list(op.flows()), any(map(op.may_repeat, op.regions)))]
     blocks = (block for region in op.regions for block in region.blocks)

@@ -111,6 +111,7 @@ class _Bufferizer:
         if function and old:
             self._settle_results(function, editor, has_fixed_results)
         if demand.roles:
+            editor.erase_redone_fills()
             _erase_leftovers(unit, original - demand.unknown)
 
     def _settle_results(self, function: func.Func, editor: Editor, are_fixed: bool) -> None:

@@ -79,6 +79,8 @@ class _Planner(WritePlanner):
     def _arriving(self, value: ir.Value) -> Place:
         if value not in self.demand.incoming:
             return Place(Root(0, "an argument of a block that keeps tensors", is_dense=False))
+        if all(op.operands[index] in self.undefined for op, index in self.demand.incoming[value]):
+            self.undefined.add(value)
         return self.choice(self._incoming(value))
 
     def _incoming(self, value: ir.Value) -> list[Place]:

@@ -61,6 +61,12 @@ def _can_collapse(type: ir.MemRefType, groups: Groups) -> bool:
     )
 
 
+def _purpose(op: ir.Op) -> str:
+    """An empty tensor is there for the op that fills it."""
+    uses = op.results[0].uses if isinstance(op, tensor.Empty) else []
+    return f"it holds the result of {named(uses[-1].op if uses else op)}"
+
+
 class OpRewriter:
     def __init__(self, plan: Plan, options: Options, constants: Constants) -> None:
         self.plan, self.options, self._constants = plan, options, constants
@@ -69,9 +75,7 @@ class OpRewriter:
         type = self.options.buffer_type(op.results[0].type)
         if space := op.attrs.get("memory_space"):
             type = type.replace(memory_space=space)
-        return buffers.allocate(
-            b, type, sizes, f"it holds the result of {named(op)}", self.options.alignment
-        )
+        return buffers.allocate(b, type, sizes, _purpose(op), self.options.alignment)
 
     def in_layout(self, b: ir.Builder, buffer: ir.Value, type: ir.Type, needer: ir.Op) -> ir.Value:
         """The buffer, or a copy if it may not have the layout."""

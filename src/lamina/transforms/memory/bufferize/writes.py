@@ -1,9 +1,11 @@
 """Deciding, op by op, whether a write may go to the buffer that its operand has."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.ir.location import file_position
 from lamina.transforms.memory.bufferize.claims import Claim, Ledger
 from lamina.transforms.memory.bufferize.demand import Demand, Slot
 from lamina.transforms.memory.bufferize.places import (
@@ -26,8 +28,14 @@ from lamina.transforms.memory.bufferize.roles import (
 )
 
 
+_OP_NAME = re.compile(r'"?([A-Za-z_][\w.]*)')
+
+
 def named(op: ir.Op) -> str:
-    return f"the '{op.name}' at {ir.describe_location(op.loc)}"
+    """By what the source calls it, since a schedule may have turned it into other ops."""
+    loc, at = op.loc, file_position(op.loc)
+    written = _OP_NAME.match(loc.source.text, loc.offset) if isinstance(loc, ir.SourceLoc) else None
+    return f"the '{written[1] if written else op.name}'" + (f" on line {at.line}" if at else "")
 
 
 class Parallel(NamedTuple):
@@ -117,9 +125,9 @@ class WritePlanner:
             return in_step or claim.operand in (index, update.source)
 
         reason = self.obstacle(op, target, is_exempt, update.result)
-        if reason and update.is_bound and not self._always_copies:
-            if op.operands[index] not in self.undefined:
-                raise op.error(f"cannot keep its destination's buffer: {reason}")
+        is_bound = update.is_bound and not self._always_copies
+        if reason and is_bound and op.operands[index] not in self.undefined:
+            raise op.error(f"cannot keep its destination's buffer: {reason}")
         if reason:
             self.copy(op, index, reason)
         else:

@@ -1,0 +1,65 @@
+"""A memory report as one HTML page, which needs nothing else and has no scripts."""
+
+import re
+from collections.abc import Iterator
+from html import escape
+from importlib.resources import files
+
+from lamina import ir
+from lamina.api.memory_report import FunctionReport, Item, size_text
+
+#: Lines that hold weights run to megabytes.
+_LONGEST_LINE = 400
+
+
+def _linked(text: str) -> str:
+    return re.sub(r"\bline (\d+)", r'<a href="#L\1">line \1</a>', escape(text))
+
+
+def _row(item: Item, steps: int) -> str:
+    kind = "copy" if item.is_copy else "temporary" if item.is_temporary else "result"
+    place = f"left:{100 * item.span.start / steps:.3f}%;width:{100 * len(item.span) / steps:.3f}%"
+    notes = "; ".join(filter(None, [item.reason, "in a loop" * item.is_in_loop, item.fate]))
+    return (
+        f'<tr><td><a href="#L{item.line}">{item.line}</a></td>'
+        f"<td><code>{'copy ' * item.is_copy}{escape(str(item.type))}</code><small>{_linked(notes)}</small></td>"
+        f'<td class="size">{size_text(item.size)}</td>'
+        f'<td class="track"><a class="bar {kind}" style="{place}" href="#L{item.line}"'
+        f' aria-label="{kind} of line {item.line}"></a></td></tr>'
+    )
+
+
+def _section(function: FunctionReport) -> Iterator[str]:
+    yield f"<h2>@{escape(function.name)}</h2><p>{escape(function.summary)}</p>"
+    if not function.items:
+        return
+    live = function.live_bytes()
+    peak = max(live) or 1
+    points = " ".join(
+        f"{step + side},{1 - size / peak:.4f}" for step, size in enumerate(live) for side in (0, 1)
+    )
+    yield (
+        '<table><thead><tr><th>Line</th><th>What, and why</th><th class="size">Size</th>'
+        f"<th>Bytes live as the program runs, up to {size_text(max(live))}"
+        f'<svg viewBox="0 0 {len(live)} 1" preserveAspectRatio="none" role="img">'
+        f'<polygon points="0,1 {points} {len(live)},1"/></svg></th></tr></thead><tbody>'
+    )
+    yield from (_row(item, len(live)) for item in function.items)
+    yield "</tbody></table>"
+
+
+def as_page(functions: list[FunctionReport], source: ir.Source) -> str:
+    style, name = (files("lamina.api") / "memory_page.css").read_text(), escape(source.name)
+    lines = (
+        f'<span id="L{number}">{escape(line[:_LONGEST_LINE].rstrip())}{"…" * (len(line) > _LONGEST_LINE)}</span>'
+        for number, line in enumerate(source.text.split("\n"), 1)
+    )
+    legend = "".join(f'<i class="{kind}"></i>{kind} ' for kind in ("temporary", "result", "copy"))
+    sections = "\n".join(part for function in functions for part in _section(function))
+    return (
+        '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>Memory of {name}</title><style>{style}</style>\n"
+        f'<main><h1>Memory of {name}</h1><p class="legend">{legend}</p>\n{sections}</main>\n'
+        f'<pre aria-label="Source">{"".join(lines)}</pre></html>\n'
+    )

@@ -1,0 +1,12 @@
+import pytest
+from fuzz.campaign import check_compiled, check_passes
+
+
+@pytest.mark.parametrize("seed", range(140))
+def test_the_memory_passes_keep_what_a_program_prints_and_free_each_buffer_once(seed):
+    check_passes(seed)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1024))
+def test_compiled_code_agrees_with_the_interpreter_and_is_clean_under_the_sanitizer(seed):
+    check_compiled(seed)
