@@ -3,6 +3,8 @@
 from lamina.rewrite.passes import announce_passes
 
 PASS_MODULES = {
+    "transforms.arith.math_expansion": ["math-expand-ops"],
+    "transforms.arith.wide_integers": ["arith-emulate-wide-int", "test-arith-emulate-wide-int"],
     "transforms.cleanup.canonicalize": ["canonicalize"],
     "transforms.cleanup.cse": ["cse"],
     "transforms.cleanup.symbols": ["inline", "symbol-dce"],
@@ -36,7 +38,9 @@ PASS_MODULES = {
     "transforms.runtime_checks": ["generate-runtime-verification"],
     "transforms.vector.masks": ["lower-vector-mask"],
     "lowering.affine_to_scf": ["lower-affine"],
+    "lowering.complex_to_arith": ["convert-complex-to-standard"],
     "lowering.linalg_to_loops": ["convert-linalg-to-loops", "convert-strided-copies-to-loops"],
+    "lowering.math_to_calls": ["convert-math-to-funcs", "convert-math-to-libm"],
     "lowering.partial_conversions": [
         *(f"convert-{name}-to-llvm" for name in ("arith", "cf", "complex", "func", "index")),
         *(f"convert-{name}-to-llvm" for name in ("math", "ub", "vector")),

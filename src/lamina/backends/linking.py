@@ -14,7 +14,7 @@ from lamina.spec import SymbolTable, symbol_references
 
 #: The program's own accesses, in the scheme of runtime/checks.ll.
 _DATA_TAG = '!tbaa !{!{!"data", !{!"lamina"}}, !{!"data", !{!"lamina"}}, i64 0}'
-_PRINTERS = ("print", "put", "_mlir_ciface_print")
+_PRINTERS = ("print", "put", "_mlir_ciface_print", "lamina_print")
 
 
 class Linked(NamedTuple):
@@ -37,8 +37,8 @@ def link(
     text = translate(
         module, exported=exported, attributes=function_attributes(), access_tag=_DATA_TAG * sanitize
     )
-    extras = [utilities.utilities_module(external), sanitize and jit.runtime_text("checks")]
-    code = compile_object(text, *filter(None, extras), level=level, vectorize=vectorize)
+    extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
+    code = compile_object(text, *extras, level=level, vectorize=vectorize)
     try:
         library = jit.load(code, exported, jit.runtime_symbols(jit.needed_by(code)))
     except RuntimeError as error:

@@ -21,12 +21,12 @@ declare i64 @lamina_verify_buffer(i64, ptr, i64, ptr, i64, ptr, ptr)
 
 
 class _Element(NamedTuple):
-    """`count` numbers of an LLVM type, and how printf shows them."""
+    """`parts` numbers of an LLVM type, and how printf shows them."""
 
     number: str
     bytes: int
     format: str
-    count: int = 1
+    parts: int = 1
     #: The relative error that a comparison allows.
     tolerance: str | None = None
 
@@ -48,7 +48,7 @@ _ELEMENTS = {
     "F64": _Element("double", 8, "%g", tolerance="1.0e-12"),
     "C32": _Element("float", 8, "(%g,%g)", 2),
     "C64": _Element("double", 16, "(%g,%g)", 2),
-    "Vector4x4xf32": _Element("float", 64, "({0},   {0},   {0},   {0})".format(_ROW), 16),
+    "Vector4x4xf32": _Element("float", 64, f"({_ROW},   {_ROW},   {_ROW},   {_ROW})", 16),
 }
 _KIND = "|".join(_ELEMENTS)
 
@@ -62,15 +62,15 @@ def _loads(element: _Element, pointer: str) -> list[str]:
     return [
         f"%{pointer}.at{i} = getelementptr {element.number}, ptr %{pointer}, i64 {i}\n"
         f"%{pointer}.{i} = load {element.number}, ptr %{pointer}.at{i}, align 1"
-        for i in range(element.count)
+        for i in range(element.parts)
     ]
 
 
 def _show(name: str, element: _Element) -> list[str]:
     wide, lines = "double" if element.is_float else "i64", _loads(element, "x")
     cast = "bitcast" if element.number == wide else "fpext" if element.is_float else "sext"
-    lines += (f"%w{i} = {cast} {element.number} %x.{i} to {wide}" for i in range(element.count))
-    numbers = "".join(f", {wide} %w{i}" for i in range(element.count))
+    lines += (f"%w{i} = {cast} {element.number} %x.{i} to {wide}" for i in range(element.parts))
+    numbers = "".join(f", {wide} %w{i}" for i in range(element.parts))
     return [
         _string(f"{name}.format", element.format),
         f"define internal void @{name}.show(ptr %stream, ptr %x) {{",
@@ -95,12 +95,12 @@ def _agree(name: str, element: _Element) -> list[str]:
             "%agree = and i1 %is_close, %is_finite",
         ]
     else:
-        is_complex = element.count > 1
-        type = f"<{element.count} x {element.number if is_complex else f'i{8 * element.bytes}'}>"
+        is_complex = element.parts > 1
+        type = f"<{element.parts} x {element.number if is_complex else f'i{8 * element.bytes}'}>"
         lines = [
             *(f"%{side}.all = load {type}, ptr %{side}, align 1" for side in "xy"),
             f"%same = {'fcmp oeq' if is_complex else 'icmp eq'} {type} %x.all, %y.all",
-            f"%agree = call i1 @llvm.vector.reduce.and(<{element.count} x i1> %same)",
+            f"%agree = call i1 @llvm.vector.reduce.and(<{element.parts} x i1> %same)",
         ]
     return [f"define internal i1 @{name}.agree(ptr %x, ptr %y) {{", *lines, "ret i1 %agree }"]
 
@@ -116,7 +116,7 @@ def _opened(pointer: str) -> str:
 
 def _printer(name: str, element: _Element, form: str) -> list[str]:
     """`form` is `shape`, a rank such as `2d`, or nothing."""
-    rank = form[0] if form.endswith("d") else "2" if element.count > 2 else None
+    rank = form[0] if form.endswith("d") else "2" if element.parts > 2 else None
     if rank:
         parameters, start = "ptr %m.buffer", f"%m.rank = add i64 0, {rank}"
     elif name.startswith(_C):
@@ -193,7 +193,7 @@ def definition(name: str) -> str | None:
     return None
 
 
-def utilities_module(names: Iterable[str]) -> str | None:
-    """Defines those of the names that are such utilities."""
+def modules_for(names: Iterable[str]) -> list[str]:
+    """One that defines those of the names that are such utilities, if there are any."""
     texts = [text for text in map(definition, names) if text]
-    return "\n".join([_DECLARATIONS, *texts]) if texts else None
+    return ["\n".join([_DECLARATIONS, *texts])] if texts else []

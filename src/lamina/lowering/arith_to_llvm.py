@@ -6,6 +6,7 @@ from typing import Any
 from lamina import ir
 from lamina.dialects import arith, llvm, ub
 from lamina.lowering import llvm_values as values
+from lamina.lowering import small_floats
 from lamina.rewrite import Converter, Outcome, RuleSet
 
 RULES = RuleSet()
@@ -17,10 +18,8 @@ RowFunction = Callable[..., ir.Value | Sequence[ir.Value]]
 def by_rows(*classes: type[ir.Op]) -> Callable[[RowFunction], RowFunction]:
     def register(function: RowFunction) -> RowFunction:
         def lower(op: ir.Op, rw: Converter) -> Outcome:
-            for type in (*op.operand_types, *op.result_types):
-                element = ir.element_type(type)
-                if isinstance(element, ir.FloatType) and element.name not in llvm.FLOAT_NAMES:
-                    raise ir.Refusal(f"there is no machine arithmetic on {element}")
+            if emulated := small_floats.computed_in_f64(op, rw):
+                return emulated
             columns = [values.rows(rw, value) for value in rw.all_converted(op.operands)]
             computed = [function(op, rw, *row) for row in zip(*columns, strict=True)]
             rows = [[row] if isinstance(row, ir.Value) else row for row in computed]
@@ -55,22 +54,46 @@ def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Val
 
 
 _SAME: dict[type[ir.Op], Any] = {
-    arith.AddI: llvm.Add, arith.SubI: llvm.Sub, arith.MulI: llvm.Mul, arith.ShLI: llvm.Shl,
-    arith.DivSI: llvm.SDiv, arith.DivUI: llvm.UDiv, arith.RemSI: llvm.SRem,
-    arith.RemUI: llvm.URem, arith.ShRSI: llvm.AShr, arith.ShRUI: llvm.LShr,
-    arith.AndI: llvm.And, arith.OrI: llvm.Or, arith.XOrI: llvm.XOr, arith.NegF: llvm.FNeg,
-    arith.AddF: llvm.FAdd, arith.SubF: llvm.FSub, arith.MulF: llvm.FMul,
-    arith.DivF: llvm.FDiv, arith.RemF: llvm.FRem,
+    arith.AddI: llvm.Add,
+    arith.SubI: llvm.Sub,
+    arith.MulI: llvm.Mul,
+    arith.ShLI: llvm.Shl,
+    arith.DivSI: llvm.SDiv,
+    arith.DivUI: llvm.UDiv,
+    arith.RemSI: llvm.SRem,
+    arith.RemUI: llvm.URem,
+    arith.ShRSI: llvm.AShr,
+    arith.ShRUI: llvm.LShr,
+    arith.AndI: llvm.And,
+    arith.OrI: llvm.Or,
+    arith.XOrI: llvm.XOr,
+    arith.NegF: llvm.FNeg,
+    arith.AddF: llvm.FAdd,
+    arith.SubF: llvm.FSub,
+    arith.MulF: llvm.FMul,
+    arith.DivF: llvm.FDiv,
+    arith.RemF: llvm.FRem,
 }
 _INTRINSICS: dict[type[ir.Op], str] = {
-    arith.MaxSI: "smax", arith.MaxUI: "umax", arith.MinSI: "smin", arith.MinUI: "umin",
-    arith.MaximumF: "maximum", arith.MinimumF: "minimum",
-    arith.MaxNumF: "maxnum", arith.MinNumF: "minnum",
+    arith.MaxSI: "smax",
+    arith.MaxUI: "umax",
+    arith.MinSI: "smin",
+    arith.MinUI: "umin",
+    arith.MaximumF: "maximum",
+    arith.MinimumF: "minimum",
+    arith.MaxNumF: "maxnum",
+    arith.MinNumF: "minnum",
 }
 _CASTS: dict[type[ir.Op], type[llvm.Cast]] = {
-    arith.ExtSI: llvm.SExt, arith.ExtUI: llvm.ZExt, arith.TruncI: llvm.Trunc,
-    arith.ExtF: llvm.FPExt, arith.TruncF: llvm.FPTrunc, arith.SIToFP: llvm.SIToFP,
-    arith.UIToFP: llvm.UIToFP, arith.FPToSI: llvm.FPToSI, arith.FPToUI: llvm.FPToUI,
+    arith.ExtSI: llvm.SExt,
+    arith.ExtUI: llvm.ZExt,
+    arith.TruncI: llvm.Trunc,
+    arith.ExtF: llvm.FPExt,
+    arith.TruncF: llvm.FPTrunc,
+    arith.SIToFP: llvm.SIToFP,
+    arith.UIToFP: llvm.UIToFP,
+    arith.FPToSI: llvm.FPToSI,
+    arith.FPToUI: llvm.FPToUI,
 }
 
 
@@ -83,14 +106,16 @@ def _same(op: ir.Op, b: ir.Builder, *rows: ir.Value) -> ir.Value:
 @by_rows(*_CASTS)
 def _cast(op: ir.Op, b: Converter, row: ir.Value) -> ir.Value:
     if getattr(op, "rounding_mode", None) not in (None, "to_nearest_even"):
-        raise ir.Refusal("only rounding to the nearest even number is compiled")
+        raise ir.Refusal("to f64 or wider, only rounding to the nearest even number is compiled")
     return b(_CASTS[type(op)](row, values.row_type(b.types(op.results[0].type))))
 
 
 @by_rows(arith.IndexCast, arith.IndexCastUI)
 def _index_cast(op: ir.Op, b: ir.Builder, row: ir.Value) -> ir.Value:
     if ir.is_memref(op.results[0].type):
-        raise ir.Refusal("a buffer's elements cannot be cast in place")
+        if {ir.bit_width(ir.element_type(x.type)) for x in (*op.operands, *op.results)} != {64}:
+            raise ir.Refusal("a buffer's elements cannot change their size in place")
+        return row
     bits = ir.bit_width(ir.element_type(op.results[0].type))
     return resize(b, row, bits, signed=isinstance(op, arith.IndexCast))
 

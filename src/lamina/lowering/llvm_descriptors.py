@@ -21,6 +21,11 @@ def field_positions(type: ir.MemRefType | ir.UnrankedMemRefType) -> list[values.
     return [(_ALLOCATED,), (_ALIGNED,), (_OFFSET,), *extents]
 
 
+def stored_layout(type: ir.MemRefType) -> ir.StridedLayout:
+    """No view can be taken through a map that is not strided, so row-major order stands in for it."""
+    return type.strided or ir.StridedLayout(ir.row_major_strides(type.shape))
+
+
 def make_descriptor(
     rw: Converter,
     type: ir.MemRefType,
@@ -38,9 +43,8 @@ class Descriptor:
     """Reads a ranked memref's descriptor at `rw`. What its type fixes comes as plain numbers."""
 
     def __init__(self, rw: Converter, type: ir.MemRefType, struct: ir.Value) -> None:
-        assert type.strided is not None
         self._rw = rw
-        self._layout = type.strided
+        self._layout = stored_layout(type)
         self.type = type
         self.struct = struct
         #: As an LLVM type.

@@ -28,7 +28,7 @@ class LLVMTypes(TypeConverter):
                     type.shape[-1:] or (1,), self(type.element_type), type.scalable[-1:]
                 )
                 return llvm.array_of(type.shape[:-1], row)
-            case ir.MemRefType() if type.strided is not None:
+            case ir.MemRefType():
                 self(type.element_type)  # Refuses elements that have no LLVM type.
                 pointer, extents = pointer_type(type), llvm.ArrayType(type.rank, ir.I64)
                 return llvm.StructType((pointer, pointer, ir.I64, *[extents] * 2 * bool(type.rank)))

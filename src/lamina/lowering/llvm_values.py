@@ -8,7 +8,7 @@ from itertools import product, repeat
 
 from lamina import ir
 from lamina.dialects import llvm
-from lamina.spec import Index, constant_int, constant_of
+from lamina.spec import FunctionLike, Index, constant_int, constant_of
 
 Position = tuple[int, ...]
 
@@ -178,3 +178,28 @@ def offset_by(b: ir.Builder, pointer: ir.Value, count: Index, type: ir.Type = ir
 
 def copy_bytes(b: ir.Builder, target: ir.Value, source: ir.Value, size: Index) -> None:
     b.insert(llvm.intrinsic("memmove")(target, source, as_value(b, size), False))
+
+
+def loop(
+    b: ir.Builder,
+    count: ir.Value,
+    trip: Callable[[ir.Value, Sequence[ir.Value]], Sequence[ir.Value]],
+    inits: Sequence[ir.Value] = (),
+) -> Sequence[ir.Value]:
+    """Splits the block at `b`. `trip(index, carried)` inserts with `b`, and gives what is carried on."""
+    region, resume = b.block.region, b.anchor
+    if resume is None or not isinstance(b.block.parent_op, FunctionLike):
+        raise ir.Refusal("it needs a loop, so -convert-scf-to-cf must come first")
+    start, after = b.block, ir.split_block(resume)
+    head, body = ir.Block([ir.I64, *(value.type for value in inits)]), ir.Block()
+    index, *carried = head.arguments
+    for block in head, body:
+        ir.edit.place_block(block, region, after)
+    b.block, b.anchor = start, None
+    b.insert(llvm.Br(head, [constant(b, 0), *inits]))
+    b.block = head
+    b.insert(llvm.CondBr(b(llvm.ICmp("slt", index, count)), body, (), after, ()))
+    b.block = body
+    b.insert(llvm.Br(head, [as_value(b, add(b, index, 1)), *trip(index, carried)]))
+    b.block, b.anchor = after, resume
+    return carried

@@ -9,19 +9,39 @@ from lamina.lowering.arith_to_llvm import by_rows, call_intrinsic, flags, resize
 from lamina.lowering.llvm_symbols import call_external
 
 _INTRINSICS: dict[type[ir.Op], str] = {
-    math.AbsF: "fabs", math.PowF: "pow", math.CopySign: "copysign", math.CtPop: "ctpop",
-    math.Sqrt: "sqrt", math.Exp: "exp", math.Exp2: "exp2", math.Fma: "fma",
-    math.Log: "log", math.Log2: "log2", math.Log10: "log10",
-    math.Sin: "sin", math.Cos: "cos", math.Tan: "tan", math.Atan2: "atan2",
-    math.Asin: "asin", math.Acos: "acos", math.Atan: "atan",
-    math.Sinh: "sinh", math.Cosh: "cosh", math.Tanh: "tanh",
-    math.Ceil: "ceil", math.Floor: "floor", math.Trunc: "trunc",
-    math.Round: "round", math.RoundEven: "roundeven",
+    math.AbsF: "fabs",
+    math.PowF: "pow",
+    math.CopySign: "copysign",
+    math.CtPop: "ctpop",
+    math.Sqrt: "sqrt",
+    math.Exp: "exp",
+    math.Exp2: "exp2",
+    math.Fma: "fma",
+    math.Log: "log",
+    math.Log2: "log2",
+    math.Log10: "log10",
+    math.Sin: "sin",
+    math.Cos: "cos",
+    math.Tan: "tan",
+    math.Atan2: "atan2",
+    math.Asin: "asin",
+    math.Acos: "acos",
+    math.Atan: "atan",
+    math.Sinh: "sinh",
+    math.Cosh: "cosh",
+    math.Tanh: "tanh",
+    math.Ceil: "ceil",
+    math.Floor: "floor",
+    math.Trunc: "trunc",
+    math.Round: "round",
+    math.RoundEven: "roundeven",
 }
 #: The bits of `llvm.is.fpclass`, from the lowest: two kinds of NaN, then from -inf up to +inf.
 _CLASSES: dict[type[ir.Op], int] = {
-    math.IsNaN: 0b0000000011, math.IsInf: 0b1000000100,
-    math.IsFinite: 0b0111111000, math.IsNormal: 0b0100001000,
+    math.IsNaN: 0b0000000011,
+    math.IsInf: 0b1000000100,
+    math.IsFinite: 0b0111111000,
+    math.IsNormal: 0b0100001000,
 }
 
 

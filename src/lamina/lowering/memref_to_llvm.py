@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from lamina import ir
 from lamina.dialects import arith, llvm, memref
+from lamina.dialects.affine.expansion import expand
 from lamina.lowering import llvm_values as values
 from lamina.lowering.llvm_descriptors import (
     Descriptor,
@@ -16,8 +17,9 @@ from lamina.lowering.llvm_descriptors import (
 )
 from lamina.lowering.llvm_symbols import call_external
 from lamina.lowering.llvm_types import layout_of, pointer_type
+from lamina.lowering.small_floats import is_small
 from lamina.rewrite import Converter, Outcome, RuleSet
-from lamina.spec import Index
+from lamina.spec import Index, constant, folded, mixed, static_if_known
 
 RULES = RuleSet()
 rule = RULES.add
@@ -28,9 +30,20 @@ GLOBAL_POINTER = 0xDEADBEEF
 #: Gives the allocated and the aligned pointer for a size in bytes and an alignment.
 Allocator = Callable[[ir.Value, int], tuple[ir.Value, ir.Value]]
 _ATOMIC_UPDATES = {
-    "addf": "fadd", "addi": "add", "assign": "xchg", "andi": "_and", "ori": "_or",
-    "xori": "_xor", "maxs": "max", "maxu": "umax", "mins": "min", "minu": "umin",
-    "maxnumf": "fmax", "minnumf": "fmin", "maximumf": "fmaximum", "minimumf": "fminimum",
+    "addf": "fadd",
+    "addi": "add",
+    "assign": "xchg",
+    "andi": "_and",
+    "ori": "_or",
+    "xori": "_xor",
+    "maxs": "max",
+    "maxu": "umax",
+    "mins": "min",
+    "minu": "umin",
+    "maxnumf": "fmax",
+    "minnumf": "fmin",
+    "maximumf": "fmaximum",
+    "minimumf": "fminimum",
 }
 
 
@@ -38,18 +51,24 @@ def element_size(rw: Converter, buffer: ir.Value) -> int:
     return layout_of(rw.types(ir.element_type(buffer.type))).size
 
 
+def _offset_and_strides(b: ir.Builder, op: memref.AllocLike) -> list[Index]:
+    map, layout, dims = op.type.layout, memref.layout_of(op.type), range(op.type.rank)
+    if not isinstance(map, ir.AffineMap):
+        return mixed((layout.offset, *layout.strides), op.symbols)
+    offset, *steps = (
+        expand(b, map.results[0], [constant(b, int(dim == moved)) for dim in dims], op.symbols)
+        for moved in (None, *dims)
+    )
+    numbers = offset, *(folded(b, arith.SubI(step, offset)) for step in steps)
+    return [static_if_known(number) for number in numbers]
+
+
 def allocate(rw: Converter, op: memref.AllocLike, allocator: Allocator) -> ir.Value:
     type, sizes = op.type, converted_indices(rw, op.result_sizes)
     strides, count = dense_strides(rw, sizes)
     offset: Index = 0
-    if isinstance(type.layout, ir.AffineMap) and op.symbols:
-        raise ir.Refusal("a layout map with symbols is not compiled")
-    if type.layout is not None:
-        layout, symbols = memref.layout_of(type), iter(rw.all_converted(op.symbols))
-        offset, *strides = (
-            next(symbols) if number == ir.DYNAMIC else number
-            for number in (layout.offset, *layout.strides)
-        )
+    if type.layout is not None and type.strided is not None:
+        offset, *strides = converted_indices(rw, _offset_and_strides(rw, op))
         count = values.add(rw, offset, 1)
         for size, stride in zip(sizes, strides, strict=True):
             count = values.add(rw, count, values.multiply(rw, values.add(rw, size, -1), stride))
@@ -185,9 +204,9 @@ def _copy(op: memref.Copy, rw: Converter) -> Outcome:
 
 @rule(memref.AtomicRMW)
 def _atomic(op: memref.AtomicRMW, rw: Converter) -> Outcome:
-    if op.kind in _ATOMIC_UPDATES:
+    if op.kind in _ATOMIC_UPDATES and (op.kind == "assign" or not is_small(op.value.type)):
         address = element_address(rw, op.memref, op.indices)
-        return llvm.AtomicRMW(_ATOMIC_UPDATES[op.kind], address, op.value, "acq_rel")
+        return llvm.AtomicRMW(_ATOMIC_UPDATES[op.kind], address, rw.converted(op.value), "acq_rel")
     b = ir.Builder.at_end(ir.new_body([op.value.type]).entry)
     b.insert(memref.AtomicYield(b(arith.ATOMIC_OPS[op.kind](*b.block.arguments, op.value))))
     return memref.GenericAtomicRMW(op.memref, op.indices, b.block.region)
@@ -203,11 +222,11 @@ def _exchange_loop(op: memref.GenericAtomicRMW, rw: Converter) -> Outcome:
     ir.edit.place_block(loop, after.region, after)
     ir.Builder.at_end(op.block, op.loc).insert(llvm.Br(loop, [first]))
     b, (expected,) = ir.Builder.at_end(loop, op.loc), loop.arguments
-    (updated,) = b.clone_body(op.body.entry, [b(llvm.Bitcast(expected, type))])
-    new = b(llvm.Bitcast(updated, bits))
+    (updated,) = b.clone_body(op.body.entry, [b(arith.Bitcast(expected, type))])
+    new = b(arith.Bitcast(updated, bits))
     found, is_done = values.unpack(
         b, b(llvm.CmpXchg(address, expected, new, "acq_rel", "monotonic"))
     )
-    old = b(llvm.Bitcast(found, type))
+    old = b(arith.Bitcast(found, type))
     b.insert(llvm.CondBr(is_done, after, (), loop, [found]))
     return old

@@ -7,12 +7,17 @@ from lamina import ir
 from lamina.dialects import builtin, cf, memref
 from lamina.lowering import (
     arith_to_llvm,
+    complex_to_llvm,
+    dma,
     faults,
     func_to_llvm,
+    index_to_llvm,
     memref_to_llvm,
     sanitizer,
     shuffles_to_llvm,
+    small_floats,
     vector_arithmetic,
+    vector_printing,
     vector_to_llvm,
     views_to_llvm,
 )
@@ -23,8 +28,9 @@ from lamina.spec import FunctionLike, Pure, Terminator
 
 importlib.import_module("lamina.lowering.math_to_llvm")  # Adds to the rules of arith.
 _MODULES = (
+    *(small_floats, index_to_llvm, complex_to_llvm, dma),
     *(arith_to_llvm, func_to_llvm, memref_to_llvm, views_to_llvm),
-    *(vector_arithmetic, shuffles_to_llvm, vector_to_llvm),
+    *(vector_arithmetic, shuffles_to_llvm, vector_to_llvm, vector_printing),
 )
 _SPLITS_BLOCKS = (cf.Assert, memref.GenericAtomicRMW)
 

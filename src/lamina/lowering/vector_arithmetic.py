@@ -191,16 +191,3 @@ def _create_mask(op: vector.CreateMask, rw: Rewriter) -> Outcome:
 @rule(vector.ToElements)
 def _to_elements(op: vector.ToElements, rw: Rewriter) -> Outcome:
     return [_part(rw, op.source, at) for at in positions(shape_of(op.source.type))]
-
-
-@rule(vector.Print)
-def _print_elements(op: vector.Print, rw: Rewriter) -> Outcome:
-    if op.source is None or not isinstance(type := op.source.type, ir.VectorType):
-        return None
-    if type.is_scalable:
-        raise ir.Refusal("scalable vectors have no lowering")
-    rw.insert(vector.Print(punctuation="open"))
-    parts = list(positions(type.shape[:1]))
-    for at in parts:
-        rw.insert(vector.Print(_part(rw, op.source, at), "close" if at is parts[-1] else "comma"))
-    return vector.Print(punctuation=op.punctuation)

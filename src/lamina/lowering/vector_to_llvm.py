@@ -1,4 +1,4 @@
-"""Arithmetic, memory accesses and printing of vectors, as llvm ops on rows."""
+"""Arithmetic and memory accesses of vectors, as llvm ops on rows."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from lamina import ir
 from lamina.dialects import llvm, memref, vector
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import call_intrinsic, resize
+from lamina.lowering.arith_to_llvm import call_intrinsic
 from lamina.lowering.llvm_descriptors import Descriptor
-from lamina.lowering.llvm_symbols import call_external, string_constant
 from lamina.lowering.llvm_types import layout_of
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import Index
@@ -20,8 +19,14 @@ ACCESSES = (
     *(vector.Store, vector.MaskedStore, vector.CompressStore, vector.Scatter),
 )
 _REDUCTIONS = {
-    "minui": "umin", "minsi": "smin", "maxui": "umax", "maxsi": "smax",
-    "minnumf": "fmin", "maxnumf": "fmax", "minimumf": "fminimum", "maximumf": "fmaximum",
+    "minui": "umin",
+    "minsi": "smin",
+    "maxui": "umax",
+    "maxsi": "smax",
+    "minnumf": "fmin",
+    "maxnumf": "fmax",
+    "minimumf": "fminimum",
+    "maximumf": "fmaximum",
 }
 
 
@@ -83,6 +88,19 @@ def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
         yield Row(indices, base.address(indices), mask)
 
 
+def _stored_type(row: ir.Type) -> ir.Type:
+    """In a register, integers of odd widths are packed more tightly than in a buffer."""
+    if not isinstance(element := ir.element_type(row), ir.IntegerType):
+        return row
+    return ir.with_element_type(row, ir.IntegerType(8 * layout_of(element).size))
+
+
+def _stored_rows(rw: Converter, value: ir.Value) -> list[ir.Value]:
+    rows = values.rows(rw, rw.converted(value))
+    type = _stored_type(rows[0].type)
+    return [row if row.type is type else rw(llvm.ZExt(row, type)) for row in rows]
+
+
 def _alignment(op: Any, rw: Converter) -> int:
     return op.alignment or layout_of(rw.types(op.vector_type.element_type)).alignment
 
@@ -103,16 +121,17 @@ def read(op: Any, rw: Converter) -> Outcome:
     type, alignment = rw.types(op.result.type), _alignment(op, rw)
     row_type, rows = values.row_type(type), list(rows_of(op, rw))
     if isinstance(op, vector.Load):
-        loads = [
-            llvm.Load(row.address, row_type, alignment, nontemporal=op.nontemporal) for row in rows
-        ]
-        return values.from_rows(rw, type, [rw(load) for load in loads])
-    name = "gather" if isinstance(op, vector.Gather) else "load"
-    props = {} if isinstance(op, vector.ExpandLoad) else {"alignment": alignment}
-    cls: Any = llvm.intrinsic(f"masked.{name if props else 'expandload'}")
-    pairs = zip(rows, values.rows(rw, rw.converted(op.pass_thru)), strict=True)
+        stored = _stored_type(row_type)
+        loads = [llvm.Load(r.address, stored, alignment, nontemporal=op.nontemporal) for r in rows]
+    else:
+        name = "gather" if isinstance(op, vector.Gather) else "load"
+        props = {} if isinstance(op, vector.ExpandLoad) else {"alignment": alignment}
+        cls: Any = llvm.intrinsic(f"masked.{name if props else 'expandload'}")
+        pairs = zip(rows, _stored_rows(rw, op.pass_thru), strict=True)
+        loads = [cls(row.address, row.mask, idle, **props) for row, idle in pairs]
+    loaded = [rw(load) for load in loads]
     return values.from_rows(
-        rw, type, [rw(cls(r.address, r.mask, idle, **props)) for r, idle in pairs]
+        rw, type, [x if x.type is row_type else rw(llvm.Trunc(x, row_type)) for x in loaded]
     )
 
 
@@ -121,33 +140,9 @@ def write(op: Any, rw: Converter) -> Outcome:
     alignment, name = _alignment(op, rw), "scatter" if isinstance(op, vector.Scatter) else "store"
     props = {} if isinstance(op, vector.CompressStore) else {"alignment": alignment}
     cls: Any = llvm.intrinsic(f"masked.{name if props else 'compressstore'}")
-    for row, value in zip(rows_of(op, rw), values.rows(rw, rw.converted(op.value)), strict=True):
+    for row, value in zip(rows_of(op, rw), _stored_rows(rw, op.value), strict=True):
         if row.mask:
             rw.insert(cls(value, row.address, row.mask, **props))
         else:
             rw.insert(llvm.Store(value, row.address, alignment, nontemporal=op.nontemporal))
     return []
-
-
-@rule(vector.Print)
-def _print(op: vector.Print, rw: Converter) -> Outcome:
-    if op.string is not None:
-        return call_external(rw, "printString", [string_constant(rw, op.string)])
-    if op.source:
-        _print_number(rw, op.source.type, rw.converted(op.source))
-    if op.punctuation != "no_punctuation":
-        call_external(rw, f"print{op.punctuation.capitalize()}")
-    return []
-
-
-def _print_number(rw: Converter, type: ir.Type, value: ir.Value) -> None:
-    if type in (ir.F16, ir.BF16):
-        value, type = rw(llvm.FPExt(value, ir.F32)), ir.F32
-    if type in (ir.F32, ir.F64):
-        call_external(rw, f"print{str(type).upper()}", [value])
-    elif isinstance(type, ir.IntegralType) and type.bits <= 64:
-        is_unsigned = type in (ir.INDEX, ir.I1) or getattr(type, "sign", "") == "u"
-        name = "printU64" if is_unsigned else "printI64"
-        call_external(rw, name, [resize(rw, value, 64, signed=not is_unsigned)])
-    else:
-        raise ir.Refusal(f"a number of type {type} cannot be printed")

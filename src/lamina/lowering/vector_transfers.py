@@ -6,7 +6,8 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.dialects import arith, memref, ub, vector
 from lamina.dialects.vector.base import Position, positions, shape_of
-from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
+from lamina.lowering.vector_printing import print_in_loops
+from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import as_value, constant, folded
 from lamina.transforms.loops.building import Values, choose, when
 from lamina.transforms.vector.masks import unwrap_masked_transfers
@@ -142,6 +143,26 @@ def _write(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
     return []
 
 
+def _bypass_padded_casts(root: ir.Op) -> None:
+    """LLVM pads a row to a power of two, so scalars cannot be viewed as such rows."""
+    for op in root.collect(vector.TypeCast):
+        scalars, type = memref.type_of(op.source), ir.element_type(op.result.type)
+        if shape_of(scalars.element_type) or not isinstance(type, ir.VectorType) or not type.rank:
+            continue
+        if type.shape[-1].bit_count() == 1 and ir.bit_width(type.element_type) % 8 == 0:
+            continue
+        for user in [use.op for use in op.result.uses]:
+            if isinstance(user, memref.Load | memref.Store) and user.memref is op.result:
+                b = ir.Builder.before(user)
+                at = [*user.indices, *[constant(b, 0)] * type.rank]
+                if isinstance(user, memref.Load):
+                    replace(user, vector.Load(op.source, at, type))
+                else:
+                    replace(user, vector.Store(user.value, op.source, at))
+        if not op.is_used:
+            ir.edit.erase(op)
+
+
 def _moves_a_buffer(op: ir.Op) -> bool:
     return isinstance(op, vector.Transfer) and ir.is_memref(op.base.type)
 
@@ -150,4 +171,6 @@ def _moves_a_buffer(op: ir.Op) -> bool:
 def convert_transfers(root: ir.Op) -> None:
     """Rewrite vector transfers on buffers as loads and stores, masked or guarded at the edges."""
     unwrap_masked_transfers(root)
+    print_in_loops(root)
+    _bypass_padded_casts(root)
     convert(root, _RULES, is_illegal=_moves_a_buffer)

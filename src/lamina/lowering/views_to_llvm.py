@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import llvm, memref, vector
 from lamina.lowering import llvm_values as values
+from lamina.lowering.arith_to_llvm import resize
 from lamina.lowering.llvm_descriptors import (
     Descriptor,
     as_unranked,
@@ -13,6 +14,7 @@ from lamina.lowering.llvm_descriptors import (
     make_descriptor,
     pointers_of,
     read_field,
+    unranked_size,
 )
 from lamina.lowering.llvm_types import layout_of, pointer_type
 from lamina.rewrite import Converter, Outcome, RuleSet
@@ -88,12 +90,37 @@ def _reinterpret(op: memref.ReinterpretCast, rw: Converter) -> Outcome:
 @rule(memref.Reshape)
 def _reshape(op: memref.Reshape, rw: Converter) -> Outcome:
     if not isinstance(op.result.type, ir.MemRefType):
-        raise ir.Refusal("a reshape to an unknown rank is not compiled")
+        return _unranked_reshape(op, rw)
     shape, sizes = Descriptor.of(rw, op.shape), list[Index](op.result.type.shape)
     for dim in op.result.type.dynamic_dims:
-        size = rw(llvm.Load(shape.address([dim]), shape.element_type))
-        sizes[dim] = size if size.type is ir.I64 else rw(llvm.SExt(size, ir.I64))
+        sizes[dim] = _stated_size(rw, shape, dim)
     return _view(rw, op, 0, sizes, dense_strides(rw, sizes)[0])
+
+
+def _stated_size(rw: Converter, shape: Descriptor, dim: Index) -> ir.Value:
+    return resize(rw, rw(llvm.Load(shape.address([dim]), shape.element_type)), 64, signed=True)
+
+
+def _unranked_reshape(op: memref.Reshape, rw: Converter) -> ir.Value:
+    shape = Descriptor.of(rw, op.shape)
+    rank = values.as_value(rw, shape.size(0))
+    ranked = rw(llvm.Alloca(unranked_size(rw, rank), ir.I8, llvm.PTR, 8))
+
+    def write(word: Index, value: ir.Value) -> None:
+        rw.insert(llvm.Store(value, values.offset_by(rw, ranked, word, ir.I64)))
+
+    def write_dim(done: ir.Value, strides: Sequence[ir.Value]) -> list[ir.Value]:
+        dim = values.add(rw, rw(llvm.Sub(rank, done)), -1)
+        size, word = _stated_size(rw, shape, dim), values.add(rw, dim, len(head))
+        write(word, size)
+        write(values.add(rw, word, rank), strides[0])
+        return [rw(llvm.Mul(strides[0], size))]
+
+    head = *pointers_of(rw, op.source), values.constant(rw, 0)
+    for word, value in enumerate(head):
+        write(word, value)
+    values.loop(rw, rank, write_dim, [values.constant(rw, 1)])
+    return values.pack(rw, [rank, ranked])
 
 
 @rule(memref.View)
@@ -123,9 +150,10 @@ def _cast(op: memref.Cast, rw: Converter) -> Outcome:
 
 @rule(memref.MemorySpaceCast)
 def _memory_space_cast(op: memref.MemorySpaceCast, rw: Converter) -> Outcome:
+    # On Lamina's targets a pointer has the same bits in any space, so a stored descriptor will do.
+    if rw.types(op.source.type) is rw.types(op.result.type):
+        return rw.converted(op.source)
     source, type = Descriptor.of(rw, op.source), memref.type_of(op.result)
-    if pointer_type(type) is pointer_type(source.type):
-        return source.struct
     first, second = (
         rw(llvm.AddrSpaceCast(p, pointer_type(type))) for p in pointers_of(rw, op.source)
     )

@@ -3,6 +3,7 @@
 
 @signed = private constant [5 x i8] c"%lld\00"
 @unsigned = private constant [5 x i8] c"%llu\00"
+@nine_digits = private constant [7 x i8] c"%09llu\00"
 @real = private constant [3 x i8] c"%g\00"
 @string = private constant [3 x i8] c"%s\00"
 @open = private constant [3 x i8] c"( \00"
@@ -19,6 +20,39 @@ define void @printI64(i64 %number) {
 
 define void @printU64(i64 %number) {
   call i32 (ptr, ...) @printf(ptr @unsigned, i64 %number)
+  ret void
+}
+
+; Prints an unsigned number of `count` words, the lowest first, and leaves it zero.
+define void @lamina_print_words(ptr %words, i64 %count) {
+entry:
+  br label %divide
+divide:
+  %left = phi i64 [%count, %entry], [%i, %divide]
+  %carry = phi i64 [0, %entry], [%rest, %divide]
+  %seen = phi i32 [0, %entry], [%any, %divide]
+  %i = sub i64 %left, 1
+  %at = getelementptr i32, ptr %words, i64 %i
+  %word = load i32, ptr %at
+  %low = zext i32 %word to i64
+  %high = shl i64 %carry, 32
+  %both = or i64 %high, %low
+  %quotient = udiv i64 %both, 1000000000
+  %rest = urem i64 %both, 1000000000
+  %kept = trunc i64 %quotient to i32
+  store i32 %kept, ptr %at
+  %any = or i32 %seen, %kept
+  %goes_on = icmp ne i64 %i, 0
+  br i1 %goes_on, label %divide, label %divided
+divided:
+  %is_first = icmp eq i32 %any, 0
+  br i1 %is_first, label %first, label %later
+first:
+  call void @printU64(i64 %rest)
+  ret void
+later:
+  call void @lamina_print_words(ptr %words, i64 %count)
+  call i32 (ptr, ...) @printf(ptr @nine_digits, i64 %rest)
   ret void
 }
 
