@@ -3,11 +3,10 @@
 from lamina.rewrite.passes import announce_passes
 
 PASS_MODULES = {
-    "transforms.arith.math_expansion": ["math-expand-ops"],
-    "transforms.arith.wide_integers": ["arith-emulate-wide-int", "test-arith-emulate-wide-int"],
     "transforms.cleanup.canonicalize": ["canonicalize"],
     "transforms.cleanup.cse": ["cse"],
-    "transforms.cleanup.symbols": ["inline", "symbol-dce"],
+    "transforms.cleanup.inlining": ["inline"],
+    "transforms.cleanup.symbols": ["symbol-dce"],
     "transforms.linalg.decomposition": ["convert-elementwise-to-linalg", "linalg-decompose"],
     "transforms.linalg.fusion": ["linalg-fuse-elementwise-ops"],
     "transforms.linalg.tiling": ["linalg-tile"],
@@ -38,13 +37,26 @@ PASS_MODULES = {
     "transforms.runtime_checks": ["generate-runtime-verification"],
     "transforms.vector.masks": ["lower-vector-mask"],
     "lowering.affine_to_scf": ["lower-affine"],
+    "lowering.fixed_vectors": ["fix-vector-scale"],
     "lowering.complex_to_arith": ["convert-complex-to-standard"],
-    "lowering.linalg_to_loops": ["convert-linalg-to-loops", "convert-strided-copies-to-loops"],
+    "lowering.linalg_to_loops": [
+        *(f"convert-linalg-to-{kind}loops" for kind in ("", "affine-", "parallel-")),
+        "convert-strided-copies-to-loops",
+    ],
+    "lowering.arith_expansion": ["arith-expand"],
+    "lowering.float_emulation": [
+        "arith-emulate-unsupported-floats",
+        "convert-arith-to-apfloat",
+        "convert-math-to-apfloat",
+    ],
+    "lowering.math_expansion": ["math-expand-ops"],
+    "lowering.wide_integers": ["arith-emulate-wide-int", "test-arith-emulate-wide-int"],
     "lowering.math_to_calls": ["convert-math-to-funcs", "convert-math-to-libm"],
     "lowering.partial_conversions": [
         *(f"convert-{name}-to-llvm" for name in ("arith", "cf", "complex", "func", "index")),
         *(f"convert-{name}-to-llvm" for name in ("math", "ub", "vector")),
         *("finalize-memref-to-llvm", "test-cf-assert", "test-lower-to-llvm"),
+        "test-vector-scan-lowering",
     ],
     "lowering.scf_to_cf": ["convert-scf-to-cf"],
     "lowering.to_llvm": ["convert-to-llvm", "reconcile-unrealized-casts"],

@@ -83,6 +83,7 @@ def to_loops(options: Options) -> list[Step]:
         "buffer-arena" * (options.optimize and is_unchecked and not options.as_written),
         "convert-linalg-to-loops",
         "convert-strided-copies-to-loops" * is_unchecked,
+        "fix-vector-scale",
         "convert-vector-to-scf",
         "lower-affine",
         "convert-scf-to-cf",

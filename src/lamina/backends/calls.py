@@ -126,7 +126,8 @@ class Call(ctypes.Structure):
             case _Fault.INDEX:
                 return f"out-of-bounds access at index {a} of dimension {c}, whose size is {b}"
             case _Fault.COPY:
-                return f"out-of-bounds copy: dimension {c} has the size {a} in the source and {b} in the target"
+                sizes = f"the size {a} in the source and {b} in the target"
+                return f"out-of-bounds copy: dimension {c} has {sizes}"
             case _Fault.UNINITIALISED:
                 return "read of uninitialised memory"
         if record.released != _LIVE:

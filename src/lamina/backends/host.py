@@ -17,6 +17,7 @@ _ASSUMED_L2_BYTES = 256 * 1024
 def _features() -> llvm.FeatureMap:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
     return llvm.get_host_cpu_features()
 
 
@@ -34,9 +35,15 @@ def host_machine() -> Machine:
 
 
 def function_attributes() -> str:
-    """Unless told, LLVM splits 512-bit vectors in two. A large frame must not skip the guard page."""
+    """Unless told, LLVM splits 512-bit vectors. A large frame must not skip the guard page."""
     bits = host_machine().vector_bits
     return f'nounwind "prefer-vector-width"="{bits}" "probe-stack"="inline-asm"'
+
+
+def set_matrix_layout(layout: str) -> None:
+    """Has LLVM lower its matrix intrinsics from now on, in the whole process."""
+    for option in ("-enable-matrix", f"-matrix-default-layout={layout}"):
+        llvm.set_option("lamina", option)
 
 
 def _parsed(*texts: str) -> llvm.ModuleRef:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.backends import jit, utilities
-from lamina.backends.calls import Locate
-from lamina.backends.host import compile_object, function_attributes
+from lamina.backends.calls import Call, Locate
+from lamina.backends.host import compile_object, function_attributes, set_matrix_layout
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.dialects import llvm
 from lamina.ir.location import FileLoc, file_position
@@ -23,6 +23,8 @@ class Linked(NamedTuple):
     #: The object file.
     code: bytes
     prints: bool
+    #: The exported functions to call when the program ends.
+    destructors: list[str]
 
 
 def link(
@@ -32,18 +34,41 @@ def link(
     sanitize: bool = False,
     level: int = 3,
     vectorize: bool = True,
+    matrix_layout: str = "column-major",
 ) -> Linked:
-    external = _external_names(module)
+    start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
+    exported, external = [*exported, *start, *stop], _external_names(module)
     text = translate(
         module, exported=exported, attributes=function_attributes(), access_tag=_DATA_TAG * sanitize
     )
+    if "@llvm.matrix." in text:
+        set_matrix_layout(matrix_layout)
     extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
     code = compile_object(text, *extras, level=level, vectorize=vectorize)
     try:
         library = jit.load(code, exported, jit.runtime_symbols(jit.needed_by(code)))
     except RuntimeError as error:
         raise ir.Error(f"the program cannot be loaded: {error}") from None
-    return Linked(library, code, any(name.startswith(_PRINTERS) for name in external))
+    for name in start:
+        Call().run(library[name], 0, locator(module))
+    return Linked(library, code, any(name.startswith(_PRINTERS) for name in external), stop)
+
+
+def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
+    """Replaces the lists of constructors, or of destructors, by one function. Gives its name."""
+    ops = [op for op in module.regions[0].entry.ops if isinstance(op, cls)]
+    if not ops:
+        return []
+    name, type = f"lamina.{cls.name}", llvm.FunctionType(llvm.VOID, ())
+    function = llvm.Func(sym_name=name, function_type=type, body=ir.new_body())
+    b = ir.Builder.at_end(ir.Builder.before(ops[0]).insert(function).body.entry)
+    entries = sorted((entry for op in ops for entry in op.entries), key=lambda entry: entry[0])
+    for _, callee in entries if cls is llvm.GlobalCtors else reversed(entries):
+        b.insert(llvm.Call(callee, [], None))
+    b.insert(llvm.Return())
+    for op in ops:
+        ir.edit.erase(op)
+    return [name]
 
 
 def _external_names(module: SymbolTable) -> list[str]:

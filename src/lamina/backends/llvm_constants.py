@@ -28,7 +28,8 @@ def type_text(type: ir.Type) -> str:
         case llvm.PointerType():
             return f"ptr addrspace({type.address_space})" if type.address_space else "ptr"
         case ir.VectorType() if type.rank == 1:
-            return f"<{'vscale x ' * type.is_scalable}{type.shape[0]} x {type_text(type.element_type)}>"
+            scale = "vscale x " * type.is_scalable
+            return f"<{scale}{type.shape[0]} x {type_text(type.element_type)}>"
         case llvm.ArrayType():
             return f"[{type.size} x {type_text(type.element_type)}]"
         case llvm.StructType():
@@ -56,14 +57,14 @@ def _number(bits: int, type: ir.Type) -> str:
     return f"0x{prefix}{bits:0{type.bits // 4}X}"
 
 
-def _aggregate(type: ir.Type, members: list[str]) -> str:
+def aggregate_text(type: ir.Type, members: list[str]) -> str:
     text = ", ".join(members)
     if isinstance(type, llvm.StructType):
         return f"<{{{text}}}>" if type.is_packed else f"{{{text}}}"
     return f"[{text}]" if isinstance(type, llvm.ArrayType) else f"<{text}>"
 
 
-def _members(type: ir.Type) -> list[ir.Type]:
+def member_types(type: ir.Type) -> list[ir.Type]:
     if isinstance(type, llvm.StructType):
         return list(type.fields)
     if isinstance(type, llvm.ArrayType):
@@ -81,20 +82,21 @@ def constant_text(value: ir.Attribute, type: ir.Type) -> str:
         case ir.StringAttr():
             return f"c{quoted(value.value)}"
         case ir.ArrayAttr():
-            pairs = zip(value.elements, _members(type), strict=True)
-            return _aggregate(type, [f"{type_text(t)} {constant_text(v, t)}" for v, t in pairs])
+            pairs = zip(value.elements, member_types(type), strict=True)
+            return aggregate_text(type, [f"{type_text(t)} {constant_text(v, t)}" for v, t in pairs])
     assert isinstance(value, ir.ElementsAttr)
     dense = value.dense()
     if not dense.data.strip(b"\0"):
         return "zeroinitializer"
     if isinstance(type, ir.VectorType) and dense.splat_value:
-        return f"splat ({type_text(type.element_type)} {constant_text(dense.splat_value, type.element_type)})"
+        lane = type.element_type
+        return f"splat ({type_text(lane)} {constant_text(dense.splat_value, lane)})"
     data, size = _bytes_of(dense), storage_bytes(number_type(dense.type.element_type))
     numbers = (int.from_bytes(data[i : i + size], "little") for i in range(0, len(data), size))
 
     def spell(part: ir.Type) -> str:
-        members = [f"{type_text(member)} {spell(member)}" for member in _members(part)]
-        return _aggregate(part, members) if members else _number(next(numbers), part)
+        members = [f"{type_text(member)} {spell(member)}" for member in member_types(part)]
+        return aggregate_text(part, members) if members else _number(next(numbers), part)
 
     return spell(type)
 

@@ -1,6 +1,7 @@
 """The LLVM instruction for each op of the llvm dialect."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Protocol
 
 from lamina import ir
@@ -58,7 +59,8 @@ def instruction(op: ir.Op, n: Names) -> str | None:
         case llvm.ShuffleVector():
             lanes = ", ".join(f"i32 {'poison' if lane < 0 else lane}" for lane in op.mask)
             mask = f"<{lanes}>" if any(op.mask) else "zeroinitializer"
-            return f"shufflevector {n.typed(*op.operands)}, {type_text(ir.with_element_type(op.result.type, ir.I32))} {mask}"
+            type = type_text(ir.with_element_type(op.result.type, ir.I32))
+            return f"shufflevector {n.typed(*op.operands)}, {type} {mask}"
         case llvm.GEP():
             indices = "".join(
                 f", i32 {i}" if isinstance(i, int) else f", {n.typed(i)}" for i in op.indices
@@ -76,11 +78,18 @@ def instruction(op: ir.Op, n: Names) -> str | None:
             callee = (
                 n.value(op.target) if isinstance(op.target, ir.Value) else n.symbol(op.target.root)
             )
-            type = type_text(op.variadic_type or (*op.result_types, llvm.VOID)[0])
-            tail = f"{op.tail} " * (op.tail != "none")
-            return f"{tail}{_opcode(op)} {op.convention} {type} {callee}({n.typed(*op.call_arguments)})"
+            type = type_text(op.variadic_type) if op.variadic_type else _returned(op)
+            head = f"{op.tail} " * (op.tail != "none") + f"{_opcode(op)} {op.convention} {type}"
+            return f"{head} {callee}({n.typed(*op.call_arguments)})"
         case llvm.Intrinsic():
             return _intrinsic(op, n)
+        case llvm.CallIntrinsic():
+            callee = f"@{quoted(op.intrin)}"
+            return f"{_opcode(op, 'call')} {_returned(op)} {callee}({n.typed(*op.arguments)})"
+        case llvm.InlineAsm():
+            return _assembly(op, n)
+        case llvm.VaArg():
+            return f"va_arg {n.typed(op.arguments)}, {type_text(op.result.type)}"
     return _terminator(op, n)
 
 
@@ -91,7 +100,8 @@ def _scope(op: llvm.MemoryAccess | llvm.Fence) -> str:
 def _memory_access(op: llvm.MemoryAccess, n: Names) -> str:
     alignment = f", align {op.alignment}" if op.alignment else ""
     if isinstance(op, llvm.AtomicRMW):
-        return f"{_opcode(op)} {op.kind.lstrip('_')} {n.typed(*op.operands)}{_scope(op)} {op.ordering}{alignment}"
+        head = f"{_opcode(op)} {op.kind.lstrip('_')}"
+        return f"{head} {n.typed(*op.operands)}{_scope(op)} {op.ordering}{alignment}"
     if isinstance(op, llvm.CmpXchg):
         orderings = f"{op.success_ordering} {op.failure_ordering}"
         return f"{_opcode(op)} {n.typed(*op.operands)}{_scope(op)} {orderings}{alignment}"
@@ -100,7 +110,8 @@ def _memory_access(op: llvm.MemoryAccess, n: Names) -> str:
     loaded = "".join(f" {type_text(type)}," for type in op.result_types)
     ordering = f"{_scope(op)} {op.ordering}" * is_atomic
     metadata = ", !nontemporal !{i32 1}" * op.nontemporal + f", {n.access_tag}" * bool(n.access_tag)
-    return f"{_opcode(op, name + ' atomic' * is_atomic)}{loaded} {n.typed(*op.operands)}{ordering}{alignment}{metadata}"
+    head = _opcode(op, name + " atomic" * is_atomic)
+    return f"{head}{loaded} {n.typed(*op.operands)}{ordering}{alignment}{metadata}"
 
 
 def _intrinsic(op: llvm.Intrinsic, n: Names) -> str:
@@ -115,8 +126,33 @@ def _intrinsic(op: llvm.Intrinsic, n: Names) -> str:
         number = getattr(op, field)
         type = ir.I1 if isinstance(number, bool) else ir.I32
         arguments.append(f"{type} {constant_text(ir.IntegerAttr(number, type), type)}")
-    result, name = type_text((*op.result_types, llvm.VOID)[0]), op.name.replace(".intr", "", 1)
-    return f"{_opcode(op, 'call')} {result} @{name}({', '.join(arguments)})"
+    name = op.name.replace(".intr.va", ".va_", 1).replace(".intr", "", 1)
+    return f"{_opcode(op, 'call')} {_returned(op)} @{name}({', '.join(arguments)})"
+
+
+def _returned(op: ir.Op) -> str:
+    return type_text((*op.result_types, llvm.VOID)[0])
+
+
+def _assembly(op: llvm.InlineAsm, n: Names) -> str:
+    flags = "sideeffect " * op.has_side_effects + "alignstack " * op.is_align_stack
+    flags += "inteldialect " * (op.asm_dialect == "intel")
+    pairs = zip_longest(op.arguments, (op.operand_attrs or ())[: len(op.arguments)])
+    arguments = ", ".join(f"{parameter(x.type, attrs)} {n.value(x)}" for x, attrs in pairs)
+    texts = f"{quoted(op.asm_string)}, {quoted(op.constraints)}"
+    return f"call {_returned(op)} asm {flags}{texts}({arguments})"
+
+
+def parameter(type: ir.Type, attrs: ir.DictAttr | None) -> str:
+    """The type, with those attributes that change how a value is passed."""
+    words = [type_text(type)]
+    for key, value in attrs.mapping.items() if attrs else ():
+        name = key.removeprefix("llvm.")
+        if name in ("signext", "zeroext", "inreg", "noalias"):
+            words.append(name)
+        elif name in ("byval", "sret", "elementtype") and isinstance(value, ir.TypeAttr):
+            words.append(f"{name}({type_text(value.type)})")
+    return " ".join(words)
 
 
 def _terminator(op: ir.Op, n: Names) -> str | None:

@@ -1,16 +1,18 @@
 """A module of the llvm dialect as the text of LLVM IR."""
 
 from collections.abc import Callable, Collection, Iterable
-from itertools import count
+from itertools import count, zip_longest
 
 from lamina import ir
 from lamina.analysis.dominance import reverse_postorder
 from lamina.backends.llvm_constants import constant_text, initializer_text, quoted, type_text
-from lamina.backends.llvm_instructions import instruction
+from lamina.backends.llvm_initializers import Initializer
+from lamina.backends.llvm_instructions import instruction, parameter
 from lamina.dialects import builtin, llvm
 from lamina.lowering.llvm_types import layout_of
 from lamina.spec import Branch
 
+_STRUCTOR = "{i32, ptr, ptr}"
 _FILLERS: dict[type, str] = {
     llvm.Undef: "undef",
     llvm.Poison: "poison",
@@ -29,10 +31,12 @@ def translate(
 
     `attributes` go on each function, and the metadata `access_tag` on each load and store.
     """
-    symbols: list[llvm.Func | llvm.Global] = []
+    symbols, structors = list[llvm.Func | llvm.Global](), dict[str, list[tuple[int, str]]]()
     for op in module.regions[0].entry.ops:
         if isinstance(op, llvm.Func | llvm.Global):
             symbols.append(op)
+        elif isinstance(op, llvm.Structors):
+            structors.setdefault(op.name.replace(".mlir", ""), []).extend(op.entries)
         elif not isinstance(op, builtin.Module):
             raise not_lowered(op)
     hidden = {
@@ -54,6 +58,11 @@ def translate(
             writer.function(op, linkage, attributes)
             if isinstance(op, llvm.Func)
             else writer.variable(op, linkage)
+        )
+    for name, entries in structors.items():
+        rows = (f"{_STRUCTOR} {{i32 {rank}, ptr {symbol(to)}, ptr null}}" for rank, to in entries)
+        texts.append(
+            f"@{name} = appending global [{len(entries)} x {_STRUCTOR}] [{', '.join(rows)}]"
         )
     return "\n".join(texts) + "\n"
 
@@ -106,16 +115,14 @@ class _Writer:
 
     def function(self, op: llvm.Func, linkage: str, attributes: str) -> str:
         type = op.function_type
-        inputs = (
-            [*map(type_text, type.inputs)]
-            if op.is_declaration
-            else [*map(self.typed, op.arguments)]
-        )
+        inputs = [parameter(*pair) for pair in zip_longest(type.inputs, op.arg_attrs or ())]
+        if not op.is_declaration:
+            inputs = [f"{a} {self.value(b)}" for a, b in zip(inputs, op.arguments, strict=True)]
         flags = ["noinline"] * op.no_inline + ["alwaysinline"] * op.always_inline
-        is_fresh = any("llvm.noalias" in each.mapping for each in op.res_attrs or ())
+        result = parameter(llvm.VOID, next(iter(op.res_attrs or ()), None)).removeprefix("void")
         head = (
-            f"{linkage} {op.convention} {'noalias ' * is_fresh}{type_text(type.result)} {self.symbol(op.sym_name)}"
-            f"({', '.join(inputs + ['...'] * type.is_variadic)})"
+            f"{linkage} {op.convention}{result} {type_text(type.result)}"
+            f" {self.symbol(op.sym_name)}({', '.join(inputs + ['...'] * type.is_variadic)})"
         ).removeprefix("external ")
         if op.is_declaration:
             return f"declare {head}"
@@ -147,7 +154,8 @@ class _Writer:
                 yield f"  {self.value(op.results[0])} = {text}" if op.results else f"  {text}"
         for index, successor in enumerate(block.successors):
             if _needs_own_block(block.terminator, index):
-                yield f"{self._edge(block.terminator, index)}:\n  br label %{self._labels[successor]}"
+                yield f"{self._edge(block.terminator, index)}:"
+                yield f"  br label %{self._labels[successor]}"
 
     def variable(self, op: llvm.Global, linkage: str) -> str:
         type = op.global_type
@@ -156,7 +164,7 @@ class _Writer:
         except ir.Error as error:
             raise ir.Error(error.message, op.loc) from None
         if op.initializer.first:
-            contents += " " + self._expression(op.initializer.entry.terminator.operands[0])
+            contents = Initializer(self.value).typed(op.initializer.entry.terminator.operands[0])
         elif op.value is None and linkage not in ("external", "extern_weak"):
             contents += " zeroinitializer"
         words = [
@@ -166,14 +174,8 @@ class _Writer:
             "constant" if op.constant else "global",
         ]
         alignment = op.alignment or layout_of(type).alignment
-        return f"{self.symbol(op.sym_name)} = {' '.join(filter(None, words))} {contents}, align {alignment}"
-
-    def _expression(self, value: ir.Value) -> str:
-        """A value that a global's region computes."""
-        op = value.op
-        if isinstance(op, (llvm.Constant, llvm.AddressOf, *_FILLERS)):
-            return self.value(value)
-        raise ir.Error("a global's value must be a constant, zero or an address", value.loc)
+        head = " ".join(filter(None, words))
+        return f"{self.symbol(op.sym_name)} = {head} {contents}, align {alignment}"
 
 
 def _needs_own_block(op: ir.Op, index: int) -> bool:

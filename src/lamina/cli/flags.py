@@ -1,13 +1,16 @@
 """Command lines in LLVM's style: a flag takes one dash or two, and a value after `=` or a space."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from lamina import ir
 from lamina.ir.errors import suggestion
 
 
 class Flags:
-    """`switches` and `valued` map each flag's name to its help."""
+    """`switches` and `valued` map each flag's name to its help.
+
+    The flags that are `ordered` take a value only after `=`, and are kept in `sequence`.
+    """
 
     def __init__(
         self,
@@ -15,20 +18,26 @@ class Flags:
         arguments: Sequence[str],
         switches: Mapping[str, str],
         valued: Mapping[str, str],
+        ordered: Collection[str] = (),
     ) -> None:
         switches = {**switches, "help": "Show this text"}
         self.switches: list[str] = []
         self.values: dict[str, list[str]] = {name: [] for name in valued}
+        self.sequence: list[tuple[str, str]] = []
         inputs, words = [], iter(arguments)
         for word in words:
             name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
             if word == "-" or not word.startswith("-"):
                 inputs.append(word)
+            elif name in ordered:
+                self.sequence.append((name, value))
             elif name in switches:
                 self.switches += [name] * (value.lower() not in ("false", "0"))
             elif name not in valued:
-                advice = suggestion(name, [*switches, *valued])
-                raise ir.Error(f"{command} has no flag '{name}'{advice}")
+                advice = suggestion(name, [*switches, *valued, *ordered])
+                raise ir.Error(
+                    f"{command} has no flag{' or pass' * bool(ordered)} '{name}'{advice}"
+                )
             elif (given := value if equals else next(words, None)) is not None:
                 self.values[name].append(given)
             else:
@@ -36,12 +45,18 @@ class Flags:
         if len(inputs) > 1:
             raise ir.Error(f"{command} reads one file, but was given {' and '.join(inputs)}")
         self.input = inputs[0] if inputs else "-"
-        lines = (f"  -{name:<28} {text}\n" for name, text in {**valued, **switches}.items())
+        lines = (f"  -{name:<36} {text}\n" for name, text in {**valued, **switches}.items())
         self.help = f"Usage: {command} [FLAG]... [FILE]\n\n{''.join(lines)}"
 
     def value(self, name: str, default: str) -> str:
         """The last that was given."""
         return [default, *self.values[name]][-1]
+
+    def choice(self, name: str, choices: Sequence[str]) -> str:
+        """The first is the default."""
+        if (value := self.value(name, choices[0])) not in choices:
+            raise ir.Error(f"-{name} is one of {', '.join(choices)}, not '{value}'")
+        return value
 
     def listed(self, name: str) -> list[str]:
         """All that were given, each of which may be a list with commas."""

@@ -18,6 +18,7 @@ from lamina.cli.reporting import default_signals, exit_status, read_input, write
 from lamina.dialects import builtin, llvm
 from lamina.ir.errors import suggestion
 from lamina.lowering.entries import add_entry
+from lamina.lowering.fixed_vectors import fix_vector_scale
 from lamina.rewrite import run_pipeline
 from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
@@ -28,11 +29,14 @@ _VALUED = {
     "shared-libs": "Libraries to load. Those of MLIR's runner are built in, and need no files",
     "object-filename": "Where -dump-object-file writes; by default the input's name and .o",
     "march": "The architecture, which must be this machine's",
+    "matrix-default-layout": "Of LLVM's matrix intrinsics: column-major (the default) or row-major",
     "mattr": "Accepted; code is compiled for all that this processor has",
 }
 _SWITCHES = {
     **{f"O{level}": f"Optimize at LLVM's level {level}" for level in range(4)},
     "dump-object-file": "Write the machine code to a file",
+    "enable-matrix": "Accepted; LLVM's matrix intrinsics are always lowered",
+    "matrix-allow-contract": "Accepted; products of matrices are rounded at each step",
     "no-implicit-module": "The input must be one module",
     "sanitize": "Stop at a misuse of memory, and report leaks",
 }
@@ -83,6 +87,7 @@ def _lower(module: ir.Op, sanitize: bool) -> None:
     pipeline.drop_schedules(module)
     ops = module.walk()
     if all(op.name.startswith("llvm.") or isinstance(op, builtin.Module) for op in ops):
+        fix_vector_scale(module)
         return
     # Once a buffer is taken apart into pointers, no analysis can tell who frees it.
     as_written = any(
@@ -96,9 +101,7 @@ def _lower(module: ir.Op, sanitize: bool) -> None:
     run_pipeline(module, pipeline.default_pipeline(options), verify_each=False)
 
 
-def _check_flags(flags: Flags, result: str) -> None:
-    if result not in _RESULTS:
-        raise ir.Error(f"-entry-point-result is one of {', '.join(_RESULTS)}, not '{result}'")
+def _check_architecture(flags: Flags) -> None:
     host = platform.machine()
     if (wanted := flags.value("march", host)).replace("-", "_") != host:
         raise ir.Error(f"this machine is {host}, and cannot run code for {wanted}")
@@ -124,24 +127,33 @@ def _run(arguments: Sequence[str]) -> int:
     if "help" in flags.switches:
         write_output("-", flags.help)
         return 0
-    name, result = flags.value("e", "main"), flags.value("entry-point-result", "f32")
-    _check_flags(flags, result)
+    name, result = flags.value("e", "main"), flags.choice("entry-point-result", [*_RESULTS])
+    layout = flags.choice("matrix-default-layout", ["column-major", "row-major"])
+    _check_architecture(flags)
     module, sanitize = _read(flags), "sanitize" in flags.switches
     entry, locate = _find_entry(module, name, result), locator(module)
     entry.update(sym_visibility=None)
     signature = entry.signature
     _load_libraries(flags.listed("shared-libs"))
     _lower(module, sanitize)
-    assert isinstance(function := module.symbols()[name], llvm.Func)
+    function = module.symbols()[name]
+    assert isinstance(function, llvm.Func)
     add_entry(_ENTRY, function, signature)
     levels = [int(switch[1]) for switch in flags.switches if switch[0] == "O"]
     dumps = "dump-object-file" in flags.switches
     exported = [_ENTRY, *(_visible_names(module) if dumps else ())]
-    linked = link(module, exported, sanitize=sanitize, level=[_DEFAULT_LEVEL, *levels][-1])
+    linked = link(
+        module,
+        exported,
+        sanitize=sanitize,
+        level=[_DEFAULT_LEVEL, *levels][-1],
+        matrix_layout=layout,
+    )
     if dumps:
         write_output(flags.value("object-filename", f"{flags.input}.o"), linked.code)
     frame = (_RESULTS[result] or ctypes.c_int64)()
-    _call(linked.library[_ENTRY], ctypes.addressof(frame), locate)
+    for function_name in _ENTRY, *linked.destructors:
+        _call(linked.library[function_name], ctypes.addressof(frame), locate)
     if result != "void":
         print(f"{frame.value:e}" if result == "f32" else frame.value)
     return 0

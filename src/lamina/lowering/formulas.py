@@ -19,6 +19,10 @@ class Term:
     def is_float(self) -> bool:
         return isinstance(ir.element_type(self.value.type), ir.FloatType)
 
+    @property
+    def bits(self) -> int:
+        return ir.bit_width(ir.element_type(self.value.type))
+
     def like(self, other: "Term | float") -> "Term":
         if isinstance(other, Term):
             return other
@@ -40,17 +44,17 @@ class Term:
         assert isinstance(model, Term)
         return self.apply(arith.Select, model.like(yes), model.like(no))
 
-    def _compare(self, predicate: str, other: "Term | float") -> "Term":
+    def compare(self, predicate: str, other: "Term | float") -> "Term":
         operands = self.value, self.like(other).value
         if self.is_float:
             return Term(self.b, self.b(arith.CmpF(_ORDERED[predicate], *operands)))
         return Term(self.b, self.b(arith.CmpI(predicate, *operands)))
 
     def equals(self, other: "Term | float") -> "Term":
-        return self._compare("eq", other)
+        return self.compare("eq", other)
 
     def differs(self, other: "Term | float") -> "Term":
-        return self._compare("ne", other)
+        return self.compare("ne", other)
 
     def is_nan(self) -> "Term":
         return self.differs(self)
@@ -62,16 +66,22 @@ class Term:
         return abs(self) < float("inf")
 
     def __lt__(self, other: "Term | float") -> "Term":
-        return self._compare("slt", other)
+        return self.compare("slt", other)
 
     def __gt__(self, other: "Term | float") -> "Term":
-        return self._compare("sgt", other)
+        return self.compare("sgt", other)
 
     def __add__(self, other: "Term | float") -> "Term":
         return self.apply(arith.AddF if self.is_float else arith.AddI, other)
 
     def __sub__(self, other: "Term | float") -> "Term":
         return self.apply(arith.SubF if self.is_float else arith.SubI, other)
+
+    def __rsub__(self, other: float) -> "Term":
+        return self.like(other) - self
+
+    def __rtruediv__(self, other: float) -> "Term":
+        return self.like(other) / self
 
     def __mul__(self, other: "Term | float") -> "Term":
         return self.apply(arith.MulF if self.is_float else arith.MulI, other)

@@ -5,6 +5,7 @@ from hashlib import sha1
 
 from lamina import ir
 from lamina.dialects import llvm
+from lamina.lowering.llvm_values import in_space
 from lamina.spec import SymbolTable, symbol_name
 
 
@@ -37,6 +38,7 @@ def call_external(
     allocates: bool = False,
 ) -> llvm.Call:
     """Inserts a call of a function of the C library or the runtime, declaring it if need be."""
+    arguments = [in_space(b, x) if isinstance(x.type, llvm.PointerType) else x for x in arguments]
     module, inputs = _module_of(b), tuple(value.type for value in arguments)
     type, found = llvm.FunctionType(result or llvm.VOID, inputs), _find(module, name)
     if found is None:

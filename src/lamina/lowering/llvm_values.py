@@ -172,6 +172,10 @@ def spill(b: ir.Builder, value: ir.Value) -> ir.Value:
     return slot
 
 
+def in_space(b: ir.Builder, pointer: ir.Value, type: ir.Type = llvm.PTR) -> ir.Value:
+    return pointer if pointer.type is type else b(llvm.AddrSpaceCast(pointer, type))
+
+
 def offset_by(b: ir.Builder, pointer: ir.Value, count: Index, type: ir.Type = ir.I8) -> ir.Value:
     return pointer if count == 0 else b(llvm.GEP.build(pointer, type, [as_value(b, count)]))
 

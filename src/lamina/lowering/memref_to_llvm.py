@@ -77,10 +77,8 @@ def allocate(rw: Converter, op: memref.AllocLike, allocator: Allocator) -> ir.Va
         raise ir.Refusal(f"{type} is larger than the address space")
     size = values.as_value(rw, values.multiply(rw, count, element.size))
     pointers = allocator(size, max(op.alignment or 1, element.alignment))
-    if pointer_type(type) is not llvm.PTR:
-        first, second = (rw(llvm.AddrSpaceCast(p, pointer_type(type))) for p in pointers)
-        pointers = first, second
-    return make_descriptor(rw, type, *pointers, offset, sizes, strides)
+    allocated, aligned = (values.in_space(rw, pointer, pointer_type(type)) for pointer in pointers)
+    return make_descriptor(rw, type, allocated, aligned, offset, sizes, strides)
 
 
 def on_heap(rw: Converter, malloc: Callable[[ir.Value], ir.Value]) -> Allocator:
@@ -112,8 +110,7 @@ def _alloca(op: memref.Alloca, rw: Converter) -> Outcome:
 
 
 def allocated_pointer(rw: Converter, buffer: ir.Value) -> ir.Value:
-    pointer = pointers_of(rw, buffer)[0]
-    return pointer if pointer.type is llvm.PTR else rw(llvm.AddrSpaceCast(pointer, llvm.PTR))
+    return values.in_space(rw, pointers_of(rw, buffer)[0])
 
 
 @rule(memref.Dealloc)

@@ -14,7 +14,6 @@ from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.faults import site
 from lamina.lowering.llvm_descriptors import Descriptor, converted_indices
 from lamina.lowering.llvm_symbols import call_external
-from lamina.lowering.llvm_types import pointer_type
 from lamina.lowering.memref_to_llvm import allocated_pointer, element_size
 from lamina.rewrite import Converter, Outcome, RuleSet, replace
 from lamina.spec import READ, WRITE, Access, Index, SymbolResolver
@@ -31,9 +30,6 @@ def prepare(root: ir.Op) -> None:
     """Ends the life of stack buffers with their scopes, and refuses what cannot be checked."""
     symbols = SymbolResolver()
     for op in root.walk():
-        for type in (*op.result_types, *op.operand_types):
-            if isinstance(type, ir.MemRefType) and pointer_type(type) is not llvm.PTR:
-                raise ir.Error("the sanitizer cannot check buffers in other memory spaces", op.loc)
         if isinstance(op, memref.GetGlobal):
             definition = symbols.lookup(op, op.symbol)
             ir.set_attr(
@@ -87,7 +83,8 @@ def _global(op: memref.GetGlobal, rw: Converter) -> Outcome:
         size = memref.type_of(op.result).element_count * element_size(rw, op.result)
         storage = STORAGE.index("constant" if _IS_CONSTANT in op.attrs else "global")
         arguments = [start, *_numbers(rw, size, storage)]
-        return call_external(rw, "lamina_checked_global", arguments, llvm.PTR).results[0]
+        (record,) = call_external(rw, "lamina_checked_global", arguments, llvm.PTR).results
+        return values.in_space(rw, record, start.type)
 
     return memref_to_llvm.global_buffer(rw, op, record)
 

@@ -75,7 +75,7 @@ def _print_number(rw: Converter, value: ir.Value) -> None:
         wide = arith.convert(rw, value, ir.F32 if bits <= 32 else ir.F64)
         call_external(rw, f"print{str(wide.type).upper()}", [wide])
         return
-    signed = not (type in (ir.INDEX, ir.I1) or getattr(type, "sign", "") == "u")
+    signed = bits > 1 and type is not ir.INDEX and getattr(type, "sign", "") != "u"
     number = resize(rw, rw.converted(value), round_up(bits, 64), signed=signed)
     if bits <= 64:
         call_external(rw, "printI64" if signed else "printU64", [number])

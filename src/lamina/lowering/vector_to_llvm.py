@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lamina import ir
 from lamina.dialects import llvm, memref, vector
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import call_intrinsic
+from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.llvm_descriptors import Descriptor
 from lamina.lowering.llvm_types import layout_of
 from lamina.rewrite import Converter, Outcome, RuleSet
@@ -51,7 +51,20 @@ def _reduction(op: vector.Reduction, rw: Converter) -> Outcome:
 @rule(vector.BitCast)
 def _bitcast(op: vector.BitCast, rw: Converter) -> Outcome:
     type = values.row_type(rw.types(op.result.type))
-    return values.map_rows(rw, lambda row: rw(llvm.Bitcast(row, type)), [rw.converted(op.source)])
+    return values.map_rows(rw, lambda row: _reread(rw, row, type), [rw.converted(op.source)])
+
+
+def _reread(b: ir.Builder, row: ir.Value, type: ir.Type) -> ir.Value:
+    assert isinstance(type, ir.VectorType)
+    old, new = (ir.bit_width(ir.element_type(each)) for each in (row.type, type))
+    if max(old, new) % min(old, new) == 0 or type.is_scalable:
+        return b(llvm.Bitcast(row, type))
+    # LLVM 22 folds a constant to the wrong length if its lanes straddle the new ones.
+    whole = ir.IntegerType(new * type.element_count)
+    copies = type.replace(element_type=whole)
+    bits = values.splat(b, b(llvm.Bitcast(b(llvm.Freeze(row)), whole)), copies)
+    shifts = values.constant(b, ir.DenseAttr.of(copies, range(0, whole.bits, new)), copies)
+    return b(llvm.Bitcast(resize(b, b(llvm.LShr(bits, shifts)), new, signed=False), type))
 
 
 @rule(vector.Step)

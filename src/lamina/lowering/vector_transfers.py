@@ -168,8 +168,11 @@ def _moves_a_buffer(op: ir.Op) -> bool:
 
 
 @define_pass("convert-vector-to-scf")
-def convert_transfers(root: ir.Op) -> None:
-    """Rewrite vector transfers on buffers as loads and stores, masked or guarded at the edges."""
+def convert_transfers(root: ir.Op, *, full_unroll: bool = False) -> None:
+    """Rewrite vector transfers on buffers as loads and stores, masked or guarded at the edges.
+
+    `full-unroll` asks for a load or store for each row, with no loop, which is what Lamina makes.
+    """
     unwrap_masked_transfers(root)
     print_in_loops(root)
     _bypass_padded_casts(root)

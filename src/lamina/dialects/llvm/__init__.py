@@ -43,6 +43,14 @@ from lamina.dialects.llvm.arithmetic import (
 )
 from lamina.dialects.llvm.attributes import CallingConvention, FastMath, Linkage, TailCallKind
 from lamina.dialects.llvm.branches import Br, CondBr, Switch, Unreachable
+from lamina.dialects.llvm.foreign import (
+    CallIntrinsic,
+    GlobalCtors,
+    GlobalDtors,
+    InlineAsm,
+    Structors,
+    VaArg,
+)
 from lamina.dialects.llvm.intrinsics import Intrinsic, intrinsic
 from lamina.dialects.llvm.memory import (
     GEP,
@@ -99,6 +107,7 @@ __all__ = [
     "Bitcast",
     "Br",
     "Call",
+    "CallIntrinsic",
     "CallingConvention",
     "Cast",
     "CmpXchg",
@@ -124,7 +133,10 @@ __all__ = [
     "Func",
     "FunctionType",
     "Global",
+    "GlobalCtors",
+    "GlobalDtors",
     "ICmp",
+    "InlineAsm",
     "InsertElement",
     "InsertValue",
     "IntToPtr",
@@ -150,6 +162,7 @@ __all__ = [
     "ShuffleVector",
     "Store",
     "StructType",
+    "Structors",
     "Sub",
     "Switch",
     "TailCallKind",
@@ -159,6 +172,7 @@ __all__ = [
     "URem",
     "Undef",
     "Unreachable",
+    "VaArg",
     "VoidType",
     "XOr",
     "ZExt",

@@ -127,12 +127,10 @@ _declare(
     result=Result(Derived(lambda t: types.StructType((t, ir.with_element_type(t, ir.I1))), "a")),
 )
 
+_INTEGER_REDUCTIONS = ("add", "mul", "and", "or", "xor", "smax", "smin", "umax", "umin")
 _LANE = Derived(ir.element_type, "vector")
 _declare(
-    " ".join(
-        f"vector.reduce.{op}"
-        for op in ("add", "mul", "and", "or", "xor", "smax", "smin", "umax", "umin")
-    ),
+    " ".join(f"vector.reduce.{op}" for op in _INTEGER_REDUCTIONS),
     vector=Operand(types.VECTOR.of(INTEGER)),
     result=Result(_LANE),
 )
@@ -154,6 +152,79 @@ _declare("vector.interleave2", a=Operand(_VECTOR), b=Operand(_VECTOR), result=Re
 _declare("vector.deinterleave2", vector=Operand(types.VECTOR), result=Result(types.AGGREGATE))
 _declare("stepvector", syntax="attr-dict `:` type($result)", result=Result(types.VECTOR))
 _declare("vscale", result=Result(INTEGER))
+_declare(
+    "get.active.lane.mask",
+    syntax="$base `,` $end attr-dict `:` type($base) `,` type($end) `to` type($result)",
+    base=Operand(INTEGER),
+    end=Operand(INTEGER),
+    result=Result(_MASK),
+)
+
+_declare(
+    "matrix.multiply",
+    syntax="$lhs `,` $rhs attr-dict `:` `(` type($lhs) `,` type($rhs) `)` `->` type($result)",
+    lhs=Operand(types.VECTOR),
+    rhs=Operand(types.VECTOR),
+    lhs_rows=Prop(kinds.I32),
+    lhs_columns=Prop(kinds.I32),
+    rhs_columns=Prop(kinds.I32),
+    result=Result(types.VECTOR),
+)
+_declare(
+    "matrix.transpose",
+    syntax="$matrix attr-dict `:` type($matrix) `into` type($result)",
+    matrix=Operand(types.VECTOR),
+    rows=Prop(kinds.I32),
+    columns=Prop(kinds.I32),
+    result=Result(types.VECTOR),
+)
+
+
+def _predicated() -> dict[str, Any]:
+    """A lane is active if the mask has it, and it lies below the length."""
+    return {"mask": Operand(_MASK), "length": Operand(ir.I32)}
+
+
+for _names, _type in (
+    ("add sub mul sdiv udiv srem urem ashr lshr shl or and xor smax smin umax umin", _INTEGERS),
+    ("fadd fsub fmul fdiv frem", _FLOATS),
+):
+    _declare(
+        " ".join(f"vp.{name}" for name in _names.split()),
+        a=Operand(_type),
+        b=Operand(_type),
+        **_predicated(),
+        result=Result(_type),
+    )
+_declare(
+    " ".join(f"vp.reduce.{op}" for op in (*_INTEGER_REDUCTIONS, "fadd", "fmul", "fmax", "fmin")),
+    start=Operand(_LANE),
+    vector=Operand(types.VECTOR),
+    **_predicated(),
+    result=Result(_LANE),
+)
+_declare(
+    "vp.select vp.merge",
+    condition=Operand(_MASK),
+    a=Operand(_VECTOR),
+    b=Operand(_VECTOR),
+    length=Operand(ir.I32),
+    result=Result(_VECTOR),
+)
+_declare(
+    "vp.load",
+    pure=False,
+    address=Operand(types.POINTER, READ),
+    **_predicated(),
+    result=Result(types.VECTOR),
+)
+_declare(
+    "vp.store",
+    pure=False,
+    value=Operand(types.VECTOR),
+    address=Operand(types.POINTER, WRITE),
+    **_predicated(),
+)
 
 for _read, _write, _addresses in (
     ("load", "store", types.POINTER),
@@ -230,6 +301,26 @@ _declare(
     pure=False,
     syntax="$saved attr-dict `:` type($saved)",
     saved=Operand(types.POINTER),
+)
+_declare(
+    "vastart vaend lifetime.start lifetime.end",
+    pure=False,
+    syntax="$address attr-dict `:` type($address)",
+    address=Operand(types.POINTER),
+)
+_declare(
+    "vacopy",
+    pure=False,
+    syntax="$source `to` $target attr-dict `:` type(operands)",
+    target=Operand(types.POINTER),
+    source=Operand(types.POINTER),
+)
+_declare(
+    "expect",
+    syntax="$value `,` $expected attr-dict `:` type($value)",
+    value=Operand(_INTEGERS),
+    expected=Operand(_INTEGERS),
+    result=Result(_INTEGERS),
 )
 _declare("trap debugtrap", pure=False, syntax="attr-dict")
 _declare(
