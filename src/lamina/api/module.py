@@ -1,11 +1,14 @@
 """Reading a program."""
 
+import re
 from os import PathLike
 from pathlib import Path
 
 from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.text import parse_module, print_op, read_source, room_for_ir
+
+_OLD_UTILITY = re.compile(r"print_(memref_|flops)")
 
 
 class Module:
@@ -35,6 +38,25 @@ def load(source: Source | ir.Source) -> ir.Op:
         raise TypeError(
             f"a program is MLIR text, a path or a lamina.Module, not {type(source).__name__}"
         )
-    module = parse_module(read_source(Path(source)) if isinstance(source, PathLike) else source)
-    verify(module)
+    if isinstance(source, str):
+        source = ir.Source(source.removeprefix("\ufeff"))
+    elif isinstance(source, PathLike):
+        source = read_source(Path(source))
+    module = read_module(source)
+    if _OLD_UTILITY.search(source.text):
+        from lamina.legacy.files import rename_utilities
+
+        rename_utilities(module)
+    return module
+
+
+def read_module(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
+    """Parses and verifies. Text that is not MLIR 22 is tried as that of an older release."""
+    try:
+        module = parse_module(source, allow_unregistered=allow_unregistered)
+        verify(module)
+    except ir.Error as error:
+        from lamina.legacy.files import reread
+
+        return reread(source, allow_unregistered, error)
     return module

@@ -69,6 +69,10 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument(
         "-o", dest="output", default="-", metavar="OUT", help="write here; a .html file gets a page"
     )
+
+    add = command("upgrade", "Print a file of MLIR 14 to 21 as MLIR 22.").add_argument
+    add("-o", dest="output", default="-", metavar="OUT", help="write here, which may be FILE")
+    add("--allow-unregistered-dialect", action="store_true", help="keep ops of unknown dialects")
     return parser
 
 

@@ -2,77 +2,93 @@
 
 import re
 import sys
-import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
 
 from lamina import ir
-from lamina.analysis.verifier import verify
 from lamina.api.catalog import announce_builtin_passes
+from lamina.api.module import read_module
+from lamina.cli import tracing
 from lamina.cli.expectations import check_expectations
+from lamina.cli.flags import Flags
 from lamina.cli.reporting import exit_status, read_input, report, write_output
-from lamina.ir.errors import suggestion
 from lamina.rewrite.passes import find_pass, pass_names
-from lamina.rewrite.pipeline import Nested, Step, parse_pipeline, run_pipeline
-from lamina.text import parse_module, print_op, room_for_ir
+from lamina.rewrite.pipeline import (
+    Nested,
+    Pipeline,
+    Step,
+    parse_pipeline,
+    pipeline_text,
+    run_pipeline,
+)
+from lamina.spec import registry
+from lamina.text import print_op, room_for_ir
 
-_SPLIT_MARKER = "// -----"
-_SWITCHES = {
-    "allow-unregistered-dialect": "Keep ops, types and attributes of unknown dialects",
-    "split-input-file": f"Treat each part between '{_SPLIT_MARKER}' lines as a file of its own",
-    "verify-diagnostics": "Succeed only if the errors match the 'expected-error' comments",
-    "mlir-print-op-generic": "Print the generic form",
-    "mlir-print-ir-before-all": "Print the IR to standard error before each pass",
-    "mlir-print-ir-after-all": "Print the IR to standard error after each pass",
-    "mlir-timing": "Print the time that each pass took to standard error",
-    "help": "Show this text",
+_MARKER = "// -----"
+#: The flags that take a value only after `=`, if at all.
+_OPTIONAL = {
+    "split-input-file": f"Treat the parts between '{_MARKER}', or another marker, as separate files",
+    "verify-each": "Verify the IR after each pass that changes it; on unless it is =0",
 }
-_VALUED = {
+SWITCHES = {
+    **_OPTIONAL,
+    "allow-unregistered-dialect": "Keep ops, types and attributes of unknown dialects",
+    "verify-diagnostics": "Succeed only if the diagnostics match the 'expected-*' comments",
+    "verify-roundtrip": "Check that the input, once printed, reads back the same",
+    "mlir-print-op-generic": "Print the generic form",
+    "mlir-print-debuginfo": "Print the location of each op and block argument",
+    "mlir-print-local-scope": "Print types, attributes and locations in place, with no aliases",
+    "mlir-print-skip-regions": "Print each region as {...}",
+    **tracing.SWITCHES,
+    "mlir-disable-threading": "Run passes on one thread, as Lamina always does",
+    "dump-pass-pipeline": "Print the passes in nested form to standard error, before running them",
+    "list-passes": "Print the passes and their options",
+    "show-dialects": "Print the names of the dialects",
+    "version": "Print Lamina's version",
+}
+VALUED = {
     "o": "Write to this file, not to standard output",
     "pass-pipeline": "Passes in nested form, such as 'builtin.module(func.func(cse))'",
+    "p": "Short for -pass-pipeline",
+    "output-split-marker": "What to print between the parts of a split file",
+    "mlir-elide-elementsattrs-if-larger": "Leave out constants with more elements than this",
+    **tracing.VALUED,
 }
+
+
+def _pipeline(flags: Flags) -> Pipeline:
+    steps = [Step.named(*given) for given in flags.sequence if given[0] not in _OPTIONAL]
+    if not (text := flags.value("pass-pipeline", flags.value("p", ""))):
+        return steps
+    if steps:
+        raise ir.Error("-pass-pipeline cannot be combined with passes that are given as flags")
+    match parse_pipeline(text):
+        case [Nested("builtin.module" | "any", nested)]:
+            return nested
+    raise ir.Error("a pass pipeline must be wrapped in 'builtin.module(...)'")
 
 
 class Invocation:
-    """A command line. Flags take one dash or two, and passes run in the order given."""
+    """What a command line asks for."""
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self.switches: set[str] = set()
-        self.values: dict[str, str] = {}
-        self.pipeline: list[Step | Nested] = []
-        self.nanoseconds: Counter[str] = Counter()
-        inputs, words, passes = [], iter(arguments), pass_names()
-        for word in words:
-            name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
-            if word == "-" or not word.startswith("-"):
-                inputs.append(word)
-            elif name in _SWITCHES:
-                self.switches.update([name] * (value.lower() not in ("false", "0")))
-            elif name in _VALUED:
-                self.values[name] = value if equals else next(words, "")
-            elif name in passes:
-                self.pipeline.append(Step.named(name, value))
-            else:
-                advice = suggestion(name, [*_SWITCHES, *_VALUED, *passes])
-                raise ir.Error(f"lamina-opt has no flag or pass '{name}'{advice}")
-        if len(inputs) > 1:
-            raise ir.Error(f"lamina-opt reads one file, but was given {' and '.join(inputs)}")
-        self.input = inputs[0] if inputs else "-"
-        if "pass-pipeline" in self.values:
-            self._take_pipeline(self.values["pass-pipeline"])
-
-    def _take_pipeline(self, text: str) -> None:
-        if self.pipeline:
-            raise ir.Error("-pass-pipeline cannot be combined with passes that are given as flags")
-        match parse_pipeline(text):
-            case [Nested("builtin.module" | "any", steps)]:
-                self.pipeline += steps
-            case _:
-                raise ir.Error("a pass pipeline must be wrapped in 'builtin.module(...)'")
+    def __init__(self, flags: Flags) -> None:
+        self._switches, self.pipeline = flags.switches, _pipeline(flags)
+        self._verifies_each = dict(flags.sequence).get("verify-each") not in ("0", "false")
+        most = flags.value("mlir-elide-elementsattrs-if-larger", "")
+        if not re.fullmatch("[0-9]{0,18}", most):
+            raise ir.Error(f"-mlir-elide-elementsattrs-if-larger needs a number, not '{most}'")
+        self._print = partial(
+            print_op,
+            generic="mlir-print-op-generic" in self._switches,
+            locations="mlir-print-debuginfo" in self._switches,
+            inline="mlir-print-local-scope" in self._switches,
+            skip_regions="mlir-print-skip-regions" in self._switches,
+            most_elements=int(most) if most else None,
+        )
+        self.tracer = tracing.Tracer(flags, self._print)
 
     def process(self, source: ir.Source) -> str:
-        if "verify-diagnostics" not in self.switches:
+        if "verify-diagnostics" not in self._switches:
             return self._optimize(source)
         try:
             output = self._optimize(source)
@@ -82,73 +98,75 @@ class Invocation:
         check_expectations(source, None)
         return output
 
+    def _read(self, source: ir.Source) -> ir.Op:
+        return read_module(source, "allow-unregistered-dialect" in self._switches)
+
     @room_for_ir()
     def _optimize(self, source: ir.Source) -> str:
-        module = parse_module(
-            source, allow_unregistered="allow-unregistered-dialect" in self.switches
-        )
-        verify(module)
-        run_pipeline(module, self.pipeline, observer=self._observe)
-        return self._print(module) + "\n"
-
-    def _print(self, op: ir.Op) -> str:
-        return print_op(op, generic="mlir-print-op-generic" in self.switches)
-
-    @contextmanager
-    def _observe(self, step: Step, op: ir.Op) -> Iterator[None]:
-        def dump(when: str) -> None:
-            if f"mlir-print-ir-{when.lower()}-all" in self.switches:
-                print(
-                    f"// -----// IR Dump {when} {name} //----- //\n{self._print(op)}",
-                    file=sys.stderr,
-                )
-
-        name = step.definition.name
-        dump("Before")
-        start = time.perf_counter_ns()
-        yield
-        self.nanoseconds[name] += time.perf_counter_ns() - start
-        dump("After")
+        with self.tracer.timed("Parser"):
+            module = self._read(source)
+        for generic in (False, True) if "verify-roundtrip" in self._switches else ():
+            again = self._read(ir.Source(print_op(module, generic=generic), "<printed>"))
+            if print_op(again, generic=True) != print_op(module, generic=True):
+                raise ir.Error("this reads back differently once it is printed", module.loc)
+        observer = self.tracer.observe
+        run_pipeline(module, self.pipeline, verify_each=self._verifies_each, observer=observer)
+        with self.tracer.timed("Output"):
+            return self._print(module) + "\n"
 
 
-def split_source(source: ir.Source) -> Iterator[ir.Source]:
-    """The parts between marker lines, which keep their line numbers."""
+def split_source(source: ir.Source, marker: str = _MARKER) -> Iterator[ir.Source]:
+    """The parts between markers, which keep their line numbers."""
     line = source.first_line
-    for text in re.split(rf"{_SPLIT_MARKER}(?![-/])", source.text):
+    for text in re.split(rf"{re.escape(marker)}(?![-/])", source.text):
         yield ir.Source(text, source.name, line)
         line += text.count("\n")
 
 
-def _help() -> str:
-    lines = ["Usage: lamina-opt [FLAG | PASS]... [FILE]", "", "Flags:"]
-    lines += (f"  -{name:<32} {text}" for name, text in (_VALUED | _SWITCHES).items())
-    lines += "", "Passes, with options as in -name='option=value flag':"
+def _pass_list() -> str:
+    lines = []
     for definition in map(find_pass, pass_names()):
-        lines.append(f"  -{definition.name:<32} {definition.summary}")
-        lines += (f"      {option}" for option in definition.option_types)
-    return "\n".join(lines) + "\n"
+        lines.append(f"  -{definition.name:<36} {definition.summary}\n")
+        lines += (f"      {definition.usage(option)}\n" for option in definition.option_types)
+    return "".join(lines)
+
+
+def _information(flags: Flags) -> str | None:
+    """What is printed in place of any IR."""
+    if "help" in flags.switches:
+        return f"{flags.help}\nPasses, with options as in -name='option=value flag':\n{_pass_list()}"
+    if "list-passes" in flags.switches:
+        return _pass_list()
+    if "show-dialects" in flags.switches:
+        return f"Available Dialects: {','.join(registry.dialect_names())}\n"
+    if "version" in flags.switches:
+        from importlib.metadata import version  # Slow to load.
+
+        return f"Lamina {version('lamina')}, for MLIR 22\n"
+    return None
 
 
 def _run(arguments: Sequence[str]) -> int:
     announce_builtin_passes()
-    invocation = Invocation(arguments)
-    if "help" in invocation.switches:
-        write_output("-", _help())
+    flags = Flags("lamina-opt", arguments, SWITCHES, VALUED, {*_OPTIONAL, *pass_names()})
+    if text := _information(flags):
+        write_output("-", text)
         return 0
-    source, outputs, status = read_input(invocation.input), [], 0
-    for part in split_source(source) if "split-input-file" in invocation.switches else [source]:
+    invocation, marker = Invocation(flags), dict(flags.sequence).get("split-input-file")
+    if "dump-pass-pipeline" in flags.switches:
+        print(f"builtin.module({pipeline_text(invocation.pipeline)})", file=sys.stderr)
+    source, outputs, status = read_input(flags.input), [], 0
+    for part in [source] if marker is None else split_source(source, marker or _MARKER):
         try:
             outputs.append(invocation.process(part))
         except ir.Error as error:
             report(error)
             outputs.append("")
             status = 1
-    destination = invocation.values.get("o", "-")
+    destination, between = flags.value("o", "-"), flags.value("output-split-marker", _MARKER)
     if status == 0 or destination == "-":
-        write_output(destination, f"{_SPLIT_MARKER}\n".join(outputs))
-    if "mlir-timing" in invocation.switches:
-        for name, nanoseconds in invocation.nanoseconds.items():
-            print(f"{nanoseconds / 1e9:10.4f} s  {name}", file=sys.stderr)
+        write_output(destination, (between and f"{between}\n").join(outputs))
+    invocation.tracer.report_times()
     return status
 
 

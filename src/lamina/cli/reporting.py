@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,10 @@ from lamina.text import decode_source, read_source
 def exit_status(job: Callable[[], int]) -> int:
     """Runs a command. A fault of the input is a message and status 1, never a traceback."""
     try:
-        status = job()
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", FutureWarning)
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            status = job()
         sys.stdout.flush()
     except ir.Error as error:
         report(error)

@@ -37,6 +37,8 @@ class OpDef(ir.Op):
     parents: ClassVar[tuple[str, ...]] = ()
     #: The constant ops that are tried, in order, for an attribute that this op folds to.
     constant_ops: ClassVar[tuple[str, ...]] = ("arith.constant", "complex.constant", "ub.poison")
+    #: Whether the op can be found by its name.
+    is_registered: ClassVar[bool] = True
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         cls._declared = {k: v for k, v in vars(cls).items() if isinstance(v, Field)}
@@ -51,7 +53,8 @@ class OpDef(ir.Op):
         cls.hooks = {hook: [body[hook] for body in lineage if hook in body][1:] for hook in _HOOKS}
         for field in fields.values():
             setattr(cls, field.name, property(cls.schema.accessor(field)))
-        registry.register_op(cls)
+        if cls.is_registered:
+            registry.register_op(cls)
 
     def __init__(
         self, *ordered: Any, attrs: Mapping[str, ir.Attribute] | None = None, **given: Any

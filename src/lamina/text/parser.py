@@ -256,7 +256,7 @@ class Parser(AttributeParser):
         advice = suggestion(name if dot else f"func.{name}", registry.loaded_ops())
         return self.error(f"there is no op '{name}'{advice}", offset)
 
-    def _generic_op(self) -> ir.Op:
+    def _generic_class(self) -> builtins.type[ir.Op]:
         offset, name = self.offset, self.string()
         if "\0" in name:
             raise self.error("an op's name cannot have a null character", offset)
@@ -269,6 +269,10 @@ class Parser(AttributeParser):
             ):
                 raise self._unknown_op(name, offset)
             cls = registry.unregistered_op(name)
+        return cls
+
+    def _generic_op(self) -> ir.Op:
+        cls = self._generic_class()
         # The regions of an op in generic form keep the default dialect, unless it has its own.
         self._op_class = cls if getattr(cls, "default_dialect", "") else None
         refs = self.operands("(")

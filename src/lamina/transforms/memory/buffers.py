@@ -76,6 +76,9 @@ def copy(b: ir.Builder, source: ir.Value, target: ir.Value, reason: str) -> None
 def allocate_like(
     b: ir.Builder, model: ir.Value, type: ir.Type, reason: str, alignment: int | None = None
 ) -> ir.Value:
+    if isinstance(model.type, ir.UnrankedMemRefType) and isinstance(model.op, memref.Cast):
+        ranked = model.op.source
+        return cast(b, allocate_like(b, ranked, row_major(ranked.type), reason, alignment), type)
     sizes = memref.sizes(b, model) if isinstance(model.type, ir.MemRefType) else []
     return allocate(b, type, sizes, reason, alignment)
 
