@@ -12,6 +12,10 @@ PASS_MODULES = {
     "transforms.linalg.tiling": ["linalg-tile"],
     "transforms.linalg.vectorization": ["linalg-vectorize"],
     "transforms.loops.invariant_code": ["loop-invariant-code-motion"],
+    "transforms.loops.transfer_hoisting": [
+        "hoist-redundant-vector-transfers",
+        "hoist-redundant-vector-broadcasts",
+    ],
     "transforms.loops.subset_hoisting": ["loop-invariant-subset-hoisting"],
     "transforms.memory.arena": ["buffer-arena"],
     "transforms.memory.bufferize.one_shot": ["one-shot-bufferize"],
@@ -70,6 +74,7 @@ PASS_MODULES = {
         "linalg-init-tensor-to-alloc-tensor",
     ],
     "schedule.automatic": ["auto-schedule"],
+    "schedule.interpreter": ["transform-interpreter", "transform-preload-library"],
     "schedule.erasure": ["test-transform-dialect-erase-schedule"],
 }
 

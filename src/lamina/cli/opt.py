@@ -134,7 +134,9 @@ def _pass_list() -> str:
 def _information(flags: Flags) -> str | None:
     """What is printed in place of any IR."""
     if "help" in flags.switches:
-        return f"{flags.help}\nPasses, with options as in -name='option=value flag':\n{_pass_list()}"
+        return (
+            f"{flags.help}\nPasses, with options as in -name='option=value flag':\n{_pass_list()}"
+        )
     if "list-passes" in flags.switches:
         return _pass_list()
     if "show-dialects" in flags.switches:

@@ -10,13 +10,15 @@ from typing import Literal
 from lamina import ir
 from lamina.dialects import cf, func, ub, vector
 from lamina.lowering import llvm_variants as variants
+from lamina.lowering import vector_arithmetic
 from lamina.lowering.affine_to_scf import lower_affine
 from lamina.lowering.linalg_to_loops import convert_linalg_to_loops
 from lamina.lowering.llvm_types import LLVMTypes
 from lamina.lowering.scf_to_cf import convert_scf_to_cf, lower_new_regions
 from lamina.lowering.to_llvm import lower
 from lamina.lowering.vector_transfers import convert_transfers
-from lamina.rewrite import RuleSet, define_pass
+from lamina.rewrite import RuleSet, convert, define_pass, replace
+from lamina.spec import OpDef, constant_of, fold_to_values
 
 #: 0 stands for the machine's word, which is 64 bits on each of Lamina's targets.
 IndexBits = Literal["0", "64"]
@@ -46,7 +48,15 @@ def lower_dialect(root: ir.Op, dialect: str, *overrides: RuleSet) -> None:
 
 @define_pass("convert-arith-to-llvm")
 def convert_arith(root: ir.Op, *, index_bitwidth: IndexBits = "0") -> None:
-    """Rewrite arith ops as llvm ops."""
+    """Rewrite arith ops as llvm ops.
+
+    As in MLIR, other dialects' ops on constants are folded first, so they need no pass of their own.
+    """
+    for op in root.collect(OpDef):
+        is_foreign = op.dialect not in ("arith", "llvm", "builtin")
+        has_constants = is_foreign and op.operands and all(map(constant_of, op.operands))
+        if has_constants and (values := fold_to_values(ir.Builder.before(op), op)):
+            replace(op, values)
     lower_dialect(root, "arith")
 
 
@@ -133,6 +143,12 @@ def convert_vector(
     convert_transfers(root)
     lower_new_regions(root, spared)
     lower(root, *[variants.REASSOCIATION] * reassociate_fp_reductions, spared=spared)
+
+
+@define_pass("test-vector-scan-lowering")
+def lower_scans(root: ir.Op) -> None:
+    """Rewrite each vector.scan as elementwise ops on its slices."""
+    convert(root, vector_arithmetic.RULES, is_illegal=lambda op: isinstance(op, vector.Scan))
 
 
 @define_pass("test-cf-assert")

@@ -28,6 +28,14 @@ class Pass(NamedTuple):
         hints = get_type_hints(self.function)
         return {name.replace("_", "-"): hints[name] for name in self.function.__kwdefaults__ or ()}
 
+    def usage(self, option: str) -> str:
+        """An option with its default, or with all its choices."""
+        type = self.option_types[option]
+        if get_origin(type) is Literal:
+            return f"{option}={'|'.join(get_args(type))}"
+        default = (self.function.__kwdefaults__ or {})[option.replace("-", "_")]
+        return f"{option}={option_text(default) or '...'}"
+
     def parse_options(self, text: str) -> dict[str, object]:
         """`a=1 b c=2,3`, as keyword arguments."""
         if rest := _OPTION.sub("", text).strip():
@@ -42,13 +50,19 @@ class Pass(NamedTuple):
                 options[key.replace("-", "_")] = _parse_value(value.strip("\"'{}"), types[key])
             except (KeyError, ValueError):
                 raise ir.Error(
-                    f"'{value}' is not a value of the option '{key}' of '{self.name}'"
+                    f"'{value}' is not a value of the option {self.usage(key)} of '{self.name}'"
                 ) from None
         return options
 
     def run(self, root: ir.Op, options: Mapping[str, object]) -> None:
         for op in [root] if self.on is None else _outermost(root, self.on):
             self.function(op, **options)
+
+
+def option_text(value: object) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(option_text, value))
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _outermost(root: ir.Op, cls: type[ir.Op]) -> list[ir.Op]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.analysis.verifier import verify
-from lamina.rewrite.passes import Pass, find_pass
+from lamina.rewrite.passes import Pass, find_pass, option_text
 from lamina.text import room_for_ir
 
 _NAME = re.compile(r"\s*([\w.-]*)\s*")
@@ -93,6 +93,18 @@ def parse_pipeline(text: str) -> Pipeline:
     if len(open_lists) > 1:
         raise ir.Error("the pass pipeline lacks a ')'")
     return open_lists[0]
+
+
+def pipeline_text(pipeline: Pipeline) -> str:
+    """The inverse of `parse_pipeline`."""
+
+    def text(step: Step | Nested) -> str:
+        if isinstance(step, Nested):
+            return f"{step.op_name}({pipeline_text(step.steps)})"
+        options = (f"{k.replace('_', '-')}={{{option_text(v)}}}" for k, v in step.options.items())
+        return step.definition.name + f"{{{' '.join(options)}}}" * bool(step.options)
+
+    return ",".join(map(text, pipeline))
 
 
 def _end_of_options(text: str, start: int) -> int:

@@ -23,12 +23,14 @@ class Rewriter(ir.Builder):
 
     def replace(self, op: ir.Op, replacement: Replacement) -> None:
         if isinstance(replacement, ir.Op):
+            ir.journal.note_successor(op, replacement)
             replacement = (replacement if replacement.parent else self.insert(replacement)).results
         values = [replacement] if isinstance(replacement, ir.Value) else replacement
         if len(values) != len(op.results):
             raise ir.MisuseError(
                 f"{op!r} has {len(op.results)} results, and is given {len(values)}"
             )
+        ir.journal.note_successor(op, values[0].op if values else None)
         for old, new in zip(op.results, values, strict=True):
             if old.is_used:
                 self.replace_value(old, new)

@@ -46,6 +46,14 @@ def _import_dialect(name: str) -> bool:
     return name in _dialects
 
 
+def dialect_names() -> list[str]:
+    """Loads every dialect."""
+    import pkgutil  # Slow to load, and only listings need it.
+
+    packages = pkgutil.iter_modules(importlib.import_module("lamina.dialects").__path__)
+    return sorted(package.name for package in packages if load_dialect(package.name))
+
+
 def find_op(name: str) -> type[ir.Op] | None:
     if name not in _ops:
         load_dialect(name.partition(".")[0])

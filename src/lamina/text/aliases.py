@@ -72,9 +72,11 @@ class FileShow(ir.Show):
         return text if self._inline else f"loc({text})"
 
     def _spelled(self, term: ir.Term) -> str:
-        if self._most_elements is not None and isinstance(term, ir.DenseAttr):
-            if not term.is_splat and term.type.element_count > self._most_elements:
-                return f"dense_resource<__elided__> : {self(term.type)}"
+        most = self._most_elements
+        if most is None or not isinstance(term, ir.DenseAttr) or term.is_splat:
+            return term.text(self)
+        if term.type.element_count > most:
+            return f"dense_resource<__elided__> : {self(term.type)}"
         return term.text(self)
 
     def _first_mention(self, term: ir.Term) -> str:

@@ -175,10 +175,7 @@ class Printer:
         if op.results:
             head += f"{self._names.result_groups.get(op) or self.value(op.results[0])} = "
         self.write(head)
-        if self._style.locations:
-            tail = f" {self.show.trailing(location_attr(op.loc))}\n"
-        else:
-            tail = "\n"
+        tail = f" {self.show.trailing(location_attr(op.loc))}\n" if self._style.locations else "\n"
         self.bare_op(op)
         self.write(tail)
 

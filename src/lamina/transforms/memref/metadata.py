@@ -94,6 +94,10 @@ def _collapse(op: memref.CollapseShape, rw: Rewriter) -> Outcome:
     return _view(rw, op.type, source._replace(sizes=sizes, strides=strides))
 
 
+def _has_strides(buffer: ir.Value) -> bool:
+    return isinstance(buffer.type, ir.MemRefType) and buffer.type.strided is not None
+
+
 @RULES.add(memref.ExtractStridedMetadata)
 def _read_from_producer(op: memref.ExtractStridedMetadata, rw: Rewriter) -> Outcome:
     type, producer = memref.type_of(op.source), op.source.owner
@@ -104,13 +108,11 @@ def _read_from_producer(op: memref.ExtractStridedMetadata, rw: Rewriter) -> Outc
         found = Metadata(base, 0, sizes, _dense_strides(rw, sizes))
     elif isinstance(producer, memref.ExtractStridedMetadata):
         found = Metadata(op.source, 0, (), ())
-    elif not isinstance(producer, ir.Op) or not producer.operands or not isinstance(producer.operands[0].type, ir.MemRefType):
-        return None
-    elif isinstance(producer, memref.ReinterpretCast):
+    elif isinstance(producer, memref.ReinterpretCast) and _has_strides(producer.source):
         base = metadata_of(rw, producer.source).base
         found = Metadata(base, producer.offset, producer.sizes, producer.strides)
-    elif isinstance(producer, memref.Cast | memref.AssumeAlignment):
-        found = metadata_of(rw, producer.operands[0])
+    elif isinstance(producer, memref.Cast) and _has_strides(producer.source):
+        found = metadata_of(rw, producer.source)
     else:
         return None
     base, offset, known_sizes, strides = found.sharpened(type)
