@@ -1,1 +1,0 @@
-"""Rewrites of arithmetic in terms of simpler arithmetic."""
