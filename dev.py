@@ -1,6 +1,6 @@
 """Runs a command in the project's environment, which it first sets up in .venv if need be.
 
-python dev.py lamina run examples/mlp.mlir --random --time
+python dev.py lamina run examples/models/mlp.mlir --random --time
 python dev.py pytest
 """
 

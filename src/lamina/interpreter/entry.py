@@ -110,7 +110,7 @@ def _imported(argument: Any, type: ir.Type) -> Any:
 
 
 def _imported_number(argument: Any, type: ir.Type) -> Any:
-    number = argument.item() if isinstance(argument, np.generic) else argument
+    number = argument.item() if getattr(argument, "ndim", None) == 0 else argument
     kinds = {ir.IntegralType: Integral, ir.FloatType: Real, ir.ComplexType: Complex}
     if not any(isinstance(type, cls) and isinstance(number, kind) for cls, kind in kinds.items()):
         raise ir.Error(f"an argument of type {type} cannot be {argument!r}")

@@ -21,8 +21,8 @@ func.func @invariant(%m: memref<?xindex>, %a: index, %n: index, %step: index) {
 
 // CHECK-LABEL: func.func @accumulator
 // CHECK: vector.transfer_read
-// CHECK-NEXT: affine.for {{.*}} -> (tensor<8xf32>, vector<8xf32>)
-// CHECK-NEXT: scf.for {{.*}} -> (tensor<8xf32>, vector<8xf32>)
+// CHECK-NEXT: affine.for {{.*}} -> (vector<8xf32>)
+// CHECK-NEXT: scf.for {{.*}} -> (vector<8xf32>)
 // CHECK-NEXT: arith.addf
 // CHECK-NEXT: scf.yield
 // CHECK: affine.yield

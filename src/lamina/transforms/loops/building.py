@@ -1,9 +1,10 @@
 """Building scf loops and conditionals from Python functions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from lamina import ir
 from lamina.dialects import scf
+from lamina.dialects._structured import CountedLoop
 from lamina.spec import Index, as_value
 
 Values = Sequence[ir.Value]
@@ -49,3 +50,21 @@ def choose(b: ir.Builder, condition: ir.Value, then: Arm, otherwise: Arm) -> Val
         inside = ir.Builder.at_end(region.entry, b.loc)
         types = list(inside.insert(scf.Yield(arm(inside))).operand_types)
     return b.insert(scf.If(types, condition, *regions)).results
+
+
+def stop_carrying(loop: CountedLoop, positions: Collection[int]) -> CountedLoop:
+    """Replaces a loop by one without some carried values, which are the same on every trip."""
+    kept = [position for position in range(len(loop.inits)) if position not in positions]
+    body, values = loop.regions[0].entry, list(loop.inits)
+    ir.edit.set_operands(body.terminator, [loop.yielded[position] for position in kept])
+    for position in positions:
+        ir.replace_uses(loop.iter_args[position], values[position])
+    ir.edit.erase_arguments(body, [loop.iter_args[position] for position in positions])
+    inits = [values[position] for position in kept]
+    new = ir.Builder.before(loop).insert(loop.rebuilt(inits=inits, outputs=[v.type for v in inits]))
+    for position, result in zip(kept, new.results, strict=True):
+        values[position] = result
+    for old, value in zip(loop.results, values, strict=True):
+        ir.replace_uses(old, value)
+    ir.edit.erase(loop)
+    return new

@@ -2,8 +2,10 @@
 
 from lamina import ir
 from lamina.dialects import vector
+from lamina.dialects._structured import CountedLoop
 from lamina.rewrite import define_pass, replace
-from lamina.spec import Elementwise, LoopLike, RegionBranch, RegionExit, constant_int
+from lamina.spec import Elementwise, LoopLike, RegionExit, constant_int
+from lamina.transforms.loops.building import stop_carrying
 from lamina.transforms.loops.invariant_code import hoist_out_of
 
 
@@ -18,10 +20,8 @@ def hoist_subsets(root: ir.Op) -> None:
 def hoist_transfers(loop: LoopLike) -> None:
     """Also hoists invariant code, since the transfers' indices have to come from outside."""
     hoist_out_of(loop)
-    if not isinstance(loop, RegionBranch) or len(loop.regions) != 1:
-        return
-    for index in range(len(loop.yielded)):
-        if pair := _transfer_pair(loop, index):
+    for index in reversed(range(len(loop.yielded))):
+        if isinstance(loop, CountedLoop) and (pair := _transfer_pair(loop, index)):
             loop = _carry_vector(loop, index, *pair)
 
 
@@ -42,7 +42,7 @@ def _transfer_pair(
     # Lanes that are never written come back as padding on each trip. Carried, they would keep
     # their last values, which only matters if they can reach other lanes.
     has_idle_lanes = read.mask is not None or not all(read.in_bounds)
-    if has_idle_lanes and not _accumulates_into(read.results[0], write.operands[0]):
+    if has_idle_lanes and not accumulates_into(read.results[0], write.operands[0]):
         return None
     return (read, write) if loop.trip_count or _cannot_fault(read) else None
 
@@ -51,13 +51,13 @@ def _footprint(op: vector.Transfer) -> object:
     return op.indices, op.permutation_map, op.mask, op.in_bounds, op.vector_type
 
 
-def _accumulates_into(value: ir.Value, end: ir.Value) -> bool:
+def accumulates_into(value: ir.Value, end: ir.Value) -> bool:
     """Whether each lane of the value reaches that lane of `end`, and nothing else."""
     while value is not end and value.has_one_use:
         (user,) = value.users
         if isinstance(user, LoopLike) and user.yielded and value in user.inits:
             position = user.inits.index(value)
-            if not _accumulates_into(user.iter_args[position], user.yielded[position]):
+            if not accumulates_into(user.iter_args[position], user.yielded[position]):
                 return False
             value = user.results[position]
         elif (isinstance(user, (vector.Contract, vector.OuterProduct)) and user.acc is value) or (
@@ -83,9 +83,8 @@ def _cannot_fault(read: vector.TransferRead) -> bool:
 
 
 def _carry_vector(
-    loop: LoopLike, index: int, read: vector.TransferRead, write: vector.TransferWrite
+    loop: CountedLoop, index: int, read: vector.TransferRead, write: vector.TransferWrite
 ) -> LoopLike:
-    assert isinstance(loop, RegionBranch)
     first = ir.Builder.before(loop).clone(read, {read.base: loop.inits[index]})
     extended = loop.with_extra_values(first.result_types, first.results)
     exit, tensor_result = write.block.terminator, extended.results[index]
@@ -95,4 +94,4 @@ def _carry_vector(
     ir.replace_uses(tensor_result, ir.Builder.after(extended).clone(write, mapping).results[0])
     replace(read, extended.iter_args[-1])
     replace(write, write.base)
-    return extended
+    return stop_carrying(extended, [index])

@@ -7,6 +7,7 @@ from lamina.analysis.dominance import reverse_postorder
 from lamina.dialects import bufferization, func, linalg, memref, scf
 from lamina.dialects._structured import CountedLoop
 from lamina.spec import Isolated, Terminator
+from lamina.transforms.loops.building import stop_carrying
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.bufferize.options import Options
 from lamina.transforms.memory.bufferize.plan import Plan
@@ -192,18 +193,7 @@ class Editor(OpRewriter):
         for result in tensors(op.results):
             self._retype_merged(result)
         if invariant and isinstance(op, CountedLoop):
-            self._stop_carrying(op, invariant)
-
-    def _stop_carrying(self, loop: CountedLoop, positions: Sequence[int]) -> None:
-        kept = [position for position in range(len(loop.inits)) if position not in positions]
-        body, values = loop.regions[0].entry, list(loop.inits)
-        ir.edit.set_operands(body.terminator, [loop.yielded[position] for position in kept])
-        ir.edit.erase_arguments(body, [loop.iter_args[position] for position in positions])
-        inits = [values[position] for position in kept]
-        new = _before(loop).insert(loop.rebuilt(inits=inits, outputs=[v.type for v in inits]))
-        for position, result in zip(kept, new.results, strict=True):
-            values[position] = result
-        self._replace(loop, values)
+            stop_carrying(op, invariant)
 
     def _edit_forall(self, op: scf.Forall) -> None:
         for argument, buffer in zip(op.iter_args, op.inits, strict=True):

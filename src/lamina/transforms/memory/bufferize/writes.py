@@ -27,7 +27,6 @@ from lamina.transforms.memory.bufferize.roles import (
     View,
 )
 
-
 _OP_NAME = re.compile(r'"?([A-Za-z_][\w.]*)')
 
 
