@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from lamina import ir
-from lamina.dialects import affine, memref
+from lamina.dialects import affine, arith, memref
 from lamina.spec import Index, as_value
+from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.memory.reasons import explained
 
 
@@ -79,8 +80,20 @@ def allocate_like(
     if isinstance(model.type, ir.UnrankedMemRefType) and isinstance(model.op, memref.Cast):
         ranked = model.op.source
         return cast(b, allocate_like(b, ranked, row_major(ranked.type), reason, alignment), type)
-    sizes = memref.sizes(b, model) if isinstance(model.type, ir.MemRefType) else []
-    return allocate(b, type, sizes, reason, alignment)
+    if isinstance(model.type, ir.MemRefType):
+        return allocate(b, type, memref.sizes(b, model), reason, alignment)
+    assert isinstance(type, ir.UnrankedMemRefType)
+    rank = b(memref.Rank(model))
+    shape = b(memref.Alloca([rank], memref=ir.MemRefType((ir.DYNAMIC,), ir.INDEX)))
+
+    def note_size(b: ir.Builder, dim: Values, count: Values) -> Values:
+        size = b(memref.Dim(model, dim[0]))
+        b.insert(memref.Store(size, shape, dim))
+        return [b(arith.MulI(count[0], size))]
+
+    count = loop_nest(b, [(0, rank, 1)], note_size, [as_value(b, 1)])
+    line = ir.MemRefType((ir.DYNAMIC,), type.element_type, None, type.memory_space)
+    return b(memref.Reshape(allocate(b, line, count, reason, alignment), shape, type))
 
 
 def duplicate(
