@@ -166,7 +166,7 @@ class TruncF(_FloatCast, name="arith.truncf"):
 
 def _exponent_of(number: float) -> float:
     """A number as a scale: its sign and fraction are dropped."""
-    if not math.isfinite(number):
+    if not abs(number) < 2.0**128:
         return math.nan
     return math.ldexp(1, max(math.frexp(number)[1] - 1 if number else -127, -127))
 
