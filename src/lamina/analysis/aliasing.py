@@ -1,9 +1,10 @@
 """Which buffers may share storage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from lamina import ir
 from lamina.analysis.base import Analysis
+from lamina.analysis.calls import CallGraph
 from lamina.spec import (
     ALLOCATE,
     Access,
@@ -127,6 +128,19 @@ class Aliasing(Analysis):
         first, second = (self._origins.get(value, _UNKNOWN) for value in (a, b))
         return bool(self._widen(first) & second)
 
+    def snapshot(self) -> Callable[[ir.Value, ir.Value | None], bool]:
+        """`may_alias`, for use during edits that pass no buffer anywhere new.
+
+        A value made since then may alias any. None is what unknown code can reach by itself.
+        """
+        self.check()
+        origins = self._origins or self._trace()
+
+        def may_alias(a: ir.Value, b: ir.Value | None) -> bool:
+            return bool(self._widen(origins.get(a, -1)) & (origins.get(b, -1) if b else _UNKNOWN))
+
+        return may_alias
+
     def _widen(self, origins: int) -> int:
         """The origins that may overlap any of these."""
         outside = self._arguments | self._globals | _UNKNOWN
@@ -140,7 +154,7 @@ class Aliasing(Analysis):
 
     def _trace(self) -> dict[ir.Value, int]:
         bits: dict[object, int] = {}
-        origins = {v: 0 if v in self._sources else self._origin(v, bits) for v in self._values}
+        origins = {v: self._own_origin(v, bits) for v in self._values}
         changed = True
         while changed:
             changed = False
@@ -153,6 +167,9 @@ class Aliasing(Analysis):
             if any(map(self._lets_escape, value.uses)):
                 self._escaped |= origins[value]
         return origins
+
+    def _own_origin(self, value: ir.Value, bits: dict[object, int]) -> int:
+        return 0 if value in self._sources else self._origin(value, bits)
 
     def _origin(self, value: ir.Value, bits: dict[object, int]) -> int:
         op, function = value.op, value.block.parent_op
@@ -174,6 +191,30 @@ class Aliasing(Analysis):
             return False
         if isinstance(op, (CallLike, Terminator)) or is_element(value, op):
             return True
+        if op.name in ("memref.extract_aligned_pointer_as_index", "bufferization.to_tensor"):
+            return True
         return (not own_access(op, value) and any(r.type is not ir.INDEX for r in op.results)) or (
             not isinstance(op, OpDef) or op.effects() is None
         )
+
+
+class ProgramAliasing(Aliasing):
+    """Also follows buffers into the functions that they are passed to, public ones included."""
+
+    def __init__(self, root: ir.Op) -> None:
+        super().__init__(root)
+        self._calls = CallGraph(root)
+        for call, callee in self._calls.callees.items():
+            arguments = () if callee.is_declaration else callee.arguments
+            for argument, value in zip(arguments, call.call_arguments, strict=False):
+                if ir.is_memref(argument.type):
+                    self._sources.setdefault(argument, []).append(value)
+
+    def _own_origin(self, value: ir.Value, bits: dict[object, int]) -> int:
+        function = value.block.parent_op
+        if value.op or not isinstance(function, FunctionLike) or not value.block.is_entry:
+            return super()._own_origin(value, bits)
+        if function in self._calls.escaping:
+            return _UNKNOWN
+        is_closed = self._calls.has_known_callers(function) and value in self._sources
+        return 0 if is_closed else self._origin(value, bits)

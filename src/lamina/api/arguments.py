@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,11 @@ def checked_arguments(name: str, types: Sequence[ir.Type], given: Sequence[objec
     for number, (type, value) in enumerate(zip(types, given, strict=True)):
         check = _array if isinstance(type, ir.ShapedType | ir.UnrankedType) else _scalar
         arrays.append(check(f"argument {number} of @{name}", type, value))
+    # The compiler takes distinct buffers not to overlap. A read-only one is a copy by now.
+    buffers = [number for number, type in enumerate(types) if ir.is_memref(type)]
+    for first, second in combinations(buffers, 2):
+        if np.shares_memory(arrays[first], arrays[second]):
+            raise ValueError(f"arguments {first} and {second} of @{name} must not overlap")
     return arrays
 
 

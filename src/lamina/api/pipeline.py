@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.analysis.verifier import verify
 from lamina.api.catalog import announce_builtin_passes
 from lamina.dialects import func
 from lamina.rewrite import Step
+from lamina.schedule.erasure import erase_schedule
 from lamina.schedule.machine import Machine
+from lamina.text import room_for_ir
 
 
 class Options(NamedTuple):
@@ -19,6 +22,8 @@ class Options(NamedTuple):
     #: How hard LLVM optimizes, from 0 to 3, and whether it may vectorize.
     level: int = 3
     vectorize: bool = True
+    #: A module with a transform script, which takes the place of the automatic schedule.
+    schedule: ir.Op | None = None
 
 
 def _steps(*passes: str) -> list[Step]:
@@ -28,9 +33,17 @@ def _steps(*passes: str) -> list[Step]:
 
 def drop_schedules(module: ir.Op) -> None:
     """A transform script in a program is not a part of it."""
-    for op in module.walk():
-        if not op.is_erased and op.name.startswith("transform."):
-            ir.edit.erase(op)
+    erase_schedule(module)
+
+
+@room_for_ir()
+def apply_schedule(module: ir.Op, schedule: ir.Op | None) -> None:
+    if schedule:
+        from lamina.schedule.interpreter import apply_script
+
+        announce_builtin_passes()
+        apply_script(module, [schedule])
+        verify(module)
 
 
 def protect_arguments(module: ir.Op) -> None:
@@ -61,7 +74,7 @@ def to_buffers(options: Options) -> list[Step]:
             f"auto-schedule vector-bits={machine.vector_bits}"
             f" vector-registers={machine.vector_registers} l2-bytes={machine.l2_bytes}"
         )
-        * optimize,
+        * (optimize and not options.schedule),
         "eliminate-empty-tensors" * optimize,
         "one-shot-bufferize bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
         "cse" * optimize,

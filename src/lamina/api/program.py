@@ -81,6 +81,7 @@ def prepare(module: ir.Op, options: Options) -> list[Entry]:
     signatures = {name: function.signature for name, function in public_functions(module).items()}
     pipeline.drop_schedules(module)
     pipeline.protect_arguments(module)
+    pipeline.apply_schedule(module, options.schedule)
     run_pipeline(module, pipeline.to_buffers(options), verify_each=False)
     graph, entries = CallGraph(module), []
     for name, function in public_functions(module).items():

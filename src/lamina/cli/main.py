@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--sanitize", action="store_true", help="report leaks and each misuse of memory")
     add("--as-written", action="store_true", help="insert no frees")
     add("--interpret", action="store_true", help="use the reference interpreter")
+    add("--schedule", metavar="FILE", help="apply this transform script, not the automatic one")
     add("--threads", type=_positive, metavar="N", help="the most threads to use")
     add("--target", default="host", help="the processor to compile for (default: host)")
     add("--time", action="store_true", help="print the time of compiling and of a call")

@@ -13,13 +13,12 @@ import numpy as np
 from lamina import ir
 from lamina.api.arguments import Array
 from lamina.api.module import load
-from lamina.api.pipeline import Options
+from lamina.api.pipeline import Options, apply_schedule
 from lamina.api.program import build, check_target
 from lamina.backends.host import host_machine
 from lamina.cli.inputs import choose_entry, read_arguments
 from lamina.cli.reporting import default_signals, read_input, write_output
 from lamina.interpreter import interpret
-from lamina.spec import FunctionLike
 
 _TIMING_SECONDS, _MOST_TIMED_CALLS = 0.5, 1000
 
@@ -38,11 +37,12 @@ def main(options: argparse.Namespace) -> int:
         raise ir.Error(
             f"@{name} has {count} results, but --output names {len(options.output)}", function.loc
         )
-    run = (
-        _interpreted(module, function, options)
-        if options.interpret
-        else _compiled(module, name, options)
-    )
+    schedule = load(read_input(options.schedule)) if options.schedule else None
+    if options.interpret:
+        apply_schedule(module, schedule)
+        run = _interpreted(module, name, options)
+    else:
+        run = _compiled(module, name, options, schedule)
     ready = time.perf_counter()
     with default_signals():
         results = run(arguments)
@@ -65,11 +65,13 @@ def main(options: argparse.Namespace) -> int:
 Runner = Callable[[Sequence[Array]], Sequence[Any]]
 
 
-def _compiled(module: ir.Op, name: str, options: argparse.Namespace) -> Runner:
+def _compiled(
+    module: ir.Op, name: str, options: argparse.Namespace, schedule: ir.Op | None
+) -> Runner:
     settings = Options(
         host_machine(), options.sanitize, options.as_written, optimize=not options.sanitize
     )
-    function = build(module, settings)[name]
+    function = build(module, settings._replace(schedule=schedule))[name]
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         results = function(*arguments)
@@ -78,11 +80,11 @@ def _compiled(module: ir.Op, name: str, options: argparse.Namespace) -> Runner:
     return run
 
 
-def _interpreted(module: ir.Op, function: FunctionLike, options: argparse.Namespace) -> Runner:
+def _interpreted(module: ir.Op, name: str, options: argparse.Namespace) -> Runner:
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         return interpret(
             module,
-            function.sym_name,
+            name,
             arguments,
             write=sys.stdout.write,
             check_leaks=options.as_written,

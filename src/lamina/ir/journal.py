@@ -26,6 +26,9 @@ class Changes(NamedTuple):
 class Journal(list[Entry]):
     """The edits of the open transaction, oldest first. A position in it is a savepoint."""
 
+    #: Set by whoever has to follow ops across edits: what took the place of each.
+    successors: dict[Op, Op] | None = None
+
     def roll_back(self, savepoint: int) -> None:
         while len(self) > savepoint:
             self.pop()[3]()
@@ -47,6 +50,18 @@ def on_roll_back(undo: Callable[[], None]) -> None:
     """Lets state that is kept beside the IR be undone with it."""
     if (journal := OPEN_JOURNAL.get()) is not None:
         journal.append(("other", None, (), undo))
+
+
+def note_successor(old: Op, new: Op | None) -> None:
+    """Says that `new`, or the op behind the casts that it ends, stands in for `old`."""
+    journal = OPEN_JOURNAL.get()
+    if journal is None or (successors := journal.successors) is None:
+        return
+    while new and new.name != old.name and new.name.endswith(".cast"):
+        new = new.operands[0].op
+    if new and new.name == old.name and old not in successors:
+        successors[old] = new
+        on_roll_back(lambda: successors.__delitem__(old))
 
 
 @contextmanager

@@ -159,6 +159,7 @@ class OpDef(ir.Op):
         changed = {key for key, prop in self.schema.props.items() if prop.name in changes}
         new = type(self)(attrs={k: v for k, v in self.attrs.items() if k not in changed}, **changes)
         new.loc = self.loc
+        ir.journal.note_successor(self, new)
         return new
 
     @property

@@ -33,7 +33,7 @@ class InPlace(Targeted):
 
 
 class Consuming(Targeted):
-    consumes = ("target",)
+    consumes: ClassVar[tuple[str, ...]] = ("target",)
 
 
 class Replacing(Consuming):

@@ -17,7 +17,7 @@ from lamina.dialects.transform.base import (
 )
 from lamina.dialects.transform.types import OPS, PARAMS
 from lamina.spec import Flag, Operand, Operands, OptionalProp, Prop, Result, Results, kinds
-from lamina.text import Parser, Printer
+from lamina.text import Printer
 
 _SIZES = OPS | PARAMS
 _ATTRIBUTES = kinds.array_of(kinds.ANY)
@@ -103,11 +103,11 @@ class Fuse(_Sized, name="transform.structured.fuse"):
         return join_sizes(self.tile_sizes, self.static_tile_sizes)
 
     @property
-    def order(self) -> list[Size]:
+    def loop_order(self) -> list[Size]:
         return join_sizes(self.tile_interchange, self.static_tile_interchange)
 
     def print_order(self, p: Printer) -> None:
-        print_sizes(p, self.order)
+        print_sizes(p, self.loop_order)
 
     def verify(self) -> None:
         count = 1 if self.use_forall else self.loop_count

@@ -66,23 +66,25 @@ def vectorize(op: linalg.Structured, lanes: Mapping[int, int]) -> None:
         is_safe = has_no_effects if size == count else is_pure
         if not all(map(is_safe, op.body.entry.ops)):
             raise ir.Refusal("the body is not safe to run on all lanes at once", op.loc)
-    replace(op, _Vectorizer(op, lanes).run())
+    replace(op, Vectorizer(op, lanes).run())
 
 
-class _Lanes(NamedTuple):
+class Lanes(NamedTuple):
     """A value of the body on all iterations: a vector over the loops that it varies along."""
 
     value: ir.Value
     loops: tuple[int, ...] = ()
 
 
-class _Vectorizer:
+class Vectorizer:
+    """Inserts the vector form of an op. `run` gives what replaces its results."""
+
     def __init__(self, op: linalg.Structured, lanes: Mapping[int, int]) -> None:
         self.op = op
         self.lanes = lanes
         self.b = ir.Builder.before(op)
         self.reduced = [loop for loop in lanes if op.iterator_types[loop] == "reduction"]
-        self.known: dict[ir.Value, _Lanes] = {}
+        self.known: dict[ir.Value, Lanes] = {}
 
     def run(self) -> list[ir.Value]:
         op, block = self.op, self.op.body.entry
@@ -96,8 +98,8 @@ class _Vectorizer:
         writes = [self._write(len(op.inputs) + i, value) for i, value in enumerate(values)]
         return [result for write in writes for result in write.results]
 
-    def _of(self, value: ir.Value) -> _Lanes:
-        return self.known.get(value) or _Lanes(value)
+    def _of(self, value: ir.Value) -> Lanes:
+        return self.known.get(value) or Lanes(value)
 
     def _type(self, element: ir.Type, loops: Sequence[int]) -> ir.VectorType:
         if not isinstance(element, ir.IntegralType | ir.FloatType):
@@ -139,7 +141,7 @@ class _Vectorizer:
     def _access(
         self, operand: int
     ) -> tuple[ir.Value, list[ir.Value], tuple[int, ...], ir.AffineMap, list[bool]]:
-        """The base, indices, loops, permutation map and in-bounds flags of an operand's transfer."""
+        """The base, indices, loops, permutation map and in-bounds flags of a transfer."""
         base, subscripts = self.op.operands[operand], self._subscripts(operand)
         offsets = [offset for _, _, offset in subscripts]
         if any(stride != 1 for _, stride, _ in subscripts):
@@ -167,20 +169,29 @@ class _Vectorizer:
         slicer = tensor.ExtractSlice if ir.is_tensor(base.type) else memref.SubView
         return self.b(slicer.build(base, offsets, sizes, strides))
 
-    def _read(self, operand: int) -> _Lanes:
+    def _read(self, operand: int) -> Lanes:
         value = self.op.operands[operand]
         element = self.op.body.entry.arguments[operand].type
         if value.type is element:
-            return _Lanes(value)
+            return Lanes(value)
         base, indices, loops, permutation, in_bounds = self._access(operand)
         if not loops:
             reader = tensor.Extract if ir.is_tensor(base.type) else memref.Load
-            return _Lanes(self.b(reader(base, indices)))
+            return Lanes(self.b(reader(base, indices)))
         type, padding = self._type(element, loops), constant(self.b, 0, element)
-        read = vector.TransferRead.build(base, indices, type, padding, permutation, in_bounds)
-        return _Lanes(self.b(read), loops)
+        layout = permutation, in_bounds, self._transfer_mask(loops, permutation)
+        return Lanes(
+            self.b(vector.TransferRead.build(base, indices, type, padding, *layout)), loops
+        )
 
-    def _write(self, operand: int, lanes: _Lanes) -> ir.Op:
+    def _transfer_mask(self, loops: Sequence[int], permutation: ir.AffineMap) -> ir.Value | None:
+        """Idle lanes lie outside the operands here, so none is needed."""
+        return None
+
+    def _reduce(self, op: vector.Contract | vector.MultiReduction) -> ir.Value:
+        return self.b(op)
+
+    def _write(self, operand: int, lanes: Lanes) -> ir.Op:
         base, indices, loops, permutation, in_bounds = self._access(operand)
         parallel = {loop for loop in self.lanes if loop not in self.reduced}
         if set(loops) != parallel or any(self._is_padded(operand, loop) for loop in loops):
@@ -188,9 +199,9 @@ class _Vectorizer:
         if not loops:
             writer = tensor.Insert if ir.is_tensor(base.type) else memref.Store
             return self.b.insert(writer(lanes.value, base, indices))
-        value = self._spread(lanes, loops)
+        value, mask = self._spread(lanes, loops), self._transfer_mask(loops, permutation)
         return self.b.insert(
-            vector.TransferWrite.build(value, base, indices, permutation, in_bounds)
+            vector.TransferWrite.build(value, base, indices, permutation, in_bounds, mask)
         )
 
     def _is_padded(self, operand: int, loop: int) -> bool:
@@ -198,7 +209,7 @@ class _Vectorizer:
         is_full = self.op.static_loop_sizes[loop] == self.lanes[loop]
         return not is_full and loop not in self.op.indexing_maps[operand].positions
 
-    def _spread(self, lanes: _Lanes, loops: tuple[int, ...]) -> ir.Value:
+    def _spread(self, lanes: Lanes, loops: tuple[int, ...]) -> ir.Value:
         """The value as a vector over `loops`, which include its own."""
         if lanes.loops == loops:
             return lanes.value
@@ -215,7 +226,7 @@ class _Vectorizer:
             index = (
                 self.b(vector.Step(self._type(ir.INDEX, loops))) if loops else constant(self.b, 0)
             )
-            self.known[op.results[0]] = _Lanes(index, loops)
+            self.known[op.results[0]] = Lanes(index, loops)
             return
         operands = [self._of(operand) for operand in op.operands]
         loops = self._ordered({loop for operand in operands for loop in operand.loops})
@@ -225,16 +236,16 @@ class _Vectorizer:
         types = [self._type(type, loops) if loops else type for type in op.result_types]
         new = self.b.insert(type(op).create(values, types, op.attrs))
         self.known.update(
-            (old, _Lanes(v, loops)) for old, v in zip(op.results, new.results, strict=True)
+            (old, Lanes(v, loops)) for old, v in zip(op.results, new.results, strict=True)
         )
 
-    def _output(self, output: int) -> _Lanes:
+    def _output(self, output: int) -> Lanes:
         op, block = self.op, self.op.body.entry
         factors = summed_factors(op, output) if "reduction" in op.iterator_types else None
         if factors:
             total = self.known[block.arguments[len(op.inputs) + output]]
             if product := self._add_products(total, *map(self._of, factors)):
-                return _Lanes(product, total.loops)
+                return Lanes(product, total.loops)
         if not self.reduced:
             return self._of(block.terminator.operands[output])
         if (found := accumulation(op, output)) is None:
@@ -248,9 +259,9 @@ class _Vectorizer:
             acc=total.value,
             reduction_dims=[loops.index(loop) for loop in self.reduced],
         )
-        return _Lanes(self.b(reduction), total.loops)
+        return Lanes(self._reduce(reduction), total.loops)
 
-    def _add_products(self, total: _Lanes, a: _Lanes, b: _Lanes) -> ir.Value | None:
+    def _add_products(self, total: Lanes, a: Lanes, b: Lanes) -> ir.Value | None:
         loops = list(self.lanes)
         if self.reduced and set(self.reduced) <= set(a.loops) & set(b.loops):
             if set(loops) != {*a.loops, *b.loops}:
@@ -259,7 +270,8 @@ class _Vectorizer:
                 ir.AffineMap.selecting(len(loops), map(loops.index, x.loops)) for x in (a, b, total)
             ]
             iterators = [self.op.iterator_types[loop] for loop in loops]
-            return self.b(vector.Contract.build(a.value, b.value, total.value, maps, iterators))
+            factors = a.value, b.value
+            return self._reduce(vector.Contract.build(*factors, total.value, maps, iterators))
         for lhs, rhs in ((a, b), (b, a)):
             is_outer = len(lhs.loops) == 1 and len(rhs.loops) <= 1
             if is_outer and lhs.loops + rhs.loops == total.loops and not self.reduced:

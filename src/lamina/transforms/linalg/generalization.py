@@ -1,0 +1,95 @@
+"""Restating a structured op as a `linalg.generic`, with its loops as they are or changed."""
+
+from collections.abc import Sequence
+
+from lamina import ir
+from lamina.dialects import linalg, memref, tensor
+from lamina.dialects._shaped.extents import ranked
+from lamina.rewrite import define_pass, replace
+from lamina.spec import constant
+from lamina.transforms.linalg.padding import typed_sizes
+
+
+def as_generic(
+    op: linalg.Structured,
+    operands: Sequence[ir.Value] | None = None,
+    maps: Sequence[ir.AffineMap] | None = None,
+    iterators: Sequence[str] | None = None,
+) -> linalg.Generic:
+    """A new op with the same body. What is not given stays as it is."""
+    operands, count = op.operands if operands is None else operands, len(op.inputs)
+    return linalg.Generic.build(
+        operands[:count],
+        operands[count:],
+        op.indexing_maps if maps is None else maps,
+        op.iterator_types if iterators is None else iterators,
+        lambda b, elements: b.clone_body(op.body.entry, elements),
+    )
+
+
+def _renumber_indices(op: linalg.Structured, loops: Sequence[int]) -> None:
+    """`loops` has the old number of each loop. Those that are gone ran once."""
+    for index in op.collect(linalg.Index):
+        if index.enclosing(linalg.Structured) is not op:
+            continue
+        if index.dim in loops:
+            index.update(dim=loops.index(index.dim))
+        else:
+            replace(index, constant(ir.Builder.before(index), 0))
+
+
+def _maps_over(op: linalg.Structured, loops: Sequence[int]) -> list[ir.AffineMap]:
+    dims = [
+        ir.AffineDim(loops.index(old)) if old in loops else 0
+        for old in range(len(op.iterator_types))
+    ]
+    return [
+        ir.AffineMap.of(len(loops), [expr.substitute(dims) for expr in map.results])
+        for map in op.indexing_maps
+    ]
+
+
+def interchange(op: linalg.Structured, order: Sequence[int]) -> linalg.Generic:
+    """Loop `i` of the new op is loop `order[i]` of the old."""
+    if sorted(order) != list(range(len(op.iterator_types))):
+        raise ir.Refusal(f"{list(order)} is not a permutation of the op's loops", op.loc)
+    new = as_generic(op, None, _maps_over(op, order), [op.iterator_types[at] for at in order])
+    replace(op, new)
+    _renumber_indices(new, order)
+    return new
+
+
+def drop_unit_loops(op: linalg.Structured) -> bool:
+    """Leaves out the loops that run once, and the dimensions of size 1 that only they index."""
+    loops = [loop for loop, size in enumerate(op.static_loop_sizes) if size != 1]
+    if len(loops) == len(op.iterator_types):
+        return False
+    b, operands, maps = ir.Builder.before(op), list(op.operands), _maps_over(op, loops)
+    for index, (operand, map) in enumerate(zip(op.operands, maps, strict=True)):
+        dropped = frozenset(
+            dim
+            for dim, expr in enumerate(map.results)
+            if expr is ir.AffineConstant(0) and ranked(operand).shape[dim] == 1
+        )
+        if dropped:
+            slicer = tensor.ExtractSlice if ir.is_tensor(operand.type) else memref.SubView
+            box = [0] * len(map.results), typed_sizes(b, operand)
+            operands[index] = b(slicer.build(operand, *box, dropped=dropped))
+            maps[index] = map.with_results(e for d, e in enumerate(map.results) if d not in dropped)
+    new = b.insert(as_generic(op, operands, maps, [op.iterator_types[at] for at in loops]))
+    _renumber_indices(new, loops)
+    results = list(new.results)
+    for at, (part, whole) in enumerate(zip(new.results, op.outputs, strict=False)):
+        if part.type is not whole.type:
+            box = [0] * ranked(whole).rank, typed_sizes(b, whole)
+            results[at] = b(tensor.InsertSlice.build(part, whole, *box))
+    replace(op, results)
+    return True
+
+
+@define_pass("linalg-generalize-named-ops")
+def generalize_named_ops(root: ir.Op) -> None:
+    """Rewrite each named structured op as a linalg.generic."""
+    for op in reversed(list(root.collect(linalg.Structured))):
+        if not isinstance(op, linalg.Generic | linalg.Map):
+            replace(op, as_generic(op))

@@ -1,0 +1,83 @@
+"""Rules on tensors that a script asks for by name, since they are not always a gain."""
+
+from lamina import ir
+from lamina.dialects import affine, linalg, tensor
+from lamina.rewrite import Outcome, Rewriter, RuleSet
+from lamina.spec import Index, same_index
+from lamina.transforms.linalg.generalization import drop_unit_loops
+from lamina.transforms.linalg.masked_vectorization import vectorize_with
+from lamina.transforms.linalg.padding import blank_result, decompose_pad, typed_sizes
+from lamina.transforms.linalg.relayout import lower_pack, lower_unpack
+
+RELAYOUTS, PADS, VECTOR_PADS, CONCATS = RuleSet(), RuleSet(), RuleSet(), RuleSet()
+NESTED_SLICES, EMPTIES, EMPTY_RELAYOUTS, UNIT_LOOPS = RuleSet(), RuleSet(), RuleSet(), RuleSet()
+d0, d1 = ir.affine_dims(2)
+
+
+@RELAYOUTS.add(linalg.Pack, linalg.Unpack)
+def _relayout(op: linalg.Pack | linalg.Unpack, rw: Rewriter) -> Outcome:
+    return bool(lower_pack(op) if isinstance(op, linalg.Pack) else lower_unpack(op))
+
+
+@VECTOR_PADS.add(tensor.Pad)
+def _vectorize_pad(op: tensor.Pad, rw: Rewriter) -> Outcome:
+    vectorize_with(op)
+    return True
+
+
+@VECTOR_PADS.add(tensor.Pad)
+def _fill_and_vectorize_copy(op: tensor.Pad, rw: Rewriter) -> Outcome:
+    insertion = decompose_pad(op)
+    with rw.attempt():
+        vectorize_with(insertion)
+    return True
+
+
+@PADS.add(tensor.Pad)
+def _pad(op: tensor.Pad, rw: Rewriter) -> Outcome:
+    return bool(decompose_pad(op))
+
+
+@CONCATS.add(tensor.Concat)
+def _concat(op: tensor.Concat, rw: Rewriter) -> Outcome:
+    whole = blank_result(rw, op)
+    offsets: list[Index] = [0] * len(typed_sizes(rw, whole))
+    for part in op.inputs:
+        lengths = typed_sizes(rw, part)
+        whole = rw(tensor.InsertSlice.build(part, whole, offsets, lengths))
+        offsets[op.dim] = affine.apply(rw, d0 + d1, offsets[op.dim], lengths[op.dim])
+    return whole
+
+
+@NESTED_SLICES.add(tensor.ExtractSlice)
+def _slice_of_slice(op: tensor.ExtractSlice, rw: Rewriter) -> Outcome:
+    if not isinstance(outer := op.source.op, tensor.ExtractSlice):
+        return None
+    return op.rebuilt(source=outer.source, **op.slice_fields(*outer.whole_box(rw, op.box)))
+
+
+@NESTED_SLICES.add(tensor.InsertSlice)
+def _insertion_of_insertion(op: tensor.InsertSlice, rw: Rewriter) -> Outcome:
+    """The tensor in between may hold nothing but the inner source."""
+    inner = op.source.op
+    if not isinstance(inner, tensor.InsertSlice) or not inner.covers_whole:
+        return None
+    if not all(same_index(stride, 1) for stride in op.strides):
+        return None
+    return op.rebuilt(source=inner.source, **op.slice_fields(*op.whole_box(rw, inner.box)))
+
+
+@EMPTIES.add(tensor.ExtractSlice, tensor.ExpandShape, tensor.CollapseShape)
+def _part_of_nothing(op: ir.Op, rw: Rewriter) -> Outcome:
+    return blank_result(rw, op) if isinstance(op.operands[0].op, tensor.Empty) else None
+
+
+@EMPTY_RELAYOUTS.add(linalg.Pack, linalg.Unpack)
+def _relayout_of_nothing(op: linalg.Relayout, rw: Rewriter) -> Outcome:
+    has_padding = isinstance(op, linalg.Pack) and op.padding_value
+    return op.dest if isinstance(op.source.op, tensor.Empty) and not has_padding else None
+
+
+@UNIT_LOOPS.add(linalg.Generic)
+def _unit_loops(op: linalg.Generic, rw: Rewriter) -> Outcome:
+    return drop_unit_loops(op)
