@@ -54,11 +54,12 @@ define linkonce_odr void @lamina_check_read(i1 %active, ptr %record, ptr %addres
 check:
   %limit.at = getelementptr %record, ptr %record, i32 0, i32 1
   %marks = call ptr @shadow(i64 4, ptr %record, ptr %limit.at, ptr %address, i64 %bytes, i64 %site)
-  switch i64 %bytes, label %any [i64 1, label %one  i64 4, label %four  i64 8, label %eight]
-one:
-  %marks.1 = load i8, ptr %marks, !tbaa !4
-  %written.1 = icmp eq i8 %marks.1, -1
-  br i1 %written.1, label %done, label %fault
+  %unwritten.at = getelementptr %record, ptr %record, i32 0, i32 10
+  %unwritten = load i64, ptr %unwritten.at, !tbaa !4
+  %is_complete = icmp eq i64 %unwritten, 0
+  br i1 %is_complete, label %done, label %look
+look:
+  switch i64 %bytes, label %any [i64 4, label %four  i64 8, label %eight]
 four:
   %marks.4 = load i32, ptr %marks, align 1, !tbaa !4
   %written.4 = icmp eq i32 %marks.4, -1
@@ -78,20 +79,51 @@ done:
   ret void
 }
 
+; Marks bytes as written, and counts those that were not.
+define internal i64 @mark(ptr %marks, i64 %bytes) noinline {
+entry:
+  br label %body
+body:
+  %i = phi i64 [0, %entry], [%next, %body]
+  %count = phi i64 [0, %entry], [%total, %body]
+  %at = getelementptr i8, ptr %marks, i64 %i
+  %old = load i8, ptr %at
+  store i8 -1, ptr %at
+  %is_new = icmp eq i8 %old, 0
+  %one = zext i1 %is_new to i64
+  %total = add i64 %count, %one
+  %next = add i64 %i, 1
+  %goes_on = icmp ult i64 %next, %bytes
+  br i1 %goes_on, label %body, label %done
+done:
+  ret i64 %total
+}
+
 define linkonce_odr void @lamina_check_write(i1 %active, ptr %record, ptr %address, i64 %bytes, i64 %site) alwaysinline {
   br i1 %active, label %check, label %done
 check:
   %limit.at = getelementptr %record, ptr %record, i32 0, i32 2
   %marks = call ptr @shadow(i64 5, ptr %record, ptr %limit.at, ptr %address, i64 %bytes, i64 %site)
-  switch i64 %bytes, label %any [i64 4, label %four  i64 8, label %eight]
-four:
+  %unwritten.at = getelementptr %record, ptr %record, i32 0, i32 10
+  %unwritten = load i64, ptr %unwritten.at, !tbaa !4
+  %is_complete = icmp eq i64 %unwritten, 0
+  br i1 %is_complete, label %done, label %mark
+mark:
+  %is_word = icmp eq i64 %bytes, 4
+  br i1 %is_word, label %word, label %any
+word:
+  %old = load i32, ptr %marks, align 1, !tbaa !4
   store i32 -1, ptr %marks, align 1, !tbaa !4
-  br label %done
-eight:
-  store i64 -1, ptr %marks, align 1, !tbaa !4
-  br label %done
+  %is_new = icmp eq i32 %old, 0
+  %word.fresh = select i1 %is_new, i64 4, i64 0
+  br label %count
 any:
-  call void @llvm.memset(ptr %marks, i8 -1, i64 %bytes, i1 false), !tbaa !4
+  %any.fresh = call i64 @mark(ptr %marks, i64 %bytes), !tbaa !4
+  br label %count
+count:
+  %fresh = phi i64 [%word.fresh, %word], [%any.fresh, %any]
+  %fewer = sub i64 %unwritten, %fresh
+  store i64 %fewer, ptr %unwritten.at, !tbaa !4
   br label %done
 done:
   ret void

@@ -25,7 +25,7 @@ reuse:
   store i64 %fewer, ptr %count.at
   ret ptr %oldest
 new:
-  %record = call ptr @malloc(i64 80)
+  %record = call ptr @malloc(i64 88)
   ret ptr %record
 }
 
@@ -43,7 +43,10 @@ define internal ptr @add_record(ptr %call, ptr %list, ptr %first, ptr %marks, i6
   %r6 = insertvalue %record %r5, i64 %site, 6
   %r7 = insertvalue %record %r6, i64 -1, 7
   %r8 = insertvalue %record %r7, ptr %next, 8
-  store %record %r8, ptr %record
+  %is_borrowed = icmp ugt i64 %storage, 1
+  %unwritten = select i1 %is_borrowed, i64 0, i64 %size
+  %r9 = insertvalue %record %r8, i64 %unwritten, 10
+  store %record %r9, ptr %record
   store ptr %record, ptr %list
   %is_alone = icmp eq ptr %next, null
   br i1 %is_alone, label %done, label %link
@@ -288,6 +291,7 @@ entry:
   br label %head
 head:
   %dim = phi i64 [0, %entry], [%next, %body]
+  %length = phi i64 [%bytes, %entry], [%longer, %body]
   %goes_on = icmp slt i64 %dim, %rank
   br i1 %goes_on, label %body, label %copy
 body:
@@ -296,6 +300,7 @@ body:
   %source.size = load i64, ptr %source.size.at
   %target.size = load i64, ptr %target.size.at
   %next = add i64 %dim, 1
+  %longer = mul i64 %length, %source.size
   %agree = icmp eq i64 %source.size, %target.size
   br i1 %agree, label %head, label %fault
 fault:
@@ -307,5 +312,18 @@ copy:
   %to = call ptr @check_view(i64 5, i64 %bytes, i64 %rank, ptr %target, i64 %site)
   call void @memrefCopy(i64 %bytes, ptr %source.unranked, ptr %target.unranked)
   call void @lamina_copy_elements(i64 %bytes, i64 %rank, i64 0, ptr %source, ptr %from, ptr %target, ptr %to)
+  %source.record = load ptr, ptr %source
+  %target.record = load ptr, ptr %target
+  %source.unwritten.at = getelementptr %record, ptr %source.record, i32 0, i32 10
+  %unwritten.at = getelementptr %record, ptr %target.record, i32 0, i32 10
+  %size.at = getelementptr %record, ptr %target.record, i32 0, i32 4
+  %source.unwritten = load i64, ptr %source.unwritten.at
+  %unwritten = load i64, ptr %unwritten.at
+  %size = load i64, ptr %size.at
+  %is_whole = icmp eq i64 %length, %size
+  %is_clean = icmp eq i64 %source.unwritten, 0
+  %if_clean = select i1 %is_whole, i64 0, i64 %unwritten
+  %bound = select i1 %is_clean, i64 %if_clean, i64 %size
+  store i64 %bound, ptr %unwritten.at
   ret void
 }

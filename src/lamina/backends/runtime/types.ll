@@ -22,7 +22,8 @@
   i64,      ; 4 the size
   i64,      ; 5 the storage: heap, stack, global, constant or argument
   i64, i64, ; 6, 7 the site of the allocation, and that of the release or -1
-  ptr, ptr  ; 8, 9 the next and the previous in its list
+  ptr, ptr, ; 8, 9 the next and the previous in its list
+  i64       ; 10 at most this many bytes are not yet written; at 0, the marks need no look
 }
 
 ; The descriptor of a ranked memref. Its sizes and then its strides follow.

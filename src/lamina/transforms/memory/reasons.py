@@ -1,4 +1,4 @@
-"""Why an allocation or a copy is there. The reason rides on the op's location, as rewrites keep it."""
+"""Why an allocation or a copy is there. It rides on the location, which rewrites keep."""
 
 from lamina import ir
 from lamina.ir.location import FusedLoc

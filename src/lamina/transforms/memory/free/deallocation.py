@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from lamina import ir
 from lamina.analysis.aliasing import holds_buffers
 from lamina.analysis.calls import CallGraph
+from lamina.analysis.effects import is_dead
 from lamina.analysis.flow_graph import FlowGraph
 from lamina.analysis.liveness import union
 from lamina.dialects import func, memref, scf
 from lamina.rewrite import define_pass
-from lamina.spec import CallLike, FunctionLike
+from lamina.spec import CallLike, FunctionLike, Pure
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.cleanup.cse import cse
 from lamina.transforms.cleanup.regions import erase_unreachable_blocks
@@ -221,7 +222,13 @@ def deallocate(root: ir.Op, *, private_function_dynamic_ownership: bool = True) 
             if not region.has_one_block:
                 erase_unreachable_blocks(region)
     added = list(_add_else_blocks(root))
-    _Deallocator(root).edit()
+    deallocator = _Deallocator(root)
+    with ir.Transaction() as transaction:
+        deallocator.edit()
+    # Flags are computed before it is known whether anything reads them.
+    for op in reversed(transaction.changes().inserted):
+        if isinstance(op, Pure) and not op.regions and is_dead(op):
+            ir.edit.erase(op)
     for block in added:
         if block.first is block.last and not block.terminator.operands:
             ir.edit.erase_blocks([block])

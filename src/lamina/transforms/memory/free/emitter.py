@@ -1,23 +1,20 @@
 """Writes one function's flags, frees and copies."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from itertools import groupby
 
 from lamina import ir
 from lamina.analysis.flow_graph import Edge
-from lamina.dialects import arith, bufferization, cf
+from lamina.dialects import arith, bufferization
 from lamina.spec import Branch, RegionBranch, RegionExit
 from lamina.transforms.loops.building import Values, choose, when
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.free import flags
+from lamina.transforms.memory.free.edges import Free, free_on_edges
 from lamina.transforms.memory.free.flags import Flag
 from lamina.transforms.memory.free.ownership import OWNED, base
 from lamina.transforms.memory.free.pool import Pool
 from lamina.transforms.memory.free.schedule import Crossing, Schedule, Stage
 from lamina.transforms.memory.reasons import explained
-
-_Free = tuple[ir.Value, Flag]
 
 
 class Emitter:
@@ -32,7 +29,7 @@ class Emitter:
         self.flags: dict[ir.Value, ir.Value] = {}
         #: For each edge, the positions whose flags it passes after its sources.
         self._extra: dict[Edge, Sequence[int]] = {}
-        self._edge_frees: dict[ir.Block, list[tuple[Branch, int, list[_Free]]]] = {}
+        self._edge_frees: dict[ir.Block, list[tuple[Branch, int, list[Free]]]] = {}
 
     def now(self, value: ir.Value) -> ir.Value:
         return self._values.get(value, value)
@@ -102,7 +99,7 @@ class Emitter:
                     flags.free(b, self.now(token), self._flag(token))
             self._leave(stage)
         for target, edges in self._edge_frees.items():
-            _free_on_edges(target, edges)
+            free_on_edges(target, edges)
 
     def _add_to_pool(self, pool: Pool, value: ir.Value) -> None:
         buffer, flag = self.now(value), self._flag(value)
@@ -143,7 +140,7 @@ class Emitter:
             for buffer, condition in frees:
                 flags.free(b, buffer, condition)
 
-    def _hand_over(self, b: ir.Builder, crossing: Crossing) -> tuple[dict[int, Flag], list[_Free]]:
+    def _hand_over(self, b: ir.Builder, crossing: Crossing) -> tuple[dict[int, Flag], list[Free]]:
         """The flag of each receiver, and the frees."""
         owned: dict[int, Flag] = {}
         frees = [(self.now(token), self._flag(token)) for token in crossing.dying]
@@ -166,7 +163,7 @@ class Emitter:
         self,
         b: ir.Builder,
         op: arith.Select,
-        outcomes: Sequence[tuple[dict[int, Flag], list[_Free]]],
+        outcomes: Sequence[tuple[dict[int, Flag], list[Free]]],
     ) -> None:
         if op.result in self._flagged:
             sides = [flags.as_value(b, owned.get(0, False)) for owned, _ in outcomes]
@@ -194,34 +191,3 @@ def _ensure_owned(b: ir.Builder, exit: ir.Op, index: int, is_owned: Flag) -> Non
         ir.edit.set_operand(exit, index, choose(b, is_owned, lambda _: [value], copy)[0])
     elif not is_owned:
         ir.edit.set_operand(exit, index, copy(b)[0])
-
-
-def _free_on_edges(target: ir.Block, edges: Sequence[tuple[Branch, int, list[_Free]]]) -> None:
-    """Edges share blocks for the frees that they have in common, so many early exits stay cheap."""
-    if target.has_one_use:
-        b = ir.Builder.at_start(target, edges[0][0].loc)
-        for buffer, condition in edges[0][2]:
-            flags.free(b, buffer, condition)
-        return
-    counts = Counter(free for _, _, frees in edges for free in frees)
-    rank = {free: number for number, (free, _) in enumerate(counts.most_common())}
-    blocks: dict[tuple[ir.Block, tuple[_Free, ...]], ir.Block] = {}
-    for branch, choice, frees in edges:
-        block = target
-        for _, group in groupby(sorted(frees, key=rank.__getitem__), counts.__getitem__):
-            if (key := (block, tuple(group))) not in blocks:
-                blocks[key] = _cleanup_block(*key, branch.loc)
-            block = blocks[key]
-        ir.edit.set_successors(
-            branch, [block if i == choice else s for i, s in enumerate(branch.successors)]
-        )
-
-
-def _cleanup_block(target: ir.Block, frees: Sequence[_Free], loc: ir.Location) -> ir.Block:
-    block = ir.Block(target.argument_types)
-    ir.edit.place_block(block, target.region, target)
-    b = ir.Builder.at_end(block, loc)
-    for buffer, condition in frees:
-        flags.free(b, buffer, condition)
-    b.insert(cf.Br(target, block.arguments))
-    return block

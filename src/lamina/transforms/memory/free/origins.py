@@ -1,6 +1,7 @@
-"""Where each buffer of a function may come from. A set of origins is an int, with a bit for each."""
+"""Where each buffer of a function may come from. A set of origins is an int, a bit for each."""
 
 from collections.abc import Callable, Iterable
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from lamina import ir
@@ -76,7 +77,7 @@ class Origins:
         self._stored_values: list[ir.Value] = []
         for op in function.body.walk():
             self._record(op)
-        self._propagate()
+        self._propagate(function.walk_inner_first()[:-1])
         #: The origins that are stored in a buffer.
         self.stored = self.of_all(self._stored_values)
 
@@ -140,11 +141,23 @@ class Origins:
             site = self._site(op) if True in states or siblings else 0
             self._derive(value, origins & SPECIAL | site, passed(op, origins))
 
-    def _propagate(self) -> None:
-        pending = dict.fromkeys(reversed(self._of))
+    def _propagate(self, ops: list[ir.Op]) -> None:
+        """Earliest first, so that each loop settles before its results travel on."""
+        position: dict[ir.Op | ir.Block, int] = {}
+        for number, op in enumerate(ops):
+            position[op] = number
+            position.setdefault(op.block, number - 1)
+
+        def entry(value: ir.Value) -> tuple[int, int, ir.Value]:
+            return position.get(value.owner, 0), id(value), value
+
+        waiting = {value for value in self._of if value in self._dependents}
+        pending = sorted(map(entry, waiting))
         while pending:
-            value, _ = pending.popitem()
+            waiting.remove(value := heappop(pending)[2])
             for dependent in self._dependents.get(value, ()):
                 if self._of[value] & ~self.of(dependent):
                     self._of[dependent] = self.of(dependent) | self._of[value]
-                    pending[dependent] = None
+                    if dependent not in waiting:
+                        waiting.add(dependent)
+                        heappush(pending, entry(dependent))

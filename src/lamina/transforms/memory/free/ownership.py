@@ -233,7 +233,7 @@ class Ownership:
         return self._bits.get(root, 0) & dying if is_sole else 0
 
     def unclear_frees(self) -> int:
-        """The sites whose buffers a free may end, at a time or by a name that cannot be followed."""
+        """The sites whose buffers a free may end, in a way that cannot be followed."""
         freeing = {op for op, _ in self.origins.frees}
         segments = (s for s in self.graph.segments if any(step.op in freeing for step in s.steps))
         clear = {
