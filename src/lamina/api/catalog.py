@@ -66,6 +66,11 @@ PASS_MODULES = {
         "test-vector-scan-lowering",
     ],
     "lowering.scf_to_cf": ["convert-scf-to-cf"],
+    "lowering.tasks.passes": [
+        *("async-func-to-async-runtime", "async-parallel-for", "async-to-async-runtime"),
+        *("async-runtime-policy-based-ref-counting", "async-runtime-ref-counting"),
+        *("async-runtime-ref-counting-opt", "async-values-to-buffers", "convert-async-to-llvm"),
+    ],
     "lowering.to_llvm": ["convert-to-llvm", "reconcile-unrealized-casts"],
     "lowering.vector_transfers": ["convert-vector-to-scf"],
     "legacy.passes": [

@@ -1,34 +1,57 @@
-"""`-verify-diagnostics`: holds an error against the `expected-error` comments of its file."""
+"""`-verify-diagnostics`: holds diagnostics against the `expected-error` comments and their kin."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from lamina import ir
+from lamina.ir.errors import REMARKS
 
 _EXPECTATION = re.compile(
-    r"expected-(error|note)(-re)? *(?:@(?:([+-]\d{1,9})|(above|below)))? *\{\{(.*)\}\}"
+    r"expected-(error|warning|remark|note)(-re)? *"
+    r"(?:@(?:([+-]\d{1,9})|(above|below|unknown)))? *\{\{(.*)\}\}"
 )
 
 
-def check_expectations(source: ir.Source, error: ir.Error | None) -> None:
-    """Raises unless the error is the one expected, with all the notes that are expected."""
-    found = [("error", error.message, error.loc)] if error else []
-    found += (("note", *note) for note in (error.notes if error else ()))
-    unmet, is_expected = [], error is None
+class _Diagnostic(NamedTuple):
+    severity: str
+    message: str
+    loc: ir.Location
+
+
+@contextmanager
+def expectations_of(source: ir.Source) -> Iterator[None]:
+    """Swallows the block's error and remarks if they are expected, and raises if they are not."""
+    remarks: list[tuple[str, ir.Location]] = []
+    found, token = [], REMARKS.set(remarks)
+    try:
+        yield
+    except ir.Error as error:
+        found.append(_Diagnostic("error", error.message, error.loc))
+        found += (_Diagnostic("note", *note) for note in error.notes)
+    finally:
+        REMARKS.reset(token)
+    _check(source, found + [_Diagnostic("remark", *remark) for remark in remarks])
+
+
+def _check(source: ir.Source, found: list[_Diagnostic]) -> None:
+    """A note needs no expectation."""
+    unmet, expected = [], set[_Diagnostic]()
     for match in _EXPECTATION.finditer(source.text):
         severity, is_regex, _, _, text = match.groups()
         pieces = re.split(r"\{\{(.*?)\}\}", text) if is_regex else [text]
         pattern = "".join(p if index % 2 else re.escape(p) for index, p in enumerate(pieces))
-        line = _target_line(source, match)
-        if any(
-            kind == severity and _line_of(loc) == line and _search(pattern, message)
-            for kind, message, loc in found
-        ):
-            is_expected |= severity == "error"
+        place = severity, _target_line(source, match)
+        here = (each for each in found if (each.severity, _line_of(each.loc)) == place)
+        if matches := {each for each in here if _search(pattern, each.message)}:
+            expected |= matches
         else:
             message = f"the expected {severity} '{text}' was not produced"
             unmet.append(ir.Error(message, ir.SourceLoc(source, match.start())))
-    if error and not is_expected:
-        raise ir.Error(f"unexpected error: {error.message}", error.loc)
+    for each in found:
+        if each.severity != "note" and each not in expected:
+            raise ir.Error(f"unexpected {each.severity}: {each.message}", each.loc)
     if unmet:
         raise unmet[0]
 
@@ -44,7 +67,9 @@ def _line_of(loc: ir.Location) -> int | None:
     return loc.source.line_and_column(loc.offset)[0] if isinstance(loc, ir.SourceLoc) else None
 
 
-def _target_line(source: ir.Source, match: re.Match[str]) -> int:
+def _target_line(source: ir.Source, match: re.Match[str]) -> int | None:
+    if match[4] == "unknown":
+        return None
     line = source.line_and_column(match.start())[0]
     if not match[4]:
         return line + int(match[3] or 0)

@@ -9,7 +9,7 @@ from lamina import ir
 from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import read_module
 from lamina.cli import tracing
-from lamina.cli.expectations import check_expectations
+from lamina.cli.expectations import expectations_of
 from lamina.cli.flags import Flags
 from lamina.cli.reporting import exit_status, read_input, report, write_output
 from lamina.rewrite.passes import find_pass, pass_names
@@ -27,7 +27,7 @@ from lamina.text import print_op, room_for_ir
 _MARKER = "// -----"
 #: The flags that take a value only after `=`, if at all.
 _OPTIONAL = {
-    "split-input-file": f"Treat the parts between '{_MARKER}', or another marker, as separate files",
+    "split-input-file": f"Treat the parts between '{_MARKER}', or another marker, as files",
     "verify-each": "Verify the IR after each pass that changes it; on unless it is =0",
 }
 SWITCHES = {
@@ -90,12 +90,9 @@ class Invocation:
     def process(self, source: ir.Source) -> str:
         if "verify-diagnostics" not in self._switches:
             return self._optimize(source)
-        try:
+        output = ""
+        with expectations_of(source):
             output = self._optimize(source)
-        except ir.Error as error:
-            check_expectations(source, error)
-            return ""
-        check_expectations(source, None)
         return output
 
     def _read(self, source: ir.Source) -> ir.Op:

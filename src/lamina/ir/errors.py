@@ -1,6 +1,8 @@
 """Errors that are the input's fault, and errors that are a pass's."""
 
+import sys
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Self
 
 from lamina.ir.location import UNKNOWN, Location, SourceLoc, describe_location, file_position
@@ -52,6 +54,17 @@ def diagnostic(severity: str, message: str, loc: Location) -> str:
     excerpt = "".join(c if c.isprintable() or c == "\t" else "?" for c in excerpt)
     margin = "".join(c if c == "\t" else " " for c in excerpt[: column - 1 - start])
     return f"{head}\n{excerpt}\n{margin}^"
+
+
+#: While this is set, it gathers each remark and its place, which are then not printed.
+REMARKS: ContextVar[list[tuple[str, Location]] | None] = ContextVar("remarks", default=None)
+
+
+def remark(message: str, loc: Location) -> None:
+    if (gathered := REMARKS.get()) is None:
+        print(diagnostic("remark", message, loc), file=sys.stderr)
+    else:
+        gathered.append((message, loc))
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

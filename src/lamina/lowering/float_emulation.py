@@ -3,6 +3,7 @@
 from lamina import ir
 from lamina.dialects import arith, vector
 from lamina.lowering import small_floats
+from lamina.lowering.formulas import Term
 from lamina.rewrite import RuleSet, convert, define_pass, replace
 from lamina.spec import Scalar
 from lamina.text import parse_type
@@ -21,13 +22,27 @@ def _emulate(root: ir.Op, dialect: str) -> None:
     convert(root, RuleSet(small_floats.RULES, _ELEMENTWISE), is_illegal=is_illegal)
 
 
+def _saturate(op: arith.FPToSI | arith.FPToUI) -> None:
+    b, is_signed = ir.Builder.before(op), isinstance(op, arith.FPToSI)
+    x = Term(b, op.input)
+    x = x.to(ir.F64) if x.bits < 64 else x
+    whole = x.to(op.result.type, unsigned=not is_signed)
+    end = 1 << whole.bits - is_signed
+    least = -end * is_signed
+    whole = (x > least).choose((x < end).choose(whole, end - 1), least)
+    replace(op, x.is_nan().choose(0, whole).value)
+
+
 @define_pass("convert-arith-to-apfloat")
 def emulate_arith(root: ir.Op) -> None:
     """Rewrite arith ops on the floats that LLVM lacks as software arithmetic.
 
-    MLIR calls its APFloat library, for every float type. Lamina inlines the code, so that no library
-    is needed, and leaves the types that LLVM has, whose results are the same.
+    MLIR calls its APFloat library, for every float type. Lamina inlines the code, and leaves the
+    types that LLVM has. As in APFloat, a conversion to an integer saturates.
     """
+    for op in root.walk():
+        if isinstance(op, arith.FPToSI | arith.FPToUI):
+            _saturate(op)
     _emulate(root, "arith")
 
 
@@ -50,8 +65,9 @@ def _float_type(name: str) -> ir.Type:
 def compute_in_wider_floats(
     root: ir.Op, *, source_types: tuple[str, ...] = (), target_type: str = "f32"
 ) -> None:
-    """Extend the operands of arithmetic on `source-types` to `target-type`, and truncate results."""
+    """Do arithmetic on `source-types` in `target-type`, extending and truncating around it."""
     sources, target = set(map(_float_type, source_types)), _float_type(target_type)
+    conversions = arith.ExtF, arith.TruncF, arith.ScalingExtF, arith.ScalingTruncF
     reductions = vector.Contract, vector.MultiReduction, vector.Reduction, vector.Scan
 
     def widened(type: ir.Type) -> ir.Type:
@@ -60,7 +76,7 @@ def compute_in_wider_floats(
     for op in root.walk():
         is_arith = op.dialect == "arith" and isinstance(op, Scalar)
         computes = is_arith or isinstance(op, (*reductions, vector.FMA, vector.OuterProduct))
-        is_exempt = isinstance(op, (*_BLIND, arith.ExtF, arith.TruncF))
+        is_exempt = isinstance(op, (*_BLIND, *conversions))
         if not computes or is_exempt or isinstance(op.parent_op, vector.Mask):
             continue
         if any(widened(type) is not type for type in op.operand_types + op.result_types):

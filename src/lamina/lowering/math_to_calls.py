@@ -9,7 +9,13 @@ from lamina.lowering.formulas import Term
 from lamina.rewrite import define_pass, replace
 from lamina.spec import SymbolResolver, SymbolTable
 
-_LIBRARY = ["absf", "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "fma", "log", "log10", "log1p", "log2", "powf", "round", "roundeven", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"]
+_LIBRARY = (
+    *(math.AbsF, math.Ceil, math.Floor, math.Round, math.RoundEven, math.Trunc, math.Fma),
+    *(math.Sin, math.Cos, math.Tan, math.Asin, math.Acos, math.Atan, math.Atan2),
+    *(math.Sinh, math.Cosh, math.Tanh, math.Asinh, math.Acosh, math.Atanh),
+    *(math.Exp, math.Exp2, math.ExpM1, math.Log, math.Log2, math.Log10, math.Log1p),
+    *(math.PowF, math.Sqrt, math.Cbrt, math.Erf, math.Erfc),
+)
 _C_NAMES = {"absf": "fabs", "powf": "pow"}
 Body = Callable[..., Term]
 
@@ -66,7 +72,7 @@ def convert_to_library_calls(root: ir.Op) -> None:
 
     for op in _scalar_ops(root):
         name = op.name.removeprefix("math.")
-        if name in _LIBRARY and ir.bit_width(ir.element_type(op.results[0].type)) <= 64:
+        if isinstance(op, _LIBRARY) and ir.bit_width(ir.element_type(op.results[0].type)) <= 64:
             _by_lanes(op, partial(call, _C_NAMES.get(name, name)))
 
 

@@ -50,7 +50,7 @@ def lower_dialect(root: ir.Op, dialect: str, *overrides: RuleSet) -> None:
 def convert_arith(root: ir.Op, *, index_bitwidth: IndexBits = "0") -> None:
     """Rewrite arith ops as llvm ops.
 
-    As in MLIR, other dialects' ops on constants are folded first, so they need no pass of their own.
+    As in MLIR, other dialects' ops on constants are folded first, and so need no other pass.
     """
     for op in root.collect(OpDef):
         is_foreign = op.dialect not in ("arith", "llvm", "builtin")

@@ -254,6 +254,6 @@ def emulate_wide_integers(root: ir.Op, *, widest_int_supported: int = 32) -> Non
 def emulate_in_some_functions(
     function: func.Func, *, widest_int_supported: int = 32, function_prefix: str = "emulate_"
 ) -> None:
-    """As arith-emulate-wide-int, but only inside functions with a prefix, which keep their types."""
+    """As arith-emulate-wide-int, but only in functions with a prefix, which keep their types."""
     if function.sym_name.startswith(function_prefix):
         _emulate(function, widest_int_supported, _ARITHMETIC)

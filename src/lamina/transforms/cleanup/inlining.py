@@ -49,7 +49,7 @@ def inline(
 ) -> None:
     """Replace calls by the bodies of their functions, and erase private ones that are left unused.
 
-    A function stays a call if it is recursive, is large and has several calls, or has stack buffers.
+    A function stays a call if it is recursive, is large with several calls, or has stack buffers.
     `inlining-threshold` is the most ops that it may have, as a percentage of the caller's.
     `private-only` leaves the calls of public functions. `default-pipeline` runs afterwards.
     """
