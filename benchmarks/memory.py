@@ -1,5 +1,6 @@
 """The arena's size, the sanitizer's cost, and how the memory passes scale."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -41,7 +42,7 @@ def sanitizer(name: str) -> None:
             ("checked", DEFAULT._replace(optimize=False, sanitize=True)),
         )
     }
-    plain, checked = interleaved(jobs, 2).values()
+    plain, checked = interleaved(jobs, 1, time.process_time).values()
     print(f"{name:12} {checked / plain:.2f}  {checked:.2f} s checked, {plain:.2f} s unchecked")
 
 
@@ -86,7 +87,7 @@ def scaling(step: Callable[[int, str, str], str], count: int = 200) -> None:
         copies = [ir.clone(module) for _ in range(2 * rounds)]
         return lambda: run_pipeline(copies.pop(), passes)
 
-    small, large = interleaved({"small": job(count, 3), "large": job(10 * count, 3)}, 3).values()
+    small, large = interleaved({"small": job(count, 3), "large": job(10 * count, 3)}, 3, time.process_time).values()
     print(
         f"{step.__name__:12} {large / small:.1f}  {small:.2f} s for {count} steps, {large:.2f} s for {10 * count}"
     )

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Mapping
 
 
-def interleaved(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def interleaved(jobs: Mapping[str, Callable[[], object]], rounds: int, clock: Callable[[], float] = time.perf_counter) -> dict[str, float]:
     """The median seconds of each job. They take turns, so a change in load hits them alike."""
     samples: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
             job()  # Refills the caches that the others emptied.
-            start = time.perf_counter()
+            start = clock()
             job()
-            samples[name].append(time.perf_counter() - start)
+            samples[name].append(clock() - start)
     return {name: statistics.median(seconds) for name, seconds in samples.items()}

@@ -6,6 +6,7 @@
 // RUN: lamina-opt %s -expand-realloc | FileCheck %s --check-prefix=REALLOC
 // RUN: lamina-opt %s -buffer-deallocation-simplification | FileCheck %s --check-prefix=SIMPLE
 // RUN: lamina-opt %s -convert-bufferization-to-memref | FileCheck %s --check-prefix=LOWER
+// RUN: lamina-opt %s -forward-stores-across-trips | FileCheck %s --check-prefix=FORWARD
 
 // LOOP-LABEL: func @scratch_and_carried
 // LOOP-NEXT:  memref.alloc() : memref<2xf32>
@@ -112,5 +113,23 @@ func.func @conditional_frees(%c: i1, %d: i1) -> i1 {
 // LOWER-NEXT:  memref.copy
 func.func @clone_with_gaps(%a: memref<2xf32, strided<[2], offset: 1>>) {
   %r = bufferization.clone %a : memref<2xf32, strided<[2], offset: 1>> to memref<2xf32, strided<[2], offset: 1>>
+  return
+}
+
+// FORWARD-LABEL: func @total
+// FORWARD:       scf.if
+// FORWARD-NEXT:    memref.load %arg1[]
+// FORWARD-NEXT:    scf.for {{.*}} iter_args
+// FORWARD-NEXT:      memref.load %arg0
+// FORWARD-NEXT:      %[[SUM:.*]] = arith.addf
+// FORWARD-NEXT:      memref.store %[[SUM]], %arg1[]
+// FORWARD-NEXT:      scf.yield %[[SUM]]
+func.func @total(%terms: memref<?xf32>, %sum: memref<f32>, %from: index, %to: index, %by: index) {
+  scf.for %i = %from to %to step %by {
+    %old = memref.load %sum[] : memref<f32>
+    %term = memref.load %terms[%i] : memref<?xf32>
+    %new = arith.addf %old, %term : f32
+    memref.store %new, %sum[] : memref<f32>
+  }
   return
 }

@@ -32,6 +32,7 @@ PASS_MODULES = {
         "buffer-deallocation",
         "buffer-deallocation-pipeline",
     ],
+    "transforms.memory.forwarding": ["forward-stores-across-trips"],
     "transforms.memory.out_params": ["buffer-results-to-out-params"],
     "transforms.memory.placement": [
         "buffer-hoisting",

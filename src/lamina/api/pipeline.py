@@ -67,6 +67,9 @@ def to_buffers(options: Options) -> list[Step]:
     machine, optimize = options.machine, options.optimize
     return _steps(
         "test-transform-dialect-erase-schedule",
+        "async-func-to-async-runtime",
+        "async-to-async-runtime",
+        "async-values-to-buffers",
         "inline private-only" * optimize,
         "convert-elementwise-to-linalg",
         "linalg-decompose",
@@ -76,7 +79,8 @@ def to_buffers(options: Options) -> list[Step]:
         )
         * (optimize and not options.schedule),
         "eliminate-empty-tensors" * optimize,
-        "one-shot-bufferize bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
+        "one-shot-bufferize bufferize-function-boundaries"
+        " function-boundary-type-conversion=identity-layout-map",
         "cse" * optimize,
         "canonicalize" * optimize,
     )
@@ -95,6 +99,7 @@ def to_loops(options: Options) -> list[Step]:
     return _steps(
         "buffer-arena" * (options.optimize and is_unchecked and not options.as_written),
         "convert-linalg-to-loops",
+        "forward-stores-across-trips",
         "convert-strided-copies-to-loops" * is_unchecked,
         "fix-vector-scale",
         "convert-vector-to-scf",
@@ -104,7 +109,11 @@ def to_loops(options: Options) -> list[Step]:
 
 
 def to_llvm(options: Options) -> list[Step]:
-    return _steps("convert-to-llvm report-faults" + " sanitize" * options.sanitize)
+    return _steps(
+        "async-runtime-ref-counting",
+        "convert-async-to-llvm" + " sanitize" * options.sanitize,
+        "convert-to-llvm report-faults" + " sanitize" * options.sanitize,
+    )
 
 
 def default_pipeline(options: Options) -> list[Step]:

@@ -3,6 +3,8 @@
 
 declare void @lamina_fault(i64, i64, ptr, i64, i64, i64) noreturn cold nounwind
 declare ptr @memchr(ptr, i32, i64)
+; Gives its argument, with the promise that lets reads of the record move ahead of a loop's checks.
+declare dereferenceable(88) align 8 ptr @lamina_record(ptr) speculatable memory(none) nounwind willreturn
 
 define linkonce_odr void @lamina_check_index(i1 %active, ptr %record, i64 %index, i64 %size, i64 %dim, i64 %site) alwaysinline {
   %is_outside = icmp uge i64 %index, %size
@@ -49,7 +51,8 @@ done:
   ret ptr %marks
 }
 
-define linkonce_odr void @lamina_check_read(i1 %active, ptr %record, ptr %address, i64 %bytes, i64 %site) alwaysinline {
+define linkonce_odr void @lamina_check_read(i1 %active, ptr %given, ptr %address, i64 %bytes, i64 %site) alwaysinline {
+  %record = call ptr @lamina_record(ptr %given)
   br i1 %active, label %check, label %done
 check:
   %limit.at = getelementptr %record, ptr %record, i32 0, i32 1
@@ -57,7 +60,7 @@ check:
   %unwritten.at = getelementptr %record, ptr %record, i32 0, i32 10
   %unwritten = load i64, ptr %unwritten.at, !tbaa !4
   %is_complete = icmp eq i64 %unwritten, 0
-  br i1 %is_complete, label %done, label %look
+  br i1 %is_complete, label %done, label %look, !prof !5
 look:
   switch i64 %bytes, label %any [i64 4, label %four  i64 8, label %eight]
 four:
@@ -99,7 +102,8 @@ done:
   ret i64 %total
 }
 
-define linkonce_odr void @lamina_check_write(i1 %active, ptr %record, ptr %address, i64 %bytes, i64 %site) alwaysinline {
+define linkonce_odr void @lamina_check_write(i1 %active, ptr %given, ptr %address, i64 %bytes, i64 %site) alwaysinline {
+  %record = call ptr @lamina_record(ptr %given)
   br i1 %active, label %check, label %done
 check:
   %limit.at = getelementptr %record, ptr %record, i32 0, i32 2
@@ -107,7 +111,7 @@ check:
   %unwritten.at = getelementptr %record, ptr %record, i32 0, i32 10
   %unwritten = load i64, ptr %unwritten.at, !tbaa !4
   %is_complete = icmp eq i64 %unwritten, 0
-  br i1 %is_complete, label %done, label %mark
+  br i1 %is_complete, label %done, label %mark, !prof !5
 mark:
   %is_word = icmp eq i64 %bytes, 4
   br i1 %is_word, label %word, label %any
@@ -135,3 +139,4 @@ done:
 !2 = !{!1, !1, i64 0}
 !3 = !{!"marks", !0}
 !4 = !{!3, !3, i64 0}
+!5 = !{!"branch_weights", i32 1000, i32 1}

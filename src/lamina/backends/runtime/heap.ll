@@ -9,6 +9,10 @@ declare ptr @malloc(i64)
 declare ptr @calloc(i64, i64)
 declare void @free(ptr)
 
+define ptr @lamina_record(ptr %record) {
+  ret ptr %record
+}
+
 ; A released record is kept, to report its later uses, until a million more are released.
 define internal ptr @blank_record(ptr %call) {
   %count.at = getelementptr %call, ptr %call, i32 0, i32 10

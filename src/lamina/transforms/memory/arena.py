@@ -90,9 +90,16 @@ def arena_layout(function: func.Func) -> dict[Life, int]:
     return {} if is_one_allocation else lay_out(found)
 
 
-@define_pass("buffer-arena", on=func.Func)
-def share_arena(function: func.Func) -> None:
+@define_pass("buffer-arena")
+def share_arenas(root: ir.Op) -> None:
     """Give a function's static temporaries one allocation. Run it once their frees are placed."""
+    # A task may go on using a buffer after the free, which then only gives up one claim to it.
+    if not any(op.dialect == "async" for op in [root, *root.ancestors()][-1].walk()):
+        for function in root.collect(func.Func):
+            share_arena(function)
+
+
+def share_arena(function: func.Func) -> None:
     if not (offsets := arena_layout(function)):
         return
     size = max(offset + life.size for life, offset in offsets.items())

@@ -215,6 +215,10 @@ def deallocate(root: ir.Op, *, private_function_dynamic_ownership: bool = True) 
 
     Private functions always pass ownership as they need, whatever the option says.
     """
+    if any(op.dialect == "async" for op in root.walk()):
+        from lamina.transforms.memory.free.tasks import share_buffers
+
+        share_buffers(root)
     expand_realloc(root, emit_deallocs=False)
     lower_deallocations(root)
     for op in root.walk():

@@ -56,6 +56,8 @@ def passed(call: CallLike, origins: int) -> list[ir.Value]:
 
 
 def is_heap_allocation(value: ir.Value) -> bool:
+    if value.op and value.op.name == "async.runtime.load":
+        return True  # One more owner of a shared buffer, as `tasks.py` explains.
     access = own_access(value.op, value) if value.op else Access.NONE
     return ALLOCATE in access and Access.STACK not in access
 

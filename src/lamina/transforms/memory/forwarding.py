@@ -1,0 +1,55 @@
+"""Carries a stored element to the next trip of a loop, rather than load it again."""
+
+from lamina import ir
+from lamina.analysis.effects import only_reads
+from lamina.dialects import arith, memref, scf
+from lamina.rewrite import define_pass, replace
+from lamina.spec import as_value, same_index, static_if_known
+from lamina.transforms.loops.building import when
+
+
+def _accumulator(loop: scf.For) -> tuple[memref.Load, memref.Store] | None:
+    """The loop's only write, with an earlier read of that same element on each trip."""
+    ops = loop.body.entry.ops
+    if loop.results or any(op.regions for op in ops):
+        return None
+    writers = [op for op in ops if not only_reads(op)]
+    if len(writers) != 1 or not isinstance(store := writers[0], memref.Store):
+        return None
+    if any(
+        isinstance(v, ir.Value) and loop.defines(v)
+        for v in map(static_if_known, store.operands[1:])
+    ):
+        return None
+    for op in ops[: ops.index(store)]:
+        is_load = isinstance(op, memref.Load) and op.memref is store.memref
+        if (
+            isinstance(op, memref.Load)
+            and is_load
+            and all(map(same_index, op.indices, store.indices))
+        ):
+            return op, store
+    return None
+
+
+def _carry(loop: scf.For, load: memref.Load, store: memref.Store) -> None:
+    if not loop.trip_count:  # With no trips, the element may not exist.
+        b = ir.Builder.before(loop)
+        runs = b(arith.CmpI("ult" if loop.is_unsigned else "slt", loop.lower, loop.upper))
+        when(b, runs, lambda inside: ir.edit.move(loop, inside.block))
+    b = ir.Builder(loop.block, loop, load.loc)
+    first = b(memref.Load(load.memref, [as_value(b, static_if_known(i)) for i in load.indices]))
+    carried = loop.with_extra_values([first.type], [first])
+    ir.edit.set_operands(carried.body.entry.terminator, [store.value])
+    replace(load, carried.iter_args[0])
+
+
+@define_pass("forward-stores-across-trips")
+def forward_stores(root: ir.Op) -> None:
+    """Keep in a register the element that an innermost loop accumulates into.
+
+    The store stays in the loop, so this holds whatever else aliases the buffer.
+    """
+    for loop in root.collect(scf.For):
+        if pair := _accumulator(loop):
+            _carry(loop, *pair)
