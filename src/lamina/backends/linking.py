@@ -10,11 +10,12 @@ from lamina.backends.host import compile_object, function_attributes, set_matrix
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.dialects import llvm
 from lamina.ir.location import FileLoc, file_position
+from lamina.lowering.llvm_symbols import VERBATIM
 from lamina.spec import SymbolTable, symbol_references
 
 #: The program's own accesses, in the scheme of runtime/checks.ll.
 _DATA_TAG = '!tbaa !{!{!"data", !{!"lamina"}}, !{!"data", !{!"lamina"}}, i64 0}'
-_PRINTERS = ("print", "put", "_mlir_ciface_print", "lamina_print")
+_PRINTERS = ("print", "put", "_mlir_ciface_print", "lamina_print", "mlirAsyncRuntimePrint")
 
 
 class Linked(NamedTuple):
@@ -79,7 +80,7 @@ def _external_names(module: SymbolTable) -> list[str]:
             for reference in symbol_references(op):
                 symbol = symbols.get(reference.root)
                 if isinstance(symbol, llvm.Func | llvm.Global) and not is_definition(symbol):
-                    found.setdefault(reference.root, op)
+                    found.setdefault(reference.root.removeprefix(VERBATIM), op)
     for name, user in found.items():
         if not jit.is_defined(name) and not utilities.definition(name):
             raise ir.Error(f"@{name} is declared, but no library defines it", user.loc)

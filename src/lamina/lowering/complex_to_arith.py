@@ -7,6 +7,7 @@ from lamina import ir
 from lamina.dialects import arith, complex, math
 from lamina.lowering.formulas import Term
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
+from lamina.spec import constant_int
 
 RULES = RuleSet()
 _INFINITY = float("inf")
@@ -244,8 +245,8 @@ def _power(a: _Z, b: _Z) -> _Z:
 @_formula(complex.PowI)
 def _integer_power(a: _Z, n: Term) -> _Z:
     """By squaring, with a step for each bit of the exponent's magnitude, so with no branch."""
-    power, magnitude = a.real(1), abs(n)
-    for bit in range(ir.bit_width(n.value.type)):
+    power, magnitude, known = a.real(1), abs(n), constant_int(n.value)
+    for bit in range(ir.bit_width(n.value.type) if known is None else known.bit_length()):
         power = power.unless((magnitude & 1 << bit).differs(0), _multiply(power, a))
         a = _multiply(a, a)
     return power.unless(n < 0, _divide(a.real(1), power))

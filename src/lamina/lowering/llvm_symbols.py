@@ -8,6 +8,9 @@ from lamina.dialects import llvm
 from lamina.lowering.llvm_values import in_space
 from lamina.spec import SymbolTable, symbol_name
 
+#: LLVM drops this from the start of a symbol, so it gives a library's function a second name.
+VERBATIM = "\x01"
+
 
 def _module_of(b: ir.Builder) -> SymbolTable:
     holder = b.block.parent_op
@@ -36,11 +39,18 @@ def call_external(
     result: ir.Type | None = None,
     *,
     allocates: bool = False,
+    overridable: bool = True,
 ) -> llvm.Call:
-    """Inserts a call of a function of the C library or the runtime, declaring it if need be."""
+    """Inserts a call of a function of the C library or the runtime, declaring it if need be.
+
+    If it is `overridable`, a function of the program that has its name and type is called instead.
+    """
     arguments = [in_space(b, x) if isinstance(x.type, llvm.PointerType) else x for x in arguments]
     module, inputs = _module_of(b), tuple(value.type for value in arguments)
     type, found = llvm.FunctionType(result or llvm.VOID, inputs), _find(module, name)
+    fits = isinstance(found, llvm.Func) and found.function_type is type
+    if found and not (fits and (overridable or getattr(found, "is_declaration", False))):
+        found = _find(module, name := VERBATIM + name)
     if found is None:
         attrs = [ir.DictAttr.of({"llvm.noalias": ir.UNIT})] if allocates else None
         _define(module, llvm.Func(sym_name=name, function_type=type, res_attrs=attrs), b.loc)

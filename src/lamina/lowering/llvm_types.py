@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.dialects import llvm
 from lamina.rewrite import TypeConverter
+from lamina.text import DialectType
 
 
 class LLVMTypes(TypeConverter):
@@ -38,6 +39,8 @@ class LLVMTypes(TypeConverter):
                 return llvm.PTR
             case llvm.LLVMType():
                 return type
+            case DialectType() if type.full_name.startswith("async."):
+                return llvm.PTR
         raise ir.Refusal(f"the type {type} has no counterpart in LLVM")
 
     def packed(self, types: Sequence[ir.Type]) -> ir.Type:

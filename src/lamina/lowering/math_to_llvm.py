@@ -36,6 +36,7 @@ _INTRINSICS: dict[type[ir.Op], str] = {
     math.Round: "round",
     math.RoundEven: "roundeven",
 }
+_LIBRARY_SUFFIXES = {"f32": "f", "f64": "", "f80": "l", "f128": "f128"}
 #: The bits of `llvm.is.fpclass`, from the lowest: two kinds of NaN, then from -inf up to +inf.
 _CLASSES: dict[type[ir.Op], int] = {
     math.IsNaN: 0b0000000011,
@@ -69,10 +70,8 @@ def _library(op: ir.Op, b: ir.Builder, row: ir.Value) -> ir.Value:
     def call(x: ir.Value) -> ir.Value:
         if ir.bit_width(x.type) < 32:
             return b(llvm.FPTrunc(call(b(llvm.FPExt(x, ir.F32))), x.type))
-        if x.type not in (ir.F32, ir.F64):
-            raise ir.Refusal(f"the C library has no such function of {x.type}")
-        name = op.name.removeprefix("math.") + "f" * (x.type is ir.F32)
-        return call_external(b, name, [x], x.type).results[0]
+        name = op.name.removeprefix("math.") + _LIBRARY_SUFFIXES[str(x.type)]
+        return call_external(b, name, [x], x.type, overridable=False).results[0]
 
     return _by_lanes(b, call, row)
 

@@ -118,13 +118,18 @@ def _dealloc(op: memref.Dealloc, rw: Converter) -> Outcome:
     return call_external(rw, "free", [allocated_pointer(rw, op.memref)])
 
 
+def _initial(value: ir.DenseAttr) -> ir.Attribute:
+    """Upstream's translation wants a lone number as one."""
+    return (not value.type.rank and value.splat_value) or value
+
+
 @rule(memref.Global)
 def _global(op: memref.Global, rw: Converter) -> Outcome:
     type, value = llvm.array_of(op.type.shape, rw.types(op.type.element_type)), op.initial_value
     new = llvm.Global(
         sym_name=op.sym_name,
         global_type=type,
-        value=value.dense() if isinstance(value, ir.ElementsAttr) else None,
+        value=_initial(value.dense()) if isinstance(value, ir.ElementsAttr) else None,
         constant=op.constant,
         linkage="external" if op.is_public or value is None else "private",
         alignment=op.alignment,
@@ -201,11 +206,15 @@ def _copy(op: memref.Copy, rw: Converter) -> Outcome:
 
 @rule(memref.AtomicRMW)
 def _atomic(op: memref.AtomicRMW, rw: Converter) -> Outcome:
-    if op.kind in _ATOMIC_UPDATES and (op.kind == "assign" or not is_small(op.value.type)):
+    fills_its_bytes = ir.bit_width(op.value.type) == 8 * element_size(rw, op.memref)
+    if op.kind in _ATOMIC_UPDATES and fills_its_bytes and not is_small(op.value.type):
         address = element_address(rw, op.memref, op.indices)
         return llvm.AtomicRMW(_ATOMIC_UPDATES[op.kind], address, rw.converted(op.value), "acq_rel")
     b = ir.Builder.at_end(ir.new_body([op.value.type]).entry)
-    b.insert(memref.AtomicYield(b(arith.ATOMIC_OPS[op.kind](*b.block.arguments, op.value))))
+    combiner = arith.ATOMIC_OPS.get(op.kind)
+    b.insert(
+        memref.AtomicYield(b(combiner(*b.block.arguments, op.value)) if combiner else op.value)
+    )
     return memref.GenericAtomicRMW(op.memref, op.indices, b.block.region)
 
 
@@ -214,16 +223,16 @@ def _exchange_loop(op: memref.GenericAtomicRMW, rw: Converter) -> Outcome:
     if op.next is None:
         raise ir.Refusal("it is not in a function")
     address, type = element_address(rw, op.memref, op.indices), op.result.type
-    bits = ir.IntegerType(ir.bit_width(type))
+    own, bits = ir.IntegerType(ir.bit_width(type)), ir.IntegerType(8 * element_size(rw, op.memref))
     first, after, loop = rw(llvm.Load(address, bits)), ir.split_block(op.next), ir.Block([bits])
     ir.edit.place_block(loop, after.region, after)
     ir.Builder.at_end(op.block, op.loc).insert(llvm.Br(loop, [first]))
     b, (expected,) = ir.Builder.at_end(loop, op.loc), loop.arguments
-    (updated,) = b.clone_body(op.body.entry, [b(arith.Bitcast(expected, type))])
-    new = b(arith.Bitcast(updated, bits))
+    old = b(arith.Bitcast(arith.convert(b, expected, own), type))
+    (updated,) = b.clone_body(op.body.entry, [old])
+    new = arith.convert(b, b(arith.Bitcast(updated, own)), bits, unsigned=True)
     found, is_done = values.unpack(
         b, b(llvm.CmpXchg(address, expected, new, "acq_rel", "monotonic"))
     )
-    old = b(arith.Bitcast(found, type))
     b.insert(llvm.CondBr(is_done, after, (), loop, [found]))
     return old

@@ -120,7 +120,7 @@ def _square_transpose(op: vector.Transpose, rw: Converter) -> Outcome:
     ):
         return None
     rows = values.rows(rw, rw.converted(op.source))
-    segment = min(side, max(1, _SEGMENT_BITS // ir.bit_width(type.element_type)))
+    segment = min(side, max(1, _SEGMENT_BITS >> (ir.bit_width(type.element_type) - 1).bit_length()))
     # Zipping rows, round after round, transposes the squares that fit in a segment.
     for _ in range(segment.bit_length() - 1):
         zipped = []

@@ -97,7 +97,10 @@ def _finished(format: FloatFormat, magnitude: Term, is_negative: Term, is_nan: T
     """With the sign. A magnitude that overflows is one past the largest."""
     sign, nan = 1 << format.width - 1, format.encode(_NAN)
     if format.specials == "none":
-        magnitude = magnitude.apply(arith.MinSI, _largest(format))
+        magnitude, is_negative = (
+            magnitude.apply(arith.MinSI, _largest(format)),
+            is_negative & ~is_nan,
+        )
     if not format.is_signed:
         return (is_nan | (is_negative & (magnitude > 0))).choose(nan, magnitude)
     if format.specials == "nan_for_minus_zero":

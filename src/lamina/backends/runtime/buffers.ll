@@ -57,6 +57,7 @@ define internal void @layout(ptr %stream, ptr %title, i64 %rank, ptr %buffer) {
 define void @lamina_print_layout(ptr %title, i64 %rank, ptr %buffer) {
   %stream = load ptr, ptr @stdout
   call void @layout(ptr %stream, ptr %title, i64 %rank, ptr %buffer)
+  call i32 @fputc(i32 10, ptr %stream)
   ret void
 }
 
