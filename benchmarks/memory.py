@@ -101,7 +101,7 @@ def main() -> None:
     for step in (straight, loops, blocks):
         scaling(step)
     print("Run time with --sanitize over that of the same scalar loops")
-    for name in ("mlp", "bert_layer", "resnet18", "lstm_scan", "embedding_argmax"):
+    for name in ("mlp", "bert_layer", "resnet18", "lstm_scan", "dynamic_batch", "embedding_argmax"):
         sanitizer(name)
 
 

@@ -85,12 +85,10 @@ place:
   ret ptr %record
 }
 
-; A record of memory that outlives the call, and counts as written.
+; A record of memory that outlives the call, and counts as written. It gets marks only if a copy needs them.
 define ptr @lamina_checked_borrow(ptr %call, ptr %first, i64 %size, i64 %storage, i64 %site) {
-  %marks = call ptr @malloc(i64 %size)
-  call void @llvm.memset(ptr %marks, i8 -1, i64 %size, i1 false)
   %list = getelementptr %call, ptr %call, i32 0, i32 7
-  %record = call ptr @add_record(ptr %call, ptr %list, ptr %first, ptr %marks, i64 %size, i64 %storage, i64 %site)
+  %record = call ptr @add_record(ptr %call, ptr %list, ptr %first, ptr null, i64 %size, i64 %storage, i64 %site)
   ret ptr %record
 }
 
@@ -230,6 +228,22 @@ done:
   ret void
 }
 
+define internal ptr @marks_of(ptr %record) {
+  %marks.at = getelementptr %record, ptr %record, i32 0, i32 3
+  %marks = load ptr, ptr %marks.at
+  %is_missing = icmp eq ptr %marks, null
+  br i1 %is_missing, label %make, label %found
+make:
+  %size.at = getelementptr %record, ptr %record, i32 0, i32 4
+  %size = load i64, ptr %size.at
+  %new = call ptr @malloc(i64 %size)
+  call void @llvm.memset(ptr %new, i8 -1, i64 %size, i1 false)
+  store ptr %new, ptr %marks.at
+  ret ptr %new
+found:
+  ret ptr %marks
+}
+
 ; Checks that all of a view is in its allocation, and gives the marks of its first element.
 define internal ptr @check_view(i64 %kind, i64 %bytes, i64 %rank, ptr %view, i64 %site) {
 entry:
@@ -238,7 +252,6 @@ entry:
   %start = extractvalue %record %its, 0
   %readable = extractvalue %record %its, 1
   %writable = extractvalue %record %its, 2
-  %marks = extractvalue %record %its, 3
   %is_read = icmp eq i64 %kind, 4
   %limit = select i1 %is_read, i64 %readable, i64 %writable
   %first = call ptr @lamina_first_element(i64 %bytes, ptr %view)
@@ -280,6 +293,7 @@ fault:
   call void @lamina_fault(i64 %kind, i64 %site, ptr %record, i64 %low, i64 %length, i64 0)
   unreachable
 done:
+  %marks = call ptr @marks_of(ptr %record)
   %first.marks = getelementptr i8, ptr %marks, i64 %position
   ret ptr %first.marks
 }

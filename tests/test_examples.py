@@ -1,0 +1,16 @@
+import runpy
+from pathlib import Path
+
+from lamina.cli.main import main
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def test_first_steps(capsys):
+    runpy.run_path(str(EXAMPLES / "first_steps.py"))
+    assert capsys.readouterr().out == "matches NumPy: True\n"
+
+
+def test_use_after_free(capfd):
+    assert main(["run", str(EXAMPLES / "use_after_free.mlir"), "--sanitize", "--as-written"]) == 1
+    assert "use_after_free.mlir:7:3: error: use after free" in capfd.readouterr().err
