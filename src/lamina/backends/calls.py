@@ -25,6 +25,8 @@ class _Fault(IntEnum):
     UNINITIALISED = auto()
     FREE = auto()
     COPY = auto()
+    #: Tasks cannot go on. The detail says why.
+    STUCK = -1
 
 
 class Record(ctypes.Structure):
@@ -61,6 +63,7 @@ class Call(ctypes.Structure):
         *((name, c_int64) for name in ("kind", "site", "detail")),
         ("numbers", c_int64 * 3),
         *((name, c_int64) for name in ("heap", "stack", "borrowed", "oldest", "newest", "count")),
+        ("tasks", c_int64 * 2),
     ]
 
     def run(self, function: int, frame: int, locate: Locate) -> None:
@@ -108,6 +111,8 @@ class Call(ctypes.Structure):
             return ir.Error(
                 f"assertion failed: {ctypes.string_at(self.detail).decode(errors='replace')}", loc
             )
+        if self.kind == _Fault.STUCK:
+            return ir.Error(ctypes.string_at(self.detail).decode(), loc)
         if self.kind == _Fault.ALLOCATION:
             return ir.Error(f"cannot allocate {self.numbers[0]} bytes", loc)
         record = Record.from_address(self.detail)

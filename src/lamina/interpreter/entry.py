@@ -74,7 +74,14 @@ def _call(m: Machine, function: FunctionLike, arguments: Sequence[Any]) -> list[
             value = lent[id(argument)][1]
         values.append(value)
 
-    results = m.call(function, values)
+    try:
+        results = m.call(function, values)
+    except BaseException as failure:
+        for callback in m.on_return:
+            callback(failure)
+        raise
+    for callback in m.on_return:
+        callback(None)
 
     for array, buffer, before in lent.values():
         if buffer.allocation.data != before:

@@ -1,5 +1,6 @@
 """The checked heap: allocations that know their state, and buffers that view them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -87,6 +88,8 @@ class Heap:
         self.live: dict[Allocation, None] = {}
         #: The buffers that have been stored in buffers, by handle.
         self.stored: list[Buffer] = []
+        #: How many owners a buffer has beside its first, as tasks share it.
+        self.other_owners: Counter[Allocation] = Counter()
         self._next_address = 4096
 
     def allocate(
@@ -131,6 +134,9 @@ class Heap:
         return self.allocate(shape, ir.element_type(type), storage, loc, layout)
 
     def free(self, allocation: Allocation, loc: ir.Location) -> None:
+        if self.other_owners[allocation]:
+            self.other_owners[allocation] -= 1
+            return
         if allocation.storage not in ("heap", "tensor"):
             raise allocation.fault(
                 f"invalid free: this is {allocation.storage} memory, not heap memory"

@@ -1,5 +1,6 @@
 """Runs ops one at a time. The modules beside this one say what each op does."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -33,6 +34,14 @@ def semantics_of(cls: type[ir.Op]) -> Semantics | None:
     return _inherited[cls]
 
 
+class AssertionFailure(ir.Error):
+    """In a task, this may be no more than that task's error."""
+
+    def __init__(self, message: str, op: ir.Op) -> None:
+        super().__init__(message, op.loc)
+        self.op = op
+
+
 class Jump(NamedTuple):
     block: ir.Block
     arguments: Sequence[Any]
@@ -51,6 +60,17 @@ class Machine:
         self.stack: list[Allocation] = []
         self._values: dict[ir.Value, Any] = {}
         self._call_depth = 0
+        #: What a dialect keeps for the whole run, under a key of its own.
+        self.shared: dict[object, Any] = {}
+        #: Called when the outermost function ends, with any exception that ends it.
+        self.on_return: list[Callable[[BaseException | None], None]] = []
+
+    def fork(self, captured: Sequence[ir.Value]) -> "Machine":
+        """The state of another thread of control, which starts with these values."""
+        other = copy.copy(self)
+        other.iterations, other.stack = [], []
+        other._values = {value: self._values[value] for value in captured}
+        return other
 
     def __getitem__(self, index: Index) -> Any:
         """For an op that depends on the value, so that it must not be `Undefined`."""

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 from functools import cache
+from keyword import iskeyword
 from typing import Any
 
 from lamina import ir
@@ -39,7 +40,7 @@ def load_dialect(name: str) -> bool:
 
 @cache
 def _import_dialect(name: str) -> bool:
-    module = f"lamina.dialects.{name}"
+    module = f"lamina.dialects.{name}{'_' * iskeyword(name)}"
     if not name.isidentifier() or name.startswith("_") or not importlib.util.find_spec(module):
         return False
     importlib.import_module(module)

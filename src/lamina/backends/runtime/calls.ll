@@ -20,6 +20,18 @@ define ptr @lamina_current_call() {
   ret ptr %call
 }
 
+define internal void @tell_tasks(ptr %call, i1 %is_fault) {
+  %hook.at = getelementptr %call, ptr %call, i32 0, i32 12
+  %hook = load ptr, ptr %hook.at
+  %has_tasks = icmp ne ptr %hook, null
+  br i1 %has_tasks, label %tell, label %done
+tell:
+  call void %hook(ptr %call, i1 %is_fault)
+  br label %done
+done:
+  ret void
+}
+
 define void @lamina_call(ptr %call, ptr %function, ptr %arguments) {
   %key = load i32, ptr @key
   %outer = call ptr @pthread_getspecific(i32 %key)
@@ -31,6 +43,7 @@ run:
   call void %function(ptr %arguments)
   br label %done
 done:
+  call void @tell_tasks(ptr %call, i1 false)
   call i32 @pthread_setspecific(i32 %key, ptr %outer)
   ret void
 }
@@ -50,6 +63,7 @@ define void @lamina_fault(i64 %kind, i64 %site, ptr %detail, i64 %a, i64 %b, i64
   store i64 %a, ptr %a.at
   store i64 %b, ptr %b.at
   store i64 %c, ptr %c.at
+  call void @tell_tasks(ptr %call, i1 true)
   call void @_longjmp(ptr %call, i32 1)
   unreachable
 }

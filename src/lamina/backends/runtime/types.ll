@@ -10,7 +10,8 @@
   ptr,          ; 5 the sanitizer's live heap records, newest first
   ptr,          ; 6 its stack records, newest first
   ptr,          ; 7 its records of globals and arguments
-  ptr, ptr, i64 ; 8, 9, 10 its released records: the oldest, the newest and their count
+  ptr, ptr, i64, ; 8, 9, 10 its released records: the oldest, the newest and their count
+  ptr, ptr      ; 11, 12 if it has tasks: its thread, and what to call at a fault and at its end
 }
 
 ; What the sanitizer knows of one allocation.

@@ -8,6 +8,7 @@ from lamina.interpreter.ops import (  # noqa: F401
     memref,
     printing,
     scalars,
+    tasks,
     tensor,
     vector_arithmetic,
     vector_memory,

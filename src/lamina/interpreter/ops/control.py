@@ -6,7 +6,7 @@ from typing import Any
 
 from lamina import ir
 from lamina.dialects import builtin, cf, func, scf, tensor, ub
-from lamina.interpreter.machine import Jump, Machine, semantics
+from lamina.interpreter.machine import AssertionFailure, Jump, Machine, semantics
 from lamina.interpreter.ops.printing import call_external
 from lamina.interpreter.ops.tensor import put_slice
 from lamina.interpreter.values import defined, reinterpreted
@@ -47,7 +47,7 @@ def call(op: CallLike, m: Machine) -> list[Any]:
 @semantics(cf.Assert)
 def assertion(op: cf.Assert, m: Machine) -> None:
     if not m[op.condition]:
-        raise ir.Error(op.message)
+        raise AssertionFailure(op.message, op)
 
 
 @semantics(ub.Unreachable)

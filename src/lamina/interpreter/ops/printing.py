@@ -1,6 +1,7 @@
 """`vector.print`, and the functions of MLIR's runner utilities, with the bytes that those print."""
 
 import math
+import threading
 import time
 from typing import Any
 
@@ -91,7 +92,9 @@ def call_external(op: CallLike, callee: FunctionLike, m: Machine) -> list[Any]:
 
     if name == "rtclock" and not inputs and outputs == (ir.F64,):
         return [time.time()]
-    if name in _PUNCTUATION_PRINTERS and not inputs and not outputs:
+    if name == "mlirAsyncRuntimePrintCurrentThreadId" and not inputs and not outputs:
+        m.write(f"Current thread id: {threading.get_ident()}\n")
+    elif name in _PUNCTUATION_PRINTERS and not inputs and not outputs:
         m.write(_PUNCTUATION_PRINTERS[name])
     elif name in _NUMBER_PRINTERS and takes(_NUMBER_PRINTERS[name], shaped=False):
         m.write(_number_text(arguments[0], _NUMBER_PRINTERS[name]))

@@ -1,0 +1,1 @@
+"""The async dialect, from tasks to calls of `backends/runtime/tasks.ll`."""
