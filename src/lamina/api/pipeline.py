@@ -31,11 +31,6 @@ def _steps(*passes: str) -> list[Step]:
     return [Step.named(*text.split(" ", 1)) for text in passes if text]
 
 
-def drop_schedules(module: ir.Op) -> None:
-    """A transform script in a program is not a part of it."""
-    erase_schedule(module)
-
-
 @room_for_ir()
 def apply_schedule(module: ir.Op, schedule: ir.Op | None) -> None:
     if schedule:

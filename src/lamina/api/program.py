@@ -14,6 +14,7 @@ from lamina.dialects import func, llvm
 from lamina.ir.errors import suggestion
 from lamina.lowering.entries import add_entry
 from lamina.rewrite import run_pipeline
+from lamina.schedule.erasure import erase_schedule
 from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
 from lamina.transforms.memory.out_params import move_results
@@ -79,7 +80,7 @@ def public_functions(module: ir.Op) -> dict[str, FunctionLike]:
 def prepare(module: ir.Op, options: Options) -> list[Entry]:
     """Takes a module as far as buffers that are freed."""
     signatures = {name: function.signature for name, function in public_functions(module).items()}
-    pipeline.drop_schedules(module)
+    erase_schedule(module)
     pipeline.protect_arguments(module)
     pipeline.apply_schedule(module, options.schedule)
     run_pipeline(module, pipeline.to_buffers(options), verify_each=False)

@@ -20,6 +20,7 @@ from lamina.ir.errors import suggestion
 from lamina.lowering.entries import add_entry
 from lamina.lowering.fixed_vectors import fix_vector_scale
 from lamina.rewrite import run_pipeline
+from lamina.schedule.erasure import erase_schedule
 from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
 
@@ -84,7 +85,7 @@ def _load_libraries(paths: Sequence[str]) -> None:
 
 
 def _lower(module: ir.Op, sanitize: bool) -> None:
-    pipeline.drop_schedules(module)
+    erase_schedule(module)
     ops = module.walk()
     if all(op.name.startswith("llvm.") or isinstance(op, builtin.Module) for op in ops):
         fix_vector_scale(module)
