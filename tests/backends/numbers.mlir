@@ -33,6 +33,14 @@ func.func @main() {
   vector.print %narrow : f8E4M3FN
   vector.print %above : f128
 
+  // CHECK-NEXT: ( 0, nan, 2, -0, nan, 1 )
+  %left = arith.constant dense<[-0.0, 1.0, 2.0]> : vector<3xf80>
+  %right = arith.constant dense<[0.0, 0x7FFFC000000000000000, 1.0]> : vector<3xf80>
+  %most = arith.maximumf %left, %right : vector<3xf80>
+  %fewest = arith.minimumf %left, %right : vector<3xf80>
+  %both = vector.shuffle %most, %fewest [0, 1, 2, 3, 4, 5] : vector<3xf80>, vector<3xf80>
+  vector.print %both : vector<6xf80>
+
   // CHECK-NEXT: -4611686017362034688
   // CHECK-NEXT: -2
   %number = complex.constant [1.0 : f32, -2.0 : f32] : complex<f32>

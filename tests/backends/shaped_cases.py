@@ -434,4 +434,18 @@ def storage(w):
     w.shown(f"memref.alloca_scope -> i32 {{ {body} }}", "i32")
 
 
-SYMBOLS = 'memref.global "private" constant @table : memref<3xi32> = dense<[4, 5, 6]>'
+@family
+def gaps(w):
+    w.only("i32")
+    type, row = "memref<2x2xi32, strided<[1, 3], offset: 2>>", w.type([2])
+    table = w(f"memref.get_global @gaps : {type}")
+    w.show_buffer(table, type, [2, 2])
+    place = f"{table}[{w.indices([1, 0])}][{w.vector([2], 'i32', 0, 1)}]"
+    types = f"{type}, {row}, vector<2xi1>, {row} into {row}"
+    w.shown(f"vector.gather {place}, {w.vector([2], 'i1', 1, 1)}, {w.vector([2])} : {types}", row)
+
+
+SYMBOLS = """
+memref.global "private" constant @table : memref<3xi32> = dense<[4, 5, 6]>
+memref.global @gaps : memref<2x2xi32, strided<[1, 3], offset: 2>> = dense<[[1, 2], [3, 4]]>
+"""

@@ -35,6 +35,16 @@ func.func @main() -> f32 {
   return %x : f32
 }
 """
+PRINTS_FREED = """
+func.func private @printMemrefF32(memref<*xf32>)
+func.func @main() {
+  %buffer = memref.alloc() : memref<2xf32>
+  %any = memref.cast %buffer : memref<2xf32> to memref<*xf32>
+  memref.dealloc %buffer : memref<2xf32>
+  call @printMemrefF32(%any) : (memref<*xf32>) -> ()
+  return
+}
+"""
 
 
 @pytest.fixture
@@ -87,6 +97,7 @@ def test_loads_a_library(run):
         (PROGRAM, ["-march=sparc"], "cannot run code for sparc"),
         (PROGRAM, ["-no-implicit-module"], "must be a module"),
         (PROGRAM.replace("cbrtf", "absent"), [], "5:8: error: @absent is declared, but no library"),
+        (PRINTS_FREED, ["-sanitize", "-entry-point-result=void"], "7:3: error: use after free"),
         (OVERRUN, ["-sanitize"], "5:8: error: out-of-bounds access at index 2"),
     ],
 )

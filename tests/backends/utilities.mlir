@@ -88,6 +88,10 @@ func.func @main() {
   %order = memref.alloc(%count) : memref<?xi64>
   call @shuffle(%order, %state) : (memref<?xi64>, !llvm.ptr) -> ()
   call @printMemref1dI64(%order) : (memref<?xi64>) -> ()
+  // CHECK-NEXT: 5
+  %end = arith.constant 7 : index
+  %written = memref.load %order[%end] : memref<?xi64>
+  vector.print %written : i64
   call @rtdrand(%state) : (!llvm.ptr) -> ()
   return
 }

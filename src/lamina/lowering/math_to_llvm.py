@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from lamina import ir
-from lamina.dialects import llvm, math
+from lamina.dialects import arith, llvm, math
 from lamina.lowering import llvm_values as values
 from lamina.lowering.arith_to_llvm import by_rows, call_intrinsic, flags, resize
 from lamina.lowering.llvm_symbols import call_external
@@ -88,7 +88,7 @@ def _sincos(op: ir.Op, b: ir.Builder, x: ir.Value) -> Sequence[ir.Value]:
 
 @by_rows(math.ClampF)
 def _clamp(op: ir.Op, b: ir.Builder, x: ir.Value, low: ir.Value, high: ir.Value) -> ir.Value:
-    return call_intrinsic(b, "maximum", call_intrinsic(b, "minimum", x, high), low)
+    return b(arith.MaximumF(b(arith.MinimumF(x, high)), low))
 
 
 @by_rows(*_CLASSES)

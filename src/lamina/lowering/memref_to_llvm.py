@@ -1,6 +1,8 @@
 """Allocating, freeing, reading and writing buffers, as llvm ops and calls of the C library."""
 
 from collections.abc import Callable
+from itertools import product
+from operator import mul
 
 from lamina import ir
 from lamina.dialects import arith, llvm, memref
@@ -14,6 +16,7 @@ from lamina.lowering.llvm_descriptors import (
     element_address,
     make_descriptor,
     pointers_of,
+    stored_layout,
 )
 from lamina.lowering.llvm_symbols import call_external
 from lamina.lowering.llvm_types import layout_of, pointer_type
@@ -118,18 +121,45 @@ def _dealloc(op: memref.Dealloc, rw: Converter) -> Outcome:
     return call_external(rw, "free", [allocated_pointer(rw, op.memref)])
 
 
-def _initial(value: ir.DenseAttr) -> ir.Attribute:
-    """Upstream's translation wants a lone number as one."""
-    return (not value.type.rank and value.splat_value) or value
+def _global_layout(type: ir.MemRefType) -> ir.StridedLayout:
+    layout = stored_layout(type)
+    if min((layout.offset, *layout.strides)) < 0:
+        raise ir.Refusal("a global needs strides and an offset that are known and not negative")
+    return layout
+
+
+def stored_shape(type: ir.MemRefType) -> tuple[int, ...]:
+    """One line, if the layout has gaps or another order."""
+    layout = _global_layout(type)
+    if layout is stored_layout(type.replace(layout=None)) or not type.element_count:
+        return type.shape
+    spans = ((size - 1) * step for size, step in zip(type.shape, layout.strides, strict=True))
+    return (layout.offset + sum(spans) + 1,)
+
+
+def _initial(type: ir.MemRefType, value: ir.DenseAttr) -> ir.Attribute:
+    layout, shape = _global_layout(type), stored_shape(type)
+    if shape is type.shape:  # Upstream's translation wants a lone number as one.
+        return (not shape and value.splat_value) or value
+    line = ir.TensorType(shape, type.element_type)
+    if value.is_splat:
+        return ir.DenseAttr(line, value.data)
+    size = len(value.data) // type.element_count
+    data = bytearray(size * shape[0])
+    for number, at in enumerate(product(*map(range, type.shape))):
+        start = size * (layout.offset + sum(map(mul, at, layout.strides)))
+        data[start : start + size] = value.data[size * number : size * (number + 1)]
+    return ir.DenseAttr(line, bytes(data))
 
 
 @rule(memref.Global)
 def _global(op: memref.Global, rw: Converter) -> Outcome:
-    type, value = llvm.array_of(op.type.shape, rw.types(op.type.element_type)), op.initial_value
+    type = llvm.array_of(stored_shape(op.type), rw.types(op.type.element_type))
+    value = op.initial_value
     new = llvm.Global(
         sym_name=op.sym_name,
         global_type=type,
-        value=_initial(value.dense()) if isinstance(value, ir.ElementsAttr) else None,
+        value=_initial(op.type, value.dense()) if isinstance(value, ir.ElementsAttr) else None,
         constant=op.constant,
         linkage="external" if op.is_public or value is None else "private",
         alignment=op.alignment,
@@ -146,10 +176,9 @@ def global_buffer(
     rw: Converter, op: memref.GetGlobal, allocated: Callable[[ir.Value], ir.Value]
 ) -> ir.Value:
     type = memref.type_of(op.result)
-    start, layout = rw(llvm.AddressOf(op.symbol, pointer_type(type))), memref.layout_of(type)
-    if not type.is_contiguous or layout.offset:
-        raise ir.Refusal("a global must have the identity layout")
-    return make_descriptor(rw, type, allocated(start), start, 0, type.shape, layout.strides)
+    start, layout = rw(llvm.AddressOf(op.symbol, pointer_type(type))), _global_layout(type)
+    pointers = allocated(start), start
+    return make_descriptor(rw, type, *pointers, layout.offset, type.shape, layout.strides)
 
 
 @rule(memref.GetGlobal)

@@ -5,6 +5,7 @@ bounds, whether it was freed, and which of its bytes were written.
 """
 
 from collections.abc import Sequence
+from math import prod
 
 from lamina import ir
 from lamina.dialects import func, llvm, memref, vector
@@ -12,7 +13,7 @@ from lamina.lowering import llvm_values as values
 from lamina.lowering import memref_to_llvm, vector_to_llvm, views_to_llvm
 from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.faults import site
-from lamina.lowering.llvm_descriptors import Descriptor, converted_indices
+from lamina.lowering.llvm_descriptors import Descriptor, as_unranked, converted_indices
 from lamina.lowering.llvm_symbols import call_external
 from lamina.lowering.memref_to_llvm import allocated_pointer, element_size
 from lamina.rewrite import Converter, Outcome, RuleSet, replace
@@ -23,7 +24,8 @@ rule = RULES.add
 _UNCHECKED = RuleSet(memref_to_llvm.RULES, views_to_llvm.RULES)
 #: The kinds of storage, as the runtime numbers them.
 STORAGE = ("heap", "stack", "global", "constant", "argument")
-_IS_CONSTANT = "lamina.constant"
+_IS_CONSTANT, _IS_EXTERNAL = "lamina.constant", "lamina.external"
+_READERS = ("print", "verifyMemRef")
 
 
 def prepare(root: ir.Op) -> None:
@@ -35,11 +37,12 @@ def prepare(root: ir.Op) -> None:
             ir.set_attr(
                 op, _IS_CONSTANT, ir.UNIT if getattr(definition, "constant", False) else None
             )
-        elif isinstance(op, func.Call) and any(map(ir.is_memref, op.result_types)):
+        elif isinstance(op, func.Call):
             if getattr(symbols.lookup(op, op.callee), "is_declaration", False):
-                raise ir.Error(
-                    "the sanitizer cannot check a buffer from an external function", op.loc
-                )
+                if any(map(ir.is_memref, op.result_types)):
+                    message = "the sanitizer cannot check a buffer from an external function"
+                    raise ir.Error(message, op.loc)
+                ir.set_attr(op, _IS_EXTERNAL, ir.UNIT)
         elif isinstance(op, func.Func) and any(op.collect(memref.Alloca)):
             _mark_stack_scopes(op)
 
@@ -80,7 +83,8 @@ def _allocate(op: memref.AllocLike, rw: Converter) -> Outcome:
 @rule(memref.GetGlobal)
 def _global(op: memref.GetGlobal, rw: Converter) -> Outcome:
     def record(start: ir.Value) -> ir.Value:
-        size = memref.type_of(op.result).element_count * element_size(rw, op.result)
+        count = prod(memref_to_llvm.stored_shape(memref.type_of(op.result)))
+        size = count * element_size(rw, op.result)
         storage = STORAGE.index("constant" if _IS_CONSTANT in op.attrs else "global")
         arguments = [start, *_numbers(rw, size, storage)]
         (record,) = call_external(rw, "lamina_checked_global", arguments, llvm.PTR).results
@@ -98,6 +102,21 @@ def _free(op: memref.Dealloc, rw: Converter) -> Outcome:
 def _copy(op: memref.Copy, rw: Converter) -> Outcome:
     memref_to_llvm.call_with_descriptors(rw, "lamina_checked_copy", op, site(rw))
     return []
+
+
+@rule(func.Call)
+def _external_call(op: func.Call, rw: Converter) -> Outcome:
+    """What the callee does is not seen, so each buffer must be whole, and may have been written."""
+    if _IS_EXTERNAL not in op.attrs:
+        return None
+    for buffer in (operand for operand in op.operands if ir.is_memref(operand.type)):
+        saved = rw(llvm.intrinsic("stacksave")(llvm.PTR))
+        view = values.unpack(rw, as_unranked(rw, buffer))
+        numbers = _numbers(rw, element_size(rw, buffer), int(not op.callee.startswith(_READERS)))
+        call_external(rw, "lamina_checked_pass", [*view, *numbers])
+        rw.insert(llvm.intrinsic("stackrestore")(saved))
+    ir.set_attr(op, _IS_EXTERNAL, None)
+    return True
 
 
 def _check_index(

@@ -12,6 +12,7 @@ from lamina.rewrite import Outcome, Rewriter, RuleSet
 
 RULES = RuleSet()
 rule = RULES.add
+_F80 = ir.FloatType("f80")
 _FRACTION_BITS, _BIAS = 52, 1023
 _INFINITY, _NAN = float("inf"), float("nan")
 #: Past the range of every format that is encoded here, and far within that of f64.
@@ -169,9 +170,20 @@ def computed_in_f64(op: ir.Op, rw: Rewriter) -> Outcome:
 rule(vector.FMA)(computed_in_f64)
 
 
+@rule(arith.MaximumF, arith.MinimumF)
+def _extreme(op: arith.MaximumF | arith.MinimumF, rw: Rewriter) -> Outcome:
+    """LLVM has no code for these on the x87's numbers."""
+    if ir.element_type(op.result.type) is not _F80:
+        return None
+    x, y = Term(rw, op.lhs), Term(rw, op.rhs)
+    is_less = (x < y) | (x.equals(y) & (x.like(1) / x < 0))  # Of two zeros, the negative is less.
+    takes_first = is_less if isinstance(op, arith.MinimumF) else ~is_less & ~y.is_nan()
+    return (takes_first | x.is_nan()).choose(x, y).value
+
+
 @rule(vector.Reduction)
 def _reduce(op: vector.Reduction, rw: Rewriter) -> Outcome:
-    if not is_small(op.source.type):
+    if not is_small(op.source.type) and op.result.type is not _F80:
         return None
     total: Any = op.acc
     for at in positions(shape_of(op.source.type)):

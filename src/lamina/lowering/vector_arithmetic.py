@@ -83,7 +83,7 @@ def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.V
         leading = [loop for loop in reduced if loop in own]
         rest = [loop for loop in kept if loop in own]
         sources.append((_spread(b, value, own, leading + rest, sizes), leading, rest))
-    total = op.acc
+    total = op.acc if kept else _part(b, op.acc, ())
     for step in positions(sizes[loop] for loop in reduced):
         at = dict(zip(reduced, step, strict=True))
         x, y, *active = (
@@ -92,7 +92,7 @@ def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.V
         )
         updated = _multiply_into(b, op.kind, x, y, total)
         total = b(arith.Select(active[0], updated, total)) if active else updated
-    return total
+    return _assemble(b, op.result.type, {(): total})
 
 
 @rule(vector.Contract)

@@ -91,8 +91,10 @@ def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
     for position, mask, lanes in zip(positions, masks, offsets, strict=True):
         indices: list[Index] = list(starts)
         if lanes:
-            if base.type.rank and base.stride(base.type.rank - 1) != 1:
-                raise ir.Refusal("it needs a buffer whose last stride is 1")
+            if base.type.rank and (stride := base.stride(base.type.rank - 1)) != 1:
+                lanes = resize(rw, lanes, 64, signed=True)
+                strides = values.splat(rw, values.as_value(rw, stride), vector.type_of(lanes))
+                lanes = rw(llvm.Mul(lanes, strides))
             address = rw(llvm.GEP.build(base.address(indices), base.element_type, [lanes]))
             yield Row(indices, address, mask)
             continue

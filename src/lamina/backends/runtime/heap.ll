@@ -345,3 +345,16 @@ copy:
   store i64 %bound, ptr %unwritten.at
   ret void
 }
+
+; Checks a view that goes to an external function. If that may write, all its buffer counts as written.
+define void @lamina_checked_pass(i64 %rank, ptr %view, i64 %bytes, i64 %may_write, i64 %site) {
+entry:
+  call ptr @check_view(i64 4, i64 %bytes, i64 %rank, ptr %view, i64 %site)
+  %record = load ptr, ptr %view
+  %its = load %record, ptr %record
+  %size = extractvalue %record %its, 2
+  %length = mul i64 %size, %may_write
+  %marks = call ptr @marks_of(ptr %record)
+  call void @llvm.memset(ptr %marks, i8 -1, i64 %length, i1 false)
+  ret void
+}
