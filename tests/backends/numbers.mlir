@@ -23,6 +23,14 @@ func.func @main() {
   vector.print %sparse : i300
   vector.print %bits : index
 
+  // CHECK-NEXT: 1e+27
+  // CHECK-NEXT: 2.03704e+90
+  %negated = arith.constant -1 : i300
+  %near = arith.sitofp %sparse : i300 to f32
+  %far = arith.uitofp %negated : i300 to f128
+  vector.print %near : f32
+  vector.print %far : f128
+
   // The first is a hair above a tie of the narrow type, which f64 cannot tell from the tie.
   // CHECK-NEXT: 1.125
   // CHECK-NEXT: 1.0625

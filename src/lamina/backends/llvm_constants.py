@@ -86,7 +86,7 @@ def constant_text(value: ir.Attribute, type: ir.Type) -> str:
             return aggregate_text(type, [f"{type_text(t)} {constant_text(v, t)}" for v, t in pairs])
     assert isinstance(value, ir.ElementsAttr)
     dense = value.dense()
-    if not dense.data.strip(b"\0"):
+    if not dense.type.element_count or not dense.data.strip(b"\0"):
         return "zeroinitializer"
     if isinstance(type, ir.VectorType) and dense.splat_value:
         lane = type.element_type

@@ -16,7 +16,7 @@ from lamina.backends.linking import link, locator
 from lamina.cli.flags import Flags
 from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
 from lamina.dialects import builtin, llvm
-from lamina.ir.errors import suggestion
+from lamina.ir.errors import diagnostic, suggestion
 from lamina.lowering.entries import add_entry
 from lamina.lowering.fixed_vectors import fix_vector_scale
 from lamina.rewrite import run_pipeline
@@ -81,7 +81,11 @@ def _load_libraries(paths: Sequence[str]) -> None:
                     str(Path(path).resolve()) if Path(path).exists() else path, ctypes.RTLD_GLOBAL
                 )
             except OSError as error:
-                raise ir.Error(f"cannot load the library '{path}': {error}") from None
+                message = f"cannot load the library '{path}': {error}"
+                if Path(path).exists():
+                    raise ir.Error(message) from None
+                # Upstream's runner goes on without it, and RUN lines rely on that.
+                print(diagnostic("warning", message, ir.UNKNOWN), file=sys.stderr)
 
 
 def _lower(module: ir.Op, sanitize: bool) -> None:

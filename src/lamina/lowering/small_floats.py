@@ -1,4 +1,4 @@
-"""The floats that LLVM lacks, and roundings that it lacks, as arithmetic on f64 and on bits."""
+"""The floats and the ops on floats that LLVM lacks, as arithmetic on f64 and on bits."""
 
 from typing import Any
 
@@ -12,16 +12,20 @@ from lamina.rewrite import Outcome, Rewriter, RuleSet
 
 RULES = RuleSet()
 rule = RULES.add
-_F80 = ir.FloatType("f80")
 _FRACTION_BITS, _BIAS = 52, 1023
 _INFINITY, _NAN = float("inf"), float("nan")
 #: Past the range of every format that is encoded here, and far within that of f64.
 _HUGE = 2.0**200
+_LONGEST_INTEGER = 128
 
 
 def is_small(type: ir.Type) -> bool:
     element = ir.element_type(type)
     return isinstance(element, ir.FloatType) and element.name not in llvm.FLOAT_NAMES
+
+
+def _is_long(type: ir.Type) -> bool:
+    return isinstance(element := ir.element_type(type), ir.FloatType) and element.bits > 64
 
 
 def _format_of(type: ir.Type) -> FloatFormat:
@@ -147,6 +151,20 @@ def _rounded(x: Term, type: ir.Type) -> Term:
     return _encoded(x, type) if is_small(type) else x.to(ir.element_type(type))
 
 
+@rule(arith.SIToFP, arith.UIToFP)
+def _from_long_integer(op: arith.SIToFP | arith.UIToFP, rw: Rewriter) -> Outcome:
+    """LLVM 22 gets some of these wrong. The top bits are converted, with the last of them sticky."""
+    x, bits, type = Term(rw, op.input), op.input_element_type.bits, op.element_type
+    if bits <= _LONGEST_INTEGER or is_small(type):
+        return None
+    size = x if op.reads_unsigned else abs(x)
+    shift = (x.like(bits - _LONGEST_INTEGER) - size.apply(math.Ctlz)).apply(arith.MaxSI, 0)
+    top = size >> shift
+    top = (top << shift).equals(size).choose(top, top | 1).to(ir.IntegerType(_LONGEST_INTEGER))
+    number = top.to(type, unsigned=True) * shift.to(ir.I32).to(type).apply(math.Exp2)
+    return (number if op.reads_unsigned else (x < 0).choose(-number, number)).value
+
+
 @rule(math.IsNormal)
 def _is_normal(op: math.IsNormal, rw: Rewriter) -> Outcome:
     if not is_small(type := op.operands[0].type):
@@ -170,10 +188,26 @@ def computed_in_f64(op: ir.Op, rw: Rewriter) -> Outcome:
 rule(vector.FMA)(computed_in_f64)
 
 
+def saturated(op: arith.FPToSI | arith.FPToUI, b: ir.Builder) -> ir.Value:
+    """The integer nearest to what does not fit, and 0 for a NaN, as MLIR's APFloat gives."""
+    x, is_signed = Term(b, op.input), isinstance(op, arith.FPToSI)
+    x = x.to(ir.F64) if x.bits < 64 else x
+    whole = x.to(op.result.type, unsigned=not is_signed)
+    end = 1 << whole.bits - is_signed
+    least = -end * is_signed
+    whole = (x > least).choose((x < end).choose(whole, end - 1), least)
+    return x.is_nan().choose(0, whole).value
+
+
+@rule(arith.FPToSI, arith.FPToUI)
+def _to_integer(op: arith.FPToSI | arith.FPToUI, rw: Rewriter) -> Outcome:
+    return is_small(op.input.type) and saturated(op, rw)
+
+
 @rule(arith.MaximumF, arith.MinimumF)
 def _extreme(op: arith.MaximumF | arith.MinimumF, rw: Rewriter) -> Outcome:
-    """LLVM has no code for these on the x87's numbers."""
-    if ir.element_type(op.result.type) is not _F80:
+    """LLVM has no code for these on floats that are wider than f64."""
+    if not _is_long(op.result.type):
         return None
     x, y = Term(rw, op.lhs), Term(rw, op.rhs)
     is_less = (x < y) | (x.equals(y) & (x.like(1) / x < 0))  # Of two zeros, the negative is less.
@@ -183,7 +217,7 @@ def _extreme(op: arith.MaximumF | arith.MinimumF, rw: Rewriter) -> Outcome:
 
 @rule(vector.Reduction)
 def _reduce(op: vector.Reduction, rw: Rewriter) -> Outcome:
-    if not is_small(op.source.type) and op.result.type is not _F80:
+    if not is_small(op.source.type) and not _is_long(op.source.type):
         return None
     total: Any = op.acc
     for at in positions(shape_of(op.source.type)):
