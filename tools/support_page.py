@@ -59,8 +59,8 @@ def support_page(upstream_ops: set[str], upstream_passes: set[str]) -> str:
     dialects = registry.dialect_names()
     parts = [
         "# What Lamina supports",
-        "`tools/support_page.py` writes this page. It compares Lamina with MLIR 22. A supported op is\n"
-        "read, verified and printed. An op or a pass that is not supported is an error.",
+        "`tools/support_page.py` writes this page. It compares Lamina with MLIR 22. A supported\n"
+        "op is read, verified and printed. An op or a pass that is not supported is an error.",
         "## Dialects",
     ]
     for dialect in dialects:

@@ -3,6 +3,7 @@
 // RUN: lamina-opt %s -test-cf-assert -convert-func-to-llvm=use-bare-ptr-memref-call-conv | FileCheck %s --check-prefix=BARE
 // RUN: lamina-opt %s -test-vector-scan-lowering | FileCheck %s --check-prefix=SCAN
 // RUN: lamina-opt %s -test-cf-assert -convert-func-to-llvm=use-bare-ptr-memref-call-conv -finalize-memref-to-llvm=use-aligned-alloc | lamina-runner -entry-point-result=void | FileCheck %s
+// RUN: lamina-opt %s -test-cf-assert -convert-scf-to-cf -convert-arith-to-llvm -finalize-memref-to-llvm -convert-vector-to-llvm -convert-func-to-llvm=use-bare-ptr-memref-call-conv -convert-cf-to-llvm | FileCheck %s --check-prefix=LLVM
 
 // LLVM-NOT: {{ (arith|cf|func|memref|scf|vector|ub|builtin)\.}}
 // LLVM: llvm.return
@@ -21,6 +22,8 @@ func.func @fill(%m: memref<3xi32>, %x: i32) -> memref<3xi32> {
   }
   return %m : memref<3xi32>
 }
+
+memref.global constant @nothing : memref<0xf32> = dense<1.0>
 
 func.func @main() {
   %c0 = arith.constant 0 : index

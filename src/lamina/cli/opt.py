@@ -90,10 +90,10 @@ class Invocation:
     def process(self, source: ir.Source) -> str:
         if "verify-diagnostics" not in self._switches:
             return self._optimize(source)
-        output = ""
+        outputs = []  # It stays empty after an error that was expected.
         with expectations_of(source):
-            output = self._optimize(source)
-        return output
+            outputs.append(self._optimize(source))
+        return "".join(outputs)
 
     def _read(self, source: ir.Source) -> ir.Op:
         return read_module(source, "allow-unregistered-dialect" in self._switches)

@@ -3,7 +3,6 @@
 from lamina import ir
 from lamina.dialects import arith, vector
 from lamina.lowering import small_floats
-from lamina.lowering.formulas import Term
 from lamina.rewrite import RuleSet, convert, define_pass, replace
 from lamina.spec import Scalar
 from lamina.text import parse_type
@@ -22,17 +21,6 @@ def _emulate(root: ir.Op, dialect: str) -> None:
     convert(root, RuleSet(small_floats.RULES, _ELEMENTWISE), is_illegal=is_illegal)
 
 
-def _saturate(op: arith.FPToSI | arith.FPToUI) -> None:
-    b, is_signed = ir.Builder.before(op), isinstance(op, arith.FPToSI)
-    x = Term(b, op.input)
-    x = x.to(ir.F64) if x.bits < 64 else x
-    whole = x.to(op.result.type, unsigned=not is_signed)
-    end = 1 << whole.bits - is_signed
-    least = -end * is_signed
-    whole = (x > least).choose((x < end).choose(whole, end - 1), least)
-    replace(op, x.is_nan().choose(0, whole).value)
-
-
 @define_pass("convert-arith-to-apfloat")
 def emulate_arith(root: ir.Op) -> None:
     """Rewrite arith ops on the floats that LLVM lacks as software arithmetic.
@@ -42,7 +30,7 @@ def emulate_arith(root: ir.Op) -> None:
     """
     for op in root.walk():
         if isinstance(op, arith.FPToSI | arith.FPToUI):
-            _saturate(op)
+            replace(op, small_floats.saturated(op, ir.Builder.before(op)))
     _emulate(root, "arith")
 
 

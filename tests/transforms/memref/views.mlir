@@ -57,6 +57,15 @@ func.func @vectors(%m: !grid, %zero: index, %one: index) {
   return
 }
 
+// FOLDED-LABEL: @overrun
+// FOLDED: memref.subview %subview
+func.func @overrun(%m: memref<4xi32>) -> memref<2xi32, strided<[1], offset: ?>> {
+  %c2 = arith.constant 2 : index
+  %a = memref.subview %m[%c2] [3] [1] : memref<4xi32> to memref<3xi32, strided<[1], offset: ?>>
+  %b = memref.subview %a[1] [2] [1] : memref<3xi32, strided<[1], offset: ?>> to memref<2xi32, strided<[1], offset: ?>>
+  return %b : memref<2xi32, strided<[1], offset: ?>>
+}
+
 memref.global constant @numbers : memref<4x4xi32> = dense<[[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11], [12, 13, 14, 15]]>
 memref.global constant @shape : memref<2xi32> = dense<[2, 8]>
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from lamina import ir
 from lamina.dialects import affine, memref, vector
+from lamina.dialects._shaped.slices import overrun_dim
 from lamina.rewrite import Outcome, Rewriter, RuleSet, apply_greedily, define_pass
 from lamina.spec import Index, as_value, same_index
 
@@ -77,7 +78,10 @@ def _subview_of_subview(op: memref.SubView, rw: Rewriter) -> Outcome:
     if not isinstance(outer := op.source.owner, memref.SubView):
         return None
     dropped = outer.dropped_dims | {outer.kept_dims[dim] for dim in op.dropped_dims}
-    view = rw(memref.SubView.build(outer.source, *outer.whole_box(rw, op.box), dropped=dropped))
+    box = outer.whole_box(rw, op.box)
+    if overrun_dim(outer.source_type.shape, box) is not None:
+        return None  # With its numbers in the open, it would not verify.
+    view = rw(memref.SubView.build(outer.source, *box, dropped=dropped))
     return view if view.type is op.type else memref.Cast(view, op.type)
 
 
