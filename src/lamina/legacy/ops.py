@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from lamina import ir
+from lamina.analysis.verifier import verify
 from lamina.dialects import arith, bufferization, memref, tensor, vector
 from lamina.dialects._shaped import extents
 from lamina.dialects._shaped.reassociation import GROUPS
 from lamina.dialects.vector.attributes import CombiningKind, combining_op
-from lamina.lowering.neutral import neutral
 from lamina.spec import (
     INTEGER_OR_INDEX,
     MEMREF,
@@ -27,6 +27,7 @@ from lamina.spec import (
     as_value,
     kinds,
 )
+from lamina.transforms.vector.neutral import neutral
 
 OLD_OPS: dict[str, type["OldOp"]] = {}
 _FLAT, _UPDATED = VECTOR.of_rank(1), Same(VECTOR.of_rank(0, 1))
@@ -48,6 +49,14 @@ class OldOp(OpDef):
     def upgraded(self, b: ir.Builder) -> ir.Op:
         """The op that gives this one's results, not yet inserted. `b` is for any that it needs."""
         raise NotImplementedError
+
+
+def is_valid(op: ir.Op) -> bool:
+    try:
+        verify(op)
+    except ir.Error:
+        return False
+    return True
 
 
 class InitTensor(OldOp, name="linalg.init_tensor"):

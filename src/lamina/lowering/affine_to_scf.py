@@ -3,9 +3,9 @@
 from lamina import ir
 from lamina.dialects import affine, arith, memref, scf, vector
 from lamina.dialects.affine.expansion import expand, expand_all, extreme
-from lamina.lowering.neutral import neutral
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import as_value, constant, folded
+from lamina.transforms.vector.neutral import neutral
 
 _RULES = RuleSet()
 rule = _RULES.add

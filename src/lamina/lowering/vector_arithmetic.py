@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import arith, ub, vector
 from lamina.dialects.vector.base import Position, positions, shape_of
-from lamina.lowering.neutral import neutral
 from lamina.rewrite import Outcome, Rewriter, RuleSet
 from lamina.spec import constant, folded
+from lamina.transforms.vector.neutral import neutral
 
 RULES = RuleSet()
 rule = RULES.add

@@ -10,7 +10,7 @@ from lamina.ir.affine_linear import ONE, linear_form
 from lamina.rewrite import define_pass, replace
 from lamina.spec import Elementwise, Index, constant
 
-_COMBINING_KINDS: dict[type[ir.Op], str] = {
+COMBINING_KINDS: dict[type[ir.Op], str] = {
     arith.AddF: "add",
     arith.AddI: "add",
     arith.MulF: "mul",
@@ -35,7 +35,7 @@ def accumulation(op: linalg.Structured, output: int) -> tuple[ir.Op, ir.Value] |
     block = op.body.entry
     total, updated = block.arguments[len(op.inputs) + output], block.terminator.operands[output]
     combiner = updated.op
-    if combiner is None or type(combiner) not in _COMBINING_KINDS or total not in combiner.operands:
+    if combiner is None or type(combiner) not in COMBINING_KINDS or total not in combiner.operands:
         return None
     if not total.has_one_use or not updated.has_one_use:
         return None
@@ -254,7 +254,7 @@ class Vectorizer:
         if set(total.loops) & set(self.reduced):
             raise ir.Refusal("an output varies along a reduction loop", op.loc)
         reduction = vector.MultiReduction(
-            kind=_COMBINING_KINDS[type(found[0])],
+            kind=COMBINING_KINDS[type(found[0])],
             source=self._spread(self._of(found[1]), loops),
             acc=total.value,
             reduction_dims=[loops.index(loop) for loop in self.reduced],
