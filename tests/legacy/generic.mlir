@@ -21,5 +21,7 @@
   // CHECK: output_shape [2, 2]
   %c = "tensor.cast"(%g) : (tensor<?xf32>) -> tensor<4xf32>
   %r = "tensor.expand_shape"(%c) {reassociation = [[0, 1]]} : (tensor<4xf32>) -> tensor<2x2xf32>
+  // CHECK: affine.delinearize_index %arg1 into (%arg1)
+  %d = "affine.delinearize_index"(%n, %n) : (index, index) -> index
   "std.return"(%x) : (f32) -> ()
 }) {sym_name = "generic", type = (tensor<?xf32>, index) -> f32} : () -> ()

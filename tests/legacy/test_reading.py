@@ -48,7 +48,7 @@ def test_current_input_does_not_load_the_package():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
-@pytest.mark.parametrize("name", ["mlir14", "mlir19", "generic", "typed_pointers"])
+@pytest.mark.parametrize("name", ["early", "late", "generic", "typed_pointers"])
 def test_damaged_files_give_only_located_errors(name):
     text = re.sub(r"//.*", "", Path(__file__).with_name(f"{name}.mlir").read_text())
     words, draw, refused = re.findall(r"[%\w.]+|\s+|.", text), random.Random(name), 0

@@ -31,5 +31,7 @@ llvm.func @access(%pair: !pair, %text: !llvm.ptr<i8>, %f: !llvm.ptr<func<void (f
   %first = llvm.extractvalue %whole[0 : i32] : !llvm.struct<(i32, ptr<f32>)>
   // CHECK: llvm.atomicrmw fadd %{{.*}} monotonic : !llvm.ptr, f32
   %old = llvm.atomicrmw fadd %data, %x monotonic : f32
+  // CHECK: llvm.fadd
+  %sum = "llvm.fadd"(%x, %old) {fastmathFlags = #llvm.fastmath<>} : (f32, f32) -> f32
   llvm.return
 }

@@ -63,7 +63,7 @@ def _verify_declared(op: OpDef, valid_fields: set[object]) -> None:
     )
     if key not in valid_fields:
         try:
-            _verify_fields(op)
+            verify_fields(op)
         except ir.Error as error:
             raise op.error(error.message) from None
         valid_fields.add(key)
@@ -80,7 +80,7 @@ def _verify_parent(op: OpDef) -> None:
         raise op.error(f"must be directly inside {' or '.join(op.parents)}")
 
 
-def _verify_fields(op: OpDef) -> None:
+def verify_fields(op: OpDef) -> None:
     schema = op.schema
     _verify_counts(op)
     for key, prop in schema.props.items():

@@ -55,7 +55,8 @@ def upgrade_attributes(
     schema, attrs = cls.schema, {}
     for old_key, attribute in given.items():
         key = _KEYS.get(old_key, old_key)
-        if key == SEGMENTS and not schema.has_segments:
+        # The maps are only a cache, and some ops have reordered their loops since.
+        if key == "linalg.memoized_indexing_maps" or (key == SEGMENTS and not schema.has_segments):
             continue
         if old_key in schema.inherent or key not in schema.inherent:
             key = old_key

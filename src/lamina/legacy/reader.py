@@ -5,11 +5,10 @@ import re
 from typing import Any
 
 from lamina import ir
-from lamina.analysis.verifier import verify
 from lamina.legacy import llvm_syntax, names  # noqa: F401 (it adds to FORMS)
 from lamina.legacy.attributes import upgrade_attributes
 from lamina.legacy.findings import Findings
-from lamina.legacy.ops import OLD_OPS, OldOp
+from lamina.legacy.ops import OLD_OPS, OldOp, is_valid
 from lamina.legacy.syntax import FORMS
 from lamina.spec import OpDef, registry
 from lamina.spec.schema import SEGMENTS
@@ -108,15 +107,20 @@ class Reader(Parser):
             op.attrs = {**self._implied_attrs(op), **op.attrs}
             if op.name == "llvm.call" and not any(getattr(op.attrs[SEGMENTS], "values", [1])):
                 op.attrs = {**op.attrs, SEGMENTS: ir.DenseArrayAttr((len(op.operands), 0), ir.I32)}
-        if op.name not in OLD_OPS or isinstance(op, OldOp) or _is_valid(op):
+        if op.name not in OLD_OPS or isinstance(op, OldOp) or is_valid(op):
             return op
         old = OLD_OPS[op.name].create(op.operands, op.result_types, op.attrs)
-        if op.regions or not _is_valid(old):
+        if op.regions or not is_valid(old):
             return op
         self._found(type(old))
         return old
 
     def _implied_attrs(self, op: OpDef) -> dict[str, ir.Attribute]:
+        if op.name == "affine.delinearize_index" and "static_basis" not in op.attrs:
+            self._findings.add(
+                "a basis of operands only", "'static_basis'", self.loc(self.op_offset)
+            )
+            return {"static_basis": ir.DenseArrayAttr((ir.DYNAMIC,) * (len(op.operands) - 1))}
         if "elem_type" in op.schema.props and self.pointees:
             return {"elem_type": ir.TypeAttr(self.pointees[0])}
         return {}
@@ -186,9 +190,12 @@ class Reader(Parser):
 
     def term_body(self, cls: builtins.type[Any]) -> Any:
         name, start = getattr(cls, "full_name", ""), self.offset
-        if name == "llvm.ptr" and self.accept("<"):
-            if not self.at_number:
+        if name in ("llvm.ptr", "llvm.fastmath") and self.accept("<"):
+            if name == "llvm.ptr" and not self.at_number:
                 return self._typed_pointer(cls, start)
+            if name == "llvm.fastmath" and self.accept(">"):
+                self._findings.rename("#llvm.fastmath<>", "#llvm.fastmath<none>", self.loc(start))
+                return cls(frozenset())
             self.seek(start)
         return super().term_body(cls)
 
@@ -229,11 +236,3 @@ class Reader(Parser):
             old, new = "an affine map for strides", "'strided<[...], offset: ?>'"
             self._findings.add(old, new, self.loc(offset), is_sure=False)
         return type.replace(layout=None if layout is ir.StridedLayout((1,)) else layout)
-
-
-def _is_valid(op: ir.Op) -> bool:
-    try:
-        verify(op)
-    except ir.Error:
-        return False
-    return True

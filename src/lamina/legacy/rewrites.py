@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from lamina import ir
-from lamina.analysis.verifier import verify
-from lamina.dialects import linalg, llvm, scf
+from lamina.analysis.verifier import verify, verify_fields
+from lamina.dialects import linalg, llvm, memref, scf
+from lamina.dialects.memref import layouts
 from lamina.legacy import linalg_ops, names
 from lamina.legacy.findings import Findings
-from lamina.legacy.ops import OldOp
+from lamina.legacy.ops import OldOp, is_valid
 from lamina.spec import FunctionLike, OpDef, SymbolResolver, constant_int
 from lamina.spec.schema import SEGMENTS
 
@@ -92,6 +93,25 @@ def _upgrade_fill_or_copy(op: OpDef, findings: Findings) -> None:
         _replace(op, lambda b: linalg_ops.fill(b, value, output))
 
 
+def _sharpen_subview(op: memref.SubView, findings: Findings) -> None:
+    """The type of a subview of lower rank could leave a known offset dynamic."""
+    if is_valid(op):
+        return
+    try:
+        verify_fields(op)
+    except ir.Error:
+        return
+    source, stated = op.source_type, op.type
+    box = op.static_offsets, op.static_sizes, op.static_strides
+    layout = layouts.layout_of(stated)
+    if layout.offset != ir.DYNAMIC or any(len(each) != source.rank for each in box):
+        return
+    findings.add("a subview that hides its offset", "a cast after it", op.loc, is_sure=False)
+    offset = layouts.layout_of(layouts.sliced_type(source, *box)).offset
+    exact = [stated.replace(layout=layout.replace(offset=offset))]
+    _replace(op, lambda b: memref.Cast(b(op.create(op.operands, exact, op.attrs)), stated))
+
+
 def _flag_from_operand(op: ir.Op, findings: Findings) -> None:
     key = _FLAGS[op.name]
     if key in op.attrs or not op.operands or op.operands[-1].type is not ir.I1:
@@ -164,6 +184,8 @@ def upgrade_ops(module: ir.Op, findings: Findings) -> None:
             _add_init_argument(op, findings)
         elif isinstance(op, linalg.Fill | linalg.Copy):
             _upgrade_fill_or_copy(op, findings)
+        elif isinstance(op, memref.SubView):
+            _sharpen_subview(op, findings)
         elif isinstance(op, llvm.Call):
             _state_variadic_type(op, symbols, findings)
         elif op.name in _FLAGS:

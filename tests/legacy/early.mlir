@@ -3,7 +3,7 @@
 // RUN: lamina run %s -e main | FileCheck %s --check-prefix=OUT
 // RUN: lamina run %s -e main --interpret | FileCheck %s --check-prefix=OUT
 
-// WARN: mlir14.mlir:7:8: warning: '!name = type ...' is old MLIR; MLIR 22 has '!name = ...'
+// WARN: early.mlir:7:8: warning: '!name = type ...' is old MLIR; MLIR 22 has '!name = ...'
 !row = type memref<?xf32, offset: ?, strides: [1]>
 
 // WARN: warning: 'func' is old MLIR; MLIR 22 has 'func.func'
@@ -16,6 +16,14 @@ func private @print_memref_f32(memref<*xf32>)
 // CHECK-LABEL: func.func @layouts(%arg0: memref<?xf32, strided<[1], offset: ?>>)
 func @layouts(%row: !row) -> memref<?xf32, affine_map<(d0)[s0] -> (d0 + s0)>> {
   return %row : memref<?xf32, affine_map<(d0)[s0] -> (d0 + s0)>>
+}
+
+// CHECK-LABEL: func.func @column
+// CHECK: to memref<2xf32, strided<[?], offset: 1>>
+// CHECK: memref.cast
+func @column(%m: memref<?x?xf32>) -> memref<2xf32, offset: ?, strides: [?]> {
+  %c = memref.subview %m[0, 1] [2, 1] [1, 1] : memref<?x?xf32> to memref<2xf32, offset: ?, strides: [?]>
+  return %c : memref<2xf32, offset: ?, strides: [?]>
 }
 
 // CHECK-LABEL: func.func @standard
@@ -103,7 +111,7 @@ func @main() {
   vector.print %max : f32
   %grid = vector.shape_cast %v : vector<6xf32> to vector<2x3xf32>
   %rows = vector.multi_reduction <mul>, %grid [1] : vector<2x3xf32> to vector<2xf32>
-  %last = vector.extract %rows[1 : i32] : vector<2xf32>
+  %last = vector.extract %rows[1 : i64] : vector<2xf32>
   // OUT-NEXT: 120
   vector.print %last : f32
   %turned = vector.flat_transpose %v {rows = 2 : i32, columns = 3 : i32} : vector<6xf32> -> vector<6xf32>
