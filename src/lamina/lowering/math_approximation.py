@@ -1,93 +1,136 @@
-"""Transcendental functions of f32 as polynomials, which need no library and so vectorize.
+"""Transcendental functions as polynomials, which need no library and so vectorize.
 
-Each function reduces its argument to a short interval, and there evaluates the polynomial that
-agrees with it at Chebyshev's nodes. Results are within a few units in the last place.
+Each function reduces its argument to a short interval, and evaluates a polynomial there. NaNs flow
+through the arithmetic, so few cases need a select. docs/math.md has the error bounds.
 """
 
 import math as exact
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from lamina import ir
-from lamina.dialects import arith, math
+from lamina.dialects import arith, math, vector
+from lamina.lowering import math_coefficients as fitted
 from lamina.lowering.formulas import Term
-from lamina.lowering.math_expansion import apply_formulas, odd
+from lamina.lowering.math_expansion import apply_formulas, constant_power, odd
 from lamina.rewrite import define_pass
+from lamina.spec import scalar_constant_of
+from lamina.transforms.loops.building import choose
 
-_FRACTION_BITS, _BIAS = 23, 127
 _LN2, _QUARTER_TURN = exact.log(2), exact.pi / 2
+#: By the width of a float: the bits of its fraction, and the bias of its exponent.
+_LAYOUTS = {32: (23, 127), 64: (52, 1023)}
+#: What rounding to each width takes from log(2).
+_LN2_REST = {32: -1.904654299957768e-09, 64: 2.3190468138462996e-17}
+_PI_IN_PARTS = 3.1415927410125732, -8.742277657347586e-08, -3.4302489988857658e-15
+#: Beyond this, those parts have too few digits.
+_LARGEST_ANGLE = 2.0**17
 
 
-def _fitted(
-    x: Term, function: Callable[[float], float], span: tuple[float, float], count: int
-) -> Term:
-    """Evaluates the polynomial with `count` coefficients that follows a function over a span."""
-    middle, radius = sum(span) / 2, (span[1] - span[0]) / 2
-    nodes = [middle + radius * exact.cos(exact.pi * (at + 0.5) / count) for at in range(count)]
-    slopes = list(map(function, nodes))
-    for order in range(1, count):  # Newton's divided differences.
-        for at in reversed(range(order, count)):
-            slopes[at] = (slopes[at] - slopes[at - 1]) / (nodes[at] - nodes[at - order])
-    coefficients: list[float] = []  # Of the highest power first.
-    for node, slope in zip(nodes[::-1], slopes[::-1], strict=True):
-        coefficients = [
-            high - node * low
-            for high, low in zip([*coefficients, slope], [0, *coefficients], strict=True)
-        ]
+def _fma(x: Term, factor: Term | float, addend: Term | float) -> Term:
+    return x.apply(math.Fma, factor, addend)
+
+
+def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
     total = x.like(coefficients[0])
     for coefficient in coefficients[1:]:
-        total = total * x + coefficient
+        total = _fma(total, x, coefficient)
     return total
 
 
-def _odd_series(x: Term, function: Callable[[float], float], limit: float, count: int) -> Term:
-    """For a function that starts as x + c x^3, on -limit..limit."""
+def _odd_series(x: Term, coefficients: Sequence[float]) -> Term:
     square = x * x
-    rest = _fitted(square, lambda t: (function(t**0.5) / t**0.5 - 1) / t, (0, limit**2), count)
-    return x + x * square * rest
+    return _fma(x * square, _polynomial(square, coefficients), x)
 
 
-def _reduced(x: Term, period: float) -> tuple[Term, Term]:
-    """The nearest number of periods, as an i32, and what is left."""
-    count = (x * (1 / period) + 0.5).apply(math.Floor)
-    for bits in 8, 20, 60:  # The first two parts have few digits, so their products are exact.
-        part = round(period * 2**bits) / 2**bits
-        x, period = x - count * part, period - part
-    return count.to(ir.I32), x
+def _as_integer(x: Term) -> Term:
+    return x.cast(arith.Bitcast, ir.IntegerType(x.bits))
 
 
-def _clamped(x: Term, low: float, high: float) -> Term:
-    """A NaN becomes `low`."""
-    return (x > low).choose((x < high).choose(x, high), low)
+def _as_float(x: Term) -> Term:
+    return x.cast(arith.Bitcast, ir.F32 if x.bits == 32 else ir.F64)
 
 
-def _small_expm1(x: Term) -> Term:
-    return x + x * x * _fitted(x, lambda t: (exact.expm1(t) - t) / t**2, (-0.5, 0.5), 6)
+def _at_most(x: Term, limit: float) -> Term:
+    """Keeps a NaN, and is one instruction."""
+    return (x > limit).choose(limit, x)
 
 
-def _exp(x: Term) -> Term:
-    count, rest = _reduced(_clamped(x, -104, 89), _LN2)
-    result, half = _small_expm1(rest) + 1, count.apply(arith.ShRSI, 1)
-    for exponent in half, count - half:  # One power of two alone might not be a normal f32.
-        result *= (exponent + _BIAS << _FRACTION_BITS).cast(arith.Bitcast, ir.F32)
-    return x.is_nan().choose(x, result)
+def _nearest(x: Term, factor: float, offset: int = 0) -> tuple[Term, Term]:
+    """The whole number nearest to a product, and an integer whose low bits are that plus `offset`."""
+    shift = 1.5 * 2.0 ** _LAYOUTS[x.bits][0] + offset  # Floats of this size have no fraction.
+    shifted = _fma(x, factor, shift)
+    return shifted - shift, _as_integer(shifted)
+
+
+def _power_of_two(biased: Term) -> Term:
+    return _as_float(biased << _LAYOUTS[biased.bits][0])
+
+
+def _exp_series(x: Term) -> Sequence[float]:
+    return fitted.EXP if x.bits == 32 else fitted.EXP_F64
+
+
+def _exp(x: Term, series: Sequence[float] = ()) -> Term:
+    bias = _LAYOUTS[x.bits][1]
+    # At the low limit both factors are 0, so -inf makes no subnormal, which would be slow.
+    limit = 2 * bias * _LN2
+    x = _at_most((x < -limit).choose(-limit, x), limit)
+    count, biased = _nearest(x, 1 / _LN2, 2 * bias)
+    rest = _fma(count, -_LN2_REST[x.bits], _fma(count, -_LN2, x))
+    result = _polynomial(rest, (*(series or _exp_series(x)), 1, 1))
+    half = biased >> 1  # One power of two alone might not be a normal number.
+    return result * _power_of_two(half) * _power_of_two(biased - half)
+
+
+def _decay(x: Term) -> Term:
+    """exp(x) - 1, for x from -80 to 1."""
+    count, biased = _nearest(x, 1 / _LN2, _LAYOUTS[x.bits][1])
+    rest, scale = _fma(count, -_LN2, x), _power_of_two(biased)
+    return _fma(_fma(rest * rest, _polynomial(rest, _exp_series(x)), rest), scale, scale - 1)
 
 
 def _expm1(x: Term) -> Term:
-    return (abs(x) < 0.5).choose(_small_expm1(x), _exp(x) - 1)
+    return (abs(x) < 1).choose(_decay(x).apply(math.CopySign, x), _exp(x) - 1)
+
+
+def _tanh(size: Term) -> Term:
+    decay = _decay(_at_most(size, 20) * -2)
+    return decay / (-2 - decay)
+
+
+def _erf(size: Term) -> Term:
+    """Up to its sign."""
+    size = _at_most(size, 4)
+    return _decay(_fma(size, _polynomial(size, fitted.LOG_ERFC), -size))
+
+
+def _log_parts(x: Term, series: Sequence[float]) -> tuple[Term, Term]:
+    """For a positive normal number: an exponent of 2, and the logarithm of the other factor."""
+    fraction_bits, type = _LAYOUTS[x.bits][0], ir.F32 if x.bits == 32 else ir.F64
+    bits = _as_integer(x)
+    # The exponent that leaves a factor between the square roots of 1/2 and 2.
+    exponent = (bits - type.format.encode(0.5**0.5)).apply(arith.ShRSI, fraction_bits)
+    excess = _as_float(bits - (exponent << fraction_bits)) - 1
+    ratio = excess / (excess + 2)
+    square = ratio * ratio
+    logarithm = _fma(ratio, _fma(square, _polynomial(square, series), -excess), excess)
+    return exponent.to(ir.I32).to(type), logarithm
+
+
+def _with_log_limits(x: Term, logarithm: Term) -> Term:
+    limit = x.equals(0).choose(-exact.inf, (x < 0).choose(exact.nan, x))
+    return ((x > 0) & (x < exact.inf)).choose(logarithm, limit)
 
 
 def _log(x: Term, base: float = exact.e) -> Term:
-    is_tiny = x < 2.0 ** (1 - _BIAS)
-    bits = is_tiny.choose(x * 2.0**_FRACTION_BITS, x).cast(arith.Bitcast, ir.I32)
-    # The exponent that leaves a factor between the square roots of 1/2 and 2.
-    exponent = (bits - ir.F32.format.encode(0.5**0.5)).apply(arith.ShRSI, _FRACTION_BITS)
-    factor = (bits - (exponent << _FRACTION_BITS)).cast(arith.Bitcast, ir.F32)
-    exponent = is_tiny.choose(exponent - _FRACTION_BITS, exponent).to(ir.F32)
-    half = _odd_series((factor - 1) / (factor + 1), exact.atanh, 0.172, 3)
-    result = exponent * exact.log(2, base) + half * (2 / exact.log(base))
-    result = (x < exact.inf).choose(result, x)
-    return x.equals(0).choose(-exact.inf, (x < 0).choose(exact.nan, result))
+    fraction_bits, bias = _LAYOUTS[x.bits]
+    is_tiny = x < 2.0 ** (1 - bias)
+    normal = is_tiny.choose(x * 2.0**fraction_bits, x)
+    exponent, rest = _log_parts(normal, fitted.LOG if x.bits == 32 else fitted.LOG_F64)
+    exponent = is_tiny.choose(exponent - fraction_bits, exponent)
+    rest = rest if base == exact.e else rest * (1 / exact.log(base))
+    return _with_log_limits(x, _fma(exponent, exact.log(2, base), rest))
 
 
 def _log1p(x: Term) -> Term:
@@ -96,28 +139,62 @@ def _log1p(x: Term) -> Term:
     return (total.equals(1) | x.equals(exact.inf)).choose(x, _log(total) * (x / (total - 1)))
 
 
-def _tanh(size: Term) -> Term:
-    decay = _expm1(size * -2)
-    return -decay / (decay + 2)
+def _is_whole(x: Term) -> Term:
+    return x.apply(math.Floor).equals(x)
 
 
-def _sine(x: Term, quarters: int = 0) -> Term:
-    """Of x plus some quarter turns. Past 2^13, digits are lost."""
-    count, rest = _reduced(_clamped(x, -(2.0**30), 2.0**30), _QUARTER_TURN)
-    count, rest = count + quarters, _clamped(rest, -1, 1)
-    square = rest * rest
-    cosine = square * _fitted(square, lambda t: (exact.cos(t**0.5) - 1) / t, (0, 0.62), 4) + 1
-    size = (count & 1).equals(0).choose(_odd_series(rest, exact.sin, 0.79, 4), cosine)
-    return x.is_finite().choose((count & 2).equals(0).choose(size, -size), exact.nan)
+def _power(x: Term, y: Term) -> Term:
+    """Works in f64, since the exponent multiplies the error of the logarithm."""
+    size = abs(x).to(ir.F64)
+    exponent, rest = _log_parts(size, fitted.LOG_FOR_POWERS)
+    logarithm = _with_log_limits(size, _fma(exponent, _LN2, rest))
+    result = _exp(logarithm * y.to(ir.F64), fitted.EXP).to(ir.F32)
+    result = (abs(x).equals(1) | y.equals(0)).choose(1, result)
+    is_whole = _is_whole(y)
+    result = (is_whole & ~_is_whole(y * 0.5)).choose(result.apply(math.CopySign, x), result)
+    return ((x < 0) & (x > -exact.inf) & ~is_whole).choose(exact.nan, result)
+
+
+def _wave(x: Term, half_turns: Term, flips: Term) -> Term:
+    """The sine of x less some half turns, negated where the top bit of `flips` is set."""
+    for part in _PI_IN_PARTS:
+        x = _fma(half_turns, -part, x)
+    return _as_float(_as_integer(_odd_series(x, fitted.SINE)) ^ flips)
+
+
+def _sin(x: Term) -> Term:
+    size = abs(x)
+    count, bits = _nearest(size, 1 / exact.pi)
+    return _wave(size, count, (bits << 31) ^ (_as_integer(x) & -(2**31)))
+
+
+def _cos(x: Term) -> Term:
+    count, bits = _nearest(x - _QUARTER_TURN, 1 / exact.pi, 1)
+    return _wave(x, count + 0.5, bits << 31)
+
+
+def _of_any_angle(cls: type[ir.Op], formula: Callable[[Term], Term], x: Term) -> Term:
+    """Leaves the lanes with huge angles, if there are any, to the C library."""
+    result, is_huge = formula(x), abs(x) > _LARGEST_ANGLE
+    lanes = is_huge.value
+    assert isinstance(lanes.type, ir.VectorType)
+    if lanes.type.rank != 1:
+        lanes = x.b(vector.ShapeCast(lanes, ir.VectorType((lanes.type.element_count,), ir.I1)))
+
+    def mended(b: ir.Builder) -> list[ir.Value]:
+        return [Term(b, is_huge.value).choose(Term(b, x.value).apply(cls), result).value]
+
+    has_huge = x.b(vector.Reduction("or", lanes))
+    return Term(x.b, choose(x.b, has_huge, mended, lambda _: [result.value])[0])
 
 
 def _atan2(y: Term, x: Term) -> Term:
     is_steep, rise, run = abs(y) > abs(x), abs(y), abs(x)
     slope = is_steep.choose(run, rise) / is_steep.choose(rise, run)
     slope = rise.equals(run).choose((rise > 0).choose(1, rise), slope)
-    angle = _odd_series(slope, exact.atan, 1, 9)
+    angle = _odd_series(slope, fitted.ATAN)
     angle = is_steep.choose(_QUARTER_TURN - angle, angle)
-    is_leftward = x.cast(arith.Bitcast, ir.I32) < 0
+    is_leftward = _as_integer(x) < 0
     return is_leftward.choose(exact.pi - angle, angle).apply(math.CopySign, y)
 
 
@@ -126,22 +203,13 @@ def _other_leg(x: Term) -> Term:
 
 
 def _erfc(x: Term) -> Term:
-    def scaled(t: float) -> float:
-        size = 2 / (t + 0.5) - 2
-        return exact.erfc(size) * exact.exp(size**2) / (t + 0.5)
-
-    size = (abs(x) > 10.1).choose(10.1, abs(x))
+    size = _at_most(abs(x), 10.1)
     # The square of the leading digits is exact, where an error would be multiplied.
-    head = (size.cast(arith.Bitcast, ir.I32) & -4096).cast(arith.Bitcast, ir.F32)
+    head = _as_float(_as_integer(size) & -4096)
     t = 2 / (size + 2)
-    tail = t * _fitted(t - 0.5, scaled, (-0.34, 0.5), 11) * _exp((head - size) * (head + size))
+    tail = t * _polynomial(t - 0.5, fitted.SCALED_ERFC) * _exp((head - size) * (head + size))
     tail *= _exp(-head * head)
     return (x < 0).choose(2 - tail, tail)
-
-
-def _erf(size: Term) -> Term:
-    series = _fitted(size * size, lambda t: exact.erf(t**0.5) / t**0.5, (0, 1), 7)
-    return (size < 1).choose(size * series, 1 - _erfc(size))
 
 
 def _cbrt(size: Term) -> Term:
@@ -156,7 +224,7 @@ _FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
     math.Atan: lambda x: _atan2(x, x.like(1)),
     math.Atan2: _atan2,
     math.Cbrt: lambda x: odd(x, _cbrt),
-    math.Cos: lambda x: _sine(x, 1),
+    math.Cos: _cos,
     math.Erf: lambda x: odd(x, _erf),
     math.Erfc: _erfc,
     math.Exp: _exp,
@@ -164,7 +232,7 @@ _FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
     math.Log: _log,
     math.Log1p: _log1p,
     math.Log2: lambda x: _log(x, 2),
-    math.Sin: _sine,
+    math.Sin: _sin,
     math.Tanh: lambda x: odd(x, _tanh),
 }
 
@@ -179,3 +247,26 @@ def _in_f32(formula: Callable[..., Term], *operands: Term) -> Term | None:
 def approximate_math(root: ir.Op) -> None:
     """Rewrite exp, log, sin, atan, erf and their kin on floats of up to 32 bits as polynomials."""
     apply_formulas(root, {cls: partial(_in_f32, formula) for cls, formula in _FORMULAS.items()})
+
+
+def _on_vectors(cls: type[ir.Op], x: Term, *others: Term) -> Term | None:
+    if not isinstance(type := x.value.type, ir.VectorType) or type.is_scalable:
+        return None
+    if cls is math.PowF:
+        if getattr(scalar_constant_of(others[0].value), "value", None) in (-1, 2, 3):
+            return constant_power(x, *others)
+        formula: Callable[..., Term] = _power
+    elif cls in (math.Sin, math.Cos):
+        formula = partial(_of_any_angle, cls, _FORMULAS[cls])
+    else:
+        formula = _FORMULAS[cls]
+    if x.bits == 64 and cls in (math.Exp, math.Log, math.Tanh):
+        return formula(x)
+    return _in_f32(formula, x, *others)
+
+
+@define_pass("approximate-vector-math")
+def approximate_vector_math(root: ir.Op) -> None:
+    """Rewrite exp, log, tanh, erf, sin, cos and powf on vectors as polynomials, within 4 ulps."""
+    classes = math.Exp, math.Log, math.Tanh, math.Erf, math.Sin, math.Cos, math.PowF
+    apply_formulas(root, {cls: partial(_on_vectors, cls) for cls in classes})

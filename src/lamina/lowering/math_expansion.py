@@ -52,7 +52,7 @@ def _leading_zeros(x: Term) -> Term | None:
     return x.equals(0).choose(x.bits, count)
 
 
-def _constant_power(x: Term, exponent: Term) -> Term | None:
+def constant_power(x: Term, exponent: Term) -> Term | None:
     power = getattr(scalar_constant_of(exponent.value), "value", numbers.inf)
     if abs(power) == 0.5:
         result = x.apply(math.Sqrt)
@@ -66,11 +66,11 @@ def _constant_power(x: Term, exponent: Term) -> Term | None:
 
 
 def _power(x: Term, exponent: Term) -> Term:
-    return _constant_power(x, exponent) or (exponent * x.apply(math.Log)).apply(math.Exp)
+    return constant_power(x, exponent) or (exponent * x.apply(math.Log)).apply(math.Exp)
 
 
 def _whole_power(x: Term, exponent: Term) -> Term:
-    if (result := _constant_power(x, exponent)) is not None:
+    if (result := constant_power(x, exponent)) is not None:
         return result
     size = _power(abs(x), exponent.to(x.value.type))
     signed = (exponent & 1).differs(0).choose(size.apply(math.CopySign, x), size)
