@@ -151,7 +151,7 @@ def parameter(type: ir.Type, attrs: ir.DictAttr | None) -> str:
         if name in ("signext", "zeroext", "inreg", "noalias"):
             words.append(name)
         elif name in ("byval", "sret", "elementtype") and isinstance(value, ir.TypeAttr):
-            words.append(f"{name}({type_text(value.type)})")
+            words.append(f"{name}({type_text(value.value)})")
     return " ".join(words)
 
 

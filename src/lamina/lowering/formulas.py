@@ -10,7 +10,7 @@ _ORDERED = {"eq": "oeq", "ne": "une", "slt": "olt", "sle": "ole", "sgt": "ogt", 
 
 
 class Term:
-    """A value and the place for ops on it. Integers are signed, and a Python number is a constant."""
+    """A value and the place for ops on it. Integers are signed. A Python number is a constant."""
 
     def __init__(self, b: ir.Builder, value: ir.Value) -> None:
         self.b, self.value = b, value

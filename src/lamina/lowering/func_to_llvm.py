@@ -112,7 +112,7 @@ def _add_c_interface(rw: Converter, function: llvm.Func, signature: ir.FunctionT
 
 
 def _relocate(rw: Converter, type: ir.Type, value: ir.Value, *, to_heap: bool) -> ir.Value:
-    """An unranked memref's descriptor crosses a return on the heap, and is otherwise on the stack."""
+    """An unranked memref's descriptor crosses a return on the heap, and is else on the stack."""
     if not isinstance(type, ir.UnrankedMemRefType):
         return value
     rank, old = values.unpack(rw, value)

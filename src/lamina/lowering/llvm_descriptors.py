@@ -22,7 +22,7 @@ def field_positions(type: ir.MemRefType | ir.UnrankedMemRefType) -> list[values.
 
 
 def stored_layout(type: ir.MemRefType) -> ir.StridedLayout:
-    """No view can be taken through a map that is not strided, so row-major order stands in for it."""
+    """No view can be taken through a map that is not strided, so row-major order will do."""
     return type.strided or ir.StridedLayout(ir.row_major_strides(type.shape))
 
 

@@ -190,7 +190,7 @@ def loop(
     trip: Callable[[ir.Value, Sequence[ir.Value]], Sequence[ir.Value]],
     inits: Sequence[ir.Value] = (),
 ) -> Sequence[ir.Value]:
-    """Splits the block at `b`. `trip(index, carried)` inserts with `b`, and gives what is carried on."""
+    """Splits the block at `b`. `trip(index, carried)` inserts with `b`, and gives the next."""
     region, resume = b.block.region, b.anchor
     if resume is None or not isinstance(b.block.parent_op, FunctionLike):
         raise ir.Refusal("it needs a loop, so -convert-scf-to-cf must come first")

@@ -153,7 +153,7 @@ def _rounded(x: Term, type: ir.Type) -> Term:
 
 @rule(arith.SIToFP, arith.UIToFP)
 def _from_long_integer(op: arith.SIToFP | arith.UIToFP, rw: Rewriter) -> Outcome:
-    """LLVM 22 gets some of these wrong. The top bits are converted, with the last of them sticky."""
+    """LLVM 22 gets some of these wrong. The top bits are converted, the last being sticky."""
     x, bits, type = Term(rw, op.input), op.input_element_type.bits, op.element_type
     if bits <= _LONGEST_INTEGER or is_small(type):
         return None

@@ -2,6 +2,7 @@
 
 from lamina.dialects.linalg.aggregates import (
     Softmax,
+    Winograd,
     WinogradFilterTransform,
     WinogradInputTransform,
     WinogradOutputTransform,
@@ -212,6 +213,7 @@ __all__ = [
     "Transpose",
     "Unpack",
     "Vecmat",
+    "Winograd",
     "WinogradFilterTransform",
     "WinogradInputTransform",
     "WinogradOutputTransform",

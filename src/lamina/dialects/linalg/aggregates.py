@@ -1,8 +1,9 @@
 """Ops that stand for several structured ops: softmax and the Winograd transforms."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from lamina import ir
+from lamina.dialects.linalg import winograd
 from lamina.dialects.linalg.structured import shape_of, size_of
 from lamina.spec import (
     RANKED_MEMREF,
@@ -67,12 +68,27 @@ class Softmax(_Aggregate, name="linalg.softmax"):
         self.require(0 <= self.dimension < len(shape), f"needs a dimension of {self.input.type}")
 
 
-class _Winograd(_Aggregate, NoEffects):
+class Winograd(_Aggregate, NoEffects):
+    """Each element is the sum over i and j of `left[a, i] * right[b, j] * input[...]`."""
+
+    #: Whether the output's element is a term of the sum.
+    accumulates = False
     fmr = Prop(kinds.Keywords(*_WINOGRAD_SIZES, type=ir.I32))
     syntax = f"attr-dict `fmr` `(` $fmr `)` {_OPERANDS} `->` type($result)"
 
+    def terms(self) -> tuple[list[winograd.Matrix], ir.AffineMap]:
+        """The two matrices, and a map from the result's indices, i, j to a, b, the input's."""
+        raise NotImplementedError
 
-class WinogradFilterTransform(_Winograd, name="linalg.winograd_filter_transform"):
+    def _sides(
+        self, matrix: Callable[[int, int], winograd.Matrix], tiles: ir.Value
+    ) -> list[winograd.Matrix]:
+        """A side of 1 is not transformed."""
+        whole = matrix(*_WINOGRAD_SIZES[self.fmr])
+        return [[[1.0]] if side == 1 else whole for side in shape_of(tiles)[:2]]
+
+
+class WinogradFilterTransform(Winograd, name="linalg.winograd_filter_transform"):
     """Takes the filter of a convolution to the Winograd domain."""
 
     input, output, result = Operand(_RANK_4), Operand(_RANK_4), Result(_RANK_4)
@@ -85,8 +101,13 @@ class WinogradFilterTransform(_Winograd, name="linalg.winograd_filter_transform"
         tile = (m + r - 1 if size == r else 1 for size in (height, width))
         self._require_output([*tile, channels, filters])
 
+    def terms(self) -> tuple[list[winograd.Matrix], ir.AffineMap]:
+        a, b, channel, filter, i, j = ir.affine_dims(6)
+        sides = self._sides(winograd.filter_matrix, self.output)
+        return sides, ir.AffineMap.of(6, [a, b, filter, i, j, channel])
 
-class WinogradInputTransform(_Winograd, name="linalg.winograd_input_transform"):
+
+class WinogradInputTransform(Winograd, name="linalg.winograd_input_transform"):
     """Cuts the input of a convolution into tiles and takes them to the Winograd domain."""
 
     input, output, result = Operand(_RANK_4), Operand(_RANK_6), Result(_RANK_6)
@@ -101,11 +122,18 @@ class WinogradInputTransform(_Winograd, name="linalg.winograd_input_transform"):
             counts.append(size if is_whole or size == ir.DYNAMIC else (size - r + 1) // m)
         self._require_output([*tile, *counts, batch, channels])
 
+    def terms(self) -> tuple[list[winograd.Matrix], ir.AffineMap]:
+        a, b, y, x, batch, channel, i, j = ir.affine_dims(8)
+        sides = self._sides(winograd.input_matrix, self.output)
+        down, across = (min(len(side), _WINOGRAD_SIZES[self.fmr][0]) for side in sides)
+        return sides, ir.AffineMap.of(8, [a, b, batch, y * down + i, x * across + j, channel])
 
-class WinogradOutputTransform(_Winograd, name="linalg.winograd_output_transform"):
+
+class WinogradOutputTransform(Winograd, name="linalg.winograd_output_transform"):
     """Takes tiles back from the Winograd domain and joins them into a convolution's result."""
 
     input, output, result = Operand(_RANK_6), Operand(_RANK_4), Result(_RANK_4)
+    accumulates = True
 
     def verify(self) -> None:
         m, r = _WINOGRAD_SIZES[self.fmr]
@@ -119,3 +147,10 @@ class WinogradOutputTransform(_Winograd, name="linalg.winograd_output_transform"
                 )
                 image.append(count * (1 if tile == 1 else m))
         self._require_output([shape[4], *image, shape[5]])
+
+    def terms(self) -> tuple[list[winograd.Matrix], ir.AffineMap]:
+        batch, y, x, filter, i, j = ir.affine_dims(6)
+        sides = self._sides(winograd.output_matrix, self.input)
+        down, across = map(len, sides)
+        place = [y % down, x % across, i, j, y // down, x // across, batch, filter]
+        return sides, ir.AffineMap.of(6, place)

@@ -71,6 +71,24 @@ def softmax(op: linalg.Softmax, m: Machine) -> list[Array]:
     return tensors_among(output)
 
 
+@semantics(linalg.Winograd)
+def winograd(op: linalg.Winograd, m: Machine) -> Array:
+    (source, output), ((left, right), places) = m.all(op.operands), op.terms()
+    if not isinstance(type := ir.element_type(op.results[0].type), ir.FloatType):
+        raise op.error("needs floats")
+    add, multiply = (function_of(cls, type) for cls in (arith.AddF, arith.MulF))
+
+    def element_at(at: Sequence[int]) -> Any:
+        total = element_of(output, at, op.loc) if op.accumulates else 0.0
+        for i, j in positions((len(left[0]), len(right[0]))):
+            a, b, *place = places.evaluate([*at, i, j])
+            weight = multiply(*map(type.format.round, (left[a][i], right[b][j])))
+            total = add(total, multiply(weight, element_of(source, place, op.loc)))
+        return total
+
+    return tabulate(output.shape, element_at)
+
+
 def _tiles(op: linalg.Relayout, m: Machine) -> dict[int, int]:
     """The size of the tile along each tiled dimension, once the shapes are known to fit them."""
     tiles = dict(zip(op.inner_dims_pos, m.all(op.inner_tiles), strict=True))

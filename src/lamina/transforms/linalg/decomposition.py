@@ -1,13 +1,15 @@
 """Rewrites ops that are not structured as ones that are."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from lamina import ir
 from lamina.dialects import affine, arith, linalg, math, memref, tensor
 from lamina.dialects._shaped.extents import ranked, sizes
+from lamina.dialects.affine.expansion import expand
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
 from lamina.spec import Elementwise, Index, as_value, constant
-from lamina.transforms.loops.building import choose
+from lamina.transforms.loops.building import choose, loop_nest
 
 Values = Sequence[ir.Value]
 AGGREGATES = RuleSet()
@@ -130,7 +132,34 @@ def _softmax(op: linalg.Softmax, rw: Rewriter) -> Outcome:
     return []
 
 
+@AGGREGATES.add(linalg.Winograd)
+def _winograd(op: linalg.Winograd, rw: Rewriter) -> Outcome:
+    (source, output), (sides, places) = op.operands, op.terms()
+    if not isinstance(type := ir.element_type(source.type), ir.FloatType):
+        raise ir.Refusal(f"the transform of {type} is not defined")
+    shapes = [ir.TensorType((len(side), len(side[0])), type) for side in sides]
+    left, right = (
+        constant(rw, ir.DenseAttr.of(shape, [*chain(*side)]), shape)
+        for side, shape in zip(sides, shapes, strict=True)
+    )
+
+    def element(b: ir.Builder, at: Values) -> Values:
+        def add_term(b: ir.Builder, step: Values, total: Values) -> Values:
+            row, column, *place = (expand(b, index, [*at, *step]) for index in places.results)
+            weights = (
+                b(tensor.Extract(left, [row, step[0]])),
+                b(tensor.Extract(right, [column, step[1]])),
+            )
+            term = b(arith.MulF(b(arith.MulF(*weights)), b(tensor.Extract(source, place))))
+            return [b(arith.AddF(total[0], term))]
+
+        start = b.block.arguments[0] if op.accumulates else constant(b, 0, type)
+        return loop_nest(b, [(0, len(side[0]), 1) for side in sides], add_term, [start])
+
+    return generate(output, element)
+
+
 @define_pass("linalg-decompose")
 def decompose(root: ir.Op) -> None:
-    """Rewrite linalg.pack, linalg.unpack and linalg.softmax as structured ops."""
+    """Rewrite pack, unpack, softmax and the Winograd transforms as structured ops."""
     convert(root, AGGREGATES)
