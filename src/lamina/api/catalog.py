@@ -56,7 +56,7 @@ PASS_MODULES = {
         "convert-arith-to-apfloat",
         "convert-math-to-apfloat",
     ],
-    "lowering.math_approximation": ["test-math-polynomial-approximation"],
+    "lowering.math_approximation": ["test-math-polynomial-approximation", "approximate-vector-math"],
     "lowering.math_expansion": ["math-expand-ops"],
     "lowering.wide_integers": ["arith-emulate-wide-int", "test-arith-emulate-wide-int"],
     "lowering.math_to_calls": ["convert-math-to-funcs", "convert-math-to-libm"],
@@ -82,7 +82,7 @@ PASS_MODULES = {
         *("linalg-comprehensive-module-bufferize", "linalg-eliminate-init-tensors"),
         "linalg-init-tensor-to-alloc-tensor",
     ],
-    "schedule.automatic": ["auto-schedule"],
+    "schedule.automatic": ["auto-schedule", "auto-vectorize"],
     "schedule.interpreter": ["transform-interpreter", "transform-preload-library"],
     "schedule.erasure": ["test-transform-dialect-erase-schedule"],
 }

@@ -31,8 +31,13 @@ def _row(item: Item, steps: int) -> str:
 
 def _section(function: FunctionReport) -> Iterator[str]:
     yield f"<h2>@{escape(function.name)}</h2><p>{escape(function.summary)}</p>"
-    if not function.items:
-        return
+    if function.items:
+        yield from _table(function)
+    rows = (f'<li><a href="#L{n}">{n}</a> {_linked(text)}</li>' for n, text in function.kernels)
+    yield f"<ul>{''.join(rows)}</ul>"
+
+
+def _table(function: FunctionReport) -> Iterator[str]:
     live = function.live_bytes()
     peak = max(live) or 1
     points = " ".join(

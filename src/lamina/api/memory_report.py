@@ -10,6 +10,7 @@ from lamina.api import pipeline
 from lamina.dialects import func, linalg, memref
 from lamina.ir.location import file_position
 from lamina.rewrite import run_pipeline
+from lamina.schedule.nests import KERNEL_NOTE
 from lamina.spec import LoopLike
 from lamina.text import room_for_ir
 from lamina.transforms.memory.arena import Life, arena_layout, size_in_bytes
@@ -38,6 +39,8 @@ class FunctionReport(NamedTuple):
     items: list[Item]
     #: The size of the one allocation that the static temporaries share, or 0.
     arena: int
+    #: The line of each kernel, and how it was scheduled.
+    kernels: list[tuple[int, str]]
 
     def live_bytes(self, *, only_temporaries: bool = False) -> list[int]:
         """At each step, counting the buffers whose sizes are known."""
@@ -103,9 +106,12 @@ class _Reporter:
             for item in items
         ]
         arena = max((offset + life.size for life, offset in self._offsets.items()), default=0)
-        return FunctionReport(
-            self._function.sym_name, sorted(items, key=lambda item: item.span.start), arena
+        notes = ((op, reason_of(op) or "") for op in self._order)
+        kernels = dict.fromkeys(
+            (_line(op), text) for op, text in notes if text.startswith(KERNEL_NOTE)
         )
+        items.sort(key=lambda item: item.span.start)
+        return FunctionReport(self._function.sym_name, items, arena, list(kernels))
 
     def _items(self) -> Iterator[Item]:
         for op, at in self._order.items():
@@ -170,5 +176,6 @@ def as_text(functions: list[FunctionReport], file: str) -> str:
                 f"{file}:{item.line}: {action} {item.type} ({', '.join(facts)})",
                 f"    because {item.reason}",
             )
+        lines += (f"{file}:{line}: {text}" for line, text in function.kernels)
         lines.append("")
     return "\n".join(lines)

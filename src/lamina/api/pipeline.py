@@ -24,6 +24,9 @@ class Options(NamedTuple):
     vectorize: bool = True
     #: A module with a transform script, which takes the place of the automatic schedule.
     schedule: ir.Op | None = None
+    #: Sums floats in the written order, and rounds each product.
+    strict_order: bool = False
+    threads: int = 1
 
 
 def _steps(*passes: str) -> list[Step]:
@@ -60,6 +63,11 @@ def protect_arguments(module: ir.Op) -> None:
 
 def to_buffers(options: Options) -> list[Step]:
     machine, optimize = options.machine, options.optimize
+    is_automatic = optimize and not options.schedule
+    tuning = (
+        f"vector-bits={machine.vector_bits} vector-registers={machine.vector_registers}"
+        f" l2-bytes={machine.l2_bytes} strict-order={options.strict_order}"
+    )
     return _steps(
         "test-transform-dialect-erase-schedule",
         "async-func-to-async-runtime",
@@ -68,16 +76,13 @@ def to_buffers(options: Options) -> list[Step]:
         "inline private-only" * optimize,
         "convert-elementwise-to-linalg",
         "linalg-decompose",
-        (
-            f"auto-schedule vector-bits={machine.vector_bits}"
-            f" vector-registers={machine.vector_registers} l2-bytes={machine.l2_bytes}"
-        )
-        * (optimize and not options.schedule),
+        f"auto-schedule {tuning}" * is_automatic,
         "eliminate-empty-tensors" * optimize,
         "one-shot-bufferize bufferize-function-boundaries"
         " function-boundary-type-conversion=identity-layout-map",
         "cse" * optimize,
         "canonicalize" * optimize,
+        f"auto-vectorize {tuning} threads={options.threads}" * is_automatic,
     )
 
 
@@ -97,6 +102,7 @@ def to_loops(options: Options) -> list[Step]:
         "forward-stores-across-trips",
         "convert-strided-copies-to-loops" * is_unchecked,
         "fix-vector-scale",
+        "approximate-vector-math" * options.optimize,
         "convert-vector-to-scf",
         "lower-affine",
         "convert-scf-to-cf",

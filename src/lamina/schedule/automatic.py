@@ -1,14 +1,25 @@
-"""The schedule that a program gets when it brings none."""
+"""The schedule that a program gets when it brings none: one pass on tensors, and one on buffers."""
 
 from lamina import ir
 from lamina.dialects import func, linalg
-from lamina.rewrite import define_pass
-from lamina.schedule.contraction import is_contraction, plan_contraction, schedule_contraction
+from lamina.rewrite import CANONICAL, RuleSet, apply_greedily, define_pass
+from lamina.schedule.geometry import footprint, is_contraction
+from lamina.schedule.kernels import FROM_TENSORS, find_kernels
+from lamina.schedule.layout import assign_layouts, is_transposition
 from lamina.schedule.machine import Machine
+from lamina.schedule.nests import Settings, emit_kernel
 from lamina.transforms.cleanup.canonicalize import canonicalize
+from lamina.transforms.linalg import simplification
 from lamina.transforms.linalg.fusion import adds_no_work, fuse_all, only_moves_data
-from lamina.transforms.loops.subset_hoisting import hoist_subsets
+from lamina.transforms.linalg.register_tiling import has_vector_body
+from lamina.transforms.loops.invariant_code import hoist_invariant_code
 from lamina.transforms.memory.empty_tensors import unshare_destinations
+
+
+def _machine(*numbers: int) -> Machine:
+    if min(numbers) <= 0:
+        raise ir.Error("the numbers that describe a machine must be positive")
+    return Machine(*numbers)
 
 
 @define_pass("auto-schedule", on=func.Func)
@@ -18,24 +29,55 @@ def schedule(
     vector_bits: int = 256,
     vector_registers: int = 16,
     l2_bytes: int = 512 * 1024,
+    strict_order: bool = False,
 ) -> None:
-    """Fuse elementwise ops, and tile, pack and vectorize contractions on tensors."""
-    machine = Machine(vector_bits, vector_registers, l2_bytes)
-    if min(machine) <= 0:
-        raise ir.Error("the options of auto-schedule must be positive")
+    """Fuse linalg ops on tensors, and choose the layouts that suit a processor's vectors."""
+    machine = _machine(vector_bits, vector_registers, l2_bytes)
+    if not any(op.results for op in function.collect(linalg.Structured)):
+        return
+    apply_greedily(function, RuleSet(simplification.RULES, CANONICAL))
     fuse_all(function, _fusion_pays)
-    unshare_destinations(function)
-    for op in function.collect(linalg.Structured):
-        if is_contraction(op):
-            with ir.Attempt():  # What cannot be scheduled runs as plain loops.
-                schedule_contraction(op, plan_contraction(op, machine))
+    assign_layouts(function, machine, strict_order)
     canonicalize(function)
-    hoist_subsets(function)
+    hoist_invariant_code(function)
     unshare_destinations(function)
+    simplification.compute_into_pads(function)
+    for op in function.collect(linalg.Structured):
+        if op.results:
+            ir.set_attr(op, FROM_TENSORS, ir.UNIT)
 
 
 def _fusion_pays(consumer: linalg.Structured, operand: int, producer: linalg.Structured) -> bool:
     if is_contraction(consumer):
         # Only a change of layout, which packing absorbs. More would spoil the kernel.
         return only_moves_data(producer) and not isinstance(producer, linalg.Fill)
-    return adds_no_work(consumer, operand, producer)
+    if only_moves_data(consumer) and only_moves_data(producer):
+        return True
+    is_large = footprint(consumer, operand) > 1024
+    if is_large and (is_transposition(producer) or is_transposition(consumer)):
+        return False  # Whether it stays a copy of its own is a question of layouts.
+    return has_vector_body(consumer) == has_vector_body(producer) and adds_no_work(
+        consumer, operand, producer
+    )
+
+
+@define_pass("auto-vectorize", on=func.Func)
+def vectorize(
+    function: func.Func,
+    *,
+    vector_bits: int = 256,
+    vector_registers: int = 16,
+    l2_bytes: int = 512 * 1024,
+    threads: int = 1,
+    strict_order: bool = False,
+) -> None:
+    """Block, pack, vectorize and spread over threads the linalg ops on buffers."""
+    settings = Settings(
+        _machine(vector_bits, vector_registers, l2_bytes), max(1, threads), strict_order
+    )
+    for kernel in find_kernels(function):
+        for each in (kernel, *kernel.unfused()):
+            with ir.Attempt() as attempt:  # What cannot be scheduled runs as plain loops.
+                emit_kernel(each, settings)
+            if each is kernel and not attempt.refusal:
+                break

@@ -1,161 +1,174 @@
-"""The schedule of a contraction: matrix products of any shape, and convolutions.
+"""The loops around a contraction's register tile, which keep its packed input in the L2 cache.
 
     for each batch, block of columns and block of the reduction:
-        pack that block of one input into panels, which stay in the L2 cache
-        for each group of rows:
-            for each panel:
-                load the output's tile into registers
-                for each step of the reduction: tile += (scalars of the rows) x (the panel's row)
-                store the tile
+        pack that block of one input into panels
+        for each group of rows, and each panel: run the register tile
 
-"Columns" are the loop that runs along the vectors, and "rows" the loop that is unrolled.
+An input that an enclosing loop does not change is packed whole, once, before that loop.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from lamina import ir
-from lamina.dialects import linalg
+from lamina.dialects import memref
+from lamina.schedule.geometry import footprint
 from lamina.schedule.machine import Machine
-from lamina.transforms.linalg.packing import pack_input, vectorize_pack
-from lamina.transforms.linalg.tiling import peel, tile
-from lamina.transforms.linalg.vectorization import summed_factors, vectorize
+from lamina.schedule.sharing import Share, share_out, thread_count
+from lamina.spec import Index
+from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
+from lamina.transforms.linalg.panels import Panels, each_point
+from lamina.transforms.linalg.register_tiling import RegisterNest, Spans
+from lamina.transforms.memory import buffers
 
-#: What a dynamic size is taken to be when choices are weighed.
-_ASSUMED_SIZE = 1024
-#: Below this many multiplications, plain loops are as fast and compile sooner.
-_LEAST_WORK = 1024
-#: The reduction steps between a load and a store of the register tile.
-_DEPTH = 512
-
-
-class Plan(NamedTuple):
-    """Which loops play which part, and their tile sizes."""
-
-    packed_input: int
-    column_loop: int
-    row_loop: int | None
-    rows: int
-    columns: int
-    lanes: int
-    #: (loop, tile size) for the loops around the packing, outermost first.
-    blocks: list[tuple[int, int]]
+#: The share of the L2 cache that panels may fill. The rest is for the rows that stream by.
+_L2_SHARE = 0.55
+#: The deepest that a block of a dynamic reduction is.
+_DYNAMIC_DEPTH = 1024
 
 
-def is_contraction(op: linalg.Structured) -> bool:
-    """Whether the op sums, over some loops, products of an element of each of two inputs."""
-    has_shape = len(op.inputs) == 2 and len(op.outputs) == 1 and "reduction" in op.iterator_types
-    return has_shape and summed_factors(op) is not None
-
-
-def plan_contraction(op: linalg.Structured, machine: Machine) -> Plan:
-    sizes = [_ASSUMED_SIZE if size == ir.DYNAMIC else size for size in op.static_loop_sizes]
-    element = ir.element_type(op.outputs[0].type)
-    if math.prod(sizes) < _LEAST_WORK:
-        raise ir.Refusal("there is too little work to tile", op.loc)
-    lanes, maps = machine.lanes(element), op.indexing_maps
-    written = [loop for loop in maps[2].positions if loop is not None and sizes[loop] > 1]
-
-    def own_loops(input: int) -> list[int]:
-        return [loop for loop in written if loop not in maps[1 - input].dims]
-
-    def efficiency(choice: tuple[int, int]) -> float:
-        size = sizes[choice[1]]
-        # Along any but the output's last loop, the tile is transposed as it is loaded and stored.
-        return size / _round_up(size, lanes) * (1 if choice[1] == written[-1] else 0.6)
-
-    choices = [
-        (input, loop)
-        for input in (1, 0)
-        for loop in own_loops(input)
-        if loop in maps[input].positions and maps[input].is_projected_permutation(allow_zeros=True)
-    ]
-    if not choices:
-        raise ir.Refusal("no loop runs along the output and just one input", op.loc)
-    packed, column_loop = max(choices, key=efficiency)
-    row_loop = max(
-        reversed(own_loops(1 - packed)), key=lambda loop: min(sizes[loop], 6), default=None
-    )
-    rows, vectors = register_tile(1 if row_loop is None else sizes[row_loop], machine)
-    columns = min(vectors * lanes, _round_up(sizes[column_loop], lanes))
-
-    reductions = [loop for loop, kind in enumerate(op.iterator_types) if kind == "reduction"]
-    depth, depth_blocks = 1, list[tuple[int, int]]()
-    for loop in reversed(reductions):
-        block = _even_block(op.static_loop_sizes[loop], max(1, _DEPTH // depth), 8)
-        depth_blocks.insert(0, (loop, block))
-        depth *= block
-    panel_bytes = (
-        depth * columns * max(1, ir.bit_width(ir.element_type(op.inputs[packed].type)) // 8)
-    )
-    panels = max(1, machine.l2_bytes // 2 // panel_bytes)
-    column_block = _even_block(op.static_loop_sizes[column_loop], panels * columns, columns)
-    batches = sorted(maps[packed].dims - {column_loop, *reductions})
-    blocks = [
-        *((loop, 1) for loop in batches),
-        (column_loop, _round_up(column_block, columns)),
-        *depth_blocks,
-    ]
-    return Plan(packed, column_loop, row_loop, rows, columns, lanes, blocks)
-
-
-def register_tile(row_count: int, machine: Machine) -> tuple[int, int]:
-    """(rows, vectors): the tile, a row of the panel and one scalar must fit in the registers."""
-    vectors = max(1, machine.vector_registers // 8)
-    most_rows = max(1, (machine.vector_registers - vectors - 1) // vectors)
-    rows = math.ceil(row_count / math.ceil(row_count / most_rows))
-    # Few rows leave room for more vectors, which keep enough sums in flight.
-    while (rows + 1) * 2 * vectors < machine.vector_registers and vectors < 8:
-        vectors *= 2
-    return rows, vectors
-
-
-def _round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
-
-
-def _even_block(size: int, most: int, multiple: int) -> int:
-    """A block size near `most` that cuts `size` into parts that are equal, or nearly so."""
+def _even_block(size: int, most: int, multiple: int) -> int | None:
+    """A multiple, near `most`, that cuts `size` into nearly equal blocks. None if one will do."""
+    most = max(multiple, most // multiple * multiple)
     if size == ir.DYNAMIC:
         return most
-    if size <= most:
-        return size
-    multiple = multiple if most >= multiple else 1
-    candidates = range(most // multiple * multiple, most // 2, -multiple)
-    nearly_even = _round_up(math.ceil(size / math.ceil(size / most)), multiple)
-    return next((block for block in candidates if size % block == 0), nearly_even)
+    return None if size <= most else math.ceil(size / math.ceil(size / most) / multiple) * multiple
 
 
-def schedule_contraction(op: linalg.Structured, plan: Plan) -> None:
-    most_trips = list(op.static_loop_sizes)
-    for loop, size in plan.blocks:
-        op = _tiled(op, loop, size)
-        most_trips[loop] = size
-    pack, op = pack_input(op, plan.packed_input, plan.column_loop, plan.columns, most_trips)
-    vectorize_pack(pack, plan.lanes)
-    for loop, kind in enumerate(op.iterator_types):
-        if kind == "parallel" and loop not in (plan.row_loop, plan.column_loop):
-            op = _tiled(op, loop, 1)
-    if plan.row_loop is None:
-        _schedule_rows(op, plan, {})
-        return
-    for part, rows in zip(peel(op, plan.row_loop, plan.rows), (plan.rows, None), strict=True):
-        if part is not None:
-            # A dynamic remainder goes a row at a time, so that no kernel has to test its rows.
-            count = rows or max(1, part.static_loop_sizes[plan.row_loop])
-            _schedule_rows(_tiled(part, plan.row_loop, count), plan, {plan.row_loop: count})
+class Contraction:
+    def __init__(
+        self, nest: RegisterNest, packed: int, machine: Machine, strict_order: bool
+    ) -> None:
+        op, tile, source = nest.op, nest.tile, nest.accesses[packed]
+        assert source is not None
+        self._nest, self._packed, self._source = nest, packed, source
+        self._column, self._width = tile.lane_loop, tile.step(tile.lane_loop)
+        self._sizes = sizes = op.static_loop_sizes
+        by_dim = sorted(source.steps, key=lambda loop: source.steps[loop].index(1))
+        self._batches = [loop for loop in by_dim if loop not in (self._column, *nest.reductions)]
+        self._depths = [loop for loop in by_dim if loop in nest.reductions]
+        inner = ir.multiply_sizes(*(sizes[loop] for loop in self._depths[1:]))
+        if not self._depths or inner <= 0:
+            raise ir.Refusal("the depth of a panel has no static bound", op.loc)
+        if not strict_order:
+            nest.reductions.sort(
+                key=lambda loop: self._depths.index(loop) if loop in self._depths else len(by_dim)
+            )
+        elif nest.reductions[0] != self._depths[0]:
+            raise ir.Refusal("blocks would change the order of the sum", op.loc)
+        self._element = ir.element_type(source.buffer.type)
+        columns = (
+            int(machine.l2_bytes * _L2_SHARE) // max(1, ir.bit_width(self._element) // 8) // inner
+        )
+        outer = sizes[self._depths[0]]
+        most_depth = (
+            columns // self._width
+            if outer >= 0
+            else min(columns // self._width, _DYNAMIC_DEPTH // inner)
+        )
+        self._depth_block = _even_block(outer, most_depth, tile.lanes)
+        self._column_block = _even_block(
+            sizes[self._column], columns // (self._depth_block or outer), self._width
+        )
 
+    def _allocate(
+        self, b: ir.Builder, prefix: Sequence[int]
+    ) -> tuple[ir.Value, list[tuple[int, int]]]:
+        depths = [(loop, self._sizes[loop]) for loop in self._depths]
+        depths[0] = self._depths[0], self._depth_block or depths[0][1]
+        count = math.ceil((self._column_block or self._sizes[self._column]) / self._width)
+        shape = (*prefix, *Panels.shape(count, depths, self._width, self._nest.tile.lanes))
+        reason = f"it holds input {self._packed} of a contraction, packed into panels"
+        return buffers.allocate(b, ir.MemRefType(shape, self._element), shape, reason, 64), depths
 
-def _schedule_rows(op: linalg.Structured, plan: Plan, rows: dict[int, int]) -> None:
-    for part in filter(None, peel(op, plan.column_loop, plan.columns)):
-        size = part.static_loop_sizes[plan.column_loop]
-        columns = plan.columns if size < 0 else min(plan.columns, _round_up(size, plan.lanes))
-        part = _tiled(part, plan.column_loop, plan.columns)
-        for loop, kind in enumerate(part.iterator_types):
-            if kind == "reduction":
-                part = _tiled(part, loop, 1)
-        vectorize(part, {**rows, plan.column_loop: columns})
+    def _shares(self) -> list[Share]:
+        """Threads that divide the rows each pack all columns, so the larger input is divided."""
+        nest, op = self._nest, self._nest.op
+        loops = [
+            loop
+            for loop in nest.tile.order
+            if loop not in (*nest.reductions, *self._batches, self._column)
+        ]
+        is_larger = footprint(op, self._packed) * 4 >= footprint(op, 1 - self._packed)
+        loops = [self._column, *loops] if is_larger else [*loops, self._column]
+        return [Share(loop, nest.tile.step(loop)) for loop in (*self._batches, *loops)]
 
+    def emit(self, b: ir.Builder, invariant_in: ir.Op | None, threads: int) -> str:
+        """Gives words for what was done, to follow others."""
+        nest, shares = self._nest, self._shares()
+        is_known = all(self._sizes[loop] >= 0 for loop in self._source.steps)
+        if (
+            invariant_in
+            and is_known
+            and not any(self._sizes[loop] > 1 for loop in self._batches)
+            and self._source.buffer in nest.op.inputs
+        ):
+            self._depth_block = self._column_block = None
+            outside = ir.Builder(invariant_in.block, invariant_in, b.loc)
+            buffer, depths = self._allocate(outside, ())
+            panels = Panels(buffer, (), self._column, self._width, depths)
+            panels.fill(outside, self._source, self._sizes, {}, {}, nest.tile.lanes)
+            self._read_from(panels.access({}))
+            used = share_out(
+                b,
+                nest.op,
+                nest.extents,
+                shares,
+                threads,
+                lambda b, spans, _: nest.emit(b, {}, spans),
+            )
+            ir.Builder.after(invariant_in).insert(memref.Dealloc(buffer))
+            return f"; input {self._packed} packed once, outside the loop{used}"
+        buffer, depths = self._allocate(b, [thread_count(nest.op, shares, threads)])
 
-def _tiled(op: linalg.Structured, loop: int, size: int) -> linalg.Structured:
-    return op if 0 <= op.static_loop_sizes[loop] <= size else tile(op, loop, size).inner
+        def run(b: ir.Builder, spans: Spans, thread: Index) -> None:
+            panels = Panels(buffer, [thread], self._column, self._width, depths)
+            loops = [
+                (loop, 1, spans.get(loop) or Span(0, nest.extents[loop])) for loop in self._batches
+            ]
+            each_point(b, loops, {}, lambda b, at: self._blocks(b, panels, at, spans))
+
+        used = share_out(b, nest.op, nest.extents, shares, threads, run)
+        b.insert(memref.Dealloc(buffer))
+        columns, depth = (
+            self._column_block or self._sizes[self._column],
+            math.prod(size for _, size in depths),
+        )
+        return f"; input {self._packed} packed in blocks of {depth} x {columns}{used}"
+
+    def _read_from(self, access: Access) -> None:
+        self._nest.accesses = [
+            access if n == self._packed else old for n, old in enumerate(self._nest.accesses)
+        ]
+
+    def _blocks(self, b: ir.Builder, panels: Panels, at: Point, spans: Spans) -> None:
+        nest, depth = self._nest, self._depths[0]
+
+        def block(b: ir.Builder, spans: Spans) -> None:
+            panels.fill(b, self._source, nest.extents, at, spans, nest.tile.lanes)
+            self._read_from(panels.access(spans))
+            nest.emit(b, at, spans)
+
+        def columns(b: ir.Builder, span: Span | None) -> None:
+            outer = {**spans, self._column: span}
+            if self._depth_block is None:
+                block(b, outer)
+                return
+            # Each block of the reduction adds to the last, so the first value and the epilogue go around them.
+            starts, after = nest.starts, nest.after_rows
+            nest.store_starts(b, at, outer)
+            nest.starts, nest.after_rows = [None], None
+            in_blocks(
+                b,
+                nest.extents[depth],
+                None,
+                self._depth_block,
+                lambda b, part: block(b, {**outer, depth: part}),
+            )
+            nest.starts, nest.after_rows = starts, after
+            if after:
+                after(b, at, outer)
+
+        in_blocks(
+            b, nest.extents[self._column], spans.get(self._column), self._column_block, columns
+        )

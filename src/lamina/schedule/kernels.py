@@ -1,0 +1,162 @@
+"""Groups structured ops on buffers into kernels: an op with the fill before it and the op after it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.analysis.aliasing import Aliasing, buffers
+from lamina.analysis.effects import effects_of
+from lamina.dialects import func, linalg, memref
+from lamina.schedule.geometry import reductions_of, row_loop, writes_each_element
+from lamina.spec import FREE, READ, WRITE, Access, LoopLike, RegionBranch
+from lamina.transforms.linalg.register_tiling import has_vector_body
+
+#: Marks an op that was bufferized, whose outputs overlap its inputs only element for element.
+FROM_TENSORS = "lamina.from_tensors"
+#: How many ops may lie between two that are fused, which keeps the search linear.
+_FURTHEST = 100
+
+
+class Kernel(NamedTuple):
+    op: linalg.Structured
+    #: For each output, the fill that gives it its first value, and is then not needed.
+    fills: Sequence[linalg.Fill | None]
+    #: An elementwise op on the result, which runs on each part of it while that is in the cache.
+    epilogue: linalg.Structured | None = None
+    #: Whether the op may write to the epilogue's output, since nothing else reads its own.
+    is_private: bool = False
+    #: For each input, the outermost enclosing loop in which it does not change.
+    invariant_in: Sequence[ir.Op | None] = ()
+
+    def unfused(self) -> list["Kernel"]:
+        """What to try if the whole cannot be scheduled."""
+        if self.epilogue is None:
+            return []
+        return [self._replace(epilogue=None, is_private=False), Kernel(self.epilogue, [None])]
+
+
+class _Finder:
+    def __init__(self, function: func.Func) -> None:
+        self._aliasing = Aliasing(function)
+        self.taken: set[ir.Op] = set()
+
+    def _touches(self, op: ir.Op, values: Sequence[ir.Value], access: Access) -> bool:
+        return any(
+            effect.access & access
+            and (effect.value is None or self._aliasing.may_alias(effect.value, value))
+            for effect in effects_of(op)
+            for value in values
+        )
+
+    def is_candidate(self, op: linalg.Structured) -> bool:
+        if not op.outputs or op.results or not has_vector_body(op) or not writes_each_element(op):
+            return False
+        if any(memref.type_of(value).strided is None for value in buffers(op.operands)):
+            return False
+        operands, maps = op.operands, op.indexing_maps
+        return FROM_TENSORS in op.attrs or not any(
+            self._aliasing.may_alias(operands[index], operands[output])
+            and not (
+                operands[index] is operands[output]
+                and maps[index] is maps[output]
+                and not reductions_of(op)
+            )
+            for output in op.destination_span
+            for index in range(output)
+            if ir.is_memref(operands[index].type)
+        )
+
+    def _fill_of(self, op: linalg.Structured, output: ir.Value) -> linalg.Fill | None:
+        earlier = op.prev
+        for _ in range(_FURTHEST if op.operands.count(output) == 1 else 0):
+            if isinstance(earlier, linalg.Fill) and earlier.operands[1] is output:
+                return earlier
+            if earlier is None or self._touches(earlier, [output], READ | WRITE | FREE):
+                break
+            earlier = earlier.prev
+        return None
+
+    def _epilogue_of(self, op: linalg.Structured) -> linalg.Structured | None:
+        inputs, later = buffers(op.inputs), op.next
+        for _ in range(_FURTHEST):
+            if later is None or self._touches(later, inputs, WRITE | FREE):
+                return None
+            if self._touches(later, op.outputs, READ | WRITE | FREE):
+                return (
+                    later
+                    if isinstance(later, linalg.Structured) and self._can_follow(op, later)
+                    else None
+                )
+            later = later.next
+        return None
+
+    def _can_follow(self, op: linalg.Structured, later: linalg.Structured) -> bool:
+        result = op.outputs[0]
+        if (
+            later in self.taken
+            or reductions_of(later)
+            or len(later.outputs) != 1
+            or not self.is_candidate(later)
+        ):
+            return False
+        if later.inputs.count(result) != 1:
+            return False
+        index, written = later.inputs.index(result), later.indexing_maps[-1]
+        others = (value for value in buffers(later.operands) if value is not result)
+        return (
+            later.indexing_maps[index] is written
+            and written.is_permutation
+            and row_loop(later, index) is not None
+            and not any(self._aliasing.may_alias(value, result) for value in others)
+        )
+
+    def _invariant_in(self, op: ir.Op, value: ir.Value) -> ir.Op | None:
+        """A loop that may make no trips would not have read the buffer, so it does not count."""
+        found = None
+        while (
+            ir.is_memref(value.type)
+            and isinstance(loop := op.parent_op, LoopLike)
+            and isinstance(loop, RegionBranch)
+        ):
+            if (
+                not loop.trip_count
+                or loop.defines(value)
+                or self._touches(loop, [value], WRITE | FREE)
+            ):
+                break
+            found = op = loop
+        return found
+
+    def kernel_of(self, op: linalg.Structured) -> Kernel:
+        fills = [self._fill_of(op, output) if reductions_of(op) else None for output in op.outputs]
+        self.taken.update(filter(None, fills))
+        if not reductions_of(op) or len(op.outputs) != 1:
+            return Kernel(op, fills)
+        invariant_in = [self._invariant_in(op, value) for value in op.inputs]
+        if (later := self._epilogue_of(op)) is None:
+            return Kernel(op, fills, invariant_in=invariant_in)
+        self.taken.add(later)
+        result, target = op.outputs[0], later.outputs[0]
+        is_private = (
+            fills[0] is not None
+            and isinstance(result.op, memref.Alloc)
+            and all(user in (op, later, fills[0]) for user in result.users)
+            and ir.element_type(result.type) is ir.element_type(target.type)
+            and not later.body_reads(len(later.inputs))
+            and not any(self._aliasing.may_alias(value, target) for value in buffers(later.inputs))
+        )
+        return Kernel(op, fills, later, is_private, invariant_in)
+
+
+def find_kernels(function: func.Func) -> list[Kernel]:
+    ops = [op for op in function.collect(linalg.Structured) if not op.enclosing(linalg.Structured)]
+    if not ops:
+        return []
+    finder = _Finder(function)
+    # From the last, so that of two ops that feed one epilogue, the later gets it.
+    kernels = [
+        finder.kernel_of(op)
+        for op in reversed(ops)
+        if op not in finder.taken and finder.is_candidate(op)
+    ]
+    return [kernel for kernel in reversed(kernels) if kernel.op not in finder.taken]

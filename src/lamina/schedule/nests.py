@@ -1,0 +1,238 @@
+"""Turns one kernel into loops over register tiles, on one thread or several."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import linalg
+from lamina.ir.location import file_position
+from lamina.schedule.contraction import Contraction
+from lamina.schedule.costs import choices
+from lamina.schedule.geometry import (
+    footprint,
+    is_contraction,
+    may_reorder_sum,
+    reductions_of,
+    row_loop,
+    sizes_of,
+)
+from lamina.schedule.kernels import Kernel
+from lamina.schedule.layout import is_transposition
+from lamina.schedule.machine import Machine
+from lamina.schedule.sharing import Share, share_out
+from lamina.spec import Index
+from lamina.transforms.linalg.iteration import Access, Point, Span
+from lamina.transforms.linalg.panels import each_point, transpose_block
+from lamina.transforms.linalg.register_tiling import RegisterNest, Spans, Tile
+from lamina.transforms.memory.reasons import explained
+
+#: Starts the reason that tells how a kernel was scheduled.
+KERNEL_NOTE = "kernel: "
+#: Below this many iterations, plain loops are as fast and compile sooner.
+_LEAST_WORK = 64
+#: A loop that is shorter would leave most lanes idle.
+_LEAST_LANES = 4
+
+
+class Settings(NamedTuple):
+    machine: Machine
+    threads: int
+    #: Whether floats must be summed in the written order, with each product rounded.
+    strict_order: bool
+
+
+def _accesses(b: ir.Builder, op: linalg.Structured) -> list[Access | None]:
+    return [
+        Access.of(b, value, map) if ir.is_memref(value.type) and footprint(op, index) else None
+        for index, (value, map) in enumerate(zip(op.operands, op.indexing_maps, strict=True))
+    ]
+
+
+def _order(op: linalg.Structured, lane_loop: int, rows: int | None = None) -> list[int]:
+    """The parallel loops as the output has them, and then the others."""
+    reductions = reductions_of(op)
+    written = [loop for loop in op.indexing_maps[-1].positions if loop is not None]
+    parallel = [loop for loop in range(len(op.iterator_types)) if loop not in reductions]
+    parallel.sort(
+        key=lambda loop: (
+            loop == lane_loop,
+            loop == rows,
+            written.index(loop) if loop in written else -1,
+        )
+    )
+    return parallel + sorted(reductions, key=lambda loop: loop == lane_loop)
+
+
+def _plain_tile(
+    op: linalg.Structured, accesses: Sequence[Access | None], lanes: int, settings: Settings
+) -> Tile:
+    sizes, reductions = sizes_of(op), reductions_of(op)
+    largest = max(range(len(op.operands)), key=lambda index: footprint(op, index))
+    along, source = row_loop(op, largest), accesses[largest]
+    reduces_lanes = (
+        along in reductions
+        and along is not None
+        and source
+        and source.is_row(along)
+        and sizes[along] * 2 >= lanes
+    )
+    if not (reduces_lanes and may_reorder_sum(op, settings.strict_order)):
+        along = row_loop(op, len(op.operands) - 1)
+    if along is None or sizes[along] < _LEAST_LANES:
+        raise ir.Refusal("no loop is long enough for the lanes", op.loc)
+    if not reductions:
+        return Tile(_order(op, along), along, lanes, fuses_products=False)
+    # Several sums in flight hide the latency of each. Rows also share the operands that they can.
+    shared = [
+        loop
+        for loop in _order(op, along)
+        if loop not in (along, *reductions)
+        and sizes[loop] > 1
+        and any(
+            access and along in access.steps and loop not in access.steps for access in accesses
+        )
+    ]
+    rows = min(sizes[shared[-1]], settings.machine.vector_registers // 8) if shared else 1
+    most = 4 // min(4, len(op.outputs)) if rows == 1 or along not in reductions else 2
+    vectors = max(1, min(most, sizes[along] // lanes // (2 if along in reductions else 1)))
+    row = shared[-1] if shared else None
+    return Tile(_order(op, along, row), along, lanes, vectors, row, rows, not settings.strict_order)
+
+
+def _lanes(op: linalg.Structured, machine: Machine) -> int:
+    types = op.outputs if is_contraction(op) else op.operands
+    return max(machine.lanes(ir.element_type(value.type)) for value in types)
+
+
+def _attach_epilogue(b: ir.Builder, nest: RegisterNest, later: linalg.Structured) -> None:
+    tile, written = nest.tile, nest.op.indexing_maps[-1].positions
+    loops = {
+        mine: theirs
+        for mine, theirs in zip(written, later.indexing_maps[-1].positions, strict=True)
+        if mine is not None and theirs is not None
+    }
+    if tile.lane_loop not in loops or loops[tile.lane_loop] != row_loop(later, len(later.inputs)):
+        raise ir.Refusal("the two ops run along different dimensions", later.loc)
+    lane_loop = loops[tile.lane_loop]
+    after = RegisterNest(
+        later,
+        Tile(_order(later, lane_loop), lane_loop, tile.lanes, fuses_products=False),
+        _accesses(b, later),
+        later.loop_sizes(b),
+    )
+
+    def run(b: ir.Builder, at: Point, spans: Spans) -> None:
+        point = {loops[loop]: index for loop, index in at.items() if loop in loops}
+        after.emit(
+            ir.Builder(b.block, b.anchor, later.loc),
+            point,
+            {loops[n]: span for n, span in spans.items() if n in loops},
+        )
+
+    nest.after_rows = run
+
+
+def _transpose(
+    b: ir.Builder, op: linalg.Structured, accesses: Sequence[Access], side: int, threads: int
+) -> str:
+    source, target = accesses
+    extents, read, written = op.loop_sizes(b), row_loop(op, 0), row_loop(op, 1)
+    assert read is not None and written is not None
+    order = _order(op, read, written)
+
+    def run(b: ir.Builder, spans: Spans, _: Index) -> None:
+        loops = [
+            (n, side if n in (read, written) else 1, spans.get(n) or Span(0, extents[n]))
+            for n in order
+        ]
+        each_point(
+            b,
+            loops,
+            {},
+            lambda b, at: transpose_block(b, source, target, at, [read, written], side),
+        )
+
+    shares = [Share(n, side if n in (read, written) else 1) for n in order]
+    used = share_out(b, op, extents, shares, threads, run)
+    return f"transposed in squares of {side}{used}"
+
+
+def _emit(b: ir.Builder, kernel: Kernel, settings: Settings) -> str:
+    """Gives what was chosen, in words."""
+    op, machine, accesses = kernel.op, settings.machine, _accesses(b, kernel.op)
+    lanes, sizes = _lanes(op, machine), sizes_of(op)
+    if is_transposition(op) and all(accesses):
+        ends = [
+            (access, row_loop(op, index)) for index, access in enumerate(filter(None, accesses))
+        ]
+        if all(
+            loop is not None and access.is_row(loop) and sizes[loop] >= _LEAST_LANES
+            for access, loop in ends
+        ):
+            return _transpose(b, op, [access for access, _ in ends], lanes, settings.threads)
+    roles = None
+    if is_contraction(op) and all(accesses):
+        first, second = (loop is not None for loop in kernel.invariant_in)
+        fitting = (
+            each
+            for each in choices(op, machine, (first, second))
+            if each.column_loop == row_loop(op, 2)
+        )
+        roles = min(fitting, default=None)
+    if roles:
+        order = _order(op, roles.column_loop, roles.row_loop)
+        tile = Tile(
+            order,
+            roles.column_loop,
+            lanes,
+            roles.vectors,
+            roles.row_loop,
+            roles.rows,
+            not settings.strict_order,
+        )
+    else:
+        tile = _plain_tile(op, accesses, lanes, settings)
+    nest = RegisterNest(op, tile, accesses, op.loop_sizes(b))
+    nest.starts = [fill and fill.value for fill in kernel.fills]
+    if kernel.epilogue:
+        _attach_epilogue(b, nest, kernel.epilogue)
+    text = f"{tile.rows} x {tile.vectors * lanes} tile of {lanes}-lane vectors along loop {tile.lane_loop}"
+    if roles:
+        contraction = Contraction(nest, roles.packed, machine, settings.strict_order)
+        return text + contraction.emit(b, kernel.invariant_in[roles.packed], settings.threads)
+    shares = [Share(loop, tile.step(loop)) for loop in tile.order if loop not in nest.reductions]
+    return text + share_out(
+        b, op, nest.extents, shares, settings.threads, lambda b, spans, _: nest.emit(b, {}, spans)
+    )
+
+
+def _fusions(kernel: Kernel) -> str:
+    def lines(ops: Sequence[ir.Op | None]) -> str:
+        return ", ".join(
+            map(str, sorted({at.line for op in ops if op and (at := file_position(op.loc))}))
+        )
+
+    parts = {"the fill on line": lines(kernel.fills), "the op on line": lines([kernel.epilogue])}
+    body = lines(
+        [inner for op in (kernel.op, kernel.epilogue) if op for inner in op.body.entry.ops[:-1]]
+    )
+    fused = " and ".join(f"{words} {line}" for words, line in parts.items() if line)
+    return f"; fused with {fused}" * bool(fused) + f"; computes lines {body}" * ("," in body)
+
+
+def emit_kernel(kernel: Kernel, settings: Settings) -> None:
+    """Raises `ir.Refusal` for a kernel that is better left to plain loops."""
+    op, later = kernel.op, kernel.epilogue
+    if math.prod(sizes_of(op)) < _LEAST_WORK:
+        raise ir.Refusal("there is too little work to tile", op.loc)
+    if later and kernel.is_private and (result := op.outputs[0]).op:
+        blank = result.op
+        ir.replace_uses(result, later.outputs[0])
+        ir.edit.erase(blank)
+    anchor = later or op
+    before, text = anchor.prev, _emit(ir.Builder(anchor.block, anchor, op.loc), kernel, settings)
+    if (last := anchor.prev) is not None and last is not before:
+        last.loc = explained(op.loc, KERNEL_NOTE + text + _fusions(kernel))
+    for old in filter(None, [*kernel.fills, later, op]):
+        ir.edit.erase(old)

@@ -1,0 +1,197 @@
+"""Copies that change a layout: transposes in square blocks, and packing an operand into panels."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import affine, memref, vector
+from lamina.spec import Index, as_value, constant
+from lamina.transforms.linalg.iteration import Access, Point, Span, in_steps
+from lamina.transforms.linalg.register_tiling import Spans
+from lamina.transforms.loops.building import Values
+
+d0, d1, d2 = ir.affine_dims(3)
+
+
+def each_point(
+    b: ir.Builder,
+    loops: Sequence[tuple[int, int, Span]],
+    at: Point,
+    visit: Callable[[ir.Builder, Point], object],
+) -> None:
+    """Over (loop, step, span), outermost first. The last step of a loop may pass its end."""
+    if not loops:
+        visit(b, at)
+        return
+    (loop, step, span), inner = loops[0], loops[1:]
+
+    def body(b: ir.Builder, start: Index, *_: object) -> Values:
+        each_point(b, inner, {**at, loop: start}, visit)
+        return ()
+
+    in_steps(b, 0, span, step, body)
+
+
+def _transfer(
+    buffer: ir.Value, dims: Sequence[int], shape: Sequence[int]
+) -> tuple[ir.AffineMap, list[bool]]:
+    sizes = memref.type_of(buffer).shape
+    fits = [
+        sizes[dim] >= 0 and sizes[dim] % count == 0 for dim, count in zip(dims, shape, strict=True)
+    ]
+    return ir.AffineMap.selecting(len(sizes), dims), fits
+
+
+def _read(
+    b: ir.Builder, buffer: ir.Value, at: Sequence[Index], dims: Sequence[int], shape: Sequence[int]
+) -> ir.Value:
+    """A block that starts at a multiple of its shape. What lies past the buffer is zero."""
+    element, indices = ir.element_type(buffer.type), [as_value(b, index) for index in at]
+    type, zero = ir.VectorType(tuple(shape), element), constant(b, 0, element)
+    return b(
+        vector.TransferRead.build(buffer, indices, type, zero, *_transfer(buffer, dims, shape))
+    )
+
+
+def _dim_of(access: Access, loop: int) -> int:
+    return access.steps[loop].index(1)
+
+
+def transpose_block(
+    b: ir.Builder, source: Access, target: Access, at: Point, loops: Sequence[int], side: int
+) -> None:
+    """Moves the square that spans two loops, each of which indexes one dimension of both buffers."""
+    block = _read(
+        b,
+        source.buffer,
+        source.locate(b, at),
+        [_dim_of(source, loop) for loop in loops],
+        [side, side],
+    )
+    indices = [as_value(b, index) for index in target.locate(b, at)]
+    layout = _transfer(target.buffer, [_dim_of(target, loop) for loop in loops], [side, side])
+    b.insert(vector.TransferWrite.build(block, target.buffer, indices, *layout))
+
+
+class Panels(NamedTuple):
+    """A block of an operand as `[panel][depth][width]`, which a register tile reads in order.
+
+    The width runs along `column_loop`, and is padded with zeros. The depth is the operand's
+    reduction loops in their own order, of which only the first may be cut into blocks.
+    """
+
+    buffer: ir.Value
+    #: The indices before those three, which tell apart the buffers of threads.
+    prefix: Sequence[Index]
+    column_loop: int
+    width: int
+    #: Each reduction loop with its size. That of the first is the most that a block has.
+    depths: Sequence[tuple[int, int]]
+
+    @staticmethod
+    def shape(count: int, depths: Sequence[tuple[int, int]], width: int, lanes: int) -> list[int]:
+        """The last transposed square of a block may be written in full."""
+        return [count, math.prod(size for _, size in depths) + lanes, width]
+
+    def _depth_steps(self) -> dict[int, int]:
+        sizes = [size for _, size in self.depths]
+        return {loop: math.prod(sizes[n + 1 :]) for n, (loop, _) in enumerate(self.depths)}
+
+    def access(self, spans: Spans) -> Access:
+        """Of the block that these spans select."""
+        firsts = {loop: span.lower for loop, span in spans.items() if span}
+        steps, still = self._depth_steps(), (0,) * (len(self.prefix) + 1)
+
+        def locate(b: ir.Builder, at: Point) -> list[Index]:
+            column = affine.apply(b, d0 - d1, at[self.column_loop], firsts.get(self.column_loop, 0))
+            depth: Index = 0
+            for loop, step in steps.items():
+                depth = affine.apply(
+                    b, d0 + (d1 - d2) * step, depth, at.get(loop, 0), firsts.get(loop, 0)
+                )
+            return [*self.prefix, affine.apply(b, d0 // self.width, column), depth, 0]
+
+        moves = {loop: (*still, step, 0) for loop, step in steps.items()}
+        return Access(self.buffer, locate, {**moves, self.column_loop: (*still, 0, 1)})
+
+    def fill(
+        self,
+        b: ir.Builder,
+        source: Access,
+        extents: Sequence[Index],
+        at: Point,
+        spans: Spans,
+        lanes: int,
+    ) -> None:
+        column, target = self.column_loop, self.access(spans)
+        whole = {
+            loop: spans.get(loop) or Span(0, extents[loop]) for loop in (column, *dict(self.depths))
+        }
+        depth_loops = [(loop, 1, whole[loop]) for loop, _ in self.depths]
+
+        def write(b: ir.Builder, block: ir.Value, point: Point, shift: Index = 0) -> None:
+            indices = [as_value(b, index) for index in (*target.locate(b, point)[:-1], shift)]
+            b.insert(
+                vector.TransferWrite.build(
+                    block, self.buffer, indices, None, [True] * vector.type_of(block).rank
+                )
+            )
+
+        def copy_row(b: ir.Builder, point: Point) -> None:
+            write(
+                b,
+                _read(
+                    b,
+                    source.buffer,
+                    source.locate(b, point),
+                    [_dim_of(source, column)],
+                    [self.width],
+                ),
+                point,
+            )
+
+        if not source.is_row(self.depths[-1][0]) and not self._run(source):
+            each_point(b, [*depth_loops, (column, self.width, whole[column])], at, copy_row)
+            return
+        run = self._run(source) or self.depths[-1:]
+        (first, _), inner = run[0], math.prod(size for _, size in run[1:])
+        dim = _dim_of(source, first)
+        groups = [*([each] for each in range(dim)), range(dim, memref.type_of(source.buffer).rank)]
+        flat = (
+            b(memref.CollapseShape.build(source.buffer, groups))
+            if len(groups[-1]) > 1
+            else source.buffer
+        )
+        along = Span(*(affine.apply(b, d0 * inner, bound) for bound in whole[first]))
+
+        def copy_square(b: ir.Builder, point: Point) -> None:
+            indices = [*source.locate(b, point)[:dim], point[-1]]
+            square = _read(b, flat, indices, [dim, _dim_of(source, column)], [lanes, lanes])
+            # The innermost loop of the run stands for all of it, as its step in the panel is 1.
+            skipped = affine.apply(b, d0 - d1, point[-1], along.lower)
+            start = whole[run[-1][0]].lower
+            place = {
+                **point,
+                first: whole[first].lower,
+                run[-1][0]: affine.apply(b, d0 + d1, start, skipped),
+            }
+            write(
+                b,
+                square,
+                place,
+                affine.apply(b, (d0 - d1) % self.width, point[column], whole[column].lower),
+            )
+
+        # A kernel reads only the vectors that hold a column.
+        loops = [(column, lanes, whole[column]), *depth_loops[: -len(run)], (-1, lanes, along)]
+        each_point(b, loops, at, copy_square)
+
+    def _run(self, source: Access) -> Sequence[tuple[int, int]]:
+        """The last reduction loops, if they are the last dimensions of a dense source."""
+        type, count = memref.type_of(source.buffer), 0
+        for loop, _ in reversed(self.depths if type.is_contiguous else ()):
+            if _dim_of(source, loop) != type.rank - 1 - count:
+                break
+            count += 1
+        return self.depths[len(self.depths) - count :]

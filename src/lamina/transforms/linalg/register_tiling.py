@@ -1,0 +1,381 @@
+"""Any structured op on buffers as loops over a tile of vectors that stays in registers.
+
+    for each step of the parallel loops:
+        load the outputs' tile
+        for each step of the reduction loops: run the body on the whole tile
+        store the tile
+
+One loop runs along the lanes of several vectors, and another may be unrolled into rows. A value of
+the body is computed once for each row and vector that it varies with, so in a contraction a row's
+factor is a scalar, and the other factor is loaded once for all rows.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.analysis.effects import is_pure
+from lamina.dialects import affine, arith, linalg, memref, vector
+from lamina.spec import Elementwise, Index, constant
+from lamina.transforms.linalg.iteration import Access, Point, Span, in_steps
+from lamina.transforms.linalg.vectorization import COMBINING_KINDS, accumulation, summed_factors
+from lamina.transforms.loops.building import Values
+from lamina.transforms.vector.neutral import neutral
+
+d0, d1 = ir.affine_dims(2)
+Spans = Mapping[int, Span | None]
+#: A row of the tile, and one of that row's vectors.
+_Cell = tuple[int, int]
+
+
+class Tile(NamedTuple):
+    #: All loops, outermost first. The parallel ones come before the others.
+    order: Sequence[int]
+    lane_loop: int
+    lanes: int
+    vectors: int = 1
+    row_loop: int | None = None
+    rows: int = 1
+    #: Whether a product may be added without being rounded first.
+    fuses_products: bool = True
+
+    def step(self, loop: int) -> int:
+        return (
+            self.lanes * self.vectors
+            if loop == self.lane_loop
+            else self.rows
+            if loop == self.row_loop
+            else 1
+        )
+
+
+def has_vector_body(op: linalg.Structured) -> bool:
+    """Whether the body can run on all lanes at once, idle ones included."""
+    block = op.body.entry
+    values = (
+        *block.arguments,
+        *(v for inner in block.ops for v in (*inner.operands, *inner.results)),
+    )
+    return all(isinstance(v.type, ir.IntegralType | ir.FloatType) for v in values) and all(
+        is_pure(inner) and (isinstance(inner, Elementwise) or not inner.operands)
+        for inner in block.ops[:-1]
+    )
+
+
+class RegisterNest:
+    """`accesses` has None for an operand that is a scalar or is not read."""
+
+    def __init__(
+        self,
+        op: linalg.Structured,
+        tile: Tile,
+        accesses: Sequence[Access | None],
+        extents: Sequence[Index],
+    ) -> None:
+        self.op, self.tile, self.accesses, self.extents = op, tile, accesses, extents
+        #: For each output, the scalar that it starts from, where its buffer need not be read.
+        self.starts: Sequence[ir.Value | None] = [None] * len(op.outputs)
+        #: Runs after the lane loop, on the rows that are then finished.
+        self.after_rows: Callable[[ir.Builder, Point, Spans], None] | None = None
+        self.reductions = [loop for loop in tile.order if op.iterator_types[loop] == "reduction"]
+        self.reduces_lanes = tile.lane_loop in self.reductions
+        self.on_lanes, self.on_rows = map(self._varying, (tile.lane_loop, tile.row_loop))
+
+    def _varying(self, loop: int | None) -> set[ir.Value]:
+        block = self.op.body.entry
+        pairs = zip(block.arguments, self.accesses, strict=True)
+        found = {argument for argument, access in pairs if access and loop in access.steps}
+        found.update(block.arguments[len(self.op.inputs) :])
+        for op in block.ops:
+            if found.intersection(op.operands) or (isinstance(op, linalg.Index) and op.dim == loop):
+                found.update(op.results)
+        return found
+
+    def emit(self, b: ir.Builder, at: Point, spans: Spans) -> None:
+        """Runs the loops that `at` does not fix, over their spans or else in full."""
+        loops = [loop for loop in self.tile.order if loop not in at and loop not in self.reductions]
+        self._parallel(b, loops, at, spans, {})
+
+    def store_starts(self, b: ir.Builder, at: Point, spans: Spans) -> None:
+        """Writes the outputs' first values, as a reduction with no steps would."""
+        if any(self.starts):
+            bare = copy(self)
+            bare.tile, bare.after_rows = self.tile._replace(rows=1, vectors=1), None
+            bare.emit(b, at, {**spans, self.reductions[0]: Span(0, 0)})
+
+    def _parallel(
+        self, b: ir.Builder, loops: Sequence[int], at: Point, spans: Spans, counts: Point
+    ) -> None:
+        if not loops:
+            self._accumulate(b, at, spans, counts)
+            return
+        loop, tile = loops[0], self.tile
+
+        def step(b: ir.Builder, start: Index, count: Index, _: Values) -> Values:
+            self._parallel(b, loops[1:], {**at, loop: start}, spans, {**counts, loop: count})
+            return ()
+
+        in_steps(
+            b,
+            self.extents[loop],
+            spans.get(loop),
+            tile.step(loop),
+            step,
+            has_masks=loop == tile.lane_loop,
+        )
+        if self.after_rows and loop == tile.lane_loop:
+            point, finished = dict(at), dict(spans)
+            if tile.row_loop is not None:
+                first = point.pop(tile.row_loop)
+                finished[tile.row_loop] = Span(
+                    first, affine.apply(b, d0 + d1, first, counts[tile.row_loop])
+                )
+            self.after_rows(b, point, finished)
+
+    def _accumulate(self, b: ir.Builder, at: Point, spans: Spans, counts: Point) -> None:
+        outside, outputs = _Step(self, b, at, counts), self.op.destination_span
+        cells = outside.cells
+        if not self.reductions:
+            outside.store(outside.run_body(None))
+            return
+        if self.reduces_lanes:
+            totals = [self._neutral(b, output) for output in range(len(outputs)) for _ in cells]
+        else:
+            totals = [
+                outside.spread(outside.first_value(index, cell))
+                for index in outputs
+                for cell in cells
+            ]
+
+        def reduce(b: ir.Builder, depth: int, at: Point, counts: Point, totals: Values) -> Values:
+            if depth == len(self.reductions):
+                return _Step(self, b, at, counts).add_to(cells, totals)
+            loop = self.reductions[depth]
+
+            def step(b: ir.Builder, start: Index, count: Index, totals: Values) -> Values:
+                return reduce(b, depth + 1, {**at, loop: start}, {**counts, loop: count}, totals)
+
+            return in_steps(
+                b, self.extents[loop], spans.get(loop), self.tile.step(loop), step, totals
+            )
+
+        results = reduce(b, 0, at, counts, totals)
+        (outside.store_across_lanes if self.reduces_lanes else outside.store)(results)
+
+    def combiner(self, output: int) -> ir.Op:
+        if (found := accumulation(self.op, output)) is None:
+            raise ir.Refusal("the body is not a plain reduction", self.op.loc)
+        return found[0]
+
+    def _neutral(self, b: ir.Builder, output: int) -> ir.Value:
+        combiner = self.combiner(output)
+        assert isinstance(combiner, arith.Binary)
+        return neutral(
+            b, type(combiner), ir.VectorType((self.tile.lanes,), combiner.results[0].type)
+        )
+
+
+class _Step:
+    """The values of the body on one tile, at one place in the code."""
+
+    def __init__(self, nest: RegisterNest, b: ir.Builder, at: Point, counts: Point) -> None:
+        self._nest, self._b, self._at, self._tile = nest, b, at, (tile := nest.tile)
+        self._block, self._first_output = nest.op.body.entry, len(nest.op.inputs)
+        rows = counts.get(tile.row_loop, 1) if tile.row_loop is not None else 1
+        self._width = counts.get(tile.lane_loop, tile.step(tile.lane_loop))
+        vectors = -(-self._width // tile.lanes) if isinstance(self._width, int) else tile.vectors
+        assert isinstance(rows, int)
+        self.cells = [(row, column) for row in range(rows) for column in range(vectors)]
+        self._values: dict[tuple[ir.Value, int, int], ir.Value] = {}
+        self._made: dict[object, ir.Value] = {}
+        self._origins: dict[int, Sequence[Index]] = {}
+
+    def _once(self, key: object, make: Callable[[], ir.Value]) -> ir.Value:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def _type(self, element: ir.Type) -> ir.VectorType:
+        return ir.VectorType((self._tile.lanes,), element)
+
+    def spread(self, value: ir.Value) -> ir.Value:
+        if isinstance(value.type, ir.VectorType):
+            return value
+        return self._once(value, lambda: self._b(vector.Broadcast(value, self._type(value.type))))
+
+    def _plus(self, index: Index, shift: int) -> ir.Value:
+        if isinstance(index, int):
+            return self._once(index + shift, lambda: constant(self._b, index + shift))
+        return self._once(
+            (index, shift),
+            lambda: self._b(arith.AddI(index, self._plus(0, shift))) if shift else index,
+        )
+
+    def _mask(self, column: int) -> ir.Value | None:
+        width, skipped = self._width, column * self._tile.lanes
+        if isinstance(width, int) and width >= skipped + self._tile.lanes:
+            return None
+        return self._once(
+            ("mask", column),
+            lambda: self._b(vector.CreateMask([self._plus(width, -skipped)], self._type(ir.I1))),
+        )
+
+    def _place(self, operand: int, cell: _Cell) -> tuple[Access, list[ir.Value]]:
+        access, tile = self._nest.accesses[operand], self._tile
+        assert access is not None
+        if operand not in self._origins:
+            self._origins[operand] = access.locate(self._b, self._at)
+        still = (0,) * len(origin := self._origins[operand])
+        down = access.steps.get(tile.row_loop, still) if tile.row_loop is not None else still
+        moves = zip(origin, down, access.steps.get(tile.lane_loop, still), strict=True)
+        return access, [
+            self._plus(index, cell[0] * a + cell[1] * tile.lanes * c) for index, a, c in moves
+        ]
+
+    def _load(self, operand: int, cell: _Cell) -> ir.Value:
+        b, loop, (access, indices) = self._b, self._tile.lane_loop, self._place(operand, cell)
+        if loop not in access.steps:
+            return b(memref.Load(access.buffer, indices))
+        type, mask = self._type(ir.element_type(access.buffer.type)), self._mask(cell[1])
+        if access.is_row(loop) and mask is None:
+            return b(vector.Load(access.buffer, indices, type))
+        idle = self._once(type, lambda: constant(b, 0, type))
+        if access.is_row(loop):
+            return b(vector.MaskedLoad(access.buffer, indices, mask, idle))
+        stride, offsets = access.stride(loop), self._type(ir.I32)
+        if (
+            not 0 < stride < 2**31 // type.element_count
+            or memref.layout_of(memref.type_of(access.buffer)).strides[-1] != 1
+        ):
+            raise ir.Refusal(
+                "an operand's elements are not a known distance apart", self._nest.op.loc
+            )
+        apart = constant(
+            b, ir.DenseAttr.of(offsets, range(0, stride * type.element_count, stride)), offsets
+        )
+        return b(
+            vector.Gather(
+                access.buffer, indices, apart, mask or constant(b, 1, self._type(ir.I1)), idle
+            )
+        )
+
+    def first_value(self, operand: int, cell: _Cell) -> ir.Value:
+        if not ir.is_memref((given := self._nest.op.operands[operand]).type):
+            return given
+        start = (
+            self._nest.starts[operand - self._first_output]
+            if operand >= self._first_output
+            else None
+        )
+        return start or self._load(operand, cell)
+
+    def _key(self, value: ir.Value, cell: _Cell) -> tuple[ir.Value, int, int]:
+        return (
+            value,
+            cell[0] * (value in self._nest.on_rows),
+            cell[1] * (value in self._nest.on_lanes),
+        )
+
+    def _value(self, value: ir.Value, cell: _Cell) -> ir.Value:
+        if value.block is not self._block:
+            return value
+        if (
+            key := self._key(value, cell)
+        ) not in self._values:  # Ops are run in order, so it is an argument.
+            self._values[key] = self.first_value(value.index, key[1:])
+        return self._values[key]
+
+    def _compute(self, op: ir.Op, cell: _Cell) -> Values:
+        b, tile = self._b, self._tile
+        if isinstance(op, linalg.Index):
+            shift = (
+                cell[0]
+                if op.dim == tile.row_loop
+                else cell[1] * tile.lanes * (op.dim == tile.lane_loop)
+            )
+            first = self._plus(self._at[op.dim], shift)
+            return [
+                b(arith.AddI(self.spread(first), b(vector.Step(self._type(ir.INDEX)))))
+                if op.dim == tile.lane_loop
+                else first
+            ]
+        operands = [self._value(operand, cell) for operand in op.operands]
+        if op.results[0] not in self._nest.on_lanes:
+            return b.insert(op.create(operands, op.result_types, op.attrs)).results
+        new = op.create(
+            [*map(self.spread, operands)], [*map(self._type, op.result_types)], op.attrs
+        )
+        new.loc = op.loc
+        return b.insert(new).results
+
+    def run_body(self, totals: Mapping[tuple[int, _Cell], ir.Value] | None) -> list[ir.Value]:
+        """The new value of each cell of each output."""
+        op, arguments = self._nest.op, self._block.arguments[self._first_output :]
+        self._values |= {
+            (arguments[output], *cell): total for (output, cell), total in (totals or {}).items()
+        }
+        fused: dict[ir.Op | None, Values] = {}
+        for output, value in enumerate(yielded := self._block.terminator.operands):
+            if (
+                self._tile.fuses_products
+                and isinstance(value.op, arith.AddF)
+                and (factors := summed_factors(op, output))
+            ):
+                fused[value.op] = (*factors, arguments[output])
+        products = {value.op for adder in fused if adder for value in adder.operands if value.op}
+        for cell in self.cells:
+            for inner in self._block.ops[:-1]:
+                if inner in fused:
+                    terms = (self.spread(self._value(value, cell)) for value in fused[inner])
+                    self._values[inner.results[0], *cell] = self._b(vector.FMA(*terms))
+                elif (
+                    inner not in products and self._key(inner.results[0], cell) not in self._values
+                ):
+                    for old, new in zip(inner.results, self._compute(inner, cell), strict=True):
+                        self._values[self._key(old, cell)] = new
+        return [self.spread(self._value(value, cell)) for value in yielded for cell in self.cells]
+
+    def add_to(self, cells: Sequence[_Cell], totals: Values) -> Values:
+        """One step of the reduction. Along the lanes, its last step may fill only a part of the tile."""
+        outputs = range(len(self._nest.op.outputs))
+        known = dict(
+            zip(((output, cell) for output in outputs for cell in cells), totals, strict=True)
+        )
+        keys = [(output, cell) for output in outputs for cell in self.cells]
+        for key, new in zip(keys, self.run_body(known), strict=True):
+            mask = self._mask(key[1][1]) if self._nest.reduces_lanes else None
+            known[key] = self._b(arith.Select(mask, new, known[key])) if mask else new
+        return list(known.values())
+
+    def store(self, results: Values) -> None:
+        values = iter(results)
+        for operand in self._nest.op.destination_span:
+            for cell in self.cells:
+                (access, indices), mask = self._place(operand, cell), self._mask(cell[1])
+                if not access.is_row(self._tile.lane_loop):
+                    raise ir.Refusal("the lanes are not adjacent in an output", self._nest.op.loc)
+                value = next(values)
+                self._b.insert(
+                    vector.MaskedStore(access.buffer, indices, mask, value)
+                    if mask
+                    else vector.Store(value, access.buffer, indices)
+                )
+
+    def store_across_lanes(self, results: Values) -> None:
+        b, values = self._b, iter(results)
+        for output, operand in enumerate(self._nest.op.destination_span):
+            kind, rows = COMBINING_KINDS[type(self._nest.combiner(output))], dict[int, ir.Value]()
+            for row, _ in self.cells:
+                rows[row] = (
+                    vector.combine(b, kind, rows[row], next(values))
+                    if row in rows
+                    else next(values)
+                )
+            for row, partial in rows.items():
+                flags = ["reassoc"] * isinstance(ir.element_type(partial.type), ir.FloatType)
+                total = b(
+                    vector.Reduction(kind, partial, self.first_value(operand, (row, 0)), flags)
+                )
+                access, indices = self._place(operand, (row, 0))
+                b.insert(memref.Store(total, access.buffer, indices))
