@@ -62,7 +62,7 @@ def worst_error(name, type, *columns, function=None):
     assert (found[expected == 0] == 0).all()
     info = ml_dtypes.finfo(dtype)
     exponents = np.frexp(np.maximum(abs(expected), float(info.smallest_normal)))[1]
-    return np.ldexp(abs(found - expected), info.nmant + 1 - exponents)[is_finite].max()
+    return np.ldexp(abs(found - expected), info.nmant + 1 - exponents)[is_finite].max(initial=0)
 
 
 def samples(type, seed=0, count=10_000):

@@ -57,7 +57,7 @@ def _at_most(x: Term, limit: float) -> Term:
 
 
 def _nearest(x: Term, factor: float, offset: int = 0) -> tuple[Term, Term]:
-    """The whole number nearest to a product, and an integer whose low bits are that plus `offset`."""
+    """The whole number nearest to a product, and bits that end in that number plus `offset`."""
     shift = 1.5 * 2.0 ** _LAYOUTS[x.bits][0] + offset  # Floats of this size have no fraction.
     shifted = _fma(x, factor, shift)
     return shifted - shift, _as_integer(shifted)
