@@ -1,5 +1,5 @@
 // RUN: lamina-runner %s -entry-point-result=void -O0 | FileCheck %s
-// RUN: lamina-opt %s -convert-to-llvm | lamina-runner -entry-point-result=void | FileCheck %s
+// RUN: lamina-opt %s -convert-vector-to-scf | lamina-opt -convert-scf-to-cf -convert-to-llvm | lamina-runner -entry-point-result=void | FileCheck %s
 
 func.func @cbrt(%x: f64) -> f64 {
   %root = math.cbrt %x : f64
@@ -7,6 +7,10 @@ func.func @cbrt(%x: f64) -> f64 {
 }
 
 func.func @main() {
+  // CHECK: ( ( 0, 1, 2 ), ( 3, 4, 5 ), ( 6, 7, 8 ) ){{$}}
+  %square = arith.constant dense<[[0, 1, 2], [3, 4, 5], [6, 7, 8]]> : vector<3x3xi8>
+  vector.print %square : vector<3x3xi8>
+
   // A function may have the name of the C function that it needs.
   // CHECK: {{^}}2{{$}}
   %eight = arith.constant 8.0 : f64

@@ -250,6 +250,16 @@ def products(w):
 
 
 @family
+def dot_products(w):
+    w.only("i32", "f32")
+    maps = listed(affine_map(1, results) for results in ([0], [0], []))
+    head = f'vector.contract {{indexing_maps = [{maps}], iterator_types = ["reduction"]}}'
+    for start, type in (w.part([]), w.element), (w.vector([]), w.type([])):
+        operands = f"{w.vector([3])}, {w.vector([3])}, {start} : {w.type([3])}, {w.type([3])}"
+        w.shown(f"{head} {operands} into {type}", type)
+
+
+@family
 def accesses(w):
     (buffer, held), width = w.buffer([3, 7]), w.rng.randint(1, 5)
     row, block, flags = w.type([width]), w.type([2, width]), w.type([width], "i1")

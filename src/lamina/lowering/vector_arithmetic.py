@@ -83,7 +83,8 @@ def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.V
         leading = [loop for loop in reduced if loop in own]
         rest = [loop for loop in kept if loop in own]
         sources.append((_spread(b, value, own, leading + rest, sizes), leading, rest))
-    total = op.acc if kept else _part(b, op.acc, ())
+    is_0d = not kept and isinstance(op.acc.type, ir.VectorType)
+    total = _part(b, op.acc, ()) if is_0d else op.acc
     for step in positions(sizes[loop] for loop in reduced):
         at = dict(zip(reduced, step, strict=True))
         x, y, *active = (

@@ -28,7 +28,11 @@ def print_in_loops(root: ir.Op) -> None:
             and type.element_count > _MOST_UNROLLED_ELEMENTS
         ):
             _print_rows(ir.Builder.before(op), op.source)
-            replace(op, vector.Print(punctuation=op.punctuation))
+            # A bare `vector.print` would take the next op's result for its operand when it is read.
+            is_bare = op.punctuation == "newline"
+            replace(
+                op, vector.Print(string="\n") if is_bare else vector.Print(None, op.punctuation)
+            )
 
 
 def _print_rows(b: ir.Builder, value: ir.Value) -> None:
