@@ -87,8 +87,6 @@ class Handles:
         found = []
         for size, is_scalable in sizes:
             amount = size if isinstance(size, int) else self._amount(size, position)
-            if isinstance(amount, int) and amount < 0:
-                raise ir.Refusal(f"cannot use the negative size {amount}")
             if is_scalable and amount != 0:
                 b = ir.Builder.before(target)
                 factor = constant(b, amount) if isinstance(amount, int) else amount
@@ -96,11 +94,19 @@ class Handles:
             found.append(amount)
         return found
 
+    def all_amounts(self, handle: ir.Value) -> list[Index]:
+        return list(map(_as_size, self[handle]))
+
     def _amount(self, handle: ir.Value, position: int) -> Index:
         items = self[handle]
-        match items[:1] if len(items) == 1 else items[position : position + 1]:
-            case [ir.IntegerAttr() as number]:
-                return number.value
-            case [ir.Op() as op] if op.result_types == (ir.INDEX,):
-                return op.results[0]
-        raise ir.Refusal("needs each size to be an integer, or an op that gives one index")
+        if len(items) != 1 and position >= len(items):
+            raise ir.Refusal("needs one size, or one for each target")
+        return _as_size(items[position % len(items)])
+
+
+def _as_size(item: Item) -> Index:
+    if isinstance(item, ir.IntegerAttr) and item.value >= 0:
+        return item.value
+    if isinstance(item, ir.Op) and item.result_types == (ir.INDEX,):
+        return item.results[0]
+    raise ir.Refusal("needs each size to be a count, or an op that gives one index")

@@ -16,8 +16,18 @@ from lamina.dialects.transform.base import (
     switch,
 )
 from lamina.dialects.transform.types import OPS, PARAMS
-from lamina.spec import Flag, Operand, Operands, OptionalProp, Prop, Result, Results, kinds
-from lamina.text import Printer
+from lamina.spec import (
+    Flag,
+    Operand,
+    Operands,
+    OptionalOperand,
+    OptionalProp,
+    Prop,
+    Result,
+    Results,
+    kinds,
+)
+from lamina.text import Parser, Printer, Ref
 
 _SIZES = OPS | PARAMS
 _ATTRIBUTES = kinds.array_of(kinds.ANY)
@@ -67,22 +77,42 @@ class TileUsingFor(_Sized, name="transform.structured.tile_using_for"):
 
 class TileUsingForall(_Sized, name="transform.structured.tile_using_forall"):
     num_threads, tile_sizes = Operands(_SIZES), Operands(_SIZES)
+    packed_num_threads, packed_tile_sizes = OptionalOperand(_SIZES), OptionalOperand(_SIZES)
     static_num_threads, static_tile_sizes = numbers(), numbers()
     mapping = OptionalProp(_ATTRIBUTES)
     tiled_op, forall_op = Result(OPS, hint="tiled_op"), Result(OPS, hint="forall_op")
     syntax = (
-        "$target oilist(`num_threads` custom<sizes>($num_threads, $static_num_threads)"
-        " | `tile_sizes` custom<sizes>($tile_sizes, $static_tile_sizes))"
+        "$target oilist("
+        "`num_threads` custom<packed>($packed_num_threads, $num_threads, $static_num_threads)"
+        " | `tile_sizes` custom<packed>($packed_tile_sizes, $tile_sizes, $static_tile_sizes))"
         f" (`(` `mapping` `=` $mapping^ `)`)? {SIGNATURE}"
     )
 
     @property
     def sizes(self) -> list[Size]:
-        return join_sizes(self.operands[1:], self.static_num_threads + self.static_tile_sizes)
+        static = self.static_num_threads + self.static_tile_sizes
+        return join_sizes(self.num_threads + self.tile_sizes, static)
+
+    @classmethod
+    def parse_packed(cls, p: Parser) -> tuple[Ref | None, list[Ref], list[int] | None]:
+        """A list of sizes, or `*(%sizes)` for one handle that has them all."""
+        if not p.accept("*"):
+            return None, *parse_sizes(p)
+        p.expect("(")
+        packed = p.operand()
+        p.expect(")")
+        return packed, [], None
+
+    def print_packed(self, p: Printer) -> None:
+        if packed := self.packed_num_threads or self.packed_tile_sizes:
+            p.write(f"*({p.value(packed)})")
+        else:
+            self.print_sizes(p)
 
     def verify(self) -> None:
-        one = bool(self.static_num_threads) != bool(self.static_tile_sizes)
-        self.require(one, "needs either num_threads or tile_sizes")
+        lists = self.static_num_threads, self.static_tile_sizes
+        given = [*filter(None, (*lists, self.packed_num_threads, self.packed_tile_sizes))]
+        self.require(len(given) == 1, "needs either num_threads or tile_sizes")
 
 
 class Fuse(_Sized, name="transform.structured.fuse"):

@@ -21,6 +21,7 @@ from lamina.transforms.linalg import (
     tiling,
 )
 from lamina.transforms.linalg.masked_vectorization import vectorize_with
+from lamina.transforms.linalg.reduction_tiling import tile_reduction
 from lamina.transforms.linalg.tiles import Tileable, is_parallel
 from lamina.transforms.loops.transfer_hoisting import hoist_broadcasts, hoist_buffer_transfers
 from lamina.transforms.vector import contractions, transfer_forms
@@ -56,8 +57,11 @@ def _tile_using_for(op: ops.TileUsingFor, script: Script) -> Payloads:
 @step(ops.TileUsingForall)
 def _tile_using_forall(op: ops.TileUsingForall, script: Script) -> Payloads:
     def tile(target: Tileable, position: int) -> list[ir.Op]:
-        amounts = _by_loop(script.handles.amounts(op.sizes, target, position))
-        nest = tiling.tile_with_forall(target, amounts, as_counts=bool(op.static_num_threads))
+        amounts = script.handles.amounts(op.sizes, target, position)
+        if packed := op.packed_num_threads or op.packed_tile_sizes:
+            amounts = script.handles.all_amounts(packed)
+        as_counts = bool(op.static_num_threads or op.packed_num_threads)
+        nest = tiling.tile_with_forall(target, _by_loop(amounts), as_counts=as_counts)
         made = _with_loops(nest, 1)
         nest.loops[0].update(mapping=op.mapping)
         return made
@@ -98,6 +102,16 @@ def _fuse_into(op: ops.FuseIntoContainingOp, script: Script) -> Payloads:
         waiting.remove(producer)
         fused += loop_fusion.fuse_into(producer, container)
     return [fused, [container]]
+
+
+@each_target(ops.TileReductionUsingFor, linalg.Structured)
+def _tile_reduction(op: ops.TileReductionUsingFor, target: linalg.Structured) -> Sequence[Any]:
+    steps = {loop: size for loop, size in enumerate(op.tile_sizes) if size}
+    if min(steps.values(), default=1) < 0 or set(op.reduction_dims or steps) != steps.keys():
+        raise ir.Refusal("needs a positive size for exactly its reduction_dims")
+    if len(op.fill_op) != 1:
+        raise ir.Refusal("needs one result for the fill")
+    return tile_reduction(target, steps)
 
 
 @each_target(ops.Scalarize, linalg.Structured)

@@ -81,7 +81,7 @@ def _unpack_like(b: ir.Builder, packed: ir.Value, pack: linalg.Pack) -> linalg.U
 
 def pack(op: linalg.Structured, tiles: Mapping[int, Index]) -> linalg.Structured:
     """Splits each given loop into one over tiles and a new innermost one within a tile."""
-    if not op.is_on_tensors or op.collect(linalg.Index):
+    if not op.is_on_tensors or any(op.collect(linalg.Index)):
         raise ir.Refusal("only an op on tensors that uses no indices can be packed", op.loc)
     b, extents = ir.Builder.before(op), op.static_loop_sizes
     tiles = {loop: static_if_known(tile) for loop, tile in tiles.items()}

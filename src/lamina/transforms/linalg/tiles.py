@@ -26,6 +26,8 @@ class Span(NamedTuple):
     alignment: int = 1
     #: Whether the length is at most the alignment.
     is_one_step: bool = False
+    #: Whether the span may be an empty one at the loop's end.
+    may_be_empty: bool = False
 
 
 Spans = Mapping[int, Span]
@@ -113,7 +115,12 @@ def _touched(
         raise ir.Refusal(f"cannot tile along the subscript {expr}", b.loc)
     starts = [spans[loop].start if loop in spans else 0 for loop in range(len(lengths))]
     last = expr.substitute([each - 1 for each in ir.affine_dims(len(lengths))])
-    return affine.apply(b, expr - terms.get(ONE, 0), *starts), affine.apply(b, last + 1, *lengths)
+    offset = affine.apply(b, expr - terms.get(ONE, 0), *starts)
+    size = affine.apply(b, last + 1, *lengths)
+    if max(terms.values()) > 1 and any(span.may_be_empty for span in spans.values()):
+        # With a stride, the slice of an empty span could start beyond the operand.
+        return affine.minimum(b, [d0, d0 + d1], offset, size), affine.maximum(b, [d0, 0], size)
+    return offset, size
 
 
 def _tile_sizes(op: linalg.Relayout) -> dict[int, Index]:
@@ -136,6 +143,8 @@ def _pack_tile(b: ir.Builder, op: linalg.Relayout, spans: Spans, dest: ir.Value)
         offsets[dim] = affine.apply(b, d0 * d1, span.start, tile)
         length = affine.apply(b, d0 * d1, span.length, tile)
         if op.padding_value and tile != 1:
+            if span.may_be_empty:
+                offsets[dim] = affine.minimum(b, [d0, d1], offsets[dim], lengths[dim])
             length = affine.minimum(b, [d0, d1 - d2], length, lengths[dim], offsets[dim])
         lengths[dim] = length
     box = _packed_box(b, op, [spans.get(loop, Span(0, n))[:2] for loop, n in enumerate(counts)])
@@ -152,7 +161,7 @@ def _unpack_tile(b: ir.Builder, op: linalg.Relayout, spans: Spans, dest: ir.Valu
     parts = [spans.get(dim, Span(0, n)) for dim, n in enumerate(loop_extents(b, op))]
     outer: dict[int, tuple[Index, Index]] = {dim: (0, count) for dim, count in counts.items()}
     skipped, unpacked = list[Index]([0] * len(parts)), [part.length for part in parts]
-    for dim, (start, length, alignment, is_one_step) in spans.items():
+    for dim, (start, length, alignment, is_one_step, _) in spans.items():
         tile = tiles.get(dim, 1)
         if not (isinstance(tile, int) and alignment % tile == 0):
             skipped[dim] = affine.apply(b, d0 % d1, start, tile)

@@ -43,7 +43,7 @@ def tile_with_for(op: Tileable, steps: Mapping[int, Index]) -> Nest:
 
     def trip(b: ir.Builder, starts: Values, carried: Values) -> Values:
         spans = {
-            loop: _step(b, start, step, extents[loop])
+            loop: step_span(b, start, step, extents[loop])
             for (loop, step), start in zip(steps.items(), starts, strict=True)
         }
         part = compute_tile(b, op, spans, carried or op.destinations)
@@ -75,9 +75,10 @@ def tile_with_forall(op: Tileable, amounts: Mapping[int, Index], *, as_counts: b
         if as_counts and not (len(known) == 3 and (known[0] - 1) * known[1] < known[2]):
             # The last threads may have nothing to do.
             start = affine.minimum(b, [d0, d1], start, extent)
-            spans[loop] = Span(start, affine.minimum(b, [d0, d1 - d2], step, extent, start))
+            length = affine.minimum(b, [d0, d1 - d2], step, extent, start)
+            spans[loop] = Span(start, length, may_be_empty=True)
         else:
-            spans[loop] = _step(b, start, step, extent)
+            spans[loop] = step_span(b, start, step, extent)
     part = compute_tile(b, op, spans, forall.iter_args or op.destinations)
     updates = ir.Builder.at_end(b.insert(scf.InParallel.implicit()).body.entry)
     b.anchor = forall.body.entry.terminator
@@ -100,7 +101,7 @@ def _extents(b: ir.Builder, op: Tileable, amounts: Mapping[int, Index]) -> list[
     return extents
 
 
-def _step(b: ir.Builder, start: Index, step: Index, extent: Index) -> Span:
+def step_span(b: ir.Builder, start: Index, step: Index, extent: Index) -> Span:
     if isinstance(step, int) and _known_divisor(extent) % step == 0:
         return Span(start, step, step, is_one_step=True)
     length = affine.minimum(b, [d0, d1 - d2], step, extent, start)
