@@ -8,6 +8,7 @@ from lamina import ir
 from lamina.backends.llvm_constants import constant_text, quoted, type_text
 from lamina.dialects import llvm
 from lamina.lowering.llvm_types import layout_of
+from lamina.lowering.scf_to_cf import FINAL_LOOP
 
 
 class Names(Protocol):
@@ -158,7 +159,7 @@ def parameter(type: ir.Type, attrs: ir.DictAttr | None) -> str:
 def _terminator(op: ir.Op, n: Names) -> str | None:
     match op:
         case llvm.Br():
-            return f"br {n.target(op, 0)}"
+            return f"br {n.target(op, 0)}" + ", !llvm.loop !0" * (FINAL_LOOP in op.attrs)
         case llvm.CondBr():
             return f"br {n.typed(op.condition)}, {n.target(op, 0)}, {n.target(op, 1)}"
         case llvm.Switch():

@@ -13,6 +13,9 @@ from lamina.lowering.llvm_types import layout_of
 from lamina.spec import Branch
 
 _STRUCTOR = "{i32, ptr, ptr}"
+_FINAL_LOOP = (
+    '!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}, !{!"llvm.loop.isvectorized", i32 1}}'
+)
 _FILLERS: dict[type, str] = {
     llvm.Undef: "undef",
     llvm.Poison: "poison",
@@ -64,7 +67,8 @@ def translate(
         texts.append(
             f"@{name} = appending global [{len(entries)} x {_STRUCTOR}] [{', '.join(rows)}]"
         )
-    return "\n".join(texts) + "\n"
+    is_hinted = any("!llvm.loop !0" in text for text in texts)
+    return "\n".join([*texts, *[_FINAL_LOOP] * is_hinted]) + "\n"
 
 
 def is_definition(op: llvm.Func | llvm.Global) -> bool:

@@ -9,6 +9,8 @@ from lamina.spec import AllocationScope, FunctionLike, NoTerminator, region_exit
 from lamina.transforms.loops.building import Values, loop_nest
 
 _SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
+#: Marks a loop that is already tiled and vectorized, so that LLVM does not unroll it again.
+FINAL_LOOP = "lamina.final"
 
 
 @_SEQUENTIAL.add(scf.Parallel)
@@ -98,6 +100,8 @@ def _for(op: scf.For, rw: Rewriter) -> Outcome:
     for exit in region_exits(op.body):
         exit.set_forwarded([ir.Builder.before(exit)(arith.AddI(counter, op.step)), *exit.operands])
     body = _inline(op.body, after, head)
+    for back_edge in head.users if FINAL_LOOP in op.attrs else ():
+        ir.set_attr(back_edge, FINAL_LOOP, ir.UNIT)
     for old, new in zip(body.arguments, head.arguments, strict=True):
         ir.replace_uses(old, new)
     ir.edit.erase_arguments(body, body.arguments)

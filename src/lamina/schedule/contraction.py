@@ -25,6 +25,8 @@ from lamina.transforms.memory import buffers
 _L2_SHARE = 0.55
 #: The deepest that a block of a dynamic reduction is.
 _DYNAMIC_DEPTH = 1024
+#: In elements.
+_SMALL_INPUT = 8192
 
 
 def _even_block(size: int, most: int, multiple: int) -> int | None:
@@ -51,9 +53,7 @@ class Contraction:
         if not self._depths or inner <= 0:
             raise ir.Refusal("the depth of a panel has no static bound", op.loc)
         if not strict_order:
-            nest.reductions.sort(
-                key=lambda loop: self._depths.index(loop) if loop in self._depths else len(by_dim)
-            )
+            nest.reductions.sort(key=[*self._depths, *nest.reductions].index)
         elif nest.reductions[0] != self._depths[0]:
             raise ir.Refusal("blocks would change the order of the sum", op.loc)
         self._element = ir.element_type(source.buffer.type)
@@ -97,28 +97,11 @@ class Contraction:
         """Gives words for what was done, to follow others."""
         nest, shares = self._nest, self._shares()
         is_known = all(self._sizes[loop] >= 0 for loop in self._source.steps)
-        if (
-            invariant_in
-            and is_known
-            and not any(self._sizes[loop] > 1 for loop in self._batches)
-            and self._source.buffer in nest.op.inputs
-        ):
-            self._depth_block = self._column_block = None
-            outside = ir.Builder(invariant_in.block, invariant_in, b.loc)
-            buffer, depths = self._allocate(outside, ())
-            panels = Panels(buffer, (), self._column, self._width, depths)
-            panels.fill(outside, self._source, self._sizes, {}, {}, nest.tile.lanes)
-            self._read_from(panels.access({}))
-            used = share_out(
-                b,
-                nest.op,
-                nest.extents,
-                shares,
-                threads,
-                lambda b, spans, _: nest.emit(b, {}, spans),
-            )
-            ir.Builder.after(invariant_in).insert(memref.Dealloc(buffer))
-            return f"; input {self._packed} packed once, outside the loop{used}"
+        is_whole = self._source.buffer in nest.op.inputs and all(
+            self._sizes[n] == 1 for n in self._batches
+        )
+        if invariant_in and is_known and is_whole:
+            return self._emit_hoisted(b, invariant_in, threads)
         buffer, depths = self._allocate(b, [thread_count(nest.op, shares, threads)])
 
         def run(b: ir.Builder, spans: Spans, thread: Index) -> None:
@@ -135,6 +118,31 @@ class Contraction:
             math.prod(size for _, size in depths),
         )
         return f"; input {self._packed} packed in blocks of {depth} x {columns}{used}"
+
+    def _emit_hoisted(self, b: ir.Builder, loop: ir.Op, threads: int) -> str:
+        nest, column = self._nest, self._column
+        # If the other input fits in the L1 cache, each panel is finished before the next is read.
+        block = (
+            self._width
+            if footprint(nest.op, 1 - self._packed) <= _SMALL_INPUT
+            else self._column_block
+        )
+        self._depth_block = self._column_block = None
+        outside = ir.Builder(loop.block, loop, b.loc)
+        buffer, depths = self._allocate(outside, ())
+        panels = Panels(buffer, (), column, self._width, depths)
+        panels.fill(outside, self._source, self._sizes, {}, {}, nest.tile.lanes)
+        self._read_from(panels.access({}))
+
+        def run(b: ir.Builder, spans: Spans, _: Index) -> None:
+            extent, span = nest.extents[column], spans.get(column)
+            in_blocks(
+                b, extent, span, block, lambda b, part: nest.emit(b, {}, {**spans, column: part})
+            )
+
+        used = share_out(b, nest.op, nest.extents, self._shares(), threads, run)
+        ir.Builder.after(loop).insert(memref.Dealloc(buffer))
+        return f"; input {self._packed} packed once, outside the loop{used}"
 
     def _read_from(self, access: Access) -> None:
         self._nest.accesses = [

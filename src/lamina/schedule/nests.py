@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.dialects import linalg
+from lamina.dialects import linalg, scf
 from lamina.ir.location import file_position
+from lamina.lowering.scf_to_cf import FINAL_LOOP
 from lamina.schedule.contraction import Contraction
 from lamina.schedule.costs import choices
 from lamina.schedule.geometry import (
@@ -232,7 +233,12 @@ def emit_kernel(kernel: Kernel, settings: Settings) -> None:
         ir.edit.erase(blank)
     anchor = later or op
     before, text = anchor.prev, _emit(ir.Builder(anchor.block, anchor, op.loc), kernel, settings)
-    if (last := anchor.prev) is not None and last is not before:
-        last.loc = explained(op.loc, KERNEL_NOTE + text + _fusions(kernel))
+    new = anchor.prev
+    if new is not None and new is not before:
+        new.loc = explained(op.loc, KERNEL_NOTE + text + _fusions(kernel))
+    while new is not None and new is not before:
+        for loop in new.collect(scf.For):
+            ir.set_attr(loop, FINAL_LOOP, ir.UNIT)
+        new = new.prev
     for old in filter(None, [*kernel.fills, later, op]):
         ir.edit.erase(old)

@@ -1,7 +1,7 @@
 """Copies that change a layout: transposes in square blocks, and packing an operand into panels."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
@@ -124,74 +124,69 @@ class Panels(NamedTuple):
         spans: Spans,
         lanes: int,
     ) -> None:
-        column, target = self.column_loop, self.access(spans)
-        whole = {
-            loop: spans.get(loop) or Span(0, extents[loop]) for loop in (column, *dict(self.depths))
-        }
-        depth_loops = [(loop, 1, whole[loop]) for loop, _ in self.depths]
-
-        def write(b: ir.Builder, block: ir.Value, point: Point, shift: Index = 0) -> None:
-            indices = [as_value(b, index) for index in (*target.locate(b, point)[:-1], shift)]
-            b.insert(
-                vector.TransferWrite.build(
-                    block, self.buffer, indices, None, [True] * vector.type_of(block).rank
-                )
-            )
+        loops = self.column_loop, *dict(self.depths)
+        whole = {loop: spans.get(loop) or Span(0, extents[loop]) for loop in loops}
+        if run := self._run(source):
+            self._transpose(b, source, at, whole, run, lanes)
+            return
+        column, columns = self.column_loop, extents[self.column_loop]
+        # A kernel reads only the vectors that hold a column, so no others are written.
+        step = self.width if isinstance(columns, int) and columns % self.width == 0 else lanes
 
         def copy_row(b: ir.Builder, point: Point) -> None:
-            write(
-                b,
-                _read(
-                    b,
-                    source.buffer,
-                    source.locate(b, point),
-                    [_dim_of(source, column)],
-                    [self.width],
-                ),
-                point,
+            row = _read(
+                b, source.buffer, source.locate(b, point), [_dim_of(source, column)], [step]
             )
+            self._write(b, row, point, whole)
 
-        if not source.is_row(self.depths[-1][0]) and not self._run(source):
-            each_point(b, [*depth_loops, (column, self.width, whole[column])], at, copy_row)
-            return
-        run = self._run(source) or self.depths[-1:]
-        (first, _), inner = run[0], math.prod(size for _, size in run[1:])
-        dim = _dim_of(source, first)
-        groups = [*([each] for each in range(dim)), range(dim, memref.type_of(source.buffer).rank)]
-        flat = (
-            b(memref.CollapseShape.build(source.buffer, groups))
-            if len(groups[-1]) > 1
-            else source.buffer
-        )
+        steps = [
+            *((loop, 1, whole[loop]) for loop, _ in self.depths),
+            (column, step, whole[column]),
+        ]
+        each_point(b, steps, at, copy_row)
+
+    def _write(self, b: ir.Builder, block: ir.Value, at: Point, whole: Mapping[int, Span]) -> None:
+        column = self.column_loop
+        shift = affine.apply(b, (d0 - d1) % self.width, at[column], whole[column].lower)
+        indices = [as_value(b, index) for index in (*self.access(whole).locate(b, at)[:-1], shift)]
+        in_bounds = [True] * vector.type_of(block).rank
+        b.insert(vector.TransferWrite.build(block, self.buffer, indices, None, in_bounds))
+
+    def _transpose(
+        self,
+        b: ir.Builder,
+        source: Access,
+        at: Point,
+        whole: Mapping[int, Span],
+        run: Sequence[tuple[int, int]],
+        lanes: int,
+    ) -> None:
+        """The loops of `run` are walked as one, in squares with the columns."""
+        (first, _), (last, _), column = run[0], run[-1], self.column_loop
+        dim, flat = _dim_of(source, first), source.buffer
+        if len(run) > 1:
+            groups = [*([each] for each in range(dim)), range(dim, dim + len(run))]
+            flat = b(memref.CollapseShape.build(flat, groups))
+        inner = math.prod(size for _, size in run[1:])
         along = Span(*(affine.apply(b, d0 * inner, bound) for bound in whole[first]))
 
         def copy_square(b: ir.Builder, point: Point) -> None:
-            indices = [*source.locate(b, point)[:dim], point[-1]]
+            indices = [*source.locate(b, point)[:dim], point[last]]
             square = _read(b, flat, indices, [dim, _dim_of(source, column)], [lanes, lanes])
-            # The innermost loop of the run stands for all of it, as its step in the panel is 1.
-            skipped = affine.apply(b, d0 - d1, point[-1], along.lower)
-            start = whole[run[-1][0]].lower
-            place = {
-                **point,
-                first: whole[first].lower,
-                run[-1][0]: affine.apply(b, d0 + d1, start, skipped),
-            }
-            write(
-                b,
-                square,
-                place,
-                affine.apply(b, (d0 - d1) % self.width, point[column], whole[column].lower),
-            )
+            # In the panel the last loop has a step of 1, so it can stand for the whole run.
+            depth = affine.apply(b, d0 - d1 + d2, point[last], along.lower, whole[last].lower)
+            self._write(b, square, {**point, first: whole[first].lower, last: depth}, whole)
 
-        # A kernel reads only the vectors that hold a column.
-        loops = [(column, lanes, whole[column]), *depth_loops[: -len(run)], (-1, lanes, along)]
-        each_point(b, loops, at, copy_square)
+        outer = ((loop, 1, whole[loop]) for loop, _ in self.depths[: -len(run)])
+        each_point(
+            b, [(column, lanes, whole[column]), *outer, (last, lanes, along)], at, copy_square
+        )
 
     def _run(self, source: Access) -> Sequence[tuple[int, int]]:
-        """The last reduction loops, if they are the last dimensions of a dense source."""
+        """The last reduction loops, as far as they walk adjacent elements of the source."""
         type, count = memref.type_of(source.buffer), 0
         for loop, _ in reversed(self.depths if type.is_contiguous else ()):
             if _dim_of(source, loop) != type.rank - 1 - count:
                 break
             count += 1
-        return self.depths[len(self.depths) - count :]
+        return self.depths[len(self.depths) - (count or source.is_row(self.depths[-1][0])) :]

@@ -189,7 +189,7 @@ class _Step:
         self.cells = [(row, column) for row in range(rows) for column in range(vectors)]
         self._values: dict[tuple[ir.Value, int, int], ir.Value] = {}
         self._made: dict[object, ir.Value] = {}
-        self._origins: dict[int, Sequence[Index]] = {}
+        self._origins: dict[int, tuple[Access, Sequence[Index]]] = {}
 
     def _once(self, key: object, make: Callable[[], ir.Value]) -> ir.Value:
         if key not in self._made:
@@ -224,14 +224,28 @@ class _Step:
     def _place(self, operand: int, cell: _Cell) -> tuple[Access, list[ir.Value]]:
         access, tile = self._nest.accesses[operand], self._tile
         assert access is not None
-        if operand not in self._origins:
-            self._origins[operand] = access.locate(self._b, self._at)
-        still = (0,) * len(origin := self._origins[operand])
+        still = (0,) * memref.type_of(access.buffer).rank
         down = access.steps.get(tile.row_loop, still) if tile.row_loop is not None else still
-        moves = zip(origin, down, access.steps.get(tile.lane_loop, still), strict=True)
-        return access, [
-            self._plus(index, cell[0] * a + cell[1] * tile.lanes * c) for index, a, c in moves
-        ]
+        moves = list(zip(down, access.steps.get(tile.lane_loop, still), strict=True))
+        if operand not in self._origins:
+            self._origins[operand] = self._window(access, moves)
+        access, origin = self._origins[operand]
+        shifts = (cell[0] * a + cell[1] * tile.lanes * c for a, c in moves)
+        return access, list(map(self._plus, origin, shifts))
+
+    def _window(
+        self, access: Access, moves: Sequence[tuple[int, int]]
+    ) -> tuple[Access, Sequence[Index]]:
+        """A view of just what the tile touches has constant indices, and compiles far sooner."""
+        origin, (last_row, last_column) = access.locate(self._b, self._at), self.cells[-1]
+        count = (1 + last_row * any(a for a, _ in moves)) * (
+            1 + last_column * any(c for _, c in moves)
+        )
+        if count < 3 or min(map(min, moves)) < 0 or not isinstance(self._width, int):
+            return access, origin
+        sizes = [1 + last_row * a + (self._width - 1) * c for a, c in moves]
+        view = self._b(memref.SubView.build(access.buffer, origin, sizes))
+        return access._replace(buffer=view), [0] * len(sizes)
 
     def _load(self, operand: int, cell: _Cell) -> ir.Value:
         b, loop, (access, indices) = self._b, self._tile.lane_loop, self._place(operand, cell)
