@@ -17,6 +17,7 @@ PASS_MODULES = {
         "hoist-redundant-vector-transfers",
         "hoist-redundant-vector-broadcasts",
     ],
+    "transforms.loops.outlining": ["outline-repeated-kernels"],
     "transforms.loops.passes": ["scf-forall-to-for", "scf-forall-to-parallel"],
     "transforms.loops.subset_hoisting": ["loop-invariant-subset-hoisting"],
     "transforms.memory.arena": ["buffer-arena"],
@@ -72,6 +73,7 @@ PASS_MODULES = {
         *("async-runtime-policy-based-ref-counting", "async-runtime-ref-counting"),
         *("async-runtime-ref-counting-opt", "async-values-to-buffers", "convert-async-to-llvm"),
     ],
+    "lowering.threads.passes": ["convert-parallel-loops-to-threads"],
     "lowering.to_llvm": ["convert-to-llvm", "reconcile-unrealized-casts"],
     "lowering.vector_transfers": ["convert-vector-to-scf"],
     "legacy.passes": [

@@ -13,7 +13,7 @@ import llvmlite.binding as llvm
 from lamina.backends.host import compile_object
 
 #: The parts of the runtime, each of which may use those before it. Each is compiled on first use.
-_PARTS = ("calls", "support", "buffers", "tools", "heap", "tasks", "handles")
+_PARTS = ("calls", "support", "buffers", "tools", "heap", "tasks", "handles", "pool")
 #: LLVM calls these for math functions, and for arithmetic that the processor lacks.
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 _lock = threading.RLock()

@@ -1,0 +1,1 @@
+"""Parallel loops on the pool of `backends/runtime/pool.ll`."""

@@ -1,0 +1,18 @@
+"""The pass, which imports the rest only for a program that has parallel loops."""
+
+from lamina import ir
+from lamina.dialects import scf
+from lamina.lowering.abi import MOST_THREADS
+from lamina.rewrite import define_pass
+
+
+@define_pass("convert-parallel-loops-to-threads")
+def convert_parallel_loops(root: ir.Op, *, threads: int = 2) -> None:
+    """Run each outermost scf.forall and scf.parallel that does enough on the pool of threads."""
+    if not 1 <= threads <= MOST_THREADS:
+        raise ir.Error(f"threads must be from 1 to {MOST_THREADS}, not {threads}")
+    loops = [op for op in root.walk() if isinstance(op, scf.Forall | scf.Parallel)]
+    if loops and threads > 1:
+        from lamina.lowering.threads.regions import share_loops
+
+        share_loops(root, loops, threads)

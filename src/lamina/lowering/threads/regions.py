@@ -1,0 +1,168 @@
+"""A parallel loop becomes a function that runs one part of its trips, and a call of the pool.
+
+The function takes a frame and the number of its part. The frame holds the number of parts, the
+place for the results of each, and what the loop captures.
+"""
+
+from collections.abc import Hashable, Sequence
+
+from lamina import ir
+from lamina.dialects import arith, func, llvm, scf
+from lamina.lowering import llvm_values as values
+from lamina.lowering.llvm_symbols import call_external
+from lamina.lowering.llvm_types import LLVMTypes
+from lamina.lowering.threads.stretches import Trips
+from lamina.lowering.threads.work import Survey
+from lamina.rewrite import replace
+from lamina.rewrite.casts import cast
+from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, constant, constant_int, folded
+from lamina.transforms.loops.building import Values, loop_nest
+from lamina.transforms.loops.outlining import Captures, nest_key
+
+Loop = scf.Forall | scf.Parallel
+#: Marks a loop that goes to the pool however little it seems to do.
+WORTHWHILE = "lamina.worthwhile"
+#: The ops that a thread must get, to be worth waking.
+_LEAST_WORK = 50_000
+#: With this many trips for each thread, an uneven division costs little.
+_AMPLE_TRIPS = 16
+_TYPES = LLVMTypes()
+
+
+def _packed(b: ir.Builder, given: Values) -> ir.Value:
+    return values.pack(b, [cast(b, [value], [_TYPES(value.type)])[0] for value in given])
+
+
+def _struct(types: Sequence[ir.Type]) -> llvm.StructType:
+    return llvm.StructType(tuple(map(_TYPES, types)))
+
+
+def _loaded(b: ir.Builder, address: ir.Value, types: Sequence[ir.Type]) -> list[ir.Value]:
+    fields = values.unpack(b, b(llvm.Load(address, _struct(types))))
+    return [cast(b, [field], [type])[0] for field, type in zip(fields, types, strict=True)]
+
+
+def _results_of(b: ir.Builder, loop: Loop, results: ir.Value, part: ir.Value) -> ir.Value:
+    return values.offset_by(b, results, cast(b, [part], [ir.I64])[0], _struct(loop.result_types))
+
+
+def _combined(b: ir.Builder, loop: Loop, left: Values, right: Values) -> Values:
+    regions = loop.body.entry.terminator.regions if loop.results else ()
+    parts = zip(regions, left, right, strict=True)
+    return [b.clone_body(region.entry, pair)[0] for region, *pair in parts]
+
+
+def _divided_rank(loop: Loop, threads: int) -> int:
+    """How many outer loops are divided. The others keep their bounds, which LLVM can then use."""
+    total = 1
+    for rank, triple in enumerate(() if loop.results else loop.bounds, 1):
+        lower, upper, step = map(constant_int, triple)
+        if lower is None or upper is None or not step:
+            break
+        total *= -((lower - upper) // step)
+        if total % threads == 0 or total >= _AMPLE_TRIPS * threads:
+            return rank
+    return len(loop.bounds)
+
+
+def _run_part(b: ir.Builder, loop: Loop, rank: int, part: ir.Value, parts: ir.Value) -> Values:
+    """Each part has a trip, which starts its reductions, so these need no neutral element."""
+    trips = Trips(b, loop.bounds[:rank])
+    length, rest = b(arith.DivUI(trips.total, parts)), b(arith.RemUI(trips.total, parts))
+    first, end = (
+        b(arith.AddI(b(arith.MulI(number, length)), b(arith.MinUI(number, rest))))
+        for number in (part, b(arith.AddI(part, constant(b, 1))))
+    )
+
+    def trip(b: ir.Builder, outer: Values, totals: Values) -> Values:
+        def visit(b: ir.Builder, inner: Values, _: Values) -> Values:
+            return b.clone_body(loop.body.entry, [*outer, *inner])
+
+        return _combined(b, loop, totals, loop_nest(b, loop.bounds[rank:], visit))
+
+    if not loop.results:
+        return trips.run(b, first, end, trip)
+    seeds = b.clone_body(loop.body.entry, trips.indices(b, first))
+    return trips.run(b, b(arith.AddI(first, constant(b, 1))), end, trip, seeds)
+
+
+class _Sharing:
+    def __init__(self, root: ir.Op, threads: int) -> None:
+        self._threads, self._survey, self._symbols = threads, Survey(root), SymbolResolver()
+        self._functions: dict[Hashable, func.Func] = {}
+
+    def _parts(self, b: ir.Builder, loop: Loop, trips: ir.Value) -> ir.Value:
+        if (known := constant_int(trips)) is not None and known < 2:
+            raise ir.Refusal("it has too few trips")
+        most = constant(b, self._threads)
+        if WORTHWHILE not in loop.attrs:
+            work = self._survey.estimate(b, loop)
+            if isinstance(work, ir.Value):
+                shares = b(arith.DivF(work, constant(b, float(_LEAST_WORK), ir.F64)))
+                shares = b(arith.MaxNumF(shares, constant(b, 1.0, ir.F64)))
+                shares = b(arith.MinNumF(shares, constant(b, float(self._threads), ir.F64)))
+                most = b(arith.IndexCast(b(arith.FPToSI(shares, ir.I64)), ir.INDEX))
+            elif work >= 2 * _LEAST_WORK:
+                most = constant(b, int(min(self._threads, work / _LEAST_WORK)))
+            else:
+                raise ir.Refusal("it does too little")
+        return folded(b, arith.MinSI(trips, most))
+
+    def _function(self, loop: Loop, module: SymbolTable, captures: Captures) -> func.Func:
+        name = self._symbols.fresh_name(module, "parallel_part")
+        function = func.Func.build(name, [llvm.PTR, ir.INDEX], [], "private")
+        function.loc = loop.loc
+        b = ir.Builder.at_end(self._symbols.define(module, function).body.entry, loop.loc)
+        frame, part = function.arguments
+        types = [ir.INDEX, llvm.PTR, *(value.type for value in captures.passed)]
+        parts, results, *passed = _loaded(b, frame, types)
+        copy = b.clone(loop, captures.bind(b, passed))
+        if totals := _run_part(b, copy, _divided_rank(loop, self._threads), part, parts):
+            b.insert(llvm.Store(_packed(b, totals), _results_of(b, loop, results, part)))
+        b.insert(func.Return())
+        ir.edit.erase(copy)
+        return function
+
+    def share(self, loop: Loop) -> None:
+        caller, module = loop.enclosing(FunctionLike), loop.enclosing(SymbolTable)
+        if caller is None or module is None or not loop.bounds:
+            raise ir.Refusal("it is not a loop of a function")
+        if any(ir.is_memref(type) or ir.is_tensor(type) for type in loop.result_types):
+            raise ir.Refusal("it gives more than numbers")
+        if self._survey.is_tied_to_caller(loop):
+            raise ir.Refusal("its trips must stay in order")
+        b, captures = ir.Builder.before(loop), Captures(loop)
+        trips = Trips(b, loop.bounds[: _divided_rank(loop, self._threads)])
+        parts = self._parts(b, loop, trips.total)
+        # The slots are made once, also where the loop is inside another.
+        entry = ir.Builder.at_start(caller.regions[0].entry, loop.loc)
+        results = (
+            values.stack_slot(entry, llvm.ArrayType(self._threads, _struct(loop.result_types)))
+            if loop.results
+            else b(llvm.Zero(llvm.PTR))
+        )
+        fields = _packed(b, [parts, results, *captures.passed])
+        entry = ir.Builder.at_start(caller.regions[0].entry, loop.loc)
+        b.insert(llvm.Store(fields, frame := values.stack_slot(entry, fields.type)))
+        if (key := (module, nest_key(loop))) not in self._functions:
+            self._functions[key] = self._function(loop, module, captures)
+        function = self._functions[key]
+        (address,) = cast(b, [b(func.Constant(function.sym_name, function.signature))], [llvm.PTR])
+        arguments = [address, frame, *cast(b, [parts], [ir.I64])]
+        call_external(b, "lamina_parallel", arguments, overridable=False)
+
+        def gather(b: ir.Builder, part: Values, totals: Values) -> Values:
+            address = _results_of(b, loop, results, part[0])
+            return _combined(b, loop, totals, _loaded(b, address, loop.result_types))
+
+        seeds = loop.seeds if isinstance(loop, scf.Parallel) else ()
+        replace(loop, loop_nest(b, [(0, parts, 1)], gather, seeds) if seeds else [])
+
+
+def share_loops(root: ir.Op, loops: Sequence[Loop], threads: int) -> None:
+    """Outer loops come first. Those inside one that is shared stay sequential."""
+    sharing = _Sharing(root, threads)
+    for loop in loops:
+        if not loop.is_erased:
+            with ir.Attempt():
+                sharing.share(loop)

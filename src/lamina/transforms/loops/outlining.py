@@ -1,0 +1,123 @@
+"""Moving loops into functions of their own, so that those that are the same are compiled once."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from lamina import ir
+from lamina.analysis.effects import is_pure
+from lamina.analysis.structure import structure
+from lamina.dialects import cf, func, linalg
+from lamina.rewrite import define_pass, replace
+from lamina.spec import ConstantLike, FunctionLike, LoopLike, SymbolResolver, SymbolTable
+
+#: A nest of fewer ops than this compiles about as fast as a call. A loop counts for several.
+_LEAST_OPS, _OPS_OF_A_LOOP = 24, 6
+
+
+def _is_constant(value: ir.Value) -> bool:
+    """Masks and broadcasts of constants count too. Buffers do not, so that kernels stay alike."""
+    op = value.op
+    return isinstance(op, ConstantLike) or (
+        op is not None
+        and op.dialect == "vector"
+        and not op.regions
+        and not ir.is_memref(value.type)
+        and all(isinstance(operand.op, ConstantLike) for operand in op.operands)
+        and is_pure(op)
+    )
+
+
+class Captures:
+    """What an op takes from outside. A function gets copies of the constants, and is passed the rest."""
+
+    def __init__(self, op: ir.Op, others: Iterable[ir.Value] = ()) -> None:
+        inner = (value for region in op.regions for value in region.captured_values())
+        values = dict.fromkeys([*op.operands, *inner, *others])
+        self._constants = [value for value in values if _is_constant(value)]
+        self.passed = [value for value in values if not _is_constant(value)]
+
+    def bind(self, b: ir.Builder, arguments: Sequence[ir.Value]) -> ir.ValueMap:
+        """What stands for each value in a function that has these for the passed ones."""
+        mapping = dict(zip(self.passed, arguments, strict=True))
+        for constant in self._constants:
+            assert constant.op is not None
+            for value in (*constant.op.operands, constant):
+                if value not in mapping and value.op is not None:
+                    b.clone(value.op, mapping)
+        return mapping
+
+
+def _sites(op: ir.Op) -> Hashable:
+    """A failed assertion must name its own line."""
+    return tuple([str(assertion.loc) for assertion in op.collect(cf.Assert)])
+
+
+def _constant_key(value: ir.Value) -> Hashable:
+    assert (op := value.op) is not None
+    operands = tuple(map(_constant_key, op.operands))
+    return type(op), value.index, value.type, frozenset(op.attrs.items()), operands
+
+
+def nest_key(op: ir.Op) -> Hashable:
+    """Equal for ops that do the same to whatever values are passed to them."""
+    steps, outside = structure(block for region in op.regions for block in region.blocks)
+    numbers: dict[ir.Value, Hashable] = {}
+    for value in (used := (*op.operands, *outside)):
+        if value not in numbers:
+            is_constant = _is_constant(value)
+            numbers[value] = _constant_key(value) if is_constant else (len(numbers), value.type)
+    head = type(op), frozenset(op.attrs.items()), op.result_types
+    blocks = tuple([len(region.blocks) for region in op.regions])
+    return head, blocks, steps, tuple([numbers[value] for value in used]), _sites(op)
+
+
+def _outermost_nests(function: FunctionLike) -> Iterator[ir.Op]:
+    pending: list[ir.Op] = [function]
+    while pending:
+        if isinstance(op := pending.pop(), LoopLike | linalg.Structured):
+            yield op
+        else:
+            blocks = (block for region in op.regions for block in region.blocks)
+            pending += [inner for block in blocks for inner in block.ops if inner.regions][::-1]
+
+
+def _is_kernel(nest: ir.Op) -> bool:
+    """A buffer that the nest gives could be on its stack, and tasks count their own references."""
+    ops = nest.walk()
+    loops = sum(
+        len(op.static_loop_sizes) if isinstance(op, linalg.Structured) else isinstance(op, LoopLike)
+        for op in ops
+    )
+    return (
+        len(ops) + loops * _OPS_OF_A_LOOP >= _LEAST_OPS
+        and not any(ir.is_memref(type) or ir.is_tensor(type) for type in nest.result_types)
+        and not any(op.dialect in ("async", "llvm") for op in ops)
+    )
+
+
+def _outline(nests: Sequence[ir.Op], module: SymbolTable, symbols: SymbolResolver) -> None:
+    model, name = nests[0], symbols.fresh_name(module, "kernel")
+    captures = Captures(model)
+    inputs = [value.type for value in captures.passed]
+    function = func.Func.build(name, inputs, model.result_types, "private")
+    function.loc = model.loc
+    symbols.define(module, function).update(no_inline=True)
+    b = ir.Builder.at_end(function.body.entry, model.loc)
+    b.insert(func.Return(b.clone(model, captures.bind(b, function.arguments)).results))
+    # A result of one nest may be an argument of the next, so each is looked at only in its turn.
+    for nest in nests:
+        replace(nest, func.Call(name, Captures(nest).passed, nest.result_types))
+
+
+@define_pass("outline-repeated-kernels")
+def outline_repeated_kernels(root: ir.Op) -> None:
+    """Move each large loop nest on buffers that occurs more than once into one function."""
+    symbols = SymbolResolver()
+    for module in list(root.collect(SymbolTable)):
+        groups: dict[Hashable, list[ir.Op]] = {}
+        functions = (op for op in module.regions[0].entry.ops if isinstance(op, func.Func))
+        nests = [nest for f in functions for nest in _outermost_nests(f) if _is_kernel(nest)]
+        for nest in nests if len(nests) > 1 else ():
+            groups.setdefault(nest_key(nest), []).append(nest)
+        for group in groups.values():
+            if len(group) > 1:
+                _outline(group, module, symbols)
