@@ -252,11 +252,13 @@ def products(w):
 @family
 def dot_products(w):
     w.only("i32", "f32")
-    maps = listed(affine_map(1, results) for results in ([0], [0], []))
-    head = f'vector.contract {{indexing_maps = [{maps}], iterator_types = ["reduction"]}}'
-    for start, type in (w.part([]), w.element), (w.vector([]), w.type([])):
-        operands = f"{w.vector([3])}, {w.vector([3])}, {start} : {w.type([3])}, {w.type([3])}"
-        w.shown(f"{head} {operands} into {type}", type)
+    # Only with a loop that one input lacks may the result be a 0-D vector.
+    for rank, start, type in (1, w.part([]), w.element), (2, w.vector([]), w.type([])):
+        maps = listed(affine_map(rank, results) for results in (range(rank), [0], []))
+        loops, shape = listed(['"reduction"'] * rank), [3] * rank
+        operands = f"{w.vector(shape)}, {w.vector([3])}, {start} : {w.type(shape)}, {w.type([3])}"
+        traits = f"{{indexing_maps = [{maps}], iterator_types = [{loops}]}}"
+        w.shown(f"vector.contract {traits} {operands} into {type}", type)
 
 
 @family
