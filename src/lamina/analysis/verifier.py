@@ -1,6 +1,8 @@
 """Checks that IR is well formed. The first fault raises `ir.Error`."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.analysis.dominance import dominator_tree, is_graph_region
@@ -15,35 +17,52 @@ from lamina.spec import (
     kinds,
 )
 from lamina.spec.fields import Part, RegionPart
+from lamina.spec.op import BLUEPRINT_HOOKS
 from lamina.spec.schema import SEGMENTS, check_attribute, check_types
+
+
+class _Checks(NamedTuple):
+    """What is left to check of an op once another with its blueprint has passed."""
+
+    entering: list[Callable[[Any], None]]
+    leaving: list[Callable[[Any], None]]
+    uses_symbols: bool
 
 
 def verify(root: ir.Op) -> None:
     symbols = SymbolResolver()
     #: For each open symbol table, the ops in it that refer to symbols.
-    symbol_users: list[list[OpDef]] = [[]]
-    valid_fields: set[object] = set()
-    pending = [(root, False)]
-    while pending:
-        op, is_leaving = pending.pop()
-        if not is_leaving:
-            if isinstance(op, OpDef):
-                _verify_declared(op, valid_fields)
-                if op.hooks["verify_symbols"]:
-                    symbol_users[-1].append(op)
-            if op.successors:
-                _verify_successors(op)
+    symbol_users: list[list[Any]] = [[]]
+    known: dict[object, _Checks] = {}
+    #: The ops being visited, with their checks and the ops in them that are still to come.
+    path: list[tuple[ir.Op, _Checks, Iterator[ir.Op]]] = []
+    siblings = iter([root])
+    while True:
+        for op in siblings:
+            key: object = op.blueprint()
+            if op.regions or op.successors:
+                key = key, len(op.regions), len(op.successors)
+            if (checks := known.get(key)) is None:
+                checks = known[key] = _verify_first(op)
+            else:
+                for check in checks.entering:
+                    check(op)
+            if checks.uses_symbols:
+                symbol_users[-1].append(op)
             if op.regions:
                 symbol_users += [[]] * isinstance(op, SymbolTable)
-                pending.append((op, True))
-                pending += [(inner, False) for inner in reversed(_nested_ops(op))]
-                continue
-        if is_leaving:
+                path.append((op, checks, siblings))
+                siblings = iter(_nested_ops(op))
+                break
+            for check in checks.leaving:
+                check(op)
+        else:
+            if not path:
+                return
+            op, checks, siblings = path.pop()
             _verify_terminators(op)
-        if isinstance(op, OpDef):
-            for hook in op.hooks["verify_regions"]:
-                hook(op)
-        if is_leaving:
+            for check in checks.leaving:
+                check(op)
             for user in symbol_users.pop() if isinstance(op, SymbolTable) else ():
                 for hook in user.hooks["verify_symbols"]:
                     hook(user, partial(symbols.lookup, user))
@@ -51,28 +70,22 @@ def verify(root: ir.Op) -> None:
                 _verify_visibility(op)
 
 
-def _verify_declared(op: OpDef, valid_fields: set[object]) -> None:
-    # Most ops repeat the types and attributes of an earlier one, and fields depend on no more.
-    key = (
-        type(op),
-        op.operand_types,
-        op.result_types,
-        len(op.regions),
-        len(op.successors),
-        *op.attrs.items(),
-    )
-    if key not in valid_fields:
+def _verify_first(op: ir.Op) -> _Checks:
+    """Makes all the checks that come before an op's regions."""
+    entering: list[Callable[[Any], None]] = []
+    hooks = op.hooks if isinstance(op, OpDef) else {}
+    if isinstance(op, OpDef):
         try:
             verify_fields(op)
         except ir.Error as error:
             raise op.error(error.message) from None
-        valid_fields.add(key)
-    _verify_parent(op)
-    for field in op.schema.regions:
-        for region in op.schema.items(op, field):
-            _verify_region_field(op, field, region)
-    for hook in op.hooks["verify"]:
-        hook(op)
+        entering += [_verify_parent] * bool(op.parents) + [_verify_region_fields] * bool(op.regions)
+        entering += hooks["verify"]
+    entering += [_verify_successors] * bool(op.successors)
+    for check in entering:
+        check(op)
+    repeated = [check for check in entering if check not in BLUEPRINT_HOOKS]
+    return _Checks(repeated, hooks.get("verify_regions", []), bool(hooks.get("verify_symbols")))
 
 
 def _verify_parent(op: OpDef) -> None:
@@ -125,6 +138,12 @@ def _verify_counts(op: OpDef) -> None:
             fits([f], size) for f, size in zip(fields, sizes, strict=True)
         ):
             raise ir.Error(f"has '{SEGMENTS}' that do not fit its operands")
+
+
+def _verify_region_fields(op: OpDef) -> None:
+    for field in op.schema.regions:
+        for region in op.schema.items(op, field):
+            _verify_region_field(op, field, region)
 
 
 def _verify_region_field(op: OpDef, field: RegionPart[object], region: ir.Region) -> None:
@@ -183,14 +202,17 @@ def _verify_visibility(root: ir.Op) -> None:
         visible.update(value for region in root.regions for value in region.captured_values())
 
     def check_region(region: ir.Region) -> None:
-        tree = {region.entry: []} if region.has_one_block else dominator_tree(region)
+        if region.has_one_block:
+            visible.difference_update(check_block(region.entry, is_graph_region(region)))
+            return
+        tree = dominator_tree(region)
         pending: list[ir.Block | list[ir.Value]] = [region.entry]
         while pending:
             item = pending.pop()
             if isinstance(item, list):
                 visible.difference_update(item)
             else:
-                pending.append(check_block(item, is_graph_region(region)))
+                pending.append(check_block(item, False))
                 pending += reversed(tree[item])
         if unreachable := [block for block in region.blocks if block not in tree]:
             # Dominance says nothing of code that cannot run.
@@ -201,8 +223,8 @@ def _verify_visibility(root: ir.Op) -> None:
             visible.difference_update(everything)
 
     def check_block(block: ir.Block, is_graph: bool) -> list[ir.Value]:
-        defined = _values_of(block)
-        visible.update(defined if is_graph else block.arguments)
+        defined = list(block.arguments)
+        visible.update(_values_of(block) if is_graph else defined)
         for op in block.ops:
             if not visible.issuperset(op.operands):
                 raise _invisible_operand(root, op, next(v for v in op.operands if v not in visible))
@@ -210,7 +232,8 @@ def _verify_visibility(root: ir.Op) -> None:
                 for region in op.regions:
                     if region.first:
                         check_region(region)
-            visible.update(op.results)
+            visible.update(results := op.results)
+            defined += results
         return defined
 
     for region in root.regions:

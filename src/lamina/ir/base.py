@@ -1,6 +1,5 @@
 """Interning, and the base classes of types and attributes."""
 
-import inspect
 import re
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any, ClassVar, NoReturn, Self, dataclass_transform
@@ -24,7 +23,7 @@ class Interned:
     def __init_subclass__(cls) -> None:
         cls._instances = WeakValueDictionary() if cls.is_bulky else {}
         cls._defaults = dict(cls._defaults)
-        for name, annotation in inspect.get_annotations(cls).items():
+        for name, annotation in cls.__annotations__.items():
             if "ClassVar" not in str(annotation):
                 cls._defaults[name] = vars(cls).get(name, _REQUIRED)
 
@@ -57,7 +56,7 @@ class Interned:
 
     @property
     def parameters(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self._defaults)
+        return tuple([getattr(self, name) for name in self._defaults])
 
     def replace(self, **changes: Any) -> Self:
         """The instance that differs from this one in the named parameters."""

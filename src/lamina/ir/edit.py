@@ -29,8 +29,7 @@ def insert(op: Op, block: Block, before: Op | None = None) -> None:
     if op.parent is not None:
         raise MisuseError(f"{op!r} is already inserted")
     _check_anchor(block, before)
-    _check_alive(op.operands)
-    _check_alive(op.successors)
+    _check_alive(op.operands + op.successors)
 
     def undo() -> None:
         _unlink(block, op)
@@ -70,7 +69,27 @@ def move(op: Op, block: Block, before: Op | None = None) -> None:
 def erase(op: Op) -> None:
     """Removes an op with all that is in it. Any later use of them raises."""
     block, follower = op.block, op.next
+    if not (op.regions or op.successors or op.is_used):
+        _erase_leaf(op, block)
+        return
     _bury(block.parent, [op], [], lambda: _unlink(block, op), lambda: _link_op(block, op, follower))
+
+
+def _erase_leaf(op: Op, block: Block) -> None:
+    """What `_bury` does, for the commonest case."""
+    cls, results, operands, follower = type(op), op.results, op.operands, op.next
+
+    def undo() -> None:
+        _set_class(results, Value)
+        op.__class__ = cls
+        _restore_uses(operands, op.operand_uses)
+        _link_op(block, op, follower)
+
+    _log(block.parent, "erased", None, operands, undo)
+    _unlink(block, op)
+    _drop_uses(operands, op.operand_uses)
+    op.__class__ = ErasedOp
+    _set_class(results, ErasedValue)
 
 
 def erase_blocks(blocks: Sequence[Block]) -> None:
@@ -150,7 +169,8 @@ def set_operand(op: Op, index: int, value: Value) -> None:
     _log(op.parent.parent, "modified", op, (old[index],), undo)
     _drop_uses((old[index],), (old_use,))
     op.operands = new
-    op.operand_uses = [*uses[:index], *_add_uses(op, (value,), index), *uses[index + 1 :]]
+    op.operand_uses = new_uses = list(uses)
+    (new_uses[index],) = _add_uses(op, (value,), index)
 
 
 def set_operands(op: Op, values: Iterable[Value]) -> None:
@@ -245,13 +265,9 @@ def _log(
     undo: Callable[[], None],
 ) -> None:
     if (journal := OPEN_JOURNAL.get()) is not None:
-
-        def undo_and_touch() -> None:
-            undo()
-            _touch(region)
-
-        journal.append((kind, op, released, undo_and_touch))
-    _touch(region)
+        journal.append((kind, op, released, undo, region))
+    if region is not None:
+        region.touch()
 
 
 def _log_change(op: Op, released: tuple[Value, ...], undo: Callable[[], None]) -> None:
@@ -261,10 +277,8 @@ def _log_change(op: Op, released: tuple[Value, ...], undo: Callable[[], None]) -
 
 
 def _touch(region: Region | None) -> None:
-    while region is not None:
-        region.version += 1
-        op = region.parent
-        region = op.parent.parent if op and op.parent else None
+    if region is not None:
+        region.touch()
 
 
 def _check_anchor(parent: Block | Region, before: Op | Block | None) -> None:
@@ -339,9 +353,9 @@ def _add_uses(op: Op, references: Iterable[Used], index: int = 0) -> list[Use]:
 
 
 def _drop_uses(references: Sequence[Used], uses: Sequence[Use]) -> None:
-    for used, use in zip(references, uses, strict=True):
+    for position, use in enumerate(uses):
         if use.prev is None:
-            used.first_use = use.next
+            references[position].first_use = use.next
         else:
             use.prev.next = use.next
         if use.next is not None:

@@ -1,6 +1,7 @@
 """Values, ops, blocks and regions. This module reads the graph; only `edit` changes it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -10,6 +11,7 @@ from lamina.ir.location import UNKNOWN, Location
 
 OpT = TypeVar("OpT", bound="Op")
 NO_ATTRS: Mapping[str, Attribute] = MappingProxyType({})
+_type_of = attrgetter("type")
 
 
 class Use:
@@ -83,6 +85,12 @@ class Value(Used):
         return f"<{owner}: {self.type}>"
 
 
+def new_values(types: Sequence[Type], owner: "Op | Block") -> tuple[Value, ...]:
+    if len(types) == 1:
+        return (Value(types[0], owner, 0),)
+    return tuple([Value(type, owner, index) for index, type in enumerate(types)])
+
+
 class Op:
     """An operation. Making one changes nothing: it becomes a user only when it is inserted."""
 
@@ -129,10 +137,7 @@ class Op:
         successors: Sequence["Block"],
     ) -> None:
         self.operands = tuple(operands)
-        if len(result_types) == 1:
-            self.results = (Value(result_types[0], self, 0),)
-        else:
-            self.results = tuple([Value(type, self, i) for i, type in enumerate(result_types)])
+        self.results = new_values(result_types, self) if result_types else ()
         self.attrs = attrs
         self.regions = tuple(regions)
         self.successors = tuple(successors)
@@ -150,15 +155,24 @@ class Op:
 
     @property
     def operand_types(self) -> tuple[Type, ...]:
-        return tuple([operand.type for operand in self.operands])
+        return tuple(map(_type_of, self.operands))
 
     @property
     def result_types(self) -> tuple[Type, ...]:
-        return tuple([result.type for result in self.results])
+        return tuple(map(_type_of, self.results))
+
+    def blueprint(self) -> tuple[object, ...]:
+        """A key that is equal for ops that differ only in their values, regions and successors."""
+        operands = self.operands
+        types = map(_type_of, operands + self.results)
+        return type(self), len(operands), *types, *self.attrs.items()
 
     @property
     def is_used(self) -> bool:
-        return any(result.first_use is not None for result in self.results)
+        for result in self.results:  # noqa: SIM110 (a generator takes five times as long)
+            if result.first_use is not None:
+                return True
+        return False
 
     @property
     def block(self) -> "Block":
@@ -173,8 +187,8 @@ class Op:
 
     @property
     def parent_op(self) -> "Op | None":
-        region = self.parent_region
-        return region.parent if region else None
+        block = self.parent
+        return None if block is None or block.parent is None else block.parent.parent
 
     def ancestors(self) -> Iterator["Op"]:
         """The enclosing ops, innermost first."""
@@ -188,7 +202,10 @@ class Op:
 
     def contains(self, other: "Op") -> bool:
         """Whether `other` is this op or is nested in it."""
-        return other is self or self in other.ancestors()
+        inner: Op | None = other
+        while inner is not None and inner is not self:
+            inner = inner.parent_op
+        return inner is self
 
     def defines(self, value: Value) -> bool:
         """Whether the value is defined somewhere in this op's regions."""
@@ -212,9 +229,10 @@ class Op:
         while pending:
             op = pending.pop()
             found.append(op)
-            for region in reversed(op.regions):
-                for block in reversed(region.blocks):
-                    pending += reversed(block.ops)
+            if op.regions:
+                for region in reversed(op.regions):
+                    for block in reversed(region.blocks):
+                        pending += reversed(block.ops)
         return found
 
     def walk_inner_first(self) -> list["Op"]:
@@ -248,7 +266,7 @@ class Block(Used):
 
     def __init__(self, argument_types: Sequence[Type] = ()) -> None:
         self.first_use = None
-        self.arguments = tuple([Value(type, self, i) for i, type in enumerate(argument_types)])
+        self.arguments = new_values(argument_types, self) if argument_types else ()
         self.argument_locs: dict[Value, Location] = {}
         self.parent: Region | None = None
         self.prev: Block | None = None
@@ -276,7 +294,7 @@ class Block(Used):
 
     @property
     def argument_types(self) -> tuple[Type, ...]:
-        return tuple([argument.type for argument in self.arguments])
+        return tuple(map(_type_of, self.arguments))
 
     @property
     def region(self) -> "Region":
@@ -342,6 +360,15 @@ class Region:
         if self.first is None:
             raise MisuseError("an empty region has no entry block")
         return self.first
+
+    def touch(self) -> None:
+        """Notes an edit here."""
+        region: Region | None = self
+        while region is not None:
+            region.version += 1
+            if (op := region.parent) is None or (block := op.parent) is None:
+                return
+            region = block.parent
 
     @property
     def is_empty(self) -> bool:

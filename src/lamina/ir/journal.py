@@ -7,11 +7,11 @@ from types import TracebackType
 from typing import Literal, NamedTuple, Self
 
 from lamina.ir.errors import Refusal
-from lamina.ir.graph import Op, Value
+from lamina.ir.graph import ErasedOp, Op, Region, Value
 
 EditKind = Literal["inserted", "erased", "modified", "other"]
-#: (kind, the op concerned, the values that lost a use, what undoes the edit)
-Entry = tuple[EditKind, Op | None, tuple[Value, ...], Callable[[], None]]
+#: (kind, the op concerned, the values that lost a use, what undoes the edit, where it was made)
+Entry = tuple[EditKind, Op | None, tuple[Value, ...], Callable[[], None], Region | None]
 
 
 class Changes(NamedTuple):
@@ -31,15 +31,28 @@ class Journal(list[Entry]):
 
     def roll_back(self, savepoint: int) -> None:
         while len(self) > savepoint:
-            self.pop()[3]()
+            *_, undo, region = self.pop()
+            undo()
+            if region is not None:
+                region.touch()
 
     def changes_since(self, savepoint: int) -> Changes:
-        changes = Changes([], [], [])
-        for kind, op, released, _ in self[savepoint:]:
-            if op is not None and not op.is_erased:
-                (changes.inserted if kind == "inserted" else changes.modified).append(op)
-            changes.released.extend([value for value in released if not value.is_erased])
-        return changes
+        inserted: list[Op] = []
+        modified: list[Op] = []
+        released = []
+        for kind, op, values, _, _ in self[savepoint:]:
+            # Asking for the class is far quicker than `is_erased` on what is erased.
+            if op is not None and type(op) is not ErasedOp:
+                (inserted if kind == "inserted" else modified).append(op)
+            for value in values:
+                if type(value) is Value:
+                    released.append(value)
+        return Changes(inserted, modified, released)
+
+    def inserted_since(self, savepoint: int) -> list[Op]:
+        """`changes_since(savepoint).inserted`."""
+        ops = [entry[1] for entry in self[savepoint:] if entry[0] == "inserted"]
+        return [op for op in ops if op is not None and type(op) is not ErasedOp]
 
 
 #: The journal belongs to the thread, not to a builder, so no edit can be made behind its back.
@@ -49,7 +62,7 @@ OPEN_JOURNAL: ContextVar[Journal | None] = ContextVar("journal", default=None)
 def on_roll_back(undo: Callable[[], None]) -> None:
     """Lets state that is kept beside the IR be undone with it."""
     if (journal := OPEN_JOURNAL.get()) is not None:
-        journal.append(("other", None, (), undo))
+        journal.append(("other", None, (), undo, None))
 
 
 def note_successor(old: Op, new: Op | None) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 from lamina.ir.affine_expr import AffineBinary, AffineConstant, AffineDim, AffineExpr
@@ -200,6 +200,7 @@ def element_type(type: Type) -> Type:
     return type.element_type if isinstance(type, (ShapedType, UnrankedType)) else type
 
 
+@cache
 def with_element_type(type: Type, element: Type) -> Type:
     """A container like `type` that holds `element`, or `element` if `type` is no container."""
     if isinstance(type, (ShapedType, UnrankedType)):

@@ -11,7 +11,10 @@ ValueMap = dict[Value, Value]
 
 
 def replace_uses(old: Value, new: Value, where: Callable[[Use], bool] | None = None) -> None:
-    if old is new:
+    if old is new or (only := old.first_use) is None:
+        return
+    if only.next is None and where is None:
+        edit.set_operand(only.op, only.index, new)
         return
     positions: dict[Op, list[int]] = {}
     for use in reversed(old.uses):

@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Container
+from functools import cache
 
 from lamina import ir
 from lamina.dialects import builtin, cf, memref
@@ -45,7 +46,7 @@ def _order(root: ir.Op) -> list[ir.Op]:
 def _erase_unused(root: ir.Op, spared: Container[ir.Op]) -> None:
     """Most descriptors and arrays of rows are only ever taken apart again."""
     for op in reversed(root.walk()):
-        is_unused = isinstance(op, Pure) and not isinstance(op, Terminator) and not op.is_used
+        is_unused = not op.is_used and isinstance(op, Pure) and not isinstance(op, Terminator)
         if is_unused and op not in spared:
             ir.edit.erase(op)
 
@@ -54,8 +55,10 @@ def lower(root: ir.Op, *overrides: RuleSet, spared: Container[ir.Op] = ()) -> No
     """Converts all ops but the `spared`. The rules of `overrides` go before the usual ones."""
     rules = RuleSet(*overrides, *(module.RULES for module in _MODULES))
 
+    rules_for = cache(rules.for_class)
+
     def is_illegal(op: ir.Op) -> bool:
-        return op not in spared and bool(rules.for_class(type(op)))
+        return bool(rules_for(type(op))) and op not in spared
 
     convert(root, rules, LLVMTypes(), is_illegal=is_illegal, order=_order)
     reconcile(root)

@@ -5,8 +5,10 @@ user. Those that cancel are removed at the end.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from lamina import ir
+from lamina.ir.graph import ErasedOp
 from lamina.rewrite.casts import cast, reconcile_casts
 from lamina.rewrite.rewriter import Rewriter
 from lamina.rewrite.rules import RuleSet
@@ -53,6 +55,8 @@ class Converter(Rewriter):
 
     def expanded(self, value: ir.Value) -> Sequence[ir.Value]:
         types = self.types.expand(value.type)
+        if types == (value.type,):
+            return [value]
         return cast(self, [value], types) if types else ()
 
     def converted(self, value: ir.Value) -> ir.Value:
@@ -103,9 +107,9 @@ def convert(
     with ir.Transaction() as transaction:
         driver = _Driver(rules, types or TypeConverter(), is_illegal, transaction.journal)
         for op in order(root):
-            if op is not root and not op.is_erased:
+            if op is not root and type(op) is not ErasedOp:
                 driver.legalize(op, 0)
-        reconcile_casts(transaction.changes().inserted)
+        reconcile_casts(transaction.journal.inserted_since(transaction.savepoint))
 
 
 class _Driver:
@@ -116,9 +120,9 @@ class _Driver:
         is_illegal: Callable[[ir.Op], bool] | None,
         journal: ir.journal.Journal,
     ) -> None:
-        self._rules = rules
+        self._rules_for = cache(rules.for_class)
         self._types = types
-        self._is_illegal = is_illegal or (lambda op: bool(rules.for_class(type(op))))
+        self._is_illegal = is_illegal or (lambda op: bool(self._rules_for(type(op))))
         self._journal = journal
 
     def legalize(self, op: ir.Op, chain: int) -> None:
@@ -127,14 +131,14 @@ class _Driver:
         if chain > _MAX_CHAIN:
             raise ir.MisuseError(f"the conversion rules go round in a circle at {op!r}")
         savepoint, cause = len(self._journal), None
-        for rule in self._rules.for_class(type(op)):
+        for rule in self._rules_for(type(op)):
             rw = Converter(op.block, op, op.loc)
             rw.types = self._types
             try:
                 if rule.apply(op, rw):
-                    made = self._journal.changes_since(savepoint).inserted
+                    made = self._journal.inserted_since(savepoint)
                     for new in [*made, op]:
-                        if not new.is_erased:
+                        if type(new) is not ErasedOp:
                             self.legalize(new, chain + 1)
                     return
             except ir.Refusal as refusal:

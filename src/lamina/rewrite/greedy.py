@@ -5,7 +5,7 @@ from collections.abc import Callable
 from lamina import ir
 from lamina.analysis.effects import is_dead
 from lamina.rewrite.rewriter import Rewriter
-from lamina.rewrite.rules import RuleSet
+from lamina.rewrite.rules import Candidates, RuleSet
 from lamina.spec import ConstantLike, Isolated, OpDef, UnregisteredOp, fold_to_values
 
 #: Rules that undo each other would never finish. No real set comes near this many rewrites an op.
@@ -25,10 +25,10 @@ def apply_greedily(
     With `fold`, ops are also folded, and constants are merged at the start of their function.
     """
     with ir.Transaction() as transaction:
-        journal = transaction.journal
+        journal, candidates = transaction.journal, Candidates(rules or RuleSet())
         for _ in range(max_sweeps):
             savepoint = len(journal)
-            _Sweep(root, rules or RuleSet(), fold, journal).run()
+            _Sweep(root, candidates, fold, journal).run()
             if between_sweeps:
                 between_sweeps(root)
             if len(journal) == savepoint:
@@ -38,7 +38,7 @@ def apply_greedily(
 
 class _Sweep:
     def __init__(
-        self, root: ir.Op, rules: RuleSet, fold: bool, journal: ir.journal.Journal
+        self, root: ir.Op, rules: Candidates, fold: bool, journal: ir.journal.Journal
     ) -> None:
         self._root = root
         self._rules = rules
@@ -73,13 +73,14 @@ class _Sweep:
             if (values := fold_to_values(rw, op)) is not None:
                 rw.replace(op, values)
                 return "a fold"
-        for rule in self._rules.for_class(type(op)):
+        for rule in self._rules.for_op(op):
             try:
                 if rule.apply(op, rw):
                     return rule.name
             except ir.Refusal:
                 pass
-            self._journal.roll_back(savepoint)
+            if len(self._journal) > savepoint:
+                self._journal.roll_back(savepoint)
             rw.block, rw.anchor, rw.loc = op.block, op, op.loc
         return None
 

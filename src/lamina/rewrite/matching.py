@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lamina import ir
-from lamina.spec import Commutative, scalar_constant_of
+from lamina.spec import Commutative, ConstantLike, scalar_constant_of
 from lamina.spec.patterns import Const, OpPattern, Pattern, Var
 
 Bindings = dict[str, Any]
@@ -22,6 +22,16 @@ def match_op(pattern: OpPattern, op: ir.Op, bound: Bindings) -> Iterator[Binding
     yield from _match_all(pattern.operands, op.operands, bound)
     if isinstance(op, Commutative):
         yield from _match_all(pattern.operands, op.operands[::-1], bound)
+
+
+def could_match(pattern: OpPattern, cls: type[ir.Op], owners: Sequence[type]) -> bool:
+    """For an op of a class, whose operands are defined by ops or blocks of the classes `owners`."""
+    needed = [
+        p.op_class if isinstance(p, OpPattern) else object if isinstance(p, Var) else ConstantLike
+        for p in pattern.operands
+    ]
+    orders = (owners, owners[::-1]) if issubclass(cls, Commutative) else (owners,)
+    return len(owners) == len(needed) and any(all(map(issubclass, o, needed)) for o in orders)
 
 
 def _match_all(

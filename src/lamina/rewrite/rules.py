@@ -4,10 +4,11 @@ import importlib
 import importlib.util
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from lamina import ir
-from lamina.rewrite.matching import match_op
+from lamina.rewrite.matching import could_match, match_op
 from lamina.rewrite.rewriter import Replacement, Rewriter
 from lamina.spec.patterns import OpPattern
 
@@ -15,18 +16,20 @@ from lamina.spec.patterns import OpPattern
 #: it does not apply. Then, or if it raises `ir.Refusal`, whatever it did is undone.
 Outcome = Replacement | bool | None
 RuleT = TypeVar("RuleT", bound=Callable[..., Outcome])
+_owner_of = attrgetter("owner")
 
 
 class Rule(NamedTuple):
     name: str
     roots: tuple[type[ir.Op], ...]
     rewrite: Callable[[Any, Any], Outcome]
+    pattern: OpPattern | None = None
 
     def apply(self, op: ir.Op, rw: Rewriter) -> bool:
         """Runs the rule. The caller undoes the edits if this gives False or raises."""
         outcome = self.rewrite(op, rw)
         if outcome is None or isinstance(outcome, bool):
-            return bool(outcome)
+            return outcome is True
         rw.replace(op, outcome)
         return True
 
@@ -67,6 +70,27 @@ class RuleSet:
         ]
 
 
+class Candidates:
+    """The rules that could apply to an op, going by its class and those that define its operands.
+
+    It serves one run of a driver, since it does not see rules that are added later.
+    """
+
+    def __init__(self, rules: RuleSet) -> None:
+        self._for_class = cache(rules.for_class)
+        self._known: dict[tuple[type, ...], list[Rule]] = {}
+
+    def for_op(self, op: ir.Op) -> list[Rule]:
+        key = type(op), *map(type, map(_owner_of, op.operands))
+        if (found := self._known.get(key)) is None:
+            found = self._known[key] = [
+                rule
+                for rule in self._for_class(type(op))
+                if rule.pattern is None or could_match(rule.pattern, type(op), key[1:])
+            ]
+        return found
+
+
 def _pattern_rule(pattern: OpPattern, function: Callable[..., Outcome]) -> Rule:
     parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
 
@@ -75,7 +99,7 @@ def _pattern_rule(pattern: OpPattern, function: Callable[..., Outcome]) -> Rule:
             return function(*[bound[name] for name in parameters])
         return None
 
-    return Rule(function.__name__, (pattern.op_class,), rewrite)
+    return Rule(function.__name__, (pattern.op_class,), rewrite, pattern)
 
 
 @cache

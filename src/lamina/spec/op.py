@@ -1,9 +1,10 @@
 """The base of declared ops."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from lamina import ir
+from lamina.ir.graph import new_values
 from lamina.spec import kinds, registry
 from lamina.spec.effects import Effect
 from lamina.spec.fields import AttrField, Field, Part, ValuePart
@@ -13,6 +14,14 @@ from lamina.spec.schema import SEGMENTS, KnownTypes, Schema
 #: What an op simplifies to: for each result, a value that exists or a constant. None is no change.
 Folded = ir.Value | ir.Attribute | Sequence[ir.Value | ir.Attribute] | None
 _HOOKS = ("verify", "verify_regions", "verify_symbols")
+HookT = TypeVar("HookT", bound=Callable[..., None])
+BLUEPRINT_HOOKS: set[Callable[..., None]] = set()
+
+
+def once_per_blueprint(hook: HookT) -> HookT:
+    """Marks a `verify` that reads only types and attributes, so alike ops share its verdict."""
+    BLUEPRINT_HOOKS.add(hook)
+    return hook
 
 
 class OpDef(ir.Op):
@@ -60,31 +69,52 @@ class OpDef(ir.Op):
         self, *ordered: Any, attrs: Mapping[str, ir.Attribute] | None = None, **given: Any
     ) -> None:
         schema = self.schema
-        given.update(zip(schema.fields, ordered, strict=False))
-        if len(ordered) > len(schema.fields) or not given.keys() <= schema.fields.keys():
-            raise TypeError(f"{type(self).__name__} takes ({', '.join(schema.fields)})")
-        all_attrs = {**schema.defaults, **(attrs or {})}
+        fields = schema.fields
+        if len(ordered) > len(fields) or (given and not given.keys() <= fields.keys()):
+            raise TypeError(f"{type(self).__name__} takes ({', '.join(fields)})")
+        given.update(zip(fields, ordered))  # noqa: B905 (the keyword doubles the time)
+        all_attrs = {**schema.defaults, **attrs} if attrs else schema.defaults.copy()
         for key, prop in schema.props.items():
-            if (attribute := prop.encode(given.get(prop.name))) is not None:
+            value = given.get(prop.name)
+            if value is not None and (attribute := prop.encode(value)) is not None:
                 all_attrs[key] = attribute
-        groups = [self._given(field, given) for field in schema.operands]
+        operands = self._gather(schema.operands, given)
         if schema.has_segments:
-            all_attrs[SEGMENTS] = kinds.I32_ARRAY.encode(map(len, groups))
-        operands = [value for group in groups for value in group]
-        regions = [
-            region
-            for field in schema.regions
-            for region in self._given(
-                field, {field.name: ir.Region()} | given if field.arity == "one" else given
-            )
-        ]
-        successors = [block for field in schema.successors for block in self._given(field, given)]
-        self._assemble(operands, (), all_attrs, regions, successors)
-        if schema.results:
+            sizes = tuple([len(self._given(field, given)) for field in schema.operands])
+            all_attrs[SEGMENTS] = ir.DenseArrayAttr(sizes, ir.I32)
+        for field in schema.regions:
+            if field.arity == "one" and field.name not in given:
+                given[field.name] = ir.Region()
+        regions = self._gather(schema.regions, given) if schema.regions else ()
+        successors = self._gather(schema.successors, given) if schema.successors else ()
+        types = self._evident_types(given)
+        self._assemble(operands, types or (), all_attrs, regions, successors)
+        if types is None:
             known = {f.name: self._given(f, given) for f in schema.results if f.name in given}
-            for field, group in zip(schema.operands, groups, strict=True):
-                known[field.name] = tuple([value.type for value in group])
+            for operand in schema.operands:
+                known[operand.name] = tuple([value.type for value in self._given(operand, given)])
             self.settle_results(known)
+
+    def _evident_types(self, given: dict[str, Any]) -> Sequence[ir.Type] | None:
+        """The result types, where they take no inference."""
+        results = self.schema.results
+        for field in results:
+            if field.name not in given:
+                model = self.schema.result_model
+                return (given[model].type,) if model else None
+        return self._gather(results, given)
+
+    def _gather(self, fields: Sequence[Part[Any]], given: dict[str, Any]) -> list[Any]:
+        """The items of the fields in a row. An iterator in `given` is replaced by its items."""
+        items: list[Any] = []
+        for field in fields:
+            if field.arity == "one" and (item := given.get(field.name)) is not None:
+                items.append(item)
+            else:
+                items += (group := self._given(field, given))
+                if field.arity == "many" and field.name in given:
+                    given[field.name] = group
+        return items
 
     def _given(self, field: Part[Any], given: Mapping[str, Any]) -> tuple[Any, ...]:
         value = given.get(field.name)
@@ -103,7 +133,7 @@ class OpDef(ir.Op):
                 types = list(self.infer_result_types())
                 break
             types += inferred
-        self.results = tuple([ir.Value(type, self, index) for index, type in enumerate(types)])
+        self.results = new_values(types, self)
 
     def infer_result_types(self) -> Sequence[ir.Type]:
         """All result types, where constraints do not give them. The op has no results yet.

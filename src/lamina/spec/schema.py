@@ -60,17 +60,28 @@ class Schema:
             return _attribute_accessor(field)
         assert isinstance(field, Part)
         parts, stored = self.parts(field.store), attrgetter(field.store)
+        is_operand = field.store == "operands"
         index = parts.index(field)
         leads = all(other.arity == "one" for other in parts[:index])
         if field.arity == "one" and (leads or all(p.arity == "one" for p in parts[index:])):
             position = index if leads else index - len(parts)
+            if is_operand:
+                return lambda op: op.operands[position]
             return lambda op: stored(op)[position]
         if field.arity == "many" and leads and field is parts[-1]:
             return lambda op: stored(op)[index:]
 
+        #: By the sizes of the segments, or by the length of the whole tuple.
+        slices: dict[object, slice] = {}
+        is_segment = is_operand and self.has_segments
+
         def read(op: ir.Op) -> Any:
-            span = self.span(op, field)
-            items = stored(op)[span.start : span.stop]
+            whole = stored(op)
+            layout = op.attrs[SEGMENTS] if is_segment else len(whole)
+            if layout not in slices:
+                span = self.span(op, field)
+                slices[layout] = slice(span.start, span.stop)
+            items = whole[slices[layout]]
             return items if field.arity == "many" else items[0] if items else None
 
         return read
@@ -78,6 +89,16 @@ class Schema:
     @cached_property
     def derived(self) -> list[tuple[ValuePart[Any], Derived]]:
         return [(f, f.constraint) for f in self.values if isinstance(f.constraint, Derived)]
+
+    @cached_property
+    def result_model(self) -> str | None:
+        """For an op with one result, the operand that always has that result's type."""
+        if len(self.results) != 1 or self.results[0].arity != "one":
+            return None
+        for first, *others in self.same_type_groups:
+            if self.results[0] in others and first.arity == "one":
+                return first.name
+        return None
 
     @cached_property
     def same_type_groups(self) -> list[list[ValuePart[Any]]]:

@@ -5,7 +5,7 @@ from typing import Self
 
 from lamina import ir
 from lamina.spec.effects import Effect
-from lamina.spec.op import OpDef
+from lamina.spec.op import OpDef, once_per_blueprint
 
 
 class NoEffects(OpDef):
@@ -66,6 +66,7 @@ class AffineScope(OpDef):
 class Elementwise(OpDef):
     """On vectors and tensors, does to each element what it does to scalars."""
 
+    @once_per_blueprint
     def verify(self) -> None:
         types = (*self.operand_types, *self.result_types)
         shaped = [type for type in types if isinstance(type, (ir.ShapedType, ir.UnrankedType))]
