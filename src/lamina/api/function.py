@@ -12,12 +12,10 @@ import numpy as np
 from lamina import ir
 from lamina.api.arguments import Array, checked_arguments
 from lamina.api.buffers import descriptor_of, in_layout, layout_for, read_descriptor
-from lamina.api.pipeline import Options
 from lamina.backends import calls
 from lamina.backends.jit import process
 from lamina.interpreter import dtype_of
-from lamina.lowering.entries import frame_offsets
-from lamina.lowering.memref_to_llvm import GLOBAL_POINTER
+from lamina.lowering.abi import GLOBAL_POINTER
 
 
 class Entry(NamedTuple):
@@ -31,6 +29,12 @@ class Entry(NamedTuple):
     lowered: ir.FunctionType
     #: The results that the caller allocates, and passes after the arguments.
     outputs: Sequence[int]
+    #: Where each lowered argument and result lies in the frame, and last the frame's size.
+    offsets: Sequence[int] = ()
+
+    @property
+    def sym_name(self) -> str:
+        return self.name
 
 
 class Code(NamedTuple):
@@ -38,9 +42,10 @@ class Code(NamedTuple):
 
     #: Maps each entry point's name to its address, and keeps the code loaded.
     library: Any
-    options: Options
     locate: calls.Locate
     prints: bool
+    sanitize: bool
+    as_written: bool
 
 
 def entry_symbol(name: str) -> str:
@@ -69,9 +74,9 @@ class Function:
         return f"<lamina function @{self._entry.name}: {self._entry.signature}>"
 
     @cached_property
-    def _offsets(self) -> list[int]:
+    def _offsets(self) -> Sequence[int]:
         check_passable(self._entry.name, self._entry.signature, self._entry.loc)
-        return frame_offsets(self._entry.lowered.inputs + self._entry.lowered.results)
+        return self._entry.offsets
 
     def __call__(self, *arguments: object) -> Any:
         entry, offsets, call = self._entry, self._offsets, calls.Call()
@@ -91,7 +96,7 @@ class Function:
             slots = [ctypes.addressof(frame) + at for at in offsets[len(entry.lowered.inputs) : -1]]
             returned = iter(self._results(call, slots))
         finally:
-            if self._code.options.sanitize:
+            if self._code.sanitize:
                 call.finish()
         for array, passed in copies:
             array[...] = passed
@@ -108,7 +113,7 @@ class Function:
             return array, array.tobytes()
         layout = layout_for(type, array)
         array, allocated = in_layout(array, layout), 0
-        if self._code.options.sanitize:
+        if self._code.sanitize:
             first, end = np.lib.array_utils.byte_bounds(array)
             allocated = call.borrow(first, end - first if array.size else 0)
         descriptor = descriptor_of(array, layout, allocated)
@@ -129,7 +134,7 @@ class Function:
                 process().fflush(None)
 
     def _results(self, call: calls.Call, slots: Sequence[int]) -> list[Any]:
-        options, results, allocations = self._code.options, list[Any](), set[int]()
+        code, results, allocations = self._code, list[Any](), set[int]()
         for type, slot in zip(self._entry.lowered.results, slots, strict=True):
             if not ir.is_memref(type):
                 dtype = dtype_of(type)
@@ -142,7 +147,7 @@ class Function:
             )
             allocated, view = read_descriptor(address, rank, ir.element_type(type))
             if (
-                options.sanitize
+                code.sanitize
                 and (record := calls.Record.from_address(allocated)).readable < record.size
             ):
                 error = ir.Error("use after free: a result is of freed memory", self._entry.loc)
@@ -151,9 +156,9 @@ class Function:
             allocations.add(allocated)
             if address != slot:
                 process().free(ctypes.c_void_p(address))
-        if options.sanitize:
+        if code.sanitize:
             call.check_for_leaks(allocations, self._code.locate)
-        elif not options.as_written:
+        elif not code.as_written:
             for allocated in allocations - {GLOBAL_POINTER}:
                 process().free(ctypes.c_void_p(allocated))
         return results

@@ -21,6 +21,11 @@ class Module:
         return print_op(self._op)
 
 
+def origin(module: Module) -> ir.Source | None:
+    """The text that a module was read from."""
+    return module._op.loc.source if isinstance(module._op.loc, ir.SourceLoc) else None
+
+
 Source = str | PathLike[str] | Module
 
 

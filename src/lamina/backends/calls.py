@@ -9,7 +9,7 @@ from typing import Any
 
 from lamina import ir
 from lamina.backends.jit import runtime_symbols
-from lamina.lowering.sanitizer import STORAGE
+from lamina.lowering.abi import STORAGE
 
 #: Gives the location that a line and a column stand for.
 Locate = Callable[[int, int], ir.Location]

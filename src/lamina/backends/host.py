@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import llvmlite
 import llvmlite.binding as llvm
 
 from lamina import ir
@@ -14,7 +15,7 @@ _ASSUMED_L2_BYTES = 256 * 1024
 
 
 @cache
-def _features() -> llvm.FeatureMap:
+def host_features() -> llvm.FeatureMap:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
@@ -23,7 +24,7 @@ def _features() -> llvm.FeatureMap:
 
 @cache
 def host_machine() -> Machine:
-    features = _features()
+    features = host_features()
     l2_bytes = (
         int(_L2_SIZE.read_text().strip("K\n")) * 1024 if _L2_SIZE.exists() else _ASSUMED_L2_BYTES
     )
@@ -34,9 +35,15 @@ def host_machine() -> Machine:
     return Machine(256 if features.get("avx") else 128, 16, l2_bytes)
 
 
-def function_attributes() -> str:
+def host_identity() -> tuple[object, ...]:
+    """All of this machine and of LLVM that generated code depends on."""
+    processor = llvm.get_process_triple(), llvm.get_host_cpu_name(), host_features().flatten()
+    return llvmlite.__version__, llvm.llvm_version_info, processor, host_machine()
+
+
+def function_attributes(machine: Machine) -> str:
     """Unless told, LLVM splits 512-bit vectors. A large frame must not skip the guard page."""
-    bits = host_machine().vector_bits
+    bits = machine.vector_bits
     return f'nounwind "prefer-vector-width"="{bits}" "probe-stack"="inline-asm"'
 
 
@@ -63,11 +70,14 @@ def normalized(text: str) -> str:
     return str(_parsed(text))
 
 
-def compile_object(*texts: str, level: int = 3, vectorize: bool = True) -> bytes:
-    """Links modules of LLVM IR, optimizes them and gives the machine code."""
+def compile_object(
+    *texts: str, level: int = 3, vectorize: bool = True, cpu: str | None = None
+) -> bytes:
+    """Links modules of LLVM IR, optimizes them and gives code for the host or the named `cpu`."""
+    features = host_features()  # This also starts LLVM.
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        features=_features().flatten(),
-        cpu=llvm.get_host_cpu_name(),
+        features="" if cpu else features.flatten(),
+        cpu=cpu or llvm.get_host_cpu_name(),
         opt=level,
         reloc="pic",
         codemodel="small",

@@ -10,7 +10,7 @@ from itertools import count
 
 import llvmlite.binding as llvm
 
-from lamina.backends.host import compile_object
+from lamina.backends.host import compile_object, host_features
 
 #: The parts of the runtime, each of which may use those before it. Each is compiled on first use.
 _PARTS = ("calls", "support", "buffers", "tools", "heap", "tasks", "handles", "pool")
@@ -18,6 +18,8 @@ _PARTS = ("calls", "support", "buffers", "tools", "heap", "tasks", "handles", "p
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 _lock = threading.RLock()
 _numbers = count()
+#: The object file of each part that has been compiled, here or for a stored program.
+_objects: dict[str, bytes] = {}
 
 
 def runtime_text(part: str) -> str:
@@ -31,7 +33,34 @@ def _defined_in(part: str) -> list[str]:
 
 
 @cache
+def _declared_in(part: str) -> list[str]:
+    return re.findall(r"^declare [^@]*@(\w+)", runtime_text(part), re.M)
+
+
+def _object_of(part: str) -> bytes:
+    if part not in _objects:
+        _objects[part] = compile_object(runtime_text(part), level=1)
+    return _objects[part]
+
+
+def runtime_objects(names: Iterable[str]) -> dict[str, bytes]:
+    """The parts that define these functions, and those that they use."""
+    wanted, found = set(names), {}
+    for part in reversed(_PARTS):
+        if not wanted.isdisjoint(_defined_in(part)):
+            found[part] = _object_of(part)
+            wanted.update(_declared_in(part))
+    return found
+
+
+def adopt(objects: Mapping[str, bytes]) -> None:
+    """Takes what `runtime_objects` gave in another process, to spare compiling it again."""
+    _objects.update(objects)
+
+
+@cache
 def _engine() -> llvm.LLJIT:
+    host_features()  # Starts LLVM.
     return llvm.create_lljit_compiler(suppress_errors=True, use_jit_link=True)
 
 
@@ -57,9 +86,7 @@ def load(code: bytes, exported: Iterable[str], imported: Mapping[str, int]) -> l
 
 @cache
 def _load_part(part: str) -> llvm.ResourceTracker:
-    text = runtime_text(part)
-    imported = runtime_symbols(re.findall(r"^declare [^@]*@(\w+)", text, re.M))
-    library = load(compile_object(text, level=1), _defined_in(part), imported)
+    library = load(_object_of(part), _defined_in(part), runtime_symbols(_declared_in(part)))
     if part == "calls":
         ctypes.CFUNCTYPE(None)(library["lamina_start"])()
     return library

@@ -1,15 +1,14 @@
-"""From a module of the llvm dialect to code that is loaded in this process."""
+"""From a module of the llvm dialect to machine code."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.backends import jit, utilities
-from lamina.backends.calls import Call, Locate
+from lamina.backends.binaries import Binary
 from lamina.backends.host import compile_object, function_attributes, set_matrix_layout
 from lamina.backends.llvm_text import is_definition, translate
+from lamina.backends.targets import cpu_of, machine_of
 from lamina.dialects import llvm
-from lamina.ir.location import FileLoc, file_position
 from lamina.lowering.llvm_symbols import VERBATIM
 from lamina.spec import SymbolTable, symbol_references
 
@@ -18,17 +17,7 @@ _DATA_TAG = '!tbaa !{!{!"data", !{!"lamina"}}, !{!"data", !{!"lamina"}}, i64 0}'
 _PRINTERS = ("print", "put", "_mlir_ciface_print", "lamina_print", "mlirAsyncRuntimePrint")
 
 
-class Linked(NamedTuple):
-    #: Maps each exported name to its address, and keeps the code loaded.
-    library: Any
-    #: The object file.
-    code: bytes
-    prints: bool
-    #: The exported functions to call when the program ends.
-    destructors: list[str]
-
-
-def link(
+def assemble(
     module: SymbolTable,
     exported: Collection[str],
     *,
@@ -36,23 +25,24 @@ def link(
     level: int = 3,
     vectorize: bool = True,
     matrix_layout: str = "column-major",
-) -> Linked:
+    target: str = "host",
+) -> Binary:
     start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
     exported, external = [*exported, *start, *stop], _external_names(module)
+    attributes = function_attributes(machine_of(target))
     text = translate(
-        module, exported=exported, attributes=function_attributes(), access_tag=_DATA_TAG * sanitize
+        module,
+        exported=exported,
+        attributes=function_attributes(machine_of(target)),
+        access_tag=_DATA_TAG * sanitize,
     )
     if "@llvm.matrix." in text:
         set_matrix_layout(matrix_layout)
     extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
-    code = compile_object(text, *extras, level=level, vectorize=vectorize)
-    try:
-        library = jit.load(code, exported, jit.runtime_symbols(jit.needed_by(code)))
-    except RuntimeError as error:
-        raise ir.Error(f"the program cannot be loaded: {error}") from None
-    for name in start:
-        Call().run(library[name], 0, locator(module))
-    return Linked(library, code, any(name.startswith(_PRINTERS) for name in external), stop)
+    code = compile_object(text, *extras, level=level, vectorize=vectorize, cpu=cpu_of(target))
+    imported, prints = jit.needed_by(code), any(name.startswith(_PRINTERS) for name in external)
+    runtime = jit.runtime_objects([*imported, "lamina_call", *["lamina_checked_finish"] * sanitize])
+    return Binary(code, exported, start, stop, prints, imported, runtime)
 
 
 def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
@@ -85,15 +75,3 @@ def _external_names(module: SymbolTable) -> list[str]:
         if not jit.is_defined(name) and not utilities.definition(name):
             raise ir.Error(f"@{name} is declared, but no library defines it", user.loc)
     return [*found]
-
-
-def locator(module: ir.Op) -> Locate:
-    """Turns the sites that compiled code reports into locations in the module's file."""
-    loc, position = module.loc, file_position(module.loc)
-
-    def locate(line: int, column: int) -> ir.Location:
-        if isinstance(loc, ir.SourceLoc):
-            return ir.SourceLoc(loc.source, loc.source.offset_of(line, column))
-        return FileLoc(position.file if position else "<unknown>", line, column)
-
-    return locate

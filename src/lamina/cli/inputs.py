@@ -3,22 +3,29 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lamina import ir
 from lamina.api.arguments import Array, checked_arguments
-from lamina.api.function import check_passable
-from lamina.api.program import missing_function, public_functions
+from lamina.api.function import Entry, check_passable
+from lamina.api.images import missing_function
 from lamina.interpreter import dtype_of
-from lamina.spec import FunctionLike, SymbolTable
+
+if TYPE_CHECKING:
+    from lamina.spec import FunctionLike
 
 #: What `--random` takes a dynamic size to be.
 _DYNAMIC_SIZE = 8
 
 
-def choose_entry(module: ir.Op, name: str | None) -> FunctionLike:
+def choose_entry(module: ir.Op, name: str | None) -> "FunctionLike":
     """Without a name, @main or else the only public function. A private one is made public."""
+    # A program from the cache is run without these.
+    from lamina.api.program import public_functions
+    from lamina.spec import FunctionLike, SymbolTable
+
     assert isinstance(module, SymbolTable)
     functions = public_functions(module)
     if name is None and len(functions) > 1 and "main" not in functions:
@@ -35,7 +42,7 @@ def choose_entry(module: ir.Op, name: str | None) -> FunctionLike:
     return function
 
 
-def read_arguments(function: FunctionLike, options: argparse.Namespace) -> list[Array]:
+def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace) -> list[Array]:
     types, texts = function.signature.inputs, options.input
     if len(texts) > len(types) or (len(texts) < len(types) and not options.random):
         advice = "; give each with --input, or use --random" * (len(texts) < len(types))

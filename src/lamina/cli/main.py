@@ -51,8 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--as-written", action="store_true", help="insert no frees")
     add("--interpret", action="store_true", help="use the reference interpreter")
     add("--schedule", metavar="FILE", help="apply this transform script, not the automatic one")
-    add("--threads", type=_positive, metavar="N", help="the most threads to use")
-    add("--target", default="host", help="the processor to compile for (default: host)")
+    add("--threads", type=_positive, metavar="N", help="the most threads to use (default: all)")
+    add("--target", default="host", help="host (the default), avx2 or avx512")
+    add("--no-cache", action="store_true", help="neither reuse nor store compiled code")
     add("--time", action="store_true", help="print the time of compiling and of a call")
 
     text = (

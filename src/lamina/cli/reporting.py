@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lamina import ir
-from lamina.text import decode_source, read_source
+from lamina.ir.sources import decode_source, read_source
 
 
 def exit_status(job: Callable[[], int]) -> int:

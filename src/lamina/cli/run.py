@@ -2,47 +2,41 @@
 
 import argparse
 import io
-import statistics
+import re
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lamina import ir
 from lamina.api.arguments import Array
-from lamina.api.module import load
-from lamina.api.pipeline import Options, apply_schedule
-from lamina.api.program import build, check_target
-from lamina.backends.host import host_machine
+from lamina.api.cache import cached
+from lamina.api.compiler import Request, thread_count
+from lamina.api.function import Entry
+from lamina.api.images import Image
+from lamina.backends.targets import machine_of
 from lamina.cli.inputs import choose_entry, read_arguments
 from lamina.cli.reporting import default_signals, read_input, write_output
-from lamina.interpreter import interpret
+
+if TYPE_CHECKING:
+    from lamina.spec import FunctionLike
 
 _TIMING_SECONDS, _MOST_TIMED_CALLS = 0.5, 1000
+#: A schedule that prints must run each time.
+_SPEAKS = re.compile(r"\btransform\.(print|debug\.)")
+#: What runs the function, and its arguments.
+Ready = tuple[Callable[[Sequence[Array]], Sequence[Any]], list[Array]]
 
 
 def main(options: argparse.Namespace) -> int:
-    check_target(options.target)
+    machine_of(options.target)
     start = time.perf_counter()
-    module = load(read_input(options.file))
-    function = choose_entry(module, options.entry)
-    name, count, arguments = (
-        function.sym_name,
-        len(function.signature.results),
-        read_arguments(function, options),
-    )
-    if options.output and len(options.output) != count:
-        raise ir.Error(
-            f"@{name} has {count} results, but --output names {len(options.output)}", function.loc
-        )
-    schedule = load(read_input(options.schedule)) if options.schedule else None
-    if options.interpret:
-        apply_schedule(module, schedule)
-        run = _interpreted(module, name, options)
-    else:
-        run = _compiled(module, name, options, schedule)
+    source = read_input(options.file)
+    schedule = read_input(options.schedule) if options.schedule else None
+    prepare = _interpreted if options.interpret else _compiled
+    run, arguments = prepare(source, schedule, options)
     ready = time.perf_counter()
     with default_signals():
         results = run(arguments)
@@ -52,7 +46,7 @@ def main(options: argparse.Namespace) -> int:
                 ready - start,
                 seconds,
                 lambda: run(arguments),
-                repeats=bool(count) and not options.interpret,
+                repeats=bool(results) and not options.interpret,
             )
     for path, result in zip(options.output, results, strict=False):
         np.save(data := io.BytesIO(), result)
@@ -62,35 +56,65 @@ def main(options: argparse.Namespace) -> int:
     return 0
 
 
-Runner = Callable[[Sequence[Array]], Sequence[Any]]
+def _arguments(function: "FunctionLike | Entry", options: argparse.Namespace) -> list[Array]:
+    arguments, count = read_arguments(function, options), len(function.signature.results)
+    if options.output and len(options.output) != count:
+        message = f"has {count} results, but --output names {len(options.output)}"
+        raise ir.Error(f"@{function.sym_name} {message}", function.loc)
+    return arguments
 
 
-def _compiled(
-    module: ir.Op, name: str, options: argparse.Namespace, schedule: ir.Op | None
-) -> Runner:
-    settings = Options(
-        host_machine(), options.sanitize, options.as_written, optimize=not options.sanitize
-    )
-    function = build(module, settings._replace(schedule=schedule))[name]
+def _read(
+    source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace
+) -> tuple[ir.Op, ir.Op | None, str, list[Array]]:
+    """The program, the schedule, the function to run and its arguments."""
+    from lamina.api.module import load
+
+    function = choose_entry(module := load(source), options.entry)
+    arguments = _arguments(function, options)
+    return module, load(schedule) if schedule else None, function.sym_name, arguments
+
+
+def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace) -> Ready:
+    threads = thread_count(options.threads)
+    request = Request(threads, options.target, options.sanitize, options.as_written)
+    arguments: list[Array] | None = None
+
+    def make() -> tuple[str, Image]:
+        nonlocal arguments  # A wrong one is reported before the wait.
+        module, script, name, arguments = _read(source, schedule, options)
+        return name, request.compile(module, script)
+
+    if options.no_cache or (schedule and _SPEAKS.search(schedule.text)):
+        name, image = make()
+    else:
+        name, image = cached(source, (request, options.entry, schedule and schedule.text), make)
+    if arguments is None:
+        arguments = _arguments(next(e for e in image.entries if e.name == name), options)
+    function = image.load()[name]
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         results = function(*arguments)
         return results if isinstance(results, tuple) else [] if results is None else [results]
 
-    return run
+    return run, arguments
 
 
-def _interpreted(module: ir.Op, name: str, options: argparse.Namespace) -> Runner:
+def _interpreted(
+    source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace
+) -> Ready:
+    from lamina.api.pipeline import apply_schedule
+    from lamina.interpreter import interpret
+
+    module, script, name, arguments = _read(source, schedule, options)
+    apply_schedule(module, script)
+
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         return interpret(
-            module,
-            name,
-            arguments,
-            write=sys.stdout.write,
-            check_leaks=options.as_written,
+            module, name, arguments, write=sys.stdout.write, check_leaks=options.as_written
         )
 
-    return run
+    return run, arguments
 
 
 def _report_time(
@@ -102,6 +126,6 @@ def _report_time(
         seconds.append(time.perf_counter() - start)
     calls = f" (the median of {len(seconds)} calls)" * (len(seconds) > 1)
     print(
-        f"compile: {compiling:.2f} s\nrun: {statistics.median(seconds) * 1e3:.3f} ms{calls}",
+        f"compile: {compiling:.2f} s\nrun: {np.median(seconds) * 1e3:.3f} ms{calls}",
         file=sys.stderr,
     )

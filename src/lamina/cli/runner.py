@@ -10,9 +10,9 @@ from pathlib import Path
 from lamina import ir
 from lamina.api import pipeline
 from lamina.api.module import load
-from lamina.backends import calls, jit
+from lamina.backends import binaries, calls, jit
 from lamina.backends.host import host_machine
-from lamina.backends.linking import link, locator
+from lamina.backends.linking import assemble
 from lamina.cli.flags import Flags
 from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
 from lamina.dialects import builtin, llvm
@@ -136,7 +136,7 @@ def _run(arguments: Sequence[str]) -> int:
     layout = flags.choice("matrix-default-layout", ["column-major", "row-major"])
     _check_architecture(flags)
     module, sanitize = _read(flags), "sanitize" in flags.switches
-    entry, locate = _find_entry(module, name, result), locator(module)
+    entry, locate = _find_entry(module, name, result), binaries.locator(module.loc)
     entry.update(sym_visibility=None)
     signature = entry.signature
     _load_libraries(flags.listed("shared-libs"))
@@ -147,7 +147,7 @@ def _run(arguments: Sequence[str]) -> int:
     levels = [int(switch[1]) for switch in flags.switches if switch[0] == "O"]
     dumps = "dump-object-file" in flags.switches
     exported = [_ENTRY, *(_visible_names(module) if dumps else ())]
-    linked = link(
+    binary = assemble(
         module,
         exported,
         sanitize=sanitize,
@@ -155,10 +155,11 @@ def _run(arguments: Sequence[str]) -> int:
         matrix_layout=layout,
     )
     if dumps:
-        write_output(flags.value("object-filename", f"{flags.input}.o"), linked.code)
+        write_output(flags.value("object-filename", f"{flags.input}.o"), binary.code)
     frame = (_RESULTS[result] or ctypes.c_int64)()
-    for function_name in _ENTRY, *linked.destructors:
-        _call(linked.library[function_name], ctypes.addressof(frame), locate)
+    library = binaries.load(binary, locate)
+    for function_name in _ENTRY, *binary.destructors:
+        _call(library[function_name], ctypes.addressof(frame), locate)
     if result != "void":
         print(f"{frame.value:e}" if result == "f32" else frame.value)
     return 0

@@ -14,6 +14,8 @@ class Source:
         self.text = text
         self.name = name
         self.first_line = first_line
+        #: Reading it gave warnings.
+        self.has_warnings = False
 
     @cached_property
     def _line_starts(self) -> list[int]:

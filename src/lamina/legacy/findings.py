@@ -26,3 +26,5 @@ class Findings:
     def warn(self) -> None:
         for message, loc in self.in_order():
             warnings.warn(diagnostic("warning", message, loc), FutureWarning, stacklevel=2)
+            if isinstance(loc, ir.SourceLoc):
+                loc.source.has_warnings = True

@@ -1,4 +1,8 @@
 """The numbers that lowered code, the runtime and Python agree on."""
 
+#: The allocated pointer of a global, by which a caller knows not to free it.
+GLOBAL_POINTER = 0xDEADBEEF
+#: The kinds of storage, as the runtime numbers them.
+STORAGE = ("heap", "stack", "global", "constant", "argument")
 #: The seats of the pool.
 MOST_THREADS = 256

@@ -8,6 +8,7 @@ from lamina import ir
 from lamina.dialects import arith, llvm, memref
 from lamina.dialects.affine.expansion import expand
 from lamina.lowering import llvm_values as values
+from lamina.lowering.abi import GLOBAL_POINTER
 from lamina.lowering.llvm_descriptors import (
     Descriptor,
     as_unranked,
@@ -28,8 +29,6 @@ RULES = RuleSet()
 rule = RULES.add
 #: What malloc guarantees.
 MALLOC_ALIGNMENT = 16
-#: The allocated pointer of a global, by which a caller knows not to free it.
-GLOBAL_POINTER = 0xDEADBEEF
 #: Gives the allocated and the aligned pointer for a size in bytes and an alignment.
 Allocator = Callable[[ir.Value, int], tuple[ir.Value, ir.Value]]
 _ATOMIC_UPDATES = {

@@ -11,6 +11,7 @@ from lamina import ir
 from lamina.dialects import func, llvm, memref, vector
 from lamina.lowering import llvm_values as values
 from lamina.lowering import memref_to_llvm, vector_to_llvm, views_to_llvm
+from lamina.lowering.abi import STORAGE
 from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.faults import site
 from lamina.lowering.llvm_descriptors import Descriptor, as_unranked, converted_indices
@@ -22,8 +23,6 @@ from lamina.spec import READ, WRITE, Access, Index, SymbolResolver
 RULES = RuleSet()
 rule = RULES.add
 _UNCHECKED = RuleSet(memref_to_llvm.RULES, views_to_llvm.RULES)
-#: The kinds of storage, as the runtime numbers them.
-STORAGE = ("heap", "stack", "global", "constant", "argument")
 _IS_CONSTANT, _IS_EXTERNAL = "lamina.constant", "lamina.external"
 _READERS = ("print", "verifyMemRef")
 

@@ -1,15 +1,14 @@
 """MLIR's text: the lexer, the parser, the printer and the assembly format."""
 
+from lamina.ir.sources import decode_source, read_source
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.custom import CustomSyntax
 from lamina.text.dialect_terms import DialectAttr, DialectType, EnumAttr, FlagsAttr
 from lamina.text.files import (
-    decode_source,
     parse_attribute,
     parse_module,
     parse_type,
     print_op,
-    read_source,
 )
 from lamina.text.limits import room_for_ir
 from lamina.text.parser import Argument, Parser

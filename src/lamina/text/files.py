@@ -1,7 +1,6 @@
 """Whole files: aliases, top-level ops and resources."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from lamina import ir
@@ -13,18 +12,6 @@ from lamina.text.parser import Parser
 from lamina.text.printer import Printer, Style
 
 _BYTECODE_MAGIC = "ML\udcefR"
-
-
-def decode_source(data: bytes, name: str) -> ir.Source:
-    """Bytes that are not UTF-8 are kept, since MLIR's strings and comments may hold any."""
-    return ir.Source(data.decode("utf-8-sig", "surrogateescape"), name)
-
-
-def read_source(path: Path) -> ir.Source:
-    try:
-        return decode_source(path.read_bytes(), str(path))
-    except OSError as error:
-        raise ir.Error(f"cannot read '{path}': {error.strerror}") from None
 
 
 def parse_module(source: ir.Source | str, *, allow_unregistered: bool = False) -> ir.Op:

@@ -52,9 +52,8 @@ class Survey:
         self._tied |= {f for f in graph.calls_in if self.is_tied_to_caller(f)}
         pending = list(self._tied)
         while pending:
-            callers = {
-                call.enclosing(FunctionLike) for call in graph.calls_of.get(pending.pop(), ())
-            }
+            calls = graph.calls_of.get(pending.pop(), ())
+            callers = {call.enclosing(FunctionLike) for call in calls}
             pending += (new := [f for f in callers if f is not None and f not in self._tied])
             self._tied.update(new)
         for function in graph.callees_first():

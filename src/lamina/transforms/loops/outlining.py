@@ -1,6 +1,6 @@
 """Moving loops into functions of their own, so that those that are the same are compiled once."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
@@ -27,11 +27,11 @@ def _is_constant(value: ir.Value) -> bool:
 
 
 class Captures:
-    """What an op takes from outside. A function gets copies of the constants, and is passed the rest."""
+    """What an op takes from outside. A function copies the constants, and is passed the rest."""
 
-    def __init__(self, op: ir.Op, others: Iterable[ir.Value] = ()) -> None:
+    def __init__(self, op: ir.Op) -> None:
         inner = (value for region in op.regions for value in region.captured_values())
-        values = dict.fromkeys([*op.operands, *inner, *others])
+        values = dict.fromkeys([*op.operands, *inner])
         self._constants = [value for value in values if _is_constant(value)]
         self.passed = [value for value in values if not _is_constant(value)]
 
@@ -52,7 +52,8 @@ def _sites(op: ir.Op) -> Hashable:
 
 
 def _constant_key(value: ir.Value) -> Hashable:
-    assert (op := value.op) is not None
+    op = value.op
+    assert op is not None
     operands = tuple(map(_constant_key, op.operands))
     return type(op), value.index, value.type, frozenset(op.attrs.items()), operands
 

@@ -1,0 +1,79 @@
+"""`lamina.compile`. The compiler proper is imported only when the cache has no answer."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from lamina import ir
+from lamina.api.cache import cached
+from lamina.api.images import Image, Program
+from lamina.api.progress import progress
+from lamina.backends.targets import machine_of
+from lamina.ir.sources import read_source
+from lamina.lowering.abi import MOST_THREADS
+
+if TYPE_CHECKING:
+    from lamina.api.module import Source
+
+
+def thread_count(threads: int | None) -> int:
+    """None stands for the processors that this thread may run on."""
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
+    return min(int(threads or len(os.sched_getaffinity(0))), MOST_THREADS)
+
+
+class Request(NamedTuple):
+    """What a user chooses about a compilation. Each field is one of `pipeline.Options`."""
+
+    threads: int
+    target: str
+    sanitize: bool
+    as_written: bool = False
+
+    def compile(self, module: ir.Op, schedule: ir.Op | None = None) -> Image:
+        from lamina.api.pipeline import Options
+        from lamina.api.program import build_image
+
+        fields = self._asdict() | {"threads": 1 if self.sanitize else self.threads}
+        machine, optimize = machine_of(self.target), not self.sanitize
+        with progress("lamina: compiling"):
+            return build_image(
+                module, Options(machine, optimize=optimize, schedule=schedule, **fields)
+            )
+
+
+def _text_of(source: "Source") -> ir.Source | None:
+    if isinstance(source, str):
+        return ir.Source(source.removeprefix("\ufeff"))
+    if isinstance(source, os.PathLike):
+        return read_source(Path(source))
+    from lamina.api.module import Module, origin
+
+    return origin(source) if isinstance(source, Module) else None
+
+
+def compile(
+    source: "Source",
+    threads: int | None = None,
+    sanitize: bool = False,
+    cache: bool = True,
+    target: str = "host",
+) -> Program:
+    """Compiles MLIR text, the file at a path, or a module.
+
+    `threads` is the most that a call may use: by default, one for each processor of the affinity
+    mask. With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on
+    disk and reused. `target` is "host", "avx2" or "avx512".
+    """
+    request = Request(thread_count(threads), target, bool(sanitize))
+    machine_of(target)
+    text = _text_of(source)
+
+    def make() -> Image:
+        from lamina.api.module import load
+
+        is_text = isinstance(source, str | os.PathLike)
+        return request.compile(load(text if text and is_text else source))
+
+    return (cached(text, request, make) if cache and text else make()).load()

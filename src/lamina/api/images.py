@@ -1,0 +1,55 @@
+"""A compiled program as it is stored, and as it is called."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.api.function import Code, Entry, Function
+from lamina.backends import binaries
+from lamina.ir.errors import suggestion
+
+
+class Program:
+    """Compiled code. Each public function is an attribute, and an item under its name."""
+
+    def __init__(self, functions: Mapping[str, Function]) -> None:
+        self._functions = functions
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._functions:
+            raise KeyError(missing_function(name, self._functions))
+        return self._functions[name]
+
+    def __getattr__(self, name: str) -> Function:
+        functions: Mapping[str, Function] = vars(self).get("_functions", {})
+        if name not in functions:
+            raise AttributeError(missing_function(name, functions))
+        return functions[name]
+
+    def __dir__(self) -> list[str]:
+        return [*self._functions]
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"@{name}" for name in self._functions)
+        return f"<lamina.Program with {listed or 'no functions'}>"
+
+
+def missing_function(name: str, names: Collection[str]) -> str:
+    listed = f"; it has {', '.join(f'@{each}' for each in names)}" * bool(names)
+    return f"the program has no public function @{name}{suggestion(name, names) or listed}"
+
+
+class Image(NamedTuple):
+    binary: binaries.Binary
+    entries: Sequence[Entry]
+    #: The module's.
+    loc: ir.Location
+    sanitize: bool
+    as_written: bool
+
+    def load(self) -> Program:
+        """Each program that this gives has globals of its own."""
+        locate = binaries.locator(self.loc)
+        library = binaries.load(self.binary, locate)
+        code = Code(library, locate, self.binary.prints, self.sanitize, self.as_written)
+        return Program({entry.name: Function(entry, code) for entry in self.entries})

@@ -1,0 +1,46 @@
+"""Machine code with all that loading it takes. This needs none of the compiler."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lamina import ir
+from lamina.backends import jit
+from lamina.backends.calls import Call, Locate
+from lamina.ir.location import FileLoc, file_position
+
+
+class Binary(NamedTuple):
+    #: The object file.
+    code: bytes
+    exported: Sequence[str]
+    #: The exported functions to call when the program starts, and when it ends.
+    constructors: Sequence[str]
+    destructors: Sequence[str]
+    prints: bool
+    #: The functions of the runtime that it calls, and the object file of each part that these need.
+    imported: Sequence[str]
+    runtime: Mapping[str, bytes]
+
+
+def load(binary: Binary, locate: Locate) -> Any:
+    """The result maps each exported name to its address, and keeps the code loaded."""
+    jit.adopt(binary.runtime)
+    try:
+        library = jit.load(binary.code, binary.exported, jit.runtime_symbols(binary.imported))
+    except RuntimeError as error:
+        raise ir.Error(f"the program cannot be loaded: {error}") from None
+    for name in binary.constructors:
+        Call().run(library[name], 0, locate)
+    return library
+
+
+def locator(loc: ir.Location) -> Locate:
+    """Turns the sites that compiled code reports into locations in the file of a module's `loc`."""
+
+    def locate(line: int, column: int) -> ir.Location:
+        if isinstance(loc, ir.SourceLoc):
+            return ir.SourceLoc(loc.source, loc.source.offset_of(line, column))
+        position = file_position(loc)
+        return FileLoc(position.file if position else "<unknown>", line, column)
+
+    return locate

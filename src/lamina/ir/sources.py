@@ -1,0 +1,18 @@
+"""Reading the text of an input."""
+
+from pathlib import Path
+
+from lamina.ir.errors import Error
+from lamina.ir.location import Source
+
+
+def decode_source(data: bytes, name: str) -> Source:
+    """Bytes that are not UTF-8 are kept, since MLIR's strings and comments may hold any."""
+    return Source(data.decode("utf-8-sig", "surrogateescape"), name)
+
+
+def read_source(path: Path) -> Source:
+    try:
+        return decode_source(path.read_bytes(), str(path))
+    except OSError as error:
+        raise Error(f"cannot read '{path}': {error.strerror}") from None
