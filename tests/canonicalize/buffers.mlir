@@ -124,3 +124,12 @@ func.func @written_buffer_is_not_the_tensor(%t: tensor<4xf32>, %i: index) -> f32
   %x = memref.load %m[%i] : memref<4xf32>
   return %x : f32
 }
+
+// CHECK-LABEL: func.func @copy_with_rank
+// CHECK-NEXT: memref.copy %arg0, %arg1 : memref<4xf32> to memref<?xf32>
+func.func @copy_with_rank(%a: memref<4xf32>, %b: memref<?xf32>) {
+  %x = memref.cast %a : memref<4xf32> to memref<*xf32>
+  %y = memref.cast %b : memref<?xf32> to memref<*xf32>
+  memref.copy %x, %y : memref<*xf32> to memref<*xf32>
+  return
+}

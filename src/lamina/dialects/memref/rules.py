@@ -7,7 +7,7 @@ from lamina.dialects import arith, memref
 from lamina.dialects._rewriting import REACH, each_use, inline_body, replace_used
 from lamina.dialects._shaped import rules as shaped
 from lamina.dialects._shaped.casting import absorb_casts, cast_to, join_casts, replacing, uncast
-from lamina.dialects._shaped.extents import with_constant_sizes
+from lamina.dialects._shaped.extents import shapes_agree, with_constant_sizes
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
 from lamina.spec import (
     Access,
@@ -62,6 +62,19 @@ def erase_unread_buffer(op: memref.AllocLike | memref.Realloc, rw: Rewriter) -> 
 def erase_idle_copy(op: memref.Copy, rw: Rewriter) -> Outcome:
     is_empty = any(isinstance(type, ir.MemRefType) and 0 in type.shape for type in op.operand_types)
     return [] if op.source is op.target or is_empty else None
+
+
+@rule(memref.Copy)
+def copy_with_rank(op: memref.Copy, rw: Rewriter) -> Outcome:
+    """Without ranks, a copy needs the runtime library."""
+    ranked = [
+        cast.source
+        if isinstance(cast := value.op, memref.Cast) and not isinstance(value.type, ir.MemRefType)
+        else value
+        for value in op.operands
+    ]
+    is_new = tuple(ranked) != op.operands
+    return is_new and shapes_agree(ranked[0].type, ranked[1].type) and memref.Copy(*ranked)
 
 
 @rule(memref.Dealloc, memref.Rank)
