@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lamina import ir
-from lamina.spec import Access, Effect, OpDef, RecursiveEffects, Symbol, Terminator
+from lamina.spec import Access, Effect, NoEffects, OpDef, RecursiveEffects, Symbol, Terminator
 
 #: What an op is taken to do when nothing is known of it.
 ANYTHING = Effect(Access.READ | Access.WRITE | Access.ALLOCATE | Access.FREE)
@@ -20,12 +20,14 @@ def _with_nested(op: ir.Op) -> Iterator[ir.Op]:
 
 
 def effects_of(op: ir.Op) -> Iterator[Effect]:
-    for inner in _with_nested(op):
+    for inner in _with_nested(op) if op.regions else (op,):
         effects = inner.effects() if isinstance(inner, OpDef) else None
         yield from (ANYTHING,) if effects is None else effects
 
 
 def has_no_effects(op: ir.Op) -> bool:
+    if isinstance(op, NoEffects) and not op.regions:
+        return True
     return next(effects_of(op), None) is None
 
 

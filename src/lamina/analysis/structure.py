@@ -9,7 +9,7 @@ from lamina.spec import Commutative
 def op_key(op: ir.Op) -> tuple[object, ...]:
     """Equal for ops that compute the same from the same values."""
     operands = tuple(sorted(op.operands, key=id)) if isinstance(op, Commutative) else op.operands
-    regions = tuple([structure(region.blocks) for region in op.regions])
+    regions = tuple([structure(region.blocks) for region in op.regions]) if op.regions else ()
     return type(op), operands, op.result_types, frozenset(op.attrs.items()), regions
 
 

@@ -1,5 +1,6 @@
 """`lamina-opt`: reads MLIR, runs passes on it, and prints it."""
 
+import gc
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -170,4 +171,11 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return exit_status(lambda: _run(sys.argv[1:] if arguments is None else arguments))
+    if arguments is not None:
+        return exit_status(lambda: _run(arguments))
+    # As a process of its own: collecting the IR, now or on exit, would only take time.
+    if not any("split-input-file" in word for word in sys.argv):
+        gc.disable()
+    status = exit_status(lambda: _run(sys.argv[1:]))
+    gc.freeze()
+    return status

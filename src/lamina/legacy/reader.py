@@ -25,6 +25,8 @@ def _position_of(error: ir.Error) -> int:
 class Reader(Parser):
     """Leaves an `OldOp` wherever an op takes more than parsing to upgrade."""
 
+    remembers = False
+
     def __init__(self, source: ir.Source, allow_unregistered: bool, findings: Findings) -> None:
         super().__init__(source, allow_unregistered, custom_parser)
         self._findings = findings

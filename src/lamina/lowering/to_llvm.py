@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Container
-from functools import cache
 
 from lamina import ir
 from lamina.dialects import builtin, cf, memref
@@ -55,7 +54,7 @@ def lower(root: ir.Op, *overrides: RuleSet, spared: Container[ir.Op] = ()) -> No
     """Converts all ops but the `spared`. The rules of `overrides` go before the usual ones."""
     rules = RuleSet(*overrides, *(module.RULES for module in _MODULES))
 
-    rules_for = cache(rules.for_class)
+    rules_for = rules.snapshot()
 
     def is_illegal(op: ir.Op) -> bool:
         return bool(rules_for(type(op))) and op not in spared

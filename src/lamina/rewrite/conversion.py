@@ -5,7 +5,6 @@ user. Those that cancel are removed at the end.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 
 from lamina import ir
 from lamina.ir.graph import ErasedOp
@@ -120,7 +119,7 @@ class _Driver:
         is_illegal: Callable[[ir.Op], bool] | None,
         journal: ir.journal.Journal,
     ) -> None:
-        self._rules_for = cache(rules.for_class)
+        self._rules_for = rules.snapshot()
         self._types = types
         self._is_illegal = is_illegal or (lambda op: bool(self._rules_for(type(op))))
         self._journal = journal

@@ -69,15 +69,16 @@ class RuleSet:
             rule for other in self._included for rule in other.for_class(cls)
         ]
 
+    def snapshot(self) -> Callable[[type[ir.Op]], Sequence[Rule]]:
+        """A quicker `for_class` for one run of a driver. It misses rules that are added later."""
+        return cache(self.for_class)
+
 
 class Candidates:
-    """The rules that could apply to an op, going by its class and those that define its operands.
-
-    It serves one run of a driver, since it does not see rules that are added later.
-    """
+    """The rules that could apply to an op, by its class and by those that define its operands."""
 
     def __init__(self, rules: RuleSet) -> None:
-        self._for_class = cache(rules.for_class)
+        self._for_class = rules.snapshot()
         self._known: dict[tuple[type, ...], list[Rule]] = {}
 
     def for_op(self, op: ir.Op) -> list[Rule]:

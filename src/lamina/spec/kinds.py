@@ -1,6 +1,7 @@
 """What a declared attribute may hold, and the plain Python value that it is read and given as."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from lamina import ir
@@ -107,7 +108,7 @@ def array_of(element: Kind[T]) -> Kind[tuple[T, ...]]:
         f"an array in which each element is {element.description}",
         ir.ArrayAttr,
         lambda attribute: all(map(element.accepts, attribute.elements)),
-        lambda attribute: tuple(map(element.decode, attribute.elements)),
+        lru_cache(256)(lambda attribute: tuple(map(element.decode, attribute.elements))),
         encode,
     )
 

@@ -234,7 +234,7 @@ class OpDef(ir.Op):
 
     def result_names(self) -> Sequence[str | None]:
         """Names for the results in custom form. None, or too few, leaves them numbered."""
-        return [field.hint for field in self.schema.results]
+        return self.schema.result_hints
 
     def argument_names(self, region: ir.Region) -> Sequence[str | None]:
         """As `result_names`, for the arguments of a region's entry block."""

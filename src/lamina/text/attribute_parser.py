@@ -14,6 +14,7 @@ AttrT = TypeVar("AttrT", bound=ir.Attribute)
 _WORDS: dict[str, ir.Attribute] = {"true": ir.TRUE, "false": ir.FALSE, "unit": ir.UNIT}
 _BRACKETED = ("affine_map", "affine_set", "array", "dense", "dense_resource", "strided")
 _OTHER_KEYWORDS = ("sparse", "distinct", "loc")
+_FLAT_BRACES = re.compile(r"\{[^{}]{0,1000}+\}")
 _NESTED_REFERENCE = re.compile(r":\s*:\s*@")
 
 
@@ -44,6 +45,8 @@ class AttributeParser(ElementsParser):
 
     def attribute(self, implied: ir.Type | None = None) -> ir.Attribute:
         """Any attribute. With `implied`, a number or elements are written without their type."""
+        if self.token == "{":
+            return self.remembered(_FLAT_BRACES, lambda: self.nested(self._dict_attr))
         if self.at_number:
             literal = self.literal()
             default = ir.F64 if "." in literal.text else ir.I64
@@ -92,6 +95,9 @@ class AttributeParser(ElementsParser):
         self.delimited("{", entry)
         return entries
 
+    def _dict_attr(self) -> ir.Attribute:
+        return ir.DictAttr.of(self.dictionary())
+
     def attr_dict(self, keyword: str | None = None) -> dict[str, ir.Attribute]:
         """A dictionary if one is there, or if `keyword` is there to announce one."""
         present = self.accept(keyword) if keyword else self.token == "{"
@@ -115,8 +121,6 @@ class AttributeParser(ElementsParser):
             )
         if token == "[":
             return ir.ArrayAttr(tuple(self.delimited("[", self.attribute)))
-        if token == "{":
-            return ir.DictAttr.of(self.dictionary())
         if token[:1] == "@":
             path = [self.symbol_name()]
             while self.token == ":" and _NESTED_REFERENCE.match(self.text, self.offset):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lamina import ir
 from lamina.text.limits import MAX_NUMBER_LENGTH, MAX_TERM_DEPTH
@@ -25,10 +25,14 @@ _CLOSERS = {"(": ")", "[": "]", "<": ">", "{": "}"}
 
 
 class Lexer:
+    #: Whether text that recurs may be skipped. Not if reading it has side effects.
+    remembers = True
+
     def __init__(self, source: ir.Source) -> None:
         self.source = source
         self.text = source.text
         self._term_depth = 0
+        self._remembered: dict[tuple[re.Pattern[str], str], Any] = {}
         self.seek(0)
 
     def seek(self, offset: int) -> None:
@@ -166,6 +170,23 @@ class Lexer:
         elements = [] if self.token == _CLOSERS[opener] else self.separated(element)
         self.expect(_CLOSERS[opener])
         return elements
+
+    def remembered(self, extent: re.Pattern[str], parse: Callable[[], T]) -> T:
+        """`parse()`, or what it gave before for the text that `extent` matches here.
+
+        That text must settle where parsing ends, and mean the same throughout a file.
+        """
+        match = extent.match(self.text, self._match.start(1))
+        if match is None or self._term_depth or not self.remembers:
+            return parse()
+        parsed: T | None = self._remembered.get(key := (extent, match[0]))
+        if parsed is not None:
+            self.seek(match.end())
+            return parsed
+        parsed = parse()
+        if self._match.start() == match.end():
+            self._remembered[key] = parsed
+        return parsed
 
     def nested(self, parse: Callable[[], T]) -> T:
         """Runs a step of recursive descent, refusing input that nests too deep."""

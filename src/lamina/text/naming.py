@@ -8,11 +8,16 @@ from lamina.spec import OpDef
 _NOT_IN_NAMES = re.compile(r"[^\w$.-]", re.ASCII)
 
 
+class _ValueNames(dict[ir.Value, str]):
+    def __missing__(self, value: ir.Value) -> str:
+        return "<<UNKNOWN SSA VALUE>>"
+
+
 class Names:
     """In custom form, sibling regions reuse numbers. In generic form, each is unique."""
 
     def __init__(self, root: ir.Op, generic: bool) -> None:
-        self.values: dict[ir.Value, str] = {}
+        self.values = _ValueNames()
         self.blocks: dict[ir.Block, int] = {}
         #: For an op with several results, the text before its `=`.
         self.result_groups: dict[ir.Op, str] = {}
@@ -84,7 +89,8 @@ class Names:
         if not hint:
             self._next_value += 1
             return f"%{self._next_value - 1}"
-        stem = name = "_" * hint[0].isdigit() + _NOT_IN_NAMES.sub("_", hint)
+        is_clean = hint.isidentifier() and hint.isascii()
+        stem = name = hint if is_clean else "_" * hint[0].isdigit() + _NOT_IN_NAMES.sub("_", hint)
         while name in self._taken:
             name = f"{stem}_{self._next_suffix}"
             self._next_suffix += 1

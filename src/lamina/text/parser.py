@@ -1,6 +1,7 @@
 """Ops, blocks and regions. An op's custom syntax reads its parts through `Parser`."""
 
 import builtins
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -10,11 +11,15 @@ from lamina.spec import Flag, Index, OpDef, Terminator, UnregisteredOp, registry
 from lamina.spec.schema import SEGMENTS
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.limits import MAX_REGION_DEPTH
+from lamina.text.repeats import RepeatedLines
 from lamina.text.scopes import Ref, Scopes
 from lamina.text.type_parser import unknown_dialect_message
 
 T = TypeVar("T")
 _OLD_SEGMENTS = "operand_segment_sizes"
+_TYPES_IN_PARENTHESES = re.compile(r"[^()%\n]{1,1000}+(?=\))")
+#: Block arguments of plain types, as in `(%a: f32, %b: index)`.
+_PLAIN_ARGUMENTS = re.compile(r"\((?:%\w++: \w++(?:, |(?=\))))++\)", re.ASCII)
 ParseOp = Callable[["Parser"], ir.Op]
 
 
@@ -36,6 +41,7 @@ class Parser(AttributeParser):
         super().__init__(source, allow_unregistered)
         self._custom_parser = custom_parser
         self.scopes = Scopes(self)
+        self._lines = RepeatedLines(self, self.scopes, self.op)
         self._op_class: builtins.type[ir.Op] | None = None
         self._default_dialect = "builtin"
         self._known_ops: dict[tuple[str, str], tuple[builtins.type[ir.Op], ParseOp]] = {}
@@ -51,7 +57,7 @@ class Parser(AttributeParser):
     def operand(self) -> Ref:
         if self.token[:1] != "%" or self.token == "%":
             raise self.expected("a value")
-        offset, name = self.offset, self.advance()
+        offset, name = self._match.start(1), self.advance()
         if self.token[:1] == "#" and self.token[1:20].isdigit():
             return Ref(name, int(self.advance()[1:20]), offset)
         return Ref(name, 0, offset)
@@ -83,8 +89,10 @@ class Parser(AttributeParser):
     def typed_values(self) -> list[ir.Value]:
         """`%a, %b : i32, f32`, or nothing."""
         refs = self.operands()
-        self.expect(*":" * bool(refs))
-        return self.resolve_all(refs, self.types() if refs else [])
+        if not refs:
+            return []
+        self.expect(":")
+        return self.resolve_all(refs, self.remembered(_TYPES_IN_PARENTHESES, self.types))
 
     def mixed_indices(self, opener: str = "[") -> list[Index]:
         """`[%a, 4]`."""
@@ -163,7 +171,7 @@ class Parser(AttributeParser):
             self._block_body(ir.Block(), region, arguments)
         while self.token[:1] == "^":
             block = self.scopes.define_block(self.token, self._offset_and_advance())
-            labelled = self.delimited("(", self.argument) if self.token == "(" else []
+            labelled = self._label_arguments() if self.token == "(" else []
             self.expect(":")
             self._block_body(block, region, labelled)
         self.expect("}")
@@ -172,6 +180,17 @@ class Parser(AttributeParser):
         if terminator:
             self._ensure_terminator(region, terminator)
         return region
+
+    def _label_arguments(self) -> list[Argument]:
+        start = self.offset
+
+        def parse() -> tuple[int, list[Argument]]:
+            return start, self.delimited("(", self.argument)
+
+        first_start, arguments = self.remembered(_PLAIN_ARGUMENTS, parse)
+        if not (shift := start - first_start):
+            return arguments
+        return [Argument(Ref(ref.name, 0, ref.offset + shift), type) for ref, type, _ in arguments]
 
     def _ensure_terminator(self, region: ir.Region, name: str) -> None:
         if region.last is None:
@@ -193,7 +212,10 @@ class Parser(AttributeParser):
                 self.written_locs.append((loc, written))
             self.scopes.define(ref.name, ref.offset, (value,))
         while self.token[:1] not in ("}", "^"):
-            self.op(block)
+            if self.remembers:
+                self._lines.read(block, self._default_dialect)
+            else:
+                self.op(block)
 
     def op(self, block: ir.Block) -> None:
         """Reads an op, with the names of its results, onto the end of a block."""

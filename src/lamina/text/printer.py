@@ -14,6 +14,8 @@ from lamina.text.aliases import FileShow
 from lamina.text.dialect_terms import DialectAttr
 from lamina.text.naming import Names
 
+#: The two surrogates, which no decoded file has, stand for the braces of a field.
+_TO_TEMPLATE = {ord("{"): "{{", ord("}"): "}}", 0xD800: "{", 0xD801: "}"}
 PrintOp = Callable[[Any, "Printer"], None]
 
 
@@ -46,12 +48,14 @@ class Printer:
         self.show = FileShow(style.inline, style.most_elements)
         self.indent = ""
         self._default_dialect = "builtin"
+        #: The lines of ops without regions, with a field for each value.
+        self._templates: dict[object, str | None] = {}
 
     def value(self, value: ir.Value) -> str:
-        return self._names.values.get(value, "<<UNKNOWN SSA VALUE>>")
+        return self._names.values[value]
 
     def values(self, values: Iterable[ir.Value]) -> str:
-        return ", ".join(map(self.value, values))
+        return ", ".join(map(self._names.values.__getitem__, values))
 
     def types(self, items: Iterable[ir.Value | ir.Type]) -> str:
         """Types, or the types of values, with commas between."""
@@ -171,6 +175,31 @@ class Printer:
 
     def op(self, op: ir.Op) -> None:
         """Writes an op on a line of its own."""
+        if op.regions or op.successors or len(op.results) > 1 or self._style.locations:
+            self._spell_op(op)
+            return
+        key = op.blueprint(), self.indent, self._default_dialect
+        values, names = op.results + op.operands, self._names.values
+        template = self._templates.get(key)
+        if template is None and key in self._templates and len(set(values)) == len(values):
+            template = self._templates[key] = self._template_of(op, values)
+        if template is None:
+            self._templates[key] = None  # Many ops are the only one of their kind.
+            self._spell_op(op)
+        else:
+            self.write(template.format(*map(names.__getitem__, values)))
+
+    def _template_of(self, op: ir.Op, values: Sequence[ir.Value]) -> str:
+        names, start = self._names.values, len(self.pieces)
+        real = {value: names[value] for value in values}
+        names.update({value: f"\ud800{index}\ud801" for index, value in enumerate(values)})
+        self._spell_op(op)
+        names.update(real)
+        text = "".join(self.pieces[start:])
+        del self.pieces[start:]
+        return text.translate(_TO_TEMPLATE)
+
+    def _spell_op(self, op: ir.Op) -> None:
         head = self.indent
         if op.results:
             head += f"{self._names.result_groups.get(op) or self.value(op.results[0])} = "

@@ -31,7 +31,8 @@ class Scopes:
 
     def __init__(self, lexer: Lexer) -> None:
         self._lexer = lexer
-        self._values: dict[str, tuple[Sequence[ir.Value], int]] = {}
+        #: What each name in scope stands for, and where it was defined.
+        self.values: dict[str, tuple[Sequence[ir.Value], int]] = {}
         #: Stand-ins for values that are used before they are defined.
         self._awaited: dict[str, dict[int, tuple[ir.Value, int]]] = {}
         self._regions = [_RegionScope()]
@@ -50,7 +51,7 @@ class Scopes:
         for name, offset in scope.awaited_blocks.items():
             raise self._lexer.error(f"the block '{name}' is not defined in this region", offset)
         for name in scope.value_names:
-            del self._values[name]
+            del self.values[name]
 
     def finish(self) -> None:
         self.leave_region()
@@ -60,7 +61,7 @@ class Scopes:
 
     def resolve(self, ref: Ref, type: ir.Type) -> ir.Value:
         name, number, offset = ref
-        if defined := self._values.get(name):
+        if defined := self.values.get(name):
             values, origin = defined
             if number >= len(values):
                 raise self._lexer.error(f"'{name}' has no result {number}", offset)
@@ -76,10 +77,10 @@ class Scopes:
         return value
 
     def define(self, name: str, offset: int, values: Sequence[ir.Value]) -> None:
-        if name in self._values:
+        if name in self.values:
             error = self._lexer.error(f"the value '{name}' is defined twice", offset)
-            raise error.note("the first definition is here", self._lexer.loc(self._values[name][1]))
-        self._values[name] = values, offset
+            raise error.note("the first definition is here", self._lexer.loc(self.values[name][1]))
+        self.values[name] = values, offset
         self._regions[-1].value_names.append(name)
         if name not in self._awaited:
             return

@@ -1,6 +1,6 @@
 """What the ops on numbers share, in arith and in the dialects that build on it."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from lamina import ir
@@ -10,6 +10,7 @@ from lamina.spec import (
     FLOAT_LIKE,
     INTEGER_LIKE,
     Commutative,
+    ConstantLike,
     Derived,
     Folded,
     OpDef,
@@ -60,9 +61,13 @@ class Arithmetic(Scalar):
         return None
 
     def fold(self) -> Folded:
-        if any(map(is_poison, self.operands)):
-            return [POISON] * len(self.results)
-        return self.simplify() or super().fold()
+        has_constant = False
+        for operand in self.operands:
+            if isinstance(operand.owner, ConstantLike):
+                if is_poison(operand):
+                    return [POISON] * len(self.results)
+                has_constant = True
+        return self.simplify() or (super().fold() if has_constant else None)
 
 
 class WithFastMath(OpDef):
@@ -87,23 +92,24 @@ class Binary(Arithmetic):
         """The number for which `x op number` is that number, in a scalar type."""
         return None
 
-    def orders(self) -> Iterator[tuple[ir.Value, ...]]:
+    def orders(self) -> Sequence[tuple[ir.Value, ...]]:
         """The operands, and if the op commutes, the same swapped."""
-        yield self.operands
-        if isinstance(self, Commutative):
-            yield self.operands[::-1]
+        operands = self.operands
+        return (operands, operands[::-1]) if isinstance(self, Commutative) else (operands,)
 
     def simplify_pair(self, left: ir.Value, right: ir.Value) -> Folded:
         """Further identities. This is tried with each of `orders`."""
         return None
 
     def simplify(self) -> Folded:
-        type = self.element_type
         for left, right in self.orders():
-            if holds(right, self.identity(type)) or (left is right and self.is_idempotent):
+            if left is right and self.is_idempotent:
                 return left
-            if holds(right, self.absorber(type)):
-                return right
+            if isinstance(right.owner, ConstantLike):
+                if holds(right, self.identity(self.element_type)):
+                    return left
+                if holds(right, self.absorber(self.element_type)):
+                    return right
             if simpler := self.simplify_pair(left, right):
                 return simpler
         return None

@@ -23,9 +23,12 @@ from lamina.spec import (
     Terminator,
     kinds,
 )
+from lamina.spec.op import once_per_blueprint
 
 #: Inserts a body's ops, given one element of each operand, and gives what the body yields.
 BodyFn = Callable[[ir.Builder, Sequence[ir.Value]], Sequence[ir.Value]]
+#: Operand types, maps and numbers of loops that are known to fit together.
+_VALID_LAYOUTS: set[object] = set()
 
 
 def shape_of(value: ir.Value) -> tuple[int, ...]:
@@ -148,14 +151,18 @@ class Structured(DestinationStyle, KnowsShape, RecursiveEffects):
     def is_speculatable(self) -> bool:
         return self.is_on_tensors
 
+    @once_per_blueprint
     def verify(self) -> None:
         ranked = not any(isinstance(type, ir.UnrankedType) for type in self.operand_types)
         self.require(ranked, "cannot have unranked operands")
 
     def verify_regions(self) -> None:
-        self.require(self.is_on_tensors or self.is_on_buffers, "cannot mix tensors and memrefs")
-        self._verify_maps()
-        self._verify_shapes()
+        layout = self.operand_types, self.indexing_maps, len(self.iterator_types)
+        if layout not in _VALID_LAYOUTS:
+            self.require(self.is_on_tensors or self.is_on_buffers, "cannot mix tensors and memrefs")
+            self._verify_maps()
+            self._verify_shapes()
+            _VALID_LAYOUTS.add(layout)
         self.verify_arguments()
         self.require(isinstance(self.body.entry.last, Yield), "needs to end with linalg.yield")
 

@@ -23,7 +23,7 @@ def _visit_regions(op: ir.Op, available: _Available) -> None:
     if isinstance(op, (Isolated, UnregisteredOp)):
         available = {}
     for region in op.regions:
-        tree = dominator_tree(region)
+        tree = {region.entry: []} if region.has_one_block else dominator_tree(region)
         pending: list[ir.Block | int] = [region.entry] if tree else []
         while pending:
             item = pending.pop()
@@ -44,9 +44,15 @@ def _visit_block(block: ir.Block, available: _Available) -> None:
         if is_dead(op):
             ir.edit.erase(op)
             continue
-        if any(effect.access & (Access.WRITE | Access.FREE) for effect in effects_of(op)):
-            reads.clear()
-        elif op.results and only_reads(op) and not isinstance(op, (Terminator, Symbol)):
-            first = (available if has_no_effects(op) else reads).setdefault(op_key(op), op)
+        if has_no_effects(op):
+            earlier = available
+        elif only_reads(op):
+            earlier = reads
+        else:
+            if any(effect.access & (Access.WRITE | Access.FREE) for effect in effects_of(op)):
+                reads.clear()
+            continue
+        if op.results and not isinstance(op, (Terminator, Symbol)):
+            first = earlier.setdefault(op_key(op), op)
             if first is not op:
                 replace(op, first)
