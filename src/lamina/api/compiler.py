@@ -35,12 +35,10 @@ class Request(NamedTuple):
         from lamina.api.pipeline import Options
         from lamina.api.program import build_image
 
-        fields = self._asdict() | {"threads": 1 if self.sanitize else self.threads}
-        machine, optimize = machine_of(self.target), not self.sanitize
+        options = Options(machine_of(self.target), optimize=not self.sanitize, **self._asdict())
+        threads = 1 if self.sanitize else self.threads
         with progress("lamina: compiling"):
-            return build_image(
-                module, Options(machine, optimize=optimize, schedule=schedule, **fields)
-            )
+            return build_image(module, options._replace(schedule=schedule, threads=threads))
 
 
 def _text_of(source: "Source") -> ir.Source | None:

@@ -3,7 +3,7 @@
 import ctypes
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from lamina import ir
 from lamina.api.arguments import Array, checked_arguments
 from lamina.api.buffers import descriptor_of, in_layout, layout_for, read_descriptor
+from lamina.api.dense import DenseArguments, Frame
 from lamina.backends import calls
 from lamina.backends.jit import process
 from lamina.interpreter import dtype_of
@@ -78,7 +79,13 @@ class Function:
         check_passable(self._entry.name, self._entry.signature, self._entry.loc)
         return self._entry.offsets
 
+    @cached_property
+    def _address(self) -> int:
+        return int(self._code.library[entry_symbol(self._entry.name)])
+
     def __call__(self, *arguments: object) -> Any:
+        if self._dense and (laid_out := self._dense.frame_for(arguments)):
+            return self._call_in_place(*laid_out)
         entry, offsets, call = self._entry, self._offsets, calls.Call()
         given = checked_arguments(entry.name, entry.signature.inputs, arguments)
         outputs = {index: _blank(entry.signature.results[index]) for index in entry.outputs}
@@ -93,18 +100,38 @@ class Function:
                 if passed is not array and ir.is_memref(entry.signature.inputs[index]):
                     copies.append((array, passed))
             self._run(call, ctypes.addressof(frame))
-            slots = [ctypes.addressof(frame) + at for at in offsets[len(entry.lowered.inputs) : -1]]
-            returned = iter(self._results(call, slots))
+            results = self._results(call, ctypes.addressof(frame), outputs)
         finally:
             if self._code.sanitize:
                 call.finish()
         for array, passed in copies:
             array[...] = passed
-        results = [
-            outputs[i] if i in outputs else next(returned)
-            for i in range(len(entry.signature.results))
-        ]
-        return tuple(results) if len(results) > 1 else results[0] if results else None
+        return results
+
+    @cached_property
+    def _dense(self) -> DenseArguments | None:
+        entry = self._entry
+        types = (*entry.signature.inputs, *(entry.signature.results[i] for i in entry.outputs))
+        tensors = [type for type in types if isinstance(type, ir.TensorType)]
+        is_plain = len(tensors) == len(types) and all(
+            getattr(t, "layout", ir.UNIT) is None for t in entry.lowered.inputs
+        )
+        if self._code.sanitize or not is_plain:
+            return None
+        return DenseArguments(tensors, len(entry.signature.inputs), self._offsets[-1])
+
+    def _call_in_place(self, frame: Frame, outputs: Sequence[Array]) -> Any:
+        call, address = calls.Call(), frame.buffer_info()[0]
+        self._run(call, address)
+        return self._results(call, address, dict(zip(self._entry.outputs, outputs, strict=True)))
+
+    def _results(self, call: calls.Call, frame: int, outputs: Mapping[int, Array]) -> Any:
+        entry = self._entry
+        slots = [frame + at for at in self._offsets[len(entry.lowered.inputs) : -1]]
+        returned = iter(self._returned(call, slots))
+        count = len(entry.signature.results)
+        results = [outputs[i] if i in outputs else next(returned) for i in range(count)]
+        return tuple(results) if count > 1 else results[0] if results else None
 
     def _packed(
         self, type: ir.Type, array: Array, call: calls.Call, held: list[object]
@@ -128,12 +155,12 @@ class Function:
         if code.prints:
             sys.stdout.flush()
         try:
-            call.run(code.library[entry_symbol(self._entry.name)], frame, code.locate)
+            call.run(self._address, frame, code.locate)
         finally:
             if code.prints:
                 process().fflush(None)
 
-    def _results(self, call: calls.Call, slots: Sequence[int]) -> list[Any]:
+    def _returned(self, call: calls.Call, slots: Sequence[int]) -> list[Any]:
         code, results, allocations = self._code, list[Any](), set[int]()
         for type, slot in zip(self._entry.lowered.results, slots, strict=True):
             if not ir.is_memref(type):

@@ -31,10 +31,7 @@ def assemble(
     exported, external = [*exported, *start, *stop], _external_names(module)
     attributes = function_attributes(machine_of(target))
     text = translate(
-        module,
-        exported=exported,
-        attributes=function_attributes(machine_of(target)),
-        access_tag=_DATA_TAG * sanitize,
+        module, exported=exported, attributes=attributes, access_tag=_DATA_TAG * sanitize
     )
     if "@llvm.matrix." in text:
         set_matrix_layout(matrix_layout)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from lamina import ir
@@ -13,17 +12,20 @@ _DTYPES: dict[str, Any] = {
     **{f"{sign}i{bits}": f"int{bits}" for sign in ("", "s") for bits in (8, 16, 32, 64)},
     **{f"ui{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    "bf16": ml_dtypes.bfloat16,
-    "f8E3M4": ml_dtypes.float8_e3m4,
-    "f8E4M3": ml_dtypes.float8_e4m3,
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "f8E4M3B11FNUZ": ml_dtypes.float8_e4m3b11fnuz,
-    "f8E5M2": ml_dtypes.float8_e5m2,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
     "complex<f32>": np.complex64,
     "complex<f64>": np.complex128,
+}
+#: Those of ml_dtypes, which takes longer to import than NumPy does.
+_SMALL_FLOATS = {
+    "bf16": "bfloat16",
+    "f8E3M4": "float8_e3m4",
+    "f8E4M3": "float8_e4m3",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
+    "f8E5M2": "float8_e5m2",
+    "f8E5M2FNUZ": "float8_e5m2fnuz",
+    "f8E8M0FNU": "float8_e8m0fnu",
 }
 
 
@@ -31,6 +33,11 @@ def dtype_of(type: ir.Type) -> np.dtype[Any]:
     """Of a number's type, or of the elements of a tensor, a memref or a vector."""
     while isinstance(type, ir.ShapedType):
         type = type.element_type
+    if str(type) in _SMALL_FLOATS:
+        import ml_dtypes
+
+        small: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _SMALL_FLOATS[str(type)]))
+        return small
     if str(type) not in _DTYPES:
         raise ir.Error(f"NumPy has no type for '{type}'")
     dtype: np.dtype[Any] = np.dtype(_DTYPES[str(type)])

@@ -4,7 +4,7 @@ The function takes a frame and the number of its part. The frame holds the numbe
 place for the results of each, and what the loop captures.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from lamina import ir
 from lamina.dialects import arith, func, llvm, scf
@@ -13,7 +13,6 @@ from lamina.lowering.llvm_symbols import call_external
 from lamina.lowering.llvm_types import LLVMTypes
 from lamina.lowering.threads.stretches import Trips
 from lamina.lowering.threads.work import Survey
-from lamina.rewrite import replace
 from lamina.rewrite.casts import cast
 from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, constant, constant_int, folded
 from lamina.transforms.loops.building import Values, loop_nest
@@ -73,23 +72,29 @@ def _run_part(b: ir.Builder, loop: Loop, rank: int, part: ir.Value, parts: ir.Va
         b(arith.AddI(b(arith.MulI(number, length)), b(arith.MinUI(number, rest))))
         for number in (part, b(arith.AddI(part, constant(b, 1))))
     )
+    body = loop.body.entry
 
-    def trip(b: ir.Builder, outer: Values, totals: Values) -> Values:
+    def move_trip(b: ir.Builder, outer: Values, _: Values) -> Values:
         def visit(b: ir.Builder, inner: Values, _: Values) -> Values:
-            return b.clone_body(loop.body.entry, [*outer, *inner])
+            ir.edit.erase(body.terminator)
+            ir.inline_block(body, b.block, b.anchor, [*outer, *inner])
+            return ()
 
-        return _combined(b, loop, totals, loop_nest(b, loop.bounds[rank:], visit))
+        return loop_nest(b, loop.bounds[rank:], visit)
+
+    def reduce_trip(b: ir.Builder, indices: Values, totals: Values) -> Values:
+        return _combined(b, loop, totals, b.clone_body(body, indices))
 
     if not loop.results:
-        return trips.run(b, first, end, trip)
-    seeds = b.clone_body(loop.body.entry, trips.indices(b, first))
-    return trips.run(b, b(arith.AddI(first, constant(b, 1))), end, trip, seeds)
+        return trips.run(b, first, end, move_trip)
+    seeds = b.clone_body(body, trips.indices(b, first))
+    return trips.run(b, b(arith.AddI(first, constant(b, 1))), end, reduce_trip, seeds)
 
 
 class _Sharing:
     def __init__(self, root: ir.Op, threads: int) -> None:
         self._threads, self._survey, self._symbols = threads, Survey(root), SymbolResolver()
-        self._functions: dict[Hashable, func.Func] = {}
+        self._functions: dict[object, func.Func] = {}
 
     def _parts(self, b: ir.Builder, loop: Loop, trips: ir.Value) -> ir.Value:
         if (known := constant_int(trips)) is not None and known < 2:
@@ -108,20 +113,15 @@ class _Sharing:
                 raise ir.Refusal("it does too little")
         return folded(b, arith.MinSI(trips, most))
 
-    def _function(self, loop: Loop, module: SymbolTable, captures: Captures) -> func.Func:
-        name = self._symbols.fresh_name(module, "parallel_part")
-        function = func.Func.build(name, [llvm.PTR, ir.INDEX], [], "private")
-        function.loc = loop.loc
-        b = ir.Builder.at_end(self._symbols.define(module, function).body.entry, loop.loc)
-        frame, part = function.arguments
+    def _fill(self, function: func.Func, loop: Loop, captures: Captures) -> None:
+        """Uses the loop up."""
+        b, (frame, part) = ir.Builder.at_end(function.body.entry, loop.loc), function.arguments
         types = [ir.INDEX, llvm.PTR, *(value.type for value in captures.passed)]
         parts, results, *passed = _loaded(b, frame, types)
-        copy = b.clone(loop, captures.bind(b, passed))
-        if totals := _run_part(b, copy, _divided_rank(loop, self._threads), part, parts):
+        captures.move(b, passed)
+        if totals := _run_part(b, loop, _divided_rank(loop, self._threads), part, parts):
             b.insert(llvm.Store(_packed(b, totals), _results_of(b, loop, results, part)))
         b.insert(func.Return())
-        ir.edit.erase(copy)
-        return function
 
     def share(self, loop: Loop) -> None:
         caller, module = loop.enclosing(FunctionLike), loop.enclosing(SymbolTable)
@@ -144,8 +144,11 @@ class _Sharing:
         fields = _packed(b, [parts, results, *captures.passed])
         entry = ir.Builder.at_start(caller.regions[0].entry, loop.loc)
         b.insert(llvm.Store(fields, frame := values.stack_slot(entry, fields.type)))
-        if (key := (module, nest_key(loop))) not in self._functions:
-            self._functions[key] = self._function(loop, module, captures)
+        if is_new := (key := (module, nest_key(loop))) not in self._functions:
+            name = self._symbols.fresh_name(module, "parallel_part")
+            function = func.Func.build(name, [llvm.PTR, ir.INDEX], [], "private")
+            function.loc = loop.loc
+            self._functions[key] = self._symbols.define(module, function)
         function = self._functions[key]
         (address,) = cast(b, [b(func.Constant(function.sym_name, function.signature))], [llvm.PTR])
         arguments = [address, frame, *cast(b, [parts], [ir.I64])]
@@ -155,14 +158,21 @@ class _Sharing:
             address = _results_of(b, loop, results, part[0])
             return _combined(b, loop, totals, _loaded(b, address, loop.result_types))
 
-        seeds = loop.seeds if isinstance(loop, scf.Parallel) else ()
-        replace(loop, loop_nest(b, [(0, parts, 1)], gather, seeds) if seeds else [])
+        if isinstance(loop, scf.Parallel) and loop.results:
+            totals = loop_nest(b, [(0, parts, 1)], gather, loop.seeds)
+            for result, total in zip(loop.results, totals, strict=True):
+                ir.replace_uses(result, total)
+        if is_new:
+            self._fill(function, loop, captures)
+        ir.edit.erase(loop)
 
 
 def share_loops(root: ir.Op, loops: Sequence[Loop], threads: int) -> None:
     """Outer loops come first. Those inside one that is shared stay sequential."""
-    sharing = _Sharing(root, threads)
+    sharing, taken = _Sharing(root, threads), set[ir.Op]()
     for loop in loops:
-        if not loop.is_erased:
+        if loop not in taken:
             with ir.Attempt():
+                inner = loop.walk()
                 sharing.share(loop)
+                taken.update(inner)

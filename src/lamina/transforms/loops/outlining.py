@@ -1,12 +1,12 @@
 """Moving loops into functions of their own, so that those that are the same are compiled once."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
 from lamina.analysis.structure import structure
 from lamina.dialects import cf, func, linalg
-from lamina.rewrite import define_pass, replace
+from lamina.rewrite import define_pass
 from lamina.spec import ConstantLike, FunctionLike, LoopLike, SymbolResolver, SymbolTable
 
 #: A nest of fewer ops than this compiles about as fast as a call. A loop counts for several.
@@ -32,36 +32,40 @@ class Captures:
     def __init__(self, op: ir.Op) -> None:
         inner = (value for region in op.regions for value in region.captured_values())
         values = dict.fromkeys([*op.operands, *inner])
+        self._op = op
         self._constants = [value for value in values if _is_constant(value)]
         self.passed = [value for value in values if not _is_constant(value)]
 
-    def bind(self, b: ir.Builder, arguments: Sequence[ir.Value]) -> ir.ValueMap:
-        """What stands for each value in a function that has these for the passed ones."""
+    def move(self, b: ir.Builder, arguments: Sequence[ir.Value]) -> None:
+        """Moves the op to `b`, in a function that has these values for the passed ones."""
         mapping = dict(zip(self.passed, arguments, strict=True))
         for constant in self._constants:
             assert constant.op is not None
             for value in (*constant.op.operands, constant):
                 if value not in mapping and value.op is not None:
                     b.clone(value.op, mapping)
-        return mapping
+        ir.edit.move(self._op, b.block, b.anchor)
+        for op in self._op.walk():
+            if not mapping.keys().isdisjoint(op.operands):
+                ir.edit.set_operands(op, [mapping.get(value, value) for value in op.operands])
 
 
-def _sites(op: ir.Op) -> Hashable:
+def _sites(op: ir.Op) -> object:
     """A failed assertion must name its own line."""
     return tuple([str(assertion.loc) for assertion in op.collect(cf.Assert)])
 
 
-def _constant_key(value: ir.Value) -> Hashable:
+def _constant_key(value: ir.Value) -> object:
     op = value.op
     assert op is not None
     operands = tuple(map(_constant_key, op.operands))
     return type(op), value.index, value.type, frozenset(op.attrs.items()), operands
 
 
-def nest_key(op: ir.Op) -> Hashable:
+def nest_key(op: ir.Op) -> object:
     """Equal for ops that do the same to whatever values are passed to them."""
     steps, outside = structure(block for region in op.regions for block in region.blocks)
-    numbers: dict[ir.Value, Hashable] = {}
+    numbers: dict[ir.Value, object] = {}
     for value in (used := (*op.operands, *outside)):
         if value not in numbers:
             is_constant = _is_constant(value)
@@ -97,16 +101,22 @@ def _is_kernel(nest: ir.Op) -> bool:
 
 def _outline(nests: Sequence[ir.Op], module: SymbolTable, symbols: SymbolResolver) -> None:
     model, name = nests[0], symbols.fresh_name(module, "kernel")
+    # A result of one nest may be an argument of the next, so each is looked at only in its turn.
+    for nest in nests:
+        call = func.Call(name, Captures(nest).passed, nest.result_types)
+        ir.Builder.before(nest).insert(call)
+        for old, new in zip(nest.results, call.results, strict=True):
+            ir.replace_uses(old, new)
+        if nest is not model:
+            ir.edit.erase(nest)
     captures = Captures(model)
     inputs = [value.type for value in captures.passed]
     function = func.Func.build(name, inputs, model.result_types, "private")
     function.loc = model.loc
     symbols.define(module, function).update(no_inline=True)
     b = ir.Builder.at_end(function.body.entry, model.loc)
-    b.insert(func.Return(b.clone(model, captures.bind(b, function.arguments)).results))
-    # A result of one nest may be an argument of the next, so each is looked at only in its turn.
-    for nest in nests:
-        replace(nest, func.Call(name, Captures(nest).passed, nest.result_types))
+    captures.move(b, function.arguments)
+    b.insert(func.Return(model.results))
 
 
 @define_pass("outline-repeated-kernels")
@@ -114,7 +124,7 @@ def outline_repeated_kernels(root: ir.Op) -> None:
     """Move each large loop nest on buffers that occurs more than once into one function."""
     symbols = SymbolResolver()
     for module in list(root.collect(SymbolTable)):
-        groups: dict[Hashable, list[ir.Op]] = {}
+        groups: dict[object, list[ir.Op]] = {}
         functions = (op for op in module.regions[0].entry.ops if isinstance(op, func.Func))
         nests = [nest for f in functions for nest in _outermost_nests(f) if _is_kernel(nest)]
         for nest in nests if len(nests) > 1 else ():
