@@ -27,6 +27,8 @@ class Options(NamedTuple):
     #: Sums floats in the written order, and rounds each product.
     strict_order: bool = False
     threads: int = 1
+    #: What LLVM generates code for. `machine` describes it to the schedule.
+    target: str = "host"
 
 
 def _steps(*passes: str) -> list[Step]:
@@ -98,6 +100,7 @@ def to_loops(options: Options) -> list[Step]:
     is_unchecked = not options.sanitize
     return _steps(
         "buffer-arena" * (options.optimize and is_unchecked and not options.as_written),
+        "outline-repeated-kernels" * (options.optimize and is_unchecked),
         "convert-linalg-to-loops",
         "forward-stores-across-trips",
         "convert-strided-copies-to-loops" * is_unchecked,
@@ -105,6 +108,8 @@ def to_loops(options: Options) -> list[Step]:
         "approximate-vector-math" * options.optimize,
         "convert-vector-to-scf",
         "lower-affine",
+        f"convert-parallel-loops-to-threads threads={options.threads}"
+        * (options.threads > 1 and is_unchecked),
         "convert-scf-to-cf",
     )
 
