@@ -12,6 +12,13 @@ PRELUDE = """func.func @f(%a: i32, %b: i32, %x: f32, %i: index, %j: index, %m: m
   %p:2 = arith.mului_extended %a, %b : i32
   %0 = arith.subi %a, %b : i32
   %1 = arith.subi %b, %0 : i32
+  %s = arith.subi %1, %0 : i32
+"""
+GENERATE = """{} = tensor.generate {{
+^bb0({}: index):
+  {} = arith.addf {}, {} : f32
+  tensor.yield {} : f32
+}} : tensor<4xf32>
 """
 
 
@@ -43,6 +50,31 @@ def outcome(text):
     ],
 )
 def test_lines_that_look_alike(lines, monkeypatch):
+    first = lines.split("\n")[0].replace("%1 =", "%2 =")
+    check_alike(
+        "".join(first.replace("%2 =", f"%w{n} =") + "\n" for n in "abc") + lines, monkeypatch
+    )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "%r %k %v %x %x %v",
+        "%v %k %v %x %x %v",
+        "%r %i %v %x %x %v",
+        "%r %k %a %x %x %a",
+        "%r %k %v %a %a %v",
+        "%r %k %v %late %late %v",
+        "%r %k %v %x %x %x",
+        "%r %k %k %x %x %k",
+    ],
+)
+def test_bodies_that_look_alike(names, monkeypatch):
+    earlier = [f"%g{n} %arg %sum %x %x %sum" for n in range(3)]
+    check_alike("".join(GENERATE.format(*op.split()) for op in (*earlier, names)), monkeypatch)
+
+
+def check_alike(lines, monkeypatch):
     text = f"{PRELUDE}{lines}\n%last = arith.subi %a, %b : i32\nreturn\n}}\n"
     remembered = outcome(text)
     monkeypatch.setattr(Parser, "remembers", False)

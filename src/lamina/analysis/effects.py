@@ -51,6 +51,8 @@ def is_dead(op: ir.Op) -> bool:
 def is_needed_only_for_results(op: ir.Op) -> bool:
     if isinstance(op, (Terminator, Symbol)):
         return False
+    if isinstance(op, NoEffects) and not op.regions:
+        return True
     effects = []
     for effect in effects_of(op):
         if effect.access != Access.READ:

@@ -16,7 +16,9 @@ def op_key(op: ir.Op) -> tuple[object, ...]:
 def structure(blocks: Iterable[ir.Block]) -> tuple[tuple[object, ...], tuple[ir.Value, ...]]:
     """What some blocks do, and the outside values that they do it to, one for each use."""
     blocks = list(blocks)
-    ops = [inner for block in blocks for op in block.ops for inner in op.walk()]
+    ops = [op for block in blocks for op in block.ops]
+    if any(op.regions for op in ops):
+        ops = [inner for op in ops for inner in op.walk()]
     blocks += (block for op in ops for region in op.regions for block in region.blocks)
     defined = [value for block in blocks for value in block.arguments]
     defined += (value for op in ops for value in op.results)
@@ -26,7 +28,8 @@ def structure(blocks: Iterable[ir.Block]) -> tuple[tuple[object, ...], tuple[ir.
             type(op),
             tuple([numbers.get(value, value.type) for value in op.operands]),
             tuple([numbers.get(block, block) for block in op.successors]),
-            (numbers[op.parent], *(len(region.blocks) for region in op.regions)),
+            numbers[op.parent],
+            tuple([len(region.blocks) for region in op.regions]) if op.regions else (),
             op.result_types,
             frozenset(op.attrs.items()),
         )

@@ -22,11 +22,19 @@ from lamina.spec.schema import SEGMENTS, check_attribute, check_types
 
 
 class _Checks(NamedTuple):
-    """What is left to check of an op once another with its blueprint has passed."""
+    """What is checked of an op before and after its regions, beside its fields."""
 
     entering: list[Callable[[Any], None]]
     leaving: list[Callable[[Any], None]]
     uses_symbols: bool
+
+    def for_repeats(self) -> "_Checks":
+        """What is left for the later ops with the same blueprint."""
+        entering, leaving = (
+            [check for check in checks if check not in BLUEPRINT_HOOKS]
+            for checks in (self.entering, self.leaving)
+        )
+        return _Checks(entering, leaving, self.uses_symbols)
 
 
 def verify(root: ir.Op) -> None:
@@ -43,7 +51,8 @@ def verify(root: ir.Op) -> None:
             if op.regions or op.successors:
                 key = key, len(op.regions), len(op.successors)
             if (checks := known.get(key)) is None:
-                checks = known[key] = _verify_first(op)
+                checks = _verify_first(op)
+                known[key] = checks.for_repeats()
             else:
                 for check in checks.entering:
                     check(op)
@@ -84,8 +93,7 @@ def _verify_first(op: ir.Op) -> _Checks:
     entering += [_verify_successors] * bool(op.successors)
     for check in entering:
         check(op)
-    repeated = [check for check in entering if check not in BLUEPRINT_HOOKS]
-    return _Checks(repeated, hooks.get("verify_regions", []), bool(hooks.get("verify_symbols")))
+    return _Checks(entering, hooks.get("verify_regions", []), bool(hooks.get("verify_symbols")))
 
 
 def _verify_parent(op: OpDef) -> None:

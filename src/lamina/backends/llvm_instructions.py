@@ -27,15 +27,19 @@ _SWITCHES = {
     "weak": "weak",
     "volatile_": "volatile",
 }
+_OPCODES: dict[object, str] = {}
 
 
 def _opcode(op: ir.Op, name: str | None = None) -> str:
     """With its flags."""
-    words = [name or op.name.removeprefix("llvm.")]
-    if op.attrs:
-        words += sorted(getattr(op, "overflow", ())) + sorted(getattr(op, "fastmath", ()))
-        words += (word for key, word in _SWITCHES.items() if key in op.attrs)
-    return " ".join(words)
+    key = type(op), name, *op.attrs.items()
+    if key not in _OPCODES:
+        words = [name or op.name.removeprefix("llvm.")]
+        for flags in ("overflow", "fastmath") if op.attrs else ():
+            words += sorted(getattr(op, flags, ()))
+        words += (word for switch, word in _SWITCHES.items() if switch in op.attrs)
+        _OPCODES[key] = " ".join(words)
+    return _OPCODES[key]
 
 
 def instruction(op: ir.Op, n: Names) -> str | None:

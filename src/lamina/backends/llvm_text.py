@@ -21,6 +21,7 @@ _FILLERS: dict[type, str] = {
     llvm.Poison: "poison",
     llvm.Zero: "zeroinitializer",
 }
+_SPELLED_AT_USES = {llvm.Constant, llvm.AddressOf, *_FILLERS}
 
 
 def translate(
@@ -89,6 +90,8 @@ class _Writer:
     def __init__(self, symbol: Callable[[str], str], access_tag: str) -> None:
         self.symbol, self.access_tag = symbol, access_tag
         self._names: dict[ir.Value, str] = {}
+        self._typed: dict[ir.Value, str] = {}
+        self._constants: dict[tuple[ir.Attribute, ir.Type], str] = {}
         self._labels: dict[ir.Block, str] = {}
         self._numbers = count()
 
@@ -98,7 +101,8 @@ class _Writer:
         if name is None:
             op = value.owner
             if isinstance(op, llvm.Constant):
-                name = constant_text(op.value, value.type)
+                key = op.value, value.type
+                name = self._constants[key] = self._constants.get(key) or constant_text(*key)
             elif isinstance(op, llvm.AddressOf):
                 name = self.symbol(op.global_name)
             else:
@@ -107,7 +111,12 @@ class _Writer:
         return name
 
     def typed(self, *values: ir.Value) -> str:
-        return ", ".join([f"{type_text(value.type)} {self.value(value)}" for value in values])
+        known = self._typed
+        return ", ".join([known.get(value) or self._with_type(value) for value in values])
+
+    def _with_type(self, value: ir.Value) -> str:
+        text = self._typed[value] = f"{type_text(value.type)} {self.value(value)}"
+        return text
 
     def target(self, op: ir.Op, index: int) -> str:
         label = self._labels[op.successors[index]]
@@ -148,7 +157,7 @@ class _Writer:
             )
             yield f"  {self.value(argument)} = phi {type_text(argument.type)} {', '.join(choices)}"
         for op in block.ops:
-            if not isinstance(op, (llvm.Constant, llvm.AddressOf, *_FILLERS)):
+            if type(op) not in _SPELLED_AT_USES:
                 try:
                     text = instruction(op, self)
                 except ir.Error as error:

@@ -6,6 +6,7 @@ reverse order relinks each exactly where it was, which restores the order of use
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from lamina.ir.base import Attribute, Type
@@ -30,20 +31,20 @@ def insert(op: Op, block: Block, before: Op | None = None) -> None:
         raise MisuseError(f"{op!r} is already inserted")
     _check_anchor(block, before)
     _check_alive(op.operands + op.successors)
-
-    def undo() -> None:
-        _unlink(block, op)
-        _drop_uses(op.operands, op.operand_uses)
-        _drop_uses(op.successors, op.successor_uses)
-        op.parent = op.prev = op.next = None
-
-    _log(block.parent, "inserted", op, (), undo)
+    _log(block.parent, "inserted", op, (), partial(_undo_insert, op, block))
     append_unlogged(op, block, before)
+
+
+def _undo_insert(op: Op, block: Block) -> None:
+    _unlink(block, op)
+    _drop_uses(op.operands, op.operand_uses)
+    _drop_uses(op.successors, op.successor_uses)
+    op.parent = op.prev = op.next = None
 
 
 def append_unlogged(op: Op, block: Block, before: Op | None = None) -> None:
     """`insert` for the parser, whose IR is all new and refers to nothing outside itself."""
-    op.operand_uses = _add_uses(op, op.operands)
+    op.operand_uses = _add_uses(op, op.operands) if op.operands else ()
     if op.successors:
         op.successor_uses = _add_uses(op, op.successors)
     _link_op(block, op, before)
@@ -77,19 +78,20 @@ def erase(op: Op) -> None:
 
 def _erase_leaf(op: Op, block: Block) -> None:
     """What `_bury` does, for the commonest case."""
-    cls, results, operands, follower = type(op), op.results, op.operands, op.next
-
-    def undo() -> None:
-        _set_class(results, Value)
-        op.__class__ = cls
-        _restore_uses(operands, op.operand_uses)
-        _link_op(block, op, follower)
-
-    _log(block.parent, "erased", None, operands, undo)
+    operands = op.operands
+    _log(block.parent, "erased", None, operands, partial(_revive_leaf, op, type(op), op.next))
     _unlink(block, op)
     _drop_uses(operands, op.operand_uses)
+    for result in op.results:
+        result.__class__ = ErasedValue
     op.__class__ = ErasedOp
-    _set_class(results, ErasedValue)
+
+
+def _revive_leaf(op: Op, cls: type[Op], follower: Op | None) -> None:
+    op.__class__ = cls
+    _set_class(op.results, Value)
+    _restore_uses(op.operands, op.operand_uses)
+    _link_op(op.block, op, follower)
 
 
 def erase_blocks(blocks: Sequence[Block]) -> None:
@@ -152,25 +154,24 @@ def _bury(
 
 
 def set_operand(op: Op, index: int, value: Value) -> None:
-    old = op.operands
+    old, uses = op.operands, op.operand_uses
     _check_alive((value,))
     new = (*old[:index], value, *old[index + 1 :])
     if op.parent is None:
         set_operands(op, new)
         return
-    uses = op.operand_uses
-    old_use = uses[index]
-
-    def undo() -> None:
-        _drop_uses((value,), (op.operand_uses[index],))
-        _restore_uses((old[index],), (old_use,))
-        op.operands, op.operand_uses = old, uses
-
-    _log(op.parent.parent, "modified", op, (old[index],), undo)
-    _drop_uses((old[index],), (old_use,))
+    released = (old[index],)
+    _log(op.parent.parent, "modified", op, released, partial(_reset_operand, op, index, old, uses))
+    _drop_uses(released, (uses[index],))
     op.operands = new
     op.operand_uses = new_uses = list(uses)
     (new_uses[index],) = _add_uses(op, (value,), index)
+
+
+def _reset_operand(op: Op, index: int, operands: tuple[Value, ...], uses: Sequence[Use]) -> None:
+    _drop_uses((op.operands[index],), (op.operand_uses[index],))
+    _restore_uses((operands[index],), (uses[index],))
+    op.operands, op.operand_uses = operands, uses
 
 
 def set_operands(op: Op, values: Iterable[Value]) -> None:

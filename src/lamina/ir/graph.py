@@ -43,7 +43,7 @@ class Used:
     @property
     def users(self) -> list["Op"]:
         """Each op that uses this, once."""
-        return list(dict.fromkeys(use.op for use in self.uses))
+        return list(dict.fromkeys([use.op for use in self.uses]))
 
     @property
     def is_used(self) -> bool:
@@ -68,7 +68,8 @@ class Value(Used):
     @property
     def op(self) -> "Op | None":
         """The op that defines the value, or None for a block argument."""
-        return self.owner if isinstance(self.owner, Op) else None
+        owner = self.owner
+        return owner if isinstance(owner, Op) else None
 
     @property
     def block(self) -> "Block":
@@ -225,14 +226,28 @@ class Op:
 
     def walk(self) -> list["Op"]:
         """This op and all nested in it, each before its regions. The list is a snapshot."""
-        found, pending = [], [self]
+        found = [self]
+        #: The op with which each unfinished block goes on.
+        pending = self._first_ops()
         while pending:
             op = pending.pop()
-            found.append(op)
-            if op.regions:
-                for region in reversed(op.regions):
-                    for block in reversed(region.blocks):
-                        pending += reversed(block.ops)
+            while op is not None:
+                found.append(op)
+                if op.regions:
+                    pending.append(op.next)
+                    pending += op._first_ops()
+                    break
+                op = op.next
+        return found
+
+    def _first_ops(self) -> list["Op | None"]:
+        """Of each block, from the last block backwards."""
+        found = []
+        for region in self.regions[::-1]:
+            block = region.last
+            while block is not None:
+                found.append(block.first)
+                block = block.prev
         return found
 
     def walk_inner_first(self) -> list["Op"]:

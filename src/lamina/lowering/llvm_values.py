@@ -4,6 +4,7 @@ Everything here takes and gives values that already have LLVM types.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import product, repeat
 
 from lamina import ir
@@ -15,6 +16,8 @@ Position = tuple[int, ...]
 
 def constant(b: ir.Builder, value: float | ir.Attribute, type: ir.Type = ir.I64) -> ir.Value:
     """A number or a scalar attribute is splat over a vector, or over arrays of vectors."""
+    if type is ir.I64 and isinstance(value, int):  # By far the commonest.
+        return b(llvm.Constant.create((), (type,), {"value": ir.number_attr(value, type)}))
     shape, row = _split_arrays(type)
     if not isinstance(value, ir.Attribute):
         value = ir.number_attr(value, ir.element_type(row))
@@ -71,14 +74,17 @@ def _extract_op(b: ir.Builder, aggregate: ir.Value, position: Position) -> ir.Va
     known = constant_of(aggregate)
     if isinstance(known, ir.DenseAttr) and known.splat_value and isinstance(type, ir.VectorType):
         return constant(b, known.splat_value, type)
-    return b(llvm.ExtractValue(aggregate, position))
+    return b(llvm.ExtractValue(aggregate, position, type))
 
 
 def insert(
     b: ir.Builder, aggregate: ir.Value, position: Sequence[int], value: ir.Value
 ) -> ir.Value:
     """The aggregate with a member replaced. The empty position is the whole."""
-    return b(llvm.InsertValue(aggregate, value, position)) if position else value
+    if not position:
+        return value
+    attrs = {"position": ir.DenseArrayAttr(tuple(position))}
+    return b(llvm.InsertValue.create((aggregate, value), (aggregate.type,), attrs))
 
 
 def assemble(
@@ -104,6 +110,7 @@ def unpack(b: ir.Builder, struct: ir.Value) -> list[ir.Value]:
     return [extract(b, struct, [index]) for index in range(len(struct.type.fields))]
 
 
+@cache
 def _split_arrays(type: ir.Type) -> tuple[Position, ir.Type]:
     shape = []
     while isinstance(type, llvm.ArrayType):
@@ -124,6 +131,8 @@ def row_positions(type: ir.Type) -> list[Position]:
 
 def rows(b: ir.Builder, value: ir.Value) -> list[ir.Value]:
     """The 1-D vectors of an n-D one, in row-major order."""
+    if not isinstance(value.type, llvm.ArrayType):
+        return [value]
     positions = row_positions(value.type)
     found: dict[Position, ir.Value] = {}
     # One walk serves all rows, where `extract` would make one for each.
@@ -136,6 +145,9 @@ def rows(b: ir.Builder, value: ir.Value) -> list[ir.Value]:
 
 
 def from_rows(b: ir.Builder, type: ir.Type, values: Iterable[ir.Value]) -> ir.Value:
+    if not isinstance(type, llvm.ArrayType):
+        (row,) = values
+        return row
     return assemble(b, type, zip(row_positions(type), values, strict=True))
 
 

@@ -1,11 +1,13 @@
 """`builtin.unrealized_conversion_cast`, which joins converted and unconverted code for a while."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from lamina import ir
 from lamina.spec import registry
 
 CAST = "builtin.unrealized_conversion_cast"
+_type_of = attrgetter("type")
 
 
 def cast(b: ir.Builder, values: Sequence[ir.Value], types: Sequence[ir.Type]) -> Sequence[ir.Value]:
@@ -19,7 +21,7 @@ def cast(b: ir.Builder, values: Sequence[ir.Value], types: Sequence[ir.Type]) ->
 def uncast(values: Sequence[ir.Value], types: tuple[ir.Type, ...]) -> Sequence[ir.Value] | None:
     """Looks back through a chain of casts for values of these types."""
     seen = set()
-    while tuple([value.type for value in values]) != types:
+    while tuple(map(_type_of, values)) != types:
         source = values[0].op if values else None
         if (
             source is None

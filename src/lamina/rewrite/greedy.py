@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from lamina import ir
-from lamina.analysis.effects import is_dead
+from lamina.analysis.effects import is_needed_only_for_results
+from lamina.ir.graph import ErasedOp
 from lamina.rewrite.rewriter import Rewriter
 from lamina.rewrite.rules import Candidates, RuleSet
 from lamina.spec import ConstantLike, Isolated, OpDef, UnregisteredOp, fold_to_values
@@ -45,27 +46,30 @@ class _Sweep:
         self._fold = fold
         self._journal = journal
         self._pending = dict.fromkeys(reversed(root.walk()[1:]))
+        self._rewriter = Rewriter(ir.Block())
         self._constants: dict[object, ir.Op] = {}
 
     def run(self) -> None:
-        budget = _REWRITES_PER_OP * (len(self._pending) + 10)
-        while self._pending:
-            op, _ = self._pending.popitem()
-            savepoint = len(self._journal)
-            if op.is_erased:
+        pending, journal = self._pending, self._journal
+        budget = _REWRITES_PER_OP * (len(pending) + 10)
+        while pending:
+            op, _ = pending.popitem()
+            if type(op) is ErasedOp:
                 continue
+            savepoint = len(journal)
             name = self._visit(op, savepoint)
-            if len(self._journal) > savepoint:
-                self._revisit(self._journal.changes_since(savepoint))
+            if len(journal) > savepoint:
+                self._revisit(journal.changes_since(savepoint))
                 if (budget := budget - 1) == 0:
                     raise ir.MisuseError(f"the rules do not converge; the last was '{name}'")
 
     def _visit(self, op: ir.Op, savepoint: int) -> str | None:
         """Makes at most one rewrite, and names its rule."""
-        if is_dead(op):
+        if not op.is_used and is_needed_only_for_results(op):
             ir.edit.erase(op)
             return None
-        rw = Rewriter(op.block, op, op.loc)
+        rw = self._rewriter
+        rw.block, rw.anchor, rw.loc = place = op.block, op, op.loc
         if self._fold and isinstance(op, OpDef):
             if isinstance(op, ConstantLike):
                 self._merge_constant(op, rw)
@@ -81,7 +85,7 @@ class _Sweep:
                 pass
             if len(self._journal) > savepoint:
                 self._journal.roll_back(savepoint)
-            rw.block, rw.anchor, rw.loc = op.block, op, op.loc
+            rw.block, rw.anchor, rw.loc = place
         return None
 
     def _merge_constant(self, op: ConstantLike, rw: Rewriter) -> None:

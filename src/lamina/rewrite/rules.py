@@ -71,7 +71,7 @@ class RuleSet:
 
     def snapshot(self) -> Callable[[type[ir.Op]], Sequence[Rule]]:
         """A quicker `for_class` for one run of a driver. It misses rules that are added later."""
-        return cache(self.for_class)
+        return cache(self.for_class)  # type: ignore[return-value]  # Classes are hashable.
 
 
 class Candidates:

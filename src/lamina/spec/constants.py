@@ -31,7 +31,9 @@ def constant_of(value: ir.Value) -> ir.Attribute | None:
 
 def scalar_constant_of(value: ir.Value) -> ir.Attribute | None:
     """The constant, or for a splat its element."""
-    constant = constant_of(value)
+    if not isinstance(value.owner, ConstantLike):
+        return None
+    constant = value.owner.constant
     return constant.splat_value if isinstance(constant, ir.DenseAttr) else constant
 
 

@@ -19,7 +19,7 @@ BLUEPRINT_HOOKS: set[Callable[..., None]] = set()
 
 
 def once_per_blueprint(hook: HookT) -> HookT:
-    """Marks a `verify` that reads only types and attributes, so alike ops share its verdict."""
+    """Marks a verifier that reads only types and attributes, so alike ops share its verdict."""
     BLUEPRINT_HOOKS.add(hook)
     return hook
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.spec import kinds
 from lamina.spec.constants import Index, mixed, unmixed
-from lamina.spec.op import OpDef
+from lamina.spec.op import OpDef, once_per_blueprint
 
 
 class ViewLike(OpDef):
@@ -46,6 +46,7 @@ class DestinationStyle(OpDef):
     def tied_result(self, operand: int) -> ir.Value | None:
         return dict(zip(self._tied_operands(), self.results, strict=False)).get(operand)
 
+    @once_per_blueprint
     def verify_regions(self) -> None:
         shaped = all(ir.is_tensor(v.type) or ir.is_memref(v.type) for v in self.destinations)
         self.require(shaped, "needs tensors or memrefs as its destinations")

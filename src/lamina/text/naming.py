@@ -61,7 +61,8 @@ class Names:
                 else:
                     self.values[argument] = self._claim(None)
             for op in block.ops:
-                self._name_results(op)
+                if op.results:
+                    self._name_results(op)
                 if op.regions:
                     holders.append(op)
         return holders

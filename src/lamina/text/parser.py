@@ -11,7 +11,7 @@ from lamina.spec import Flag, Index, OpDef, Terminator, UnregisteredOp, registry
 from lamina.spec.schema import SEGMENTS
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.limits import MAX_REGION_DEPTH
-from lamina.text.repeats import RepeatedLines
+from lamina.text.repeats import RepeatedOps
 from lamina.text.scopes import Ref, Scopes
 from lamina.text.type_parser import unknown_dialect_message
 
@@ -41,7 +41,7 @@ class Parser(AttributeParser):
         super().__init__(source, allow_unregistered)
         self._custom_parser = custom_parser
         self.scopes = Scopes(self)
-        self._lines = RepeatedLines(self, self.scopes, self.op)
+        self._repeats = RepeatedOps(self, self.scopes, self.op)
         self._op_class: builtins.type[ir.Op] | None = None
         self._default_dialect = "builtin"
         self._known_ops: dict[tuple[str, str], tuple[builtins.type[ir.Op], ParseOp]] = {}
@@ -213,7 +213,7 @@ class Parser(AttributeParser):
             self.scopes.define(ref.name, ref.offset, (value,))
         while self.token[:1] not in ("}", "^"):
             if self.remembers:
-                self._lines.read(block, self._default_dialect)
+                self._repeats.read(block, self._default_dialect)
             else:
                 self.op(block)
 

@@ -1,6 +1,6 @@
 """The names of values and blocks while a file is parsed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lamina import ir
@@ -58,6 +58,10 @@ class Scopes:
         for name, uses in self._awaited.items():
             offset = min(offset for _, offset in uses.values())
             raise self._lexer.error(f"the value '{name}' is not defined", offset)
+
+    def are_free(self, names: Iterable[str]) -> bool:
+        """Whether defining the names would neither clash nor settle an earlier use."""
+        return not self._awaited and self.values.keys().isdisjoint(names)
 
     def resolve(self, ref: Ref, type: ir.Type) -> ir.Value:
         name, number, offset = ref

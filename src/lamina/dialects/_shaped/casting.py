@@ -72,7 +72,8 @@ def join_casts(op: TensorCast | MemRefCast, rw: Rewriter) -> Outcome:
 
 def sharpened_type(result: ir.Value) -> ir.TensorType | None:
     """What a cast, which is the only use and is sure to run, adds to the type of a result."""
-    cast = result.users[0] if result.has_one_use else None
+    use = result.first_use
+    cast = use.op if use is not None and use.next is None else None
     if not isinstance(cast, TensorCast) or cast.block is not result.block:
         return None
     type = cast.result.type

@@ -14,6 +14,7 @@ from lamina.dialects._shaped.extents import (
     size,
 )
 from lamina.spec import Folded, Index, KnowsShape, Pure, constant_of, kinds, mixed
+from lamina.spec.op import once_per_blueprint
 
 #: For each dimension of the collapsed type, the dimensions of the expanded one.
 Groups = Sequence[Sequence[int]]
@@ -72,6 +73,7 @@ class Reassociating(Pure):
         """Where an element of the result lies in the source."""
         raise NotImplementedError
 
+    @once_per_blueprint
     def verify(self) -> None:
         expanded, collapsed, groups = ranked(self.expanded), ranked(self.collapsed), self.groups
         self.require(len(groups) == collapsed.rank, f"needs {collapsed.rank} groups of dimensions")

@@ -41,7 +41,7 @@ def filled(number: float, type: ir.Type) -> ir.Attribute | None:
 
 def holds(value: ir.Value, number: float | None) -> bool:
     """Whether the value is that constant, or a splat of it. The zeros of a float differ."""
-    constant = scalar_constant_of(value)
+    constant = None if number is None else scalar_constant_of(value)
     if number is None or not isinstance(constant, (ir.IntegerAttr, ir.FloatAttr)):
         return False
     if isinstance(constant, ir.IntegerAttr):
@@ -106,9 +106,9 @@ class Binary(Arithmetic):
             if left is right and self.is_idempotent:
                 return left
             if isinstance(right.owner, ConstantLike):
-                if holds(right, self.identity(self.element_type)):
+                if holds(right, self.identity(type := self.element_type)):
                     return left
-                if holds(right, self.absorber(self.element_type)):
+                if holds(right, self.absorber(type)):
                     return right
             if simpler := self.simplify_pair(left, right):
                 return simpler

@@ -11,6 +11,7 @@ from lamina.dialects.linalg.named import (
     maps_from_notation,
 )
 from lamina.spec import Prop
+from lamina.spec.op import once_per_blueprint
 from lamina.text import Parser
 
 
@@ -61,6 +62,7 @@ class Contract(Casting, SumOfProducts, name="linalg.contract"):
 class _Remappable(Casting, SumOfProducts, Indexed):
     """Its inputs may be transposed or broadcast by other maps than those of its notation."""
 
+    @once_per_blueprint
     def verify(self) -> None:
         maps, defaults = self.indexing_maps, maps_from_notation(self.notation)
         self.require(len(maps) == 3, "needs three indexing maps")

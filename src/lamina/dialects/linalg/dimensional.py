@@ -28,6 +28,7 @@ from lamina.spec import (
     kinds,
     registry,
 )
+from lamina.spec.op import once_per_blueprint
 from lamina.text import CustomSyntax, Parser, Printer
 
 _RANKED = RANKED_TENSOR | RANKED_MEMREF
@@ -251,6 +252,7 @@ class Transpose(_Rearranging, name="linalg.transpose"):
         inverse = ir.AffineMap.selecting(len(order), map(order.index, range(len(order))))
         return inverse, ir.AffineMap.identity(len(order))
 
+    @once_per_blueprint
     def verify(self) -> None:
         shape, order = shape_of(self.input), self.permutation
         is_permutation = sorted(order) == list(range(len(shape)))

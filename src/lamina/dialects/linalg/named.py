@@ -9,6 +9,7 @@ from lamina.dialects.linalg.attributes import MAPS, TypeFn
 from lamina.dialects.linalg.structured import Segmented, build_body, tensor_types
 from lamina.dialects.linalg.syntax import operands_text, parse_operands
 from lamina.spec import OpDef, Prop
+from lamina.spec.op import once_per_blueprint
 from lamina.spec.schema import SEGMENTS, check_attribute
 from lamina.text import CustomSyntax, Parser, Printer
 
@@ -61,6 +62,7 @@ class Named(CustomSyntax, Segmented):
             message = f"'{self.name}' op needs {self.input_count} inputs and one output"
             raise _OperandCountError(message, self.loc)
 
+    @once_per_blueprint
     def verify(self) -> None:
         self._check_counts()
 

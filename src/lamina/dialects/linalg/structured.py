@@ -27,8 +27,6 @@ from lamina.spec.op import once_per_blueprint
 
 #: Inserts a body's ops, given one element of each operand, and gives what the body yields.
 BodyFn = Callable[[ir.Builder, Sequence[ir.Value]], Sequence[ir.Value]]
-#: Operand types, maps and numbers of loops that are known to fit together.
-_VALID_LAYOUTS: set[object] = set()
 
 
 def shape_of(value: ir.Value) -> tuple[int, ...]:
@@ -61,7 +59,14 @@ def build_body(operands: Iterable[ir.Value], body_fn: BodyFn) -> ir.Region:
     return body
 
 
-class Structured(DestinationStyle, KnowsShape, RecursiveEffects):
+class _FitsMaps(DestinationStyle):
+    @once_per_blueprint
+    def verify_regions(self) -> None:
+        assert isinstance(self, Structured)
+        self.verify_maps_and_shapes()
+
+
+class Structured(_FitsMaps, KnowsShape, RecursiveEffects):
     """The operands are `inputs` and then `outputs`. Each has an indexing map and a body argument.
 
     At each point of the loops, the body gets the elements that the maps select and yields the new
@@ -141,11 +146,11 @@ class Structured(DestinationStyle, KnowsShape, RecursiveEffects):
         return size_of(b, self.operands[self.tied_operand(self.results[result])], dim)
 
     def effects(self) -> Iterable[Effect]:
-        first_output, found = len(self.inputs), []
+        found = []
         for index, operand in enumerate(self.operands):
             if ir.is_memref(operand.type):
                 found += [Effect(READ, operand)] * self.body_reads(index)
-                found += [Effect(WRITE, operand)] * (index >= first_output)
+                found += [Effect(WRITE, operand)] * (index >= len(self.inputs))
         return found
 
     def is_speculatable(self) -> bool:
@@ -156,13 +161,12 @@ class Structured(DestinationStyle, KnowsShape, RecursiveEffects):
         ranked = not any(isinstance(type, ir.UnrankedType) for type in self.operand_types)
         self.require(ranked, "cannot have unranked operands")
 
+    def verify_maps_and_shapes(self) -> None:
+        self.require(self.is_on_tensors or self.is_on_buffers, "cannot mix tensors and memrefs")
+        self._verify_maps()
+        self._verify_shapes()
+
     def verify_regions(self) -> None:
-        layout = self.operand_types, self.indexing_maps, len(self.iterator_types)
-        if layout not in _VALID_LAYOUTS:
-            self.require(self.is_on_tensors or self.is_on_buffers, "cannot mix tensors and memrefs")
-            self._verify_maps()
-            self._verify_shapes()
-            _VALID_LAYOUTS.add(layout)
         self.verify_arguments()
         self.require(isinstance(self.body.entry.last, Yield), "needs to end with linalg.yield")
 

@@ -1,6 +1,7 @@
 """The flags and enumerations of the llvm dialect."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 from lamina import ir
 from lamina.spec import Prop, kinds
@@ -36,6 +37,7 @@ def fastmath_flags() -> Prop[frozenset[str]]:
 def bit_flags(masks: Mapping[str, int]) -> kinds.Kind[frozenset[str]]:
     """Flags that are stored as the bits of an i32, and read as a set of names."""
 
+    @cache
     def decode(bits: ir.IntegerAttr) -> frozenset[str]:
         return frozenset(name for name, mask in masks.items() if bits.value & mask == mask)
 

@@ -19,8 +19,9 @@ rule = canonical_rules("linalg").add
 
 @rule(Structured)
 def erase_empty_loops(op: Structured, rw: Rewriter) -> Outcome:
-    is_empty = any(ir.is_memref(v.type) and 0 in shape_of(v) for v in op.operands)
-    return [] if is_empty and not op.results else None
+    if op.results:
+        return None
+    return [] if any(ir.is_memref(v.type) and 0 in shape_of(v) for v in op.operands) else None
 
 
 rule(Structured, linalg.Softmax)(absorb_casts)
@@ -110,7 +111,7 @@ def size_empty_operands(op: Structured, rw: Rewriter) -> Outcome:
     """Gives them the static sizes that other operands give their loops."""
     operands = list(op.operands)
     for at, operand in enumerate(operands):
-        if isinstance(operand.op, tensor.Empty) and operand.op.dynamic_sizes:
+        if isinstance(operand.owner, tensor.Empty) and operand.owner.operands:
             if not all(map.is_projected_permutation() for map in op.indexing_maps):
                 return None
             shape = op.indexing_maps[at].evaluate(op.static_loop_sizes)
