@@ -63,3 +63,44 @@ def lstm_scan(xs, params):
         h = o.sigmoid() * c.tanh()
         states.append(h)
     return torch.stack(states), c
+
+
+def squeeze_excite(x, params):
+    scale = F.relu(F.conv2d(F.adaptive_avg_pool2d(x, 1), *take(params, 2)))
+    return x * F.hardsigmoid(F.conv2d(scale, *take(params, 2)))
+
+
+def inverted_residual(x, params, stride, activation, excite=False):
+    y = activation(conv_bn(x, params))
+    y = activation(conv_bn(y, params, stride, groups=y.shape[1]))
+    y = conv_bn(squeeze_excite(y, params) if excite else y, params)
+    return x + y if x.shape == y.shape else y
+
+
+def mobilenet_block(x, params):
+    for stride in (2, 1):
+        x = inverted_residual(x, params, stride, F.relu6)
+    for stride in (2, 1):
+        x = inverted_residual(x, params, stride, F.hardswish, excite=True)
+    return x
+
+
+def rms_norm(x, params):
+    return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-5) * next(params)
+
+
+def rotary(x, cos, sin):
+    first, second = x.chunk(2, -1)
+    return x * cos + torch.cat((-second, first), -1) * sin
+
+
+def llama_block(x, params):
+    cos, sin = take(params, 2)
+    y = rms_norm(x, params)
+    q, k, v = (F.linear(y, next(params)).view(1, 128, -1, 64).transpose(1, 2) for _ in range(3))
+    q, k = rotary(q, cos, sin), rotary(k, cos, sin)
+    attended = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+    x = x + F.linear(attended.transpose(1, 2).reshape(1, 128, 1024), next(params))
+    y = rms_norm(x, params)
+    gate, up, down = take(params, 3)
+    return x + F.linear(F.silu(F.linear(y, gate)) * F.linear(y, up), down)
