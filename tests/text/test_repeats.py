@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from lamina import ir
+from lamina.analysis.verifier import verify
 from lamina.text import Parser, parse_module, print_op
 
 ROOT = Path(__file__).parent.parent.parent
@@ -95,3 +96,10 @@ def test_alike_ops_print_their_own_values():
     head, tail = "module {\n  func.func @f(%arg0: i32, %arg1: i32) {\n", "    return\n  }\n}\n"
     text = head + "".join(lines) + tail
     assert print_op(parse_module(text)) == text
+
+
+def test_an_op_is_verified_in_its_own_place():
+    """The second return has the first one's blueprint, and is wrong only for its function."""
+    text = "func.func @f() {\n return\n}\nfunc.func @g() -> i32 {\n return\n}"
+    with pytest.raises(ir.Error, match=":5:2"):
+        verify(parse_module(text))

@@ -219,7 +219,7 @@ def set_type(value: Value, type: Type) -> None:
 def insert_argument(block: Block, index: int, type: Type) -> Value:
     old, argument = block.arguments, Value(type, block, index)
     _log(block.parent, "modified", block.parent_op, (), lambda: _renumber(block, old))
-    _renumber(block, (*old[:index], argument, *old[index:]))
+    _renumber(block, (*old[:index], argument, *old[index:]), index)
     return argument
 
 
@@ -299,9 +299,9 @@ def _set_class(objects: Iterable[Any], cls: type) -> None:
         item.__class__ = cls
 
 
-def _renumber(block: Block, arguments: tuple[Value, ...]) -> None:
+def _renumber(block: Block, arguments: tuple[Value, ...], start: int = 0) -> None:
     block.arguments = arguments
-    for index, argument in enumerate(arguments):
+    for index, argument in enumerate(arguments[start:], start):
         argument.index = index
 
 

@@ -164,9 +164,10 @@ class Op:
 
     def blueprint(self) -> tuple[object, ...]:
         """A key that is equal for ops that differ only in their values, regions and successors."""
-        operands = self.operands
-        types = map(_type_of, operands + self.results)
-        return type(self), len(operands), *types, *self.attrs.items()
+        key: list[object] = [type(self), len(self.operands), *self.attrs.items()]
+        for value in self.operands + self.results:
+            key.append(value.type)
+        return tuple(key)
 
     @property
     def is_used(self) -> bool:

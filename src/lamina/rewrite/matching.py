@@ -15,7 +15,7 @@ def match_op(pattern: OpPattern, op: ir.Op, bound: Bindings) -> Iterator[Binding
     """Each way in which the op matches, as `bound` with more names."""
     if not isinstance(op, pattern.op_class) or len(op.operands) != len(pattern.operands):
         return
-    if any(getattr(op, name) != value for name, value in pattern.props.items()):
+    if pattern.props and any(getattr(op, name) != value for name, value in pattern.props.items()):
         return
     if pattern.name:
         bound = bound | {pattern.name: op}
@@ -46,8 +46,8 @@ def _match_all(
 
 def _match_value(pattern: Pattern, value: ir.Value, bound: Bindings) -> Iterator[Bindings]:
     if isinstance(pattern, OpPattern):
-        if value.op is not None and value.index == 0:
-            yield from match_op(pattern, value.op, bound)
+        if isinstance(owner := value.owner, pattern.op_class) and value.index == 0:
+            yield from match_op(pattern, owner, bound)
     elif isinstance(pattern, Var):
         if bound.get(pattern.name, value) is value:
             yield bound | {pattern.name: value}

@@ -16,6 +16,7 @@ from lamina.spec.patterns import OpPattern
 #: it does not apply. Then, or if it raises `ir.Refusal`, whatever it did is undone.
 Outcome = Replacement | bool | None
 RuleT = TypeVar("RuleT", bound=Callable[..., Outcome])
+OpClasses = type[ir.Op] | tuple[type[ir.Op], ...]
 _owner_of = attrgetter("owner")
 
 
@@ -24,6 +25,14 @@ class Rule(NamedTuple):
     roots: tuple[type[ir.Op], ...]
     rewrite: Callable[[Any, Any], Outcome]
     pattern: OpPattern | None = None
+    #: The rule gives up unless an op of such a class defines an operand.
+    fed_by: OpClasses = ()
+
+    def could_apply(self, cls: type[ir.Op], owners: Sequence[type]) -> bool:
+        """To an op whose operands are defined by ops or blocks of the classes `owners`."""
+        if self.pattern is not None:
+            return could_match(self.pattern, cls, owners)
+        return not self.fed_by or any(issubclass(owner, self.fed_by) for owner in owners)
 
     def apply(self, op: ir.Op, rw: Rewriter) -> bool:
         """Runs the rule. The caller undoes the edits if this gives False or raises."""
@@ -42,16 +51,19 @@ class RuleSet:
         self._rules: list[Rule] = []
         self._by_class: dict[type[ir.Op], list[Rule]] = {}
 
-    def add(self, *roots: type[ir.Op] | OpPattern) -> Callable[[RuleT], RuleT]:
+    def add(
+        self, *roots: type[ir.Op] | OpPattern, fed_by: OpClasses = ()
+    ) -> Callable[[RuleT], RuleT]:
         """Decorates a rule.
 
         For op classes or interfaces, the function takes `(op, rw)`, with `rw` just before the op.
         For a pattern, it takes any of the names that the pattern binds, `op` and `rw`.
+        `fed_by` lets a driver skip the ops that have no operand from an op of such a class.
         """
 
         def register(function: RuleT) -> RuleT:
             if classes := tuple(root for root in roots if not isinstance(root, OpPattern)):
-                self._rules.append(Rule(function.__name__, classes, function))
+                self._rules.append(Rule(function.__name__, classes, function, None, fed_by))
             self._rules += (
                 _pattern_rule(root, function) for root in roots if isinstance(root, OpPattern)
             )
@@ -85,9 +97,7 @@ class Candidates:
         key = type(op), *map(type, map(_owner_of, op.operands))
         if (found := self._known.get(key)) is None:
             found = self._known[key] = [
-                rule
-                for rule in self._for_class(type(op))
-                if rule.pattern is None or could_match(rule.pattern, type(op), key[1:])
+                rule for rule in self._for_class(type(op)) if rule.could_apply(type(op), key[1:])
             ]
         return found
 

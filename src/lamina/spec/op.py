@@ -87,21 +87,28 @@ class OpDef(ir.Op):
                 given[field.name] = ir.Region()
         regions = self._gather(schema.regions, given) if schema.regions else ()
         successors = self._gather(schema.successors, given) if schema.successors else ()
-        types = self._evident_types(given)
+        model = schema.result_model
+        types: Sequence[ir.Type] | None
+        if model is not None and schema.results[0].name not in given:
+            types = (given[model].type,)
+        else:
+            types = self._given_types(given)
         self._assemble(operands, types or (), all_attrs, regions, successors)
         if types is None:
-            known = {f.name: self._given(f, given) for f in schema.results if f.name in given}
-            for operand in schema.operands:
-                known[operand.name] = tuple([value.type for value in self._given(operand, given)])
-            self.settle_results(known)
+            self._infer_results(given)
 
-    def _evident_types(self, given: dict[str, Any]) -> Sequence[ir.Type] | None:
-        """The result types, where they take no inference."""
+    def _infer_results(self, given: dict[str, Any]) -> None:
+        known = {f.name: self._given(f, given) for f in self.schema.results if f.name in given}
+        for field in self.schema.operands:
+            known[field.name] = tuple([value.type for value in self._given(field, given)])
+        self.settle_results(known)
+
+    def _given_types(self, given: dict[str, Any]) -> Sequence[ir.Type] | None:
+        """The result types, unless some are left to inference."""
         results = self.schema.results
         for field in results:
             if field.name not in given:
-                model = self.schema.result_model
-                return (given[model].type,) if model else None
+                return None
         return self._gather(results, given)
 
     def _gather(self, fields: Sequence[Part[Any]], given: dict[str, Any]) -> list[Any]:

@@ -105,7 +105,7 @@ class RepeatedOps:
                 return False
             regions = (self._body(template, values, _starts(start, pieces)),)
         cls, operands, result_types, attrs, _ = template.op
-        op = cls.create([values[at] for at in operands], result_types, attrs, regions)
+        op = cls.create(tuple(map(values.__getitem__, operands)), result_types, attrs, regions)
         op.loc = ir.SourceLoc(self._lexer.source, start)
         ir.edit.append_unlogged(op, block)
         if name := found[1]:
@@ -123,7 +123,7 @@ class RepeatedOps:
             block.argument_locs[block.arguments[index]] = loc(place)
         values += block.arguments
         for cls, operands, result_types, attrs, place in template.body:
-            op = cls.create([values[at] for at in operands], result_types, attrs)
+            op = cls.create(tuple(map(values.__getitem__, operands)), result_types, attrs)
             op.loc = loc(place)
             ir.edit.append_unlogged(op, block)
             values += op.results

@@ -10,11 +10,13 @@ from lamina.dialects.tensor.shapes import Cast as TensorCast
 from lamina.rewrite import Outcome, Rewriter
 from lamina.spec import DestinationStyle, OpDef
 
+CASTS = TensorCast, MemRefCast
+
 
 def uncast(value: ir.Value) -> ir.Value:
     """The source of a cast that only forgets, or else the value itself."""
     op = value.owner
-    if isinstance(op, (TensorCast, MemRefCast)) and op.only_forgets(op.source.type, value.type):
+    if isinstance(op, CASTS) and op.only_forgets(op.source.type, value.type):
         return op.source
     return value
 

@@ -41,12 +41,11 @@ def filled(number: float, type: ir.Type) -> ir.Attribute | None:
 
 def holds(value: ir.Value, number: float | None) -> bool:
     """Whether the value is that constant, or a splat of it. The zeros of a float differ."""
-    constant = None if number is None else scalar_constant_of(value)
-    if number is None or not isinstance(constant, (ir.IntegerAttr, ir.FloatAttr)):
+    if number is None or (constant := scalar_constant_of(value)) is None:
         return False
     if isinstance(constant, ir.IntegerAttr):
         return constant.value == constant.type.wrap(int(number))
-    return constant.value.hex() == float(number).hex()
+    return isinstance(constant, ir.FloatAttr) and constant.value.hex() == float(number).hex()
 
 
 class Arithmetic(Scalar):

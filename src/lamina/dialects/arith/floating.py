@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from lamina import ir
 from lamina.dialects.arith.base import FloatBinary, FloatUnary, holds
-from lamina.spec import Commutative, Folded
+from lamina.spec import Commutative, ConstantLike, Folded
 
 
 def divide(a: float, b: float) -> float:
@@ -30,10 +30,13 @@ class NegF(FloatUnary, name="arith.negf"):
         return self.operand.op.operand if isinstance(self.operand.op, NegF) else None
 
 
+def _is_zero(value: ir.Value) -> bool:
+    return isinstance(value.owner, ConstantLike) and (holds(value, 0.0) or holds(value, -0.0))
+
+
 class _Additive(FloatBinary):
     def simplify_pair(self, left: ir.Value, right: ir.Value) -> Folded:
-        is_zero = holds(right, 0.0) or holds(right, -0.0)
-        return left if is_zero and "nsz" in self.fastmath else None
+        return left if _is_zero(right) and "nsz" in self.fastmath else None
 
 
 class AddF(_Additive, Commutative, name="arith.addf"):
@@ -71,8 +74,7 @@ class MulF(_Multiplicative, Commutative, name="arith.mulf"):
         return a * b
 
     def simplify_pair(self, left: ir.Value, right: ir.Value) -> Folded:
-        is_zero = holds(right, 0.0) or holds(right, -0.0)
-        return right if is_zero and self.fastmath >= {"nnan", "nsz"} else None
+        return right if _is_zero(right) and self.fastmath >= {"nnan", "nsz"} else None
 
 
 class DivF(_Multiplicative, name="arith.divf"):

@@ -66,7 +66,8 @@ class AddI(Wrapping, _ZeroIsIdentity, Commutative, name="arith.addi"):
         return a + b
 
     def simplify_pair(self, left: ir.Value, right: ir.Value) -> Folded:
-        return left.op.lhs if isinstance(left.op, SubI) and left.op.rhs is right else None
+        inner = left.owner
+        return inner.lhs if isinstance(inner, SubI) and inner.rhs is right else None
 
 
 class SubI(Wrapping, _ZeroIsIdentity, name="arith.subi"):

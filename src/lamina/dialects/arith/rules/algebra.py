@@ -5,13 +5,13 @@ from lamina.dialects import arith
 from lamina.dialects.arith.base import holds
 from lamina.dialects.arith.integer import MulExtended, Wrapping
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
-from lamina.spec import Commutative, Var, constant, constant_int, constant_of, folded
+from lamina.spec import Commutative, ConstantLike, Var, constant, constant_int, constant_of, folded
 
 rule = canonical_rules("arith").add
 x, y = Var("x"), Var("y")
 
 
-@rule(Commutative, arith.CmpI)
+@rule(Commutative, arith.CmpI, fed_by=ConstantLike)
 def put_constant_last(op: Commutative | arith.CmpI, rw: Rewriter) -> Outcome:
     left, right = op.operands
     if constant_of(left) is None or constant_of(right):
@@ -32,7 +32,7 @@ def _as_offset(op: ir.Op | None) -> tuple[int, ir.Value, int] | None:
     return None if (number := constant_int(op.lhs)) is None else (sign, op.rhs, number)
 
 
-@rule(arith.AddI, arith.SubI)
+@rule(arith.AddI, arith.SubI, fed_by=ConstantLike)
 def gather_offsets(op: Wrapping, rw: Rewriter) -> Outcome:
     """Promises of no overflow are dropped, since the gathered number may wrap."""
     if not (outer := _as_offset(op)) or not (inner := _as_offset(outer[1].op)):
@@ -41,7 +41,7 @@ def gather_offsets(op: Wrapping, rw: Rewriter) -> Outcome:
     return arith.AddI(inner[1], number) if outer[0] == inner[0] else arith.SubI(number, inner[1])
 
 
-@rule(arith.MulI, arith.AndI, arith.OrI, arith.XOrI)
+@rule(arith.MulI, arith.AndI, arith.OrI, arith.XOrI, fed_by=ConstantLike)
 @rule(arith.MinSI, arith.MinUI, arith.MaxSI, arith.MaxUI)
 def gather_constants(op: arith.Binary, rw: Rewriter) -> Outcome:
     inner, kind = op.operands[0].op, type(op)
@@ -69,7 +69,7 @@ def _number(b: ir.Builder, number: int, type: ir.Type) -> ir.Value:
     return constant(b, number, type)
 
 
-@rule(arith.MulF, arith.DivF)
+@rule(arith.MulF, arith.DivF, fed_by=arith.NegF)
 def cancel_negations(op: arith.MulF | arith.DivF, rw: Rewriter) -> Outcome:
     left, right = op.lhs.op, op.rhs.op
     if not isinstance(left, arith.NegF) or not isinstance(right, arith.NegF):

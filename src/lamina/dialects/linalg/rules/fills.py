@@ -32,7 +32,7 @@ def fill_instead_of_moving(op: ir.Op, rw: Rewriter) -> Outcome:
     return linalg.Fill.build(value, dest)
 
 
-@rule(Structured)
+@rule(Structured, fed_by=linalg.Fill)
 def skip_overwritten_fill(op: Structured, rw: Rewriter) -> Outcome:
     for at in op.destination_span:
         fill = op.operands[at].op

@@ -4,6 +4,7 @@ from lamina import ir
 from lamina.dialects import linalg, tensor
 from lamina.dialects._rewriting import require_valid
 from lamina.dialects._shaped.casting import (
+    CASTS,
     absorb_casts,
     cast_to,
     sharpened_type,
@@ -24,7 +25,7 @@ def erase_empty_loops(op: Structured, rw: Rewriter) -> Outcome:
     return [] if any(ir.is_memref(v.type) and 0 in shape_of(v) for v in op.operands) else None
 
 
-rule(Structured, linalg.Softmax)(absorb_casts)
+rule(Structured, linalg.Softmax, fed_by=CASTS)(absorb_casts)
 
 
 @rule(Structured)
@@ -106,7 +107,7 @@ def drop_needless_inputs(op: linalg.Generic, rw: Rewriter) -> Outcome:
     return True
 
 
-@rule(Structured)
+@rule(Structured, fed_by=tensor.Empty)
 def size_empty_operands(op: Structured, rw: Rewriter) -> Outcome:
     """Gives them the static sizes that other operands give their loops."""
     operands = list(op.operands)
