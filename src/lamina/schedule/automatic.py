@@ -1,5 +1,8 @@
 """The schedule that a program gets when it brings none: one pass on tensors, and one on buffers."""
 
+from collections.abc import Callable
+from functools import partial
+
 from lamina import ir
 from lamina.dialects import func, linalg
 from lamina.rewrite import CANONICAL, RuleSet, apply_greedily, define_pass
@@ -7,7 +10,7 @@ from lamina.schedule.geometry import footprint, is_contraction
 from lamina.schedule.kernels import FROM_TENSORS, find_kernels
 from lamina.schedule.layout import assign_layouts, is_transposition
 from lamina.schedule.machine import Machine
-from lamina.schedule.nests import Settings, emit_kernel
+from lamina.schedule.nests import Settings, emit_chain, emit_kernel
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.linalg import simplification
 from lamina.transforms.linalg.fusion import adds_no_work, fuse_all, only_moves_data
@@ -40,6 +43,7 @@ def schedule(
     assign_layouts(function, machine, strict_order)
     canonicalize(function)
     hoist_invariant_code(function)
+    simplification.fill_constant_destinations(function)
     unshare_destinations(function)
     simplification.compute_into_pads(function)
     for op in function.collect(linalg.Structured):
@@ -75,9 +79,16 @@ def vectorize(
     settings = Settings(
         _machine(vector_bits, vector_registers, l2_bytes), max(1, threads), strict_order
     )
-    for kernel in find_kernels(function):
-        for each in (kernel, *kernel.unfused()):
-            with ir.Attempt() as attempt:  # What cannot be scheduled runs as plain loops.
-                emit_kernel(each, settings)
-            if each is kernel and not attempt.refusal:
-                break
+    for chain in find_kernels(function):
+        if len(chain) == 1 or not _succeeds(partial(emit_chain, chain, settings)):
+            for kernel in chain:
+                if not _succeeds(partial(emit_kernel, kernel, settings)):
+                    for part in kernel.unfused():
+                        _succeeds(partial(emit_kernel, part, settings))
+
+
+def _succeeds(emit: Callable[[], None]) -> bool:
+    """What cannot be scheduled runs as plain loops."""
+    with ir.Attempt() as attempt:
+        emit()
+    return attempt.refusal is None

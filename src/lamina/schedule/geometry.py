@@ -39,6 +39,13 @@ def row_loop(op: linalg.Structured, operand: int) -> int | None:
     return min(loops) if len(loops) == 1 else None
 
 
+def outer_loop(op: linalg.Structured, operand: int) -> int | None:
+    """The parallel loop that walks an operand's outermost dimension, not counting those of size 1."""
+    pairs = zip(shape_of(op.operands[operand]), op.indexing_maps[operand].positions, strict=True)
+    loop = next((loop for size, loop in pairs if size != 1), None)
+    return None if loop in reductions_of(op) else loop
+
+
 def is_contraction(op: linalg.Structured) -> bool:
     """Whether the op sums, over some loops, products of an element of each of two inputs."""
     has_shape = len(op.inputs) == 2 and len(op.outputs) == 1 and "reduction" in op.iterator_types

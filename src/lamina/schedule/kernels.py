@@ -7,14 +7,22 @@ from lamina import ir
 from lamina.analysis.aliasing import Aliasing, buffers
 from lamina.analysis.effects import effects_of
 from lamina.dialects import func, linalg, memref
-from lamina.schedule.geometry import reductions_of, row_loop, writes_each_element
-from lamina.spec import FREE, READ, WRITE, Access, LoopLike, RegionBranch
+from lamina.schedule.geometry import (
+    is_contraction,
+    outer_loop,
+    reductions_of,
+    row_loop,
+    writes_each_element,
+)
+from lamina.schedule.layout import is_transposition
+from lamina.spec import ALLOCATE, FREE, READ, WRITE, Access, LoopLike, RegionBranch
 from lamina.transforms.linalg.register_tiling import has_vector_body
 
 #: Marks an op that was bufferized, whose outputs overlap its inputs only element for element.
 FROM_TENSORS = "lamina.from_tensors"
 #: How many ops may lie between two that are fused, which keeps the search linear.
 _FURTHEST = 100
+_LONGEST_CHAIN = 12
 
 
 class Kernel(NamedTuple):
@@ -33,6 +41,11 @@ class Kernel(NamedTuple):
         if self.epilogue is None:
             return []
         return [self._replace(epilogue=None, is_private=False), Kernel(self.epilogue, [None])]
+
+
+def _stands_alone(op: linalg.Structured) -> bool:
+    """These need loops of their own."""
+    return is_contraction(op) or is_transposition(op)
 
 
 class _Finder:
@@ -127,10 +140,41 @@ class _Finder:
             found = op = loop
         return found
 
+    def extends(self, chain: Sequence[Kernel], kernel: Kernel) -> bool:
+        """Whether each row of the kernel needs only the same row of the chain, and the reverse."""
+        op, last = kernel.op, chain[-1].op
+        if op in self.taken or op.parent is not last.parent or len(chain) >= _LONGEST_CHAIN:
+            return False
+        if any(each.epilogue or _stands_alone(each.op) for each in (chain[-1], kernel)):
+            return False
+        between = op.prev
+        while between is not last:
+            if between is None or (
+                between not in kernel.fills
+                and any(e.access != ALLOCATE for e in effects_of(between))
+            ):
+                return False
+            between = between.prev
+        ops = [*(each.op for each in chain), op]
+        written = [output for each in ops for output in each.outputs]
+        uses = [
+            (each, index)
+            for each in ops
+            for index, value in enumerate(each.operands)
+            if ir.is_memref(value.type) and any(self._aliasing.may_alias(value, w) for w in written)
+        ]
+        is_linked = any(value in each.outputs for each in ops[:-1] for value in op.inputs)
+        return is_linked and all(
+            [w for w in set(written) if self._aliasing.may_alias(each.operands[index], w)]
+            == [each.operands[index]]
+            and outer_loop(each, index) == outer_loop(each, -1) is not None
+            for each, index in uses
+        )
+
     def kernel_of(self, op: linalg.Structured) -> Kernel:
         fills = [self._fill_of(op, output) if reductions_of(op) else None for output in op.outputs]
         self.taken.update(filter(None, fills))
-        if not reductions_of(op) or len(op.outputs) != 1:
+        if not is_contraction(op):
             return Kernel(op, fills)
         invariant_in = [self._invariant_in(op, value) for value in op.inputs]
         if (later := self._epilogue_of(op)) is None:
@@ -148,7 +192,8 @@ class _Finder:
         return Kernel(op, fills, later, is_private, invariant_in)
 
 
-def find_kernels(function: func.Func) -> list[Kernel]:
+def find_kernels(function: func.Func) -> list[list[Kernel]]:
+    """In order, as chains that can run together row by row. Most chains have one kernel."""
     ops = [op for op in function.collect(linalg.Structured) if not op.enclosing(linalg.Structured)]
     if not ops:
         return []
@@ -159,4 +204,10 @@ def find_kernels(function: func.Func) -> list[Kernel]:
         for op in reversed(ops)
         if op not in finder.taken and finder.is_candidate(op)
     ]
-    return [kernel for kernel in reversed(kernels) if kernel.op not in finder.taken]
+    chains: list[list[Kernel]] = []
+    for kernel in reversed(kernels):
+        if chains and finder.extends(chains[-1], kernel):
+            chains[-1].append(kernel)
+        elif kernel.op not in finder.taken:
+            chains.append([kernel])
+    return chains

@@ -14,6 +14,7 @@ from lamina.schedule.geometry import (
     footprint,
     is_contraction,
     may_reorder_sum,
+    outer_loop,
     reductions_of,
     row_loop,
     sizes_of,
@@ -23,7 +24,7 @@ from lamina.schedule.layout import is_transposition
 from lamina.schedule.machine import Machine
 from lamina.schedule.sharing import Share, share_out
 from lamina.spec import Index
-from lamina.transforms.linalg.iteration import Access, Point, Span
+from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
 from lamina.transforms.linalg.panels import each_point, transpose_block
 from lamina.transforms.linalg.register_tiling import RegisterNest, Spans, Tile
 from lamina.transforms.memory.reasons import explained
@@ -34,6 +35,8 @@ KERNEL_NOTE = "kernel: "
 _LEAST_WORK = 64
 #: A loop that is shorter would leave most lanes idle.
 _LEAST_LANES = 4
+#: How much of each buffer a chain works on at a time: half of an L1 cache of floats.
+_CHAIN_ELEMENTS = 4096
 
 
 class Settings(NamedTuple):
@@ -208,18 +211,32 @@ def _emit(b: ir.Builder, kernel: Kernel, settings: Settings) -> str:
     )
 
 
-def _fusions(kernel: Kernel) -> str:
-    def lines(ops: Sequence[ir.Op | None]) -> str:
-        return ", ".join(
-            map(str, sorted({at.line for op in ops if op and (at := file_position(op.loc))}))
-        )
+def _lines(ops: Sequence[ir.Op | None]) -> str:
+    lines = {at.line for op in ops if op and (at := file_position(op.loc))}
+    return ", ".join(map(str, sorted(lines)))
 
-    parts = {"the fill on line": lines(kernel.fills), "the op on line": lines([kernel.epilogue])}
-    body = lines(
+
+def _fusions(kernel: Kernel) -> str:
+    parts = {"the fill on line": _lines(kernel.fills), "the op on line": _lines([kernel.epilogue])}
+    body = _lines(
         [inner for op in (kernel.op, kernel.epilogue) if op for inner in op.body.entry.ops[:-1]]
     )
     fused = " and ".join(f"{words} {line}" for words, line in parts.items() if line)
     return f"; fused with {fused}" * bool(fused) + f"; computes lines {body}" * ("," in body)
+
+
+def _finish(anchor: ir.Op, before: ir.Op | None, note: str, kernels: Sequence[Kernel]) -> None:
+    """Marks the new ops, which lie between two others, and erases the old."""
+    new = anchor.prev
+    if new is not None and new is not before:
+        new.loc = explained(kernels[0].op.loc, KERNEL_NOTE + note)
+    while new is not None and new is not before:
+        for loop in new.collect(scf.For):
+            ir.set_attr(loop, FINAL_LOOP, ir.UNIT)
+        new = new.prev
+    for kernel in kernels:
+        for old in filter(None, [*kernel.fills, kernel.epilogue, kernel.op]):
+            ir.edit.erase(old)
 
 
 def emit_kernel(kernel: Kernel, settings: Settings) -> None:
@@ -227,18 +244,36 @@ def emit_kernel(kernel: Kernel, settings: Settings) -> None:
     op, later = kernel.op, kernel.epilogue
     if math.prod(sizes_of(op)) < _LEAST_WORK:
         raise ir.Refusal("there is too little work to tile", op.loc)
-    if later and kernel.is_private and (result := op.outputs[0]).op:
-        blank = result.op
-        ir.replace_uses(result, later.outputs[0])
+    if later and kernel.is_private and (blank := op.outputs[0].op):
+        ir.replace_uses(op.outputs[0], later.outputs[0])
         ir.edit.erase(blank)
     anchor = later or op
     before, text = anchor.prev, _emit(ir.Builder(anchor.block, anchor, op.loc), kernel, settings)
-    new = anchor.prev
-    if new is not None and new is not before:
-        new.loc = explained(op.loc, KERNEL_NOTE + text + _fusions(kernel))
-    while new is not None and new is not before:
-        for loop in new.collect(scf.For):
-            ir.set_attr(loop, FINAL_LOOP, ir.UNIT)
-        new = new.prev
-    for old in filter(None, [*kernel.fills, later, op]):
-        ir.edit.erase(old)
+    _finish(anchor, before, text + _fusions(kernel), [kernel])
+
+
+def emit_chain(chain: Sequence[Kernel], settings: Settings) -> None:
+    """Runs ops that each work row by row on a few rows at a time, which stay in the cache."""
+    anchor, nests = chain[-1].op, dict[RegisterNest, int]()
+    before, b = anchor.prev, ir.Builder.before(anchor)
+    for kernel in chain:
+        op, accesses, loop = kernel.op, _accesses(b, kernel.op), outer_loop(kernel.op, -1)
+        assert loop is not None
+        tile = _plain_tile(op, accesses, _lanes(op, settings.machine), settings)
+        nests[nest := RegisterNest(op, tile, accesses, op.loop_sizes(b))] = loop
+        nest.starts = [fill and fill.value for fill in kernel.fills]
+    largest = max(nests, key=lambda nest: math.prod(sizes_of(nest.op)))
+    loop, sizes = nests[largest], sizes_of(largest.op)
+    step = math.lcm(*(nest.tile.step(loop) for nest, loop in nests.items()))
+    rows = max(1, _CHAIN_ELEMENTS * sizes[loop] // math.prod(sizes) // step) * step
+
+    def block(b: ir.Builder, span: Span | None) -> None:
+        for nest, loop in nests.items():
+            nest.emit(ir.Builder(b.block, b.anchor, nest.op.loc), {}, {loop: span})
+
+    def run(b: ir.Builder, spans: Spans, _: Index) -> None:
+        in_blocks(b, largest.extents[loop], spans.get(loop), rows, block)
+
+    used = share_out(b, largest.op, largest.extents, [Share(loop, step)], settings.threads, run)
+    lines = _lines([kernel.op for kernel in chain])
+    _finish(anchor, before, f"lines {lines} run together on {rows} rows at a time{used}", chain)

@@ -3,12 +3,13 @@
 from lamina import ir
 from lamina.analysis.dominance import Dominance
 from lamina.analysis.effects import is_dead
-from lamina.dialects import linalg, tensor
+from lamina.dialects import arith, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.dialects._shaped.reassociation import Reassociating
 from lamina.rewrite import Outcome, Rewriter, RuleSet, replace
-from lamina.spec import Index, constant_of
+from lamina.spec import Index, constant, constant_of
 from lamina.transforms.loops.building import Values
+from lamina.transforms.memory.empty_tensors import is_written
 
 RULES = RuleSet()
 
@@ -88,6 +89,25 @@ def read_through_unit_reshape(op: linalg.Structured, rw: Rewriter) -> Outcome:
                 lambda b, x: b.clone_body(op.body.entry, x),
             )
     return None
+
+
+@RULES.add(tensor.Splat)
+def fill_for_splat(op: tensor.Splat, rw: Rewriter) -> Outcome:
+    return linalg.Fill.build(op.input, rw(tensor.Empty(op.dynamic_sizes, op.result.type)))
+
+
+def fill_constant_destinations(root: ir.Op) -> None:
+    """A splat constant that is written to would be stored in the program, and then copied."""
+    for op in root.collect(arith.Constant):
+        splat = op.value.splat_value if isinstance(op.value, ir.DenseAttr) else None
+        if not isinstance(splat, ir.IntegerAttr | ir.FloatAttr) or not ir.is_tensor(op.result.type):
+            continue
+        for use in filter(is_written, op.result.uses):
+            b = ir.Builder.before(use.op)
+            fill = linalg.Fill.build(
+                constant(b, splat, splat.type), b(tensor.Empty((), op.result.type))
+            )
+            ir.edit.set_operand(use.op, use.index, b(fill))
 
 
 def compute_into_pads(root: ir.Op) -> None:

@@ -87,7 +87,7 @@ def unshare_destinations(root: ir.Op) -> None:
             if fill.results and isinstance(fill.outputs[0].op, tensor.Empty)
             else []
         )
-        written = [use for use in uses if _is_written(use)]
+        written = [use for use in uses if is_written(use)]
         blocks = {use.op.block for use in uses}
         if (
             written
@@ -103,10 +103,10 @@ def unshare_destinations(root: ir.Op) -> None:
     for empty in root.collect(tensor.Empty):
         is_sliced = any(isinstance(user, tensor.ExtractSlice) for user in empty.result.users)
         if not empty.result.has_one_use and not is_sliced:
-            _clone_for(empty, [use for use in empty.result.uses if _is_written(use)])
+            _clone_for(empty, [use for use in empty.result.uses if is_written(use)])
 
 
-def _is_written(use: ir.Use) -> bool:
+def is_written(use: ir.Use) -> bool:
     if isinstance(use.op, DestinationStyle):
         return use.index in use.op.destination_span
     return isinstance(use.op, LoopLike)

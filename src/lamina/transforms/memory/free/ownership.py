@@ -191,7 +191,16 @@ class Ownership:
             edge, self.positions(edge), self.liveness.kept(edge)
         ).items():
             if True in self.states[token]:
-                yield token, [heir for heir in heirs if heir.rival is None][:1] or heirs
+                sure = [heir for heir in heirs if heir.rival is None]
+                yield token, sure[:1] or list(self._until_sure(heirs))
+
+    def _until_sure(self, heirs: Sequence[Heir]) -> Iterator[Heir]:
+        """A rival that never owns leaves no doubt, and the heirs after that get nothing."""
+        for heir in heirs:
+            if heir.rival and self.states[heir.rival] == BORROWED:
+                yield heir._replace(rival=None)
+                return
+            yield heir
 
     def edge_states(self, edge: Edge) -> dict[int, frozenset[bool]]:
         """Whether the receiver at each position gets to own its buffer."""
@@ -200,8 +209,8 @@ class Ownership:
         inherited = dict.fromkeys(states, 0)
         for token, heirs in self.handovers(edge):
             inherited[heirs[0].position] |= self._bits[token]
-            for position, rival in heirs:
-                if rival is None and self.states[token] == OWNED:
+            for position, _ in heirs:
+                if heirs[0].rival is None and self.states[token] == OWNED:
                     states[position] = OWNED
                 elif states[position] != OWNED:
                     states[position] = OWNED | BORROWED

@@ -103,7 +103,7 @@ class Schedule:
             for crossing in stage.crossings:
                 yield from crossing.dying
                 for token, heirs in crossing.handovers:
-                    if heirs[0].rival is not None:
+                    if heirs[-1].rival is not None:
                         yield from (token, *(heir.rival for heir in heirs if heir.rival))
                 for position in crossing.promised:
                     yield from flags_passed(crossing, position)
@@ -119,6 +119,7 @@ class Schedule:
 
 
 def flags_passed(crossing: Crossing, position: int) -> Iterator[ir.Value]:
-    return (
-        token for token, heirs in crossing.handovers if any(h.position == position for h in heirs)
-    )
+    """The tokens whose flags decide that of one receiver."""
+    for token, heirs in crossing.handovers:
+        if any(heir.position == position for heir in heirs):
+            yield from (token, *(heir.rival for heir in heirs if heir.rival))

@@ -1,0 +1,59 @@
+"""The common call, in a microsecond for each argument: tensors that can all go in as they are."""
+
+from array import array
+from collections.abc import Sequence
+from ctypes import addressof, c_char
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lamina import ir
+from lamina.api.arguments import Array
+from lamina.interpreter import dtype_of
+
+Frame: TypeAlias = "array[int]"
+
+
+def _address(given: Array) -> int:
+    """The buffer protocol is the quicker way, for the arrays that it covers."""
+    if given.flags.writeable and given.size and given.dtype.isbuiltin == 1:
+        return addressof(c_char.from_buffer(given))
+    return int(given.ctypes.data)
+
+
+class DenseArguments:
+    """A frame with all that the types fix already in it. The last tensors are outputs."""
+
+    def __init__(self, types: Sequence[ir.TensorType], input_count: int, frame_size: int) -> None:
+        words: list[int] = []
+        self._slots: list[tuple[int, Any, tuple[int, ...], bool]] = []
+        for type in types:
+            self._slots.append(
+                (len(words), dtype_of(type.element_type), type.shape, type.is_static)
+            )
+            words += 0, 0, 0, *type.shape, *ir.row_major_strides(type.shape)
+        self._template = array("q", words + [0] * (frame_size // 8 - len(words)))
+        self._input_count = input_count
+
+    def frame_for(self, arguments: Sequence[object]) -> tuple[Frame, list[Array]] | None:
+        """With the new outputs. None if an argument needs a closer look."""
+        if len(arguments) != self._input_count:
+            return None
+        outputs = [
+            np.empty(shape, dtype) for _, dtype, shape, _ in self._slots[self._input_count :]
+        ]
+        frame = self._template[:]
+        for given, (at, dtype, shape, is_static) in zip(
+            (*arguments, *outputs), self._slots, strict=True
+        ):
+            if type(given) is not np.ndarray or given.dtype != dtype:
+                return None
+            if not ((flags := given.flags).c_contiguous and flags.aligned):
+                return None
+            if given.shape != shape:
+                if is_static or not ir.sizes_agree(given.shape, shape):
+                    return None
+                extents = (*given.shape, *ir.row_major_strides(given.shape))
+                frame[at + 3 : at + 3 + len(extents)] = array("q", extents)
+            frame[at + 1] = _address(given)
+        return frame, outputs
