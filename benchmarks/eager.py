@@ -4,7 +4,7 @@ Each function takes the first argument of its @forward and an iterator over the 
 """
 
 import torch
-import torch.nn.functional as F
+import torch.nn.functional as F  # noqa: N812
 
 
 def take(params, count):

@@ -29,7 +29,8 @@ def arena(name: str) -> None:
     run_pipeline(module, pipeline.to_loops(DEFAULT))
     sizes = [size_in_bytes(op.type) for op in module.collect(memref.Alloc)]
     print(
-        f"{name:12} {sum(sizes) / live:.2f}  {len(sizes)} allocation of {sum(sizes)} bytes; {live} live"
+        f"{name:12} {sum(sizes) / live:.2f}  "
+        f"{len(sizes)} allocation of {sum(sizes)} bytes; {live} live"
     )
 
 
@@ -87,9 +88,11 @@ def scaling(step: Callable[[int, str, str], str], count: int = 200) -> None:
         copies = [ir.clone(module) for _ in range(2 * rounds)]
         return lambda: run_pipeline(copies.pop(), passes)
 
-    small, large = interleaved({"small": job(count, 3), "large": job(10 * count, 3)}, 3, time.process_time).values()
+    jobs = {"small": job(count, 3), "large": job(10 * count, 3)}
+    small, large = interleaved(jobs, 3, time.process_time).values()
     print(
-        f"{step.__name__:12} {large / small:.1f}  {small:.2f} s for {count} steps, {large:.2f} s for {10 * count}"
+        f"{step.__name__:12} {large / small:.1f}  "
+        f"{small:.2f} s for {count} steps, {large:.2f} s for {10 * count}"
     )
 
 

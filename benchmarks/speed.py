@@ -32,6 +32,8 @@ MATMULS = {
 }
 #: Exported after the schedule was tuned, so they are reported apart.
 HELD_OUT = [name for name in NAMES if name in ("mobilenet_block", "llama_block")]
+#: With data tiling, IREE refuses these for exceeding its limit on stack allocations.
+WITHOUT_DATA_TILING = {"llama_block"}
 GROUPS = {
     "matmul": [*MATMULS],
     "models": [name for name in NAMES if name not in HELD_OUT],
@@ -59,6 +61,8 @@ def model_jobs(name: str, threads: int) -> dict[str, Job]:
     forward = lamina.compile(path, threads, cache=False).forward
     middle = time.perf_counter()
     flags = ["--iree-opt-level=O3", "--iree-opt-data-tiling", "--iree-llvmcpu-target-cpu=host"]
+    if name in WITHOUT_DATA_TILING:
+        flags.remove("--iree-opt-data-tiling")
     binary = iree.compiler.compile_file(str(path), target_backends=["llvm-cpu"], extra_args=flags)
     print(
         f"  (compiled in {middle - start:.1f} s, by IREE in {time.perf_counter() - middle:.1f} s)"

@@ -141,7 +141,7 @@ def test_a_wrong_argument_is_named(program, arguments, error, words):
 def test_a_wrong_scalar_is_named(program):
     with pytest.raises(ValueError, match="300, which i8 cannot hold"):
         program.scalars(True, 300, 0, 0)
-    with pytest.raises(TypeError, match="argument 1 .* not a float"):
+    with pytest.raises(TypeError, match=r"argument 1 .* not a float"):
         program.scalars(True, 1.5, 0, 0)
 
 
@@ -153,7 +153,7 @@ def test_a_failed_assertion_raises_with_its_line_and_the_program_lives_on(progra
 
 
 def test_a_failed_allocation_raises(program):
-    with pytest.raises(lamina.Error, match="<string>:31:.* cannot allocate"):
+    with pytest.raises(lamina.Error, match=r"<string>:31:.* cannot allocate"):
         program.huge(2**60)
 
 
@@ -183,7 +183,7 @@ def test_a_source_is_text_a_path_or_a_module_that_is_left_as_it_was(tmp_path):
 def test_an_unknown_target_and_an_undefined_function_are_errors():
     with pytest.raises(lamina.Error, match="no target 'pdp11'"):
         lamina.compile(SOURCE, target="pdp11")
-    with pytest.raises(lamina.Error, match="<string>:3:.*@nowhere is declared, but no library"):
+    with pytest.raises(lamina.Error, match=r"<string>:3:.*@nowhere is declared, but no library"):
         lamina.compile(
             "func.func private @nowhere()\nfunc.func @f() {\ncall @nowhere() : () -> ()\nreturn }"
         )

@@ -91,7 +91,8 @@ class Generator:
         scope += results
 
     def program(self):
-        for self.function, (inputs, outputs) in [*self.signatures.items(), ("@main", ([], []))]:
+        for name, (inputs, outputs) in [*self.signatures.items(), ("@main", ([], []))]:
+            self.function = name
             scope, is_main = self.fresh(inputs), self.function == "@main"
             head = f"{self.function}({declared(scope)}) -> ({', '.join(outputs)})"
             self.emit(f"func.func {'' if is_main else 'private '}{head} {{")

@@ -1,4 +1,5 @@
 import pytest
+
 from fuzz.campaign import check_compiled, check_passes
 
 

@@ -24,7 +24,19 @@ MACHINES = [
     Machine(128, 32, 2**13),
 ]
 SIZES = [1, 2, 3, 5, 7, 8, 13, 16, 17, 32, 37, 48, 70]
-CONTRACTIONS = "mk,kn->mn mk,nk->mn km,kn->nm bmk,bkn->bmn bmk,nk->bmn mk,k->m k,kn->n k,k-> mjk,njk->mn mkj,jkn->mn mbk,nkb->mnb".split()
+CONTRACTIONS = [
+    "mk,kn->mn",
+    "mk,nk->mn",
+    "km,kn->nm",
+    "bmk,bkn->bmn",
+    "bmk,nk->bmn",
+    "mk,k->m",
+    "k,kn->n",
+    "k,k->",
+    "mjk,njk->mn",
+    "mkj,jkn->mn",
+    "mbk,nkb->mnb",
+]
 WINDOWS = {
     "conv_2d_nchw_fchw": "ncHW,fcij->nfhw",
     "conv_2d_nhwc_hwcf": "nHWc,ijcf->nhwf",

@@ -1,5 +1,6 @@
 """A function's branches, regions and selects as one flat graph, for following its buffers."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -149,7 +150,7 @@ class FlowGraph(Analysis):
         """Gives the last segment."""
         self.segments.append(segment)
         ops, exposed = block.ops, list[ir.Value]()
-        for op, following in zip(ops, ops[1:], strict=False):
+        for op, following in itertools.pairwise(ops):
             is_select = op.name == "arith.select" and bool(buffers(op.results))
             if is_select or (op in self._opened and _can_open(op)):
                 before, segment = segment, Segment(following, op.results, segment)
@@ -189,7 +190,7 @@ class FlowGraph(Analysis):
 
 
 def _exposes(op: ir.Op) -> bool:
-    """Whether a result that is no buffer may be a way into a buffer. That lasts to the block's end."""
+    """Whether a result that is no buffer may lead into one. That lasts to the block's end."""
     if op.name == "memref.extract_aligned_pointer_as_index":
         return any(user.name != "arith.cmpi" for user in op.results[0].users)
     names = ("bufferization.to_tensor", "builtin.unrealized_conversion_cast")

@@ -27,9 +27,7 @@ def in_layout(array: Array, layout: ir.StridedLayout) -> Array:
     ):
         return array
     strides, length = list(layout.strides), 1
-    for dim in sorted(
-        reversed(range(array.ndim)), key=lambda dim: layout.strides[dim] == ir.DYNAMIC
-    ):
+    for dim in sorted(range(array.ndim), key=lambda dim: layout.strides[dim] == ir.DYNAMIC):
         strides[dim] = length if strides[dim] == ir.DYNAMIC else strides[dim]
         length += max(0, array.shape[dim] - 1) * abs(strides[dim])
     start = sum(

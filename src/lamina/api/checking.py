@@ -77,7 +77,8 @@ def _difference(before: _Behaviour, after: _Behaviour) -> str | None:
             is_same = np.isclose(now, was, rtol=0, atol=_TOLERANCE * scale, equal_nan=True)
         if not is_same.all():
             at = tuple(int(index) for index in np.argwhere(np.atleast_1d(~is_same))[0][: was.ndim])
-            return f"{what}{list(at) or ''} was {np.asarray(value)[at]}, and is now {np.asarray(after.arrays[what])[at]}"
+            old, new = np.asarray(value)[at], np.asarray(after.arrays[what])[at]
+            return f"{what}{list(at) or ''} was {old}, and is now {new}"
     return None
 
 
@@ -107,7 +108,10 @@ def check_passes(
         must_not_leak = step.definition.name in _FREEING or not (last.leak or _has_tensors(module))
         run_pipeline(module, [step])
         if any(op.dialect == "llvm" and not semantics_of(type(op)) for op in module.walk()):
-            yield f"{step.definition.name}: reaches the llvm dialect, which is not interpreted, so checking ends"
+            yield (
+                f"{step.definition.name}: reaches the llvm dialect,"
+                " which is not interpreted, so checking ends"
+            )
             return
         try:
             last = _observe(module, name, arguments, buffers)

@@ -30,6 +30,7 @@ class Request(NamedTuple):
     target: str
     sanitize: bool
     as_written: bool = False
+    strict_order: bool = False
 
     def compile(self, module: ir.Op, schedule: ir.Op | None = None) -> Image:
         from lamina.api.pipeline import Options
@@ -57,14 +58,17 @@ def compile(
     sanitize: bool = False,
     cache: bool = True,
     target: str = "host",
+    *,
+    strict_order: bool = False,
 ) -> Program:
     """Compiles MLIR text, the file at a path, or a module.
 
     `threads` is the most that a call may use: by default, one for each processor of the affinity
     mask. With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on
-    disk and reused. `target` is "host", "avx2" or "avx512".
+    disk and reused. `target` is "host", "avx2" or "avx512". With `strict_order`, floats are summed
+    in the written order, and each product is rounded.
     """
-    request = Request(thread_count(threads), target, bool(sanitize))
+    request = Request(thread_count(threads), target, bool(sanitize), False, bool(strict_order))
     machine_of(target)
     text = _text_of(source)
 

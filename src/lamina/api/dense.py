@@ -17,7 +17,7 @@ Frame: TypeAlias = "array[int]"
 def _address(given: Array) -> int:
     """The buffer protocol is the quicker way, for the arrays that it covers."""
     if given.flags.writeable and given.size and given.dtype.isbuiltin == 1:
-        return addressof(c_char.from_buffer(given))
+        return addressof(c_char.from_buffer(given))  # type: ignore[arg-type]
     return int(given.ctypes.data)
 
 

@@ -22,7 +22,8 @@ def _row(item: Item, steps: int) -> str:
     notes = "; ".join(filter(None, [item.reason, "in a loop" * item.is_in_loop, item.fate]))
     return (
         f'<tr><td><a href="#L{item.line}">{item.line}</a></td>'
-        f"<td><code>{'copy ' * item.is_copy}{escape(str(item.type))}</code><small>{_linked(notes)}</small></td>"
+        f"<td><code>{'copy ' * item.is_copy}{escape(str(item.type))}</code>"
+        f"<small>{_linked(notes)}</small></td>"
         f'<td class="size">{size_text(item.size)}</td>'
         f'<td class="track"><a class="bar {kind}" style="{place}" href="#L{item.line}"'
         f' aria-label="{kind} of line {item.line}"></a></td></tr>'
@@ -56,7 +57,8 @@ def _table(function: FunctionReport) -> Iterator[str]:
 def as_page(functions: list[FunctionReport], source: ir.Source) -> str:
     style, name = (files("lamina.api") / "memory_page.css").read_text(), escape(source.name)
     lines = (
-        f'<span id="L{number}">{escape(line[:_LONGEST_LINE].rstrip())}{"…" * (len(line) > _LONGEST_LINE)}</span>'
+        f'<span id="L{number}">{escape(line[:_LONGEST_LINE].rstrip())}'
+        f"{'…' * (len(line) > _LONGEST_LINE)}</span>"
         for number, line in enumerate(source.text.split("\n"), 1)
     )
     legend = "".join(f'<i class="{kind}"></i>{kind} ' for kind in ("temporary", "result", "copy"))

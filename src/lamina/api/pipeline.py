@@ -7,7 +7,6 @@ from lamina.analysis.verifier import verify
 from lamina.api.catalog import announce_builtin_passes
 from lamina.dialects import func
 from lamina.rewrite import Step
-from lamina.schedule.erasure import erase_schedule
 from lamina.schedule.machine import Machine
 from lamina.text import room_for_ir
 

@@ -51,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--as-written", action="store_true", help="insert no frees")
     add("--interpret", action="store_true", help="use the reference interpreter")
     add("--schedule", metavar="FILE", help="apply this transform script, not the automatic one")
+    add("--strict-order", action="store_true", help="sum floats in the written order, without FMA")
     add("--threads", type=_positive, metavar="N", help="the most threads to use (default: all)")
     add("--target", default="host", help="host (the default), avx2 or avx512")
     add("--no-cache", action="store_true", help="neither reuse nor store compiled code")

@@ -77,7 +77,9 @@ def _read(
 
 def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace) -> Ready:
     threads = thread_count(options.threads)
-    request = Request(threads, options.target, options.sanitize, options.as_written)
+    request = Request(
+        threads, options.target, options.sanitize, options.as_written, options.strict_order
+    )
     arguments: list[Array] | None = None
 
     def make() -> tuple[str, Image]:

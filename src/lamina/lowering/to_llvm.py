@@ -36,7 +36,7 @@ _SPLITS_BLOCKS = (cf.Assert, memref.GenericAtomicRMW)
 
 
 def _order(root: ir.Op) -> list[ir.Op]:
-    """Signatures first, since calls need them. Blocks are cut from the end, to move each op once."""
+    """Signatures first, as calls need them. Blocks are cut from the end, to move each op once."""
     ops = root.walk()
     functions = [op for op in ops if isinstance(op, FunctionLike)]
     return [*functions, *(op for op in reversed(ops) if isinstance(op, _SPLITS_BLOCKS)), *ops]

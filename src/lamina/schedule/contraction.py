@@ -162,7 +162,7 @@ class Contraction:
             if self._depth_block is None:
                 block(b, outer)
                 return
-            # Each block of the reduction adds to the last, so the first value and the epilogue go around them.
+            # Each block adds to the last, so the first value and the epilogue go around them all.
             starts, after = nest.starts, nest.after_rows
             nest.store_starts(b, at, outer)
             nest.starts, nest.after_rows = [None], None

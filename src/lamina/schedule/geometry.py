@@ -29,7 +29,7 @@ def footprint(op: linalg.Structured, operand: int) -> int:
 
 
 def row_loops(op: linalg.Structured, operand: int) -> frozenset[int]:
-    """The loops that walk an operand's innermost dimension, not counting those of size 1."""
+    """The loops that walk an operand's innermost dimension, ignoring those of size 1."""
     pairs = zip(shape_of(op.operands[operand]), op.indexing_maps[operand].results, strict=True)
     return next((expr.dims for size, expr in reversed([*pairs]) if size != 1), frozenset())
 
@@ -40,7 +40,7 @@ def row_loop(op: linalg.Structured, operand: int) -> int | None:
 
 
 def outer_loop(op: linalg.Structured, operand: int) -> int | None:
-    """The parallel loop that walks an operand's outermost dimension, not counting those of size 1."""
+    """The parallel loop that walks an operand's outermost dimension, ignoring those of size 1."""
     pairs = zip(shape_of(op.operands[operand]), op.indexing_maps[operand].positions, strict=True)
     loop = next((loop for size, loop in pairs if size != 1), None)
     return None if loop in reductions_of(op) else loop

@@ -1,4 +1,4 @@
-"""Groups structured ops on buffers into kernels: an op with the fill before it and the op after it."""
+"""Groups structured ops on buffers into kernels: an op, the fill before it and the op after."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -35,6 +35,10 @@ class Kernel(NamedTuple):
     is_private: bool = False
     #: For each input, the outermost enclosing loop in which it does not change.
     invariant_in: Sequence[ir.Op | None] = ()
+
+    @property
+    def starts(self) -> list[ir.Value | None]:
+        return [None if fill is None else fill.value for fill in self.fills]
 
     def unfused(self) -> list["Kernel"]:
         """What to try if the whole cannot be scheduled."""

@@ -130,7 +130,7 @@ def _follow_inputs(op: linalg.Structured) -> None:
 
 
 def _turn_ordered_reduction(op: linalg.Structured, lanes: int) -> None:
-    """One that must go in order, as a search for an index must, is done for many outputs at once."""
+    """One that must go in order, like a search for an index, is done for many outputs at once."""
     major, column = _major_inputs(op), row_loop(op, len(op.inputs))
     if column is not None and sizes_of(op)[column] >= lanes and has_vector_body(op):
         across = [

@@ -198,10 +198,11 @@ def _emit(b: ir.Builder, kernel: Kernel, settings: Settings) -> str:
     else:
         tile = _plain_tile(op, accesses, lanes, settings)
     nest = RegisterNest(op, tile, accesses, op.loop_sizes(b))
-    nest.starts = [fill and fill.value for fill in kernel.fills]
+    nest.starts = kernel.starts
     if kernel.epilogue:
         _attach_epilogue(b, nest, kernel.epilogue)
-    text = f"{tile.rows} x {tile.vectors * lanes} tile of {lanes}-lane vectors along loop {tile.lane_loop}"
+    text = f"{tile.rows} x {tile.vectors * lanes} tile"
+    text += f" of {lanes}-lane vectors along loop {tile.lane_loop}"
     if roles:
         contraction = Contraction(nest, roles.packed, machine, settings.strict_order)
         return text + contraction.emit(b, kernel.invariant_in[roles.packed], settings.threads)
@@ -261,7 +262,7 @@ def emit_chain(chain: Sequence[Kernel], settings: Settings) -> None:
         assert loop is not None
         tile = _plain_tile(op, accesses, _lanes(op, settings.machine), settings)
         nests[nest := RegisterNest(op, tile, accesses, op.loop_sizes(b))] = loop
-        nest.starts = [fill and fill.value for fill in kernel.fills]
+        nest.starts = kernel.starts
     largest = max(nests, key=lambda nest: math.prod(sizes_of(nest.op)))
     loop, sizes = nests[largest], sizes_of(largest.op)
     step = math.lcm(*(nest.tile.step(loop) for nest, loop in nests.items()))

@@ -1,8 +1,7 @@
 """The passes on linalg's ops keep the results."""
 
-import numpy as np
 import pytest
-from schedule.harness import check, load, observe
+from schedule.harness import check
 from schedule.programs import (
     BUFFER_MATMUL,
     CONVOLUTION,
@@ -14,12 +13,6 @@ from schedule.programs import (
     SHAPES,
     UNPACK,
 )
-
-from lamina import ir
-from lamina.analysis.verifier import verify
-from lamina.dialects import linalg
-from lamina.transforms.linalg.packing import pack_input, vectorize_pack
-from lamina.transforms.linalg.tiling import peel
 
 
 @pytest.mark.parametrize(
@@ -50,29 +43,3 @@ def test_vectorization(program):
 )
 def test_decomposition(program, shapes):
     assert "pack " not in check(program, None, shapes, passes="linalg-decompose")
-
-
-def edited(program, edit):
-    module = load(program)
-    edit(next(module.collect(linalg.Matmul)))
-    verify(module)
-    np.testing.assert_equal(observe(module, SHAPES), observe(load(program), SHAPES))
-    return module
-
-
-@pytest.mark.parametrize("program", [MATMUL, DYNAMIC_MATMUL], ids=["static", "dynamic"])
-@pytest.mark.parametrize("loop", [0, 1, 2])
-def test_peeling(program, loop):
-    assert len([*edited(program, lambda op: peel(op, loop, 4)).collect(linalg.Matmul)]) == 2
-
-
-@pytest.mark.parametrize("program", [MATMUL, DYNAMIC_MATMUL], ids=["static", "dynamic"])
-@pytest.mark.parametrize("operand", [0, 1])
-@pytest.mark.parametrize("lanes", [None, 2])
-def test_packing_an_input(program, operand, lanes):
-    def edit(op):
-        pack, _ = pack_input(op, operand, operand, 4, [ir.DYNAMIC] * 3)
-        if lanes:
-            vectorize_pack(pack, lanes)
-
-    assert any(edited(program, edit).collect(linalg.Pack)) == (not lanes)

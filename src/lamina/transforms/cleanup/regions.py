@@ -123,7 +123,7 @@ def _is_self_contained(block: ir.Block) -> bool:
 
 
 def _merge(blocks: list[ir.Block]) -> None:
-    """Keeps the first block. It gets one new argument for each distinct way in which they differ."""
+    """Keeps the first block. It gets a new argument for each distinct way in which they differ."""
     kept = blocks[0]
     columns = zip(*(structure([block])[1] for block in blocks), strict=True)
     outside_uses = [

@@ -98,7 +98,7 @@ class Access(NamedTuple):
 
     @classmethod
     def of(cls, b: ir.Builder | None, buffer: ir.Value, map: ir.AffineMap) -> "Access":
-        """With a builder, trailing dimensions of size 1 are dropped, since no vector fits in them."""
+        """With a builder, trailing dimensions of size 1 are dropped, as no vector fits in them."""
         shape, results = memref.type_of(buffer).shape, list(map.results)
         while b and len(results) > 1 and shape[len(results) - 1] == 1:
             results.pop()

@@ -61,7 +61,7 @@ def _dim_of(access: Access, loop: int) -> int:
 def transpose_block(
     b: ir.Builder, source: Access, target: Access, at: Point, loops: Sequence[int], side: int
 ) -> None:
-    """Moves the square that spans two loops, each of which indexes one dimension of both buffers."""
+    """Moves the square that spans two loops, which each index one dimension of both buffers."""
     block = _read(
         b,
         source.buffer,

@@ -351,7 +351,7 @@ class _Step:
         return [self.spread(self._value(value, cell)) for value in yielded for cell in self.cells]
 
     def add_to(self, cells: Sequence[_Cell], totals: Values) -> Values:
-        """One step of the reduction. Along the lanes, its last step may fill only a part of the tile."""
+        """One step of the reduction. Along the lanes, its last step may fill part of the tile."""
         outputs = range(len(self._nest.op.outputs))
         known = dict(
             zip(((output, cell) for output in outputs for cell in cells), totals, strict=True)

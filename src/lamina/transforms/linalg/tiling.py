@@ -14,24 +14,10 @@ from lamina.transforms.loops.building import Values, loop_nest
 d0, d1, d2 = ir.affine_dims(3)
 
 
-class Tiled(NamedTuple):
-    loop: scf.For
-    #: The op that computes one tile.
-    inner: linalg.Structured
-
-
 class Nest(NamedTuple):
     #: Outermost first.
     loops: Sequence[LoopLike]
     inner: Tileable
-
-
-def tile(op: linalg.Structured, loop: int, size: int) -> Tiled:
-    """Replaces the op by an `scf.for` over steps of `size`. The last tile may be smaller."""
-    (outer,), inner = tile_with_for(op, {loop: size})
-    assert isinstance(outer, scf.For)
-    assert isinstance(inner, linalg.Structured)
-    return Tiled(outer, inner)
 
 
 def tile_with_for(op: Tileable, steps: Mapping[int, Index]) -> Nest:
@@ -106,19 +92,6 @@ def step_span(b: ir.Builder, start: Index, step: Index, extent: Index) -> Span:
         return Span(start, step, step, is_one_step=True)
     length = affine.minimum(b, [d0, d1 - d2], step, extent, start)
     return Span(start, length, step, True) if isinstance(step, int) else Span(start, length)
-
-
-def peel(op: linalg.Structured, loop: int, multiple: int) -> list[linalg.Structured | None]:
-    """Splits the op into a part whose extent is a multiple, and the rest. Empty ones are None."""
-    b = ir.Builder.before(op)
-    extent = op.loop_sizes(b)[loop]
-    if _known_divisor(extent) % multiple == 0:
-        return [op, None]
-    if isinstance(extent, int) and extent < multiple:
-        return [None, op]
-    point = affine.apply(b, d0 // multiple * multiple, extent)
-    rest = affine.apply(b, d0 % multiple, extent)
-    return [*split(op, loop, [Span(0, point, multiple), Span(point, rest, multiple)])]
 
 
 def split(op: linalg.Structured, loop: int, spans: Sequence[Span]) -> list[linalg.Structured]:
