@@ -6,8 +6,12 @@ from lamina.spec import constant
 
 _INFINITY = float("inf")
 _FLOATS: dict[type[ir.Op], float] = {
-    arith.AddF: -0.0, arith.MulF: 1.0, arith.MaximumF: -_INFINITY, arith.MinimumF: _INFINITY,
-    arith.MaxNumF: float("nan"), arith.MinNumF: float("nan"),
+    arith.AddF: -0.0,
+    arith.MulF: 1.0,
+    arith.MaximumF: -_INFINITY,
+    arith.MinimumF: _INFINITY,
+    arith.MaxNumF: float("nan"),
+    arith.MinNumF: float("nan"),
 }
 
 
