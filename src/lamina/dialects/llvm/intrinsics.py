@@ -311,7 +311,7 @@ _declare(
 _declare(
     "vacopy",
     pure=False,
-    syntax="$source `to` $target attr-dict `:` type(operands)",
+    syntax="$source `to` $target attr-dict `:` type($target) `,` type($source)",
     target=Operand(types.POINTER),
     source=Operand(types.POINTER),
 )
