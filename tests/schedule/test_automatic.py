@@ -9,6 +9,7 @@ import random
 import numpy as np
 import pytest
 
+import lamina
 from lamina.api.memory_report import report
 from lamina.api.module import load
 from lamina.api.pipeline import Options
@@ -288,3 +289,57 @@ def test_narrow_products_are_vectorized_and_right(narrow, wide):
         build(load(text), Options(MACHINES[0])).f(x, y, z),
         z + x.astype(z.dtype) @ y.astype(z.dtype),
     )
+
+
+def test_the_switch_for_strict_order_reaches_the_schedule():
+    total = """func.func @f(%x: tensor<256xf32>, %s: tensor<f32>) -> tensor<f32> {
+      %r = linalg.reduce { arith.addf } ins(%x : tensor<256xf32>) outs(%s : tensor<f32>) dimensions = [0]
+      return %r : tensor<f32>
+    }"""
+    terms = np.ones(256, np.float32)
+    terms[0] = 2**24  # Each 1 that is added to this alone is rounded away.
+    zero = np.zeros((), np.float32)
+    assert lamina.compile(total, strict_order=True).f(terms, zero) == 2**24
+    assert lamina.compile(total).f(terms, zero) > 2**24
+
+
+def test_a_strided_depthwise_convolution_runs_along_its_channels():
+    x, w, y = "tensor<1x32x41x41xf32>", "tensor<32x3x3xf32>", "tensor<1x32x20x20xf32>"
+    module = load(f"""func.func @f(%x: {x}, %w: {w}, %y: {y}) -> {y} {{
+      %r = linalg.depthwise_conv_2d_nchw_chw {{strides = dense<2> : tensor<2xi64>}}
+             ins(%x, %w : {x}, {w}) outs(%y : {y}) -> {y}
+      return %r : {y}
+    }}""")
+    (function,) = report(module, Options(MACHINES[0]))
+    assert any("4 x 32 tile of 16-lane vectors along loop 3" in t for _, t in function.kernels)
+
+
+def test_an_epilogue_is_fused_across_an_assertion_that_still_fails():
+    m, v = "tensor<32x32xf32>", "tensor<32xf32>"
+    text = f"""#all = affine_map<(i, j) -> (i, j)>
+    #one = affine_map<(i) -> (i)>
+    func.func @f(%a: {m}, %c: {m}, %v: {v}) -> {m} {{
+      %zero = arith.constant 0.0 : f32
+      %p = linalg.matmul ins(%a, %a : {m}, {m}) outs(%c : {m}) -> {m}
+      %w = linalg.generic {{indexing_maps = [#one], iterator_types = ["parallel"]}} outs(%v : {v}) {{
+      ^bb0(%x: f32):
+        %ok = arith.cmpf one, %x, %zero : f32
+        cf.assert %ok, "a zero"
+        %y = arith.negf %x : f32
+        linalg.yield %y : f32
+      }} -> {v}
+      %r = linalg.generic {{indexing_maps = [#all, affine_map<(i, j) -> (j)>, #all],
+                           iterator_types = ["parallel", "parallel"]}}
+             ins(%p, %w : {m}, {v}) outs(%a : {m}) {{
+      ^bb0(%x: f32, %y: f32, %_: f32):
+        %z = arith.divf %x, %y : f32
+        linalg.yield %z : f32
+      }} -> {m}
+      return %r : {m}
+    }}"""
+    (function,) = report(load(text), Options(MACHINES[0]))
+    assert any("the op on line 13" in text for _, text in function.kernels)
+    f, ones = lamina.compile(text).f, np.ones((32, 32), np.float32)
+    np.testing.assert_array_equal(f(ones, ones, ones[0]), -33 * ones)
+    with pytest.raises(lamina.Error, match="a zero"):
+        f(ones, ones, 0 * ones[0])

@@ -2,12 +2,18 @@
 
 import ctypes
 import struct
+import sys
 
 import numpy as np
 
 from lamina import ir
 from lamina.api.arguments import Array
 from lamina.interpreter import dtype_of
+
+#: The address space as one buffer. A ctypes array of each size would take longer than a small call.
+#: It starts past 0, because NumPy takes a null buffer for none.
+_START = 1
+_MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(_START))
 
 
 def layout_for(type: ir.Type, array: Array) -> ir.StridedLayout:
@@ -53,15 +59,11 @@ def descriptor_of(array: Array, layout: ir.StridedLayout, allocated: int) -> byt
 
 def read_descriptor(address: int, rank: int, element: ir.Type) -> tuple[int, Array]:
     """The allocated pointer, and a view of the elements that lasts only as long as the buffer."""
-    allocated, aligned, offset, *extents = (ctypes.c_int64 * (3 + 2 * rank)).from_address(address)
+    words = struct.unpack_from(f"{3 + 2 * rank}q", _MEMORY, address - _START)
+    allocated, aligned, offset, *extents = words
     shape, dtype = extents[:rank], dtype_of(element)
     if 0 in shape:
         return allocated, np.empty(shape, dtype)
     strides = [stride * dtype.itemsize for stride in extents[rank:]]
-    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    before, length = (
-        -sum(reach for reach in reaches if reach < 0),
-        sum(map(abs, reaches)) + dtype.itemsize,
-    )
-    memory = (ctypes.c_char * length).from_address(aligned + offset * dtype.itemsize - before)
-    return allocated, np.ndarray(shape, dtype, memoryview(memory), before, strides)
+    first = aligned + offset * dtype.itemsize - _START
+    return allocated, np.ndarray(shape, dtype, _MEMORY, first, strides)

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from ctypes import addressof, c_char
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,13 @@ def _address(given: Array) -> int:
     if given.flags.writeable and given.size and given.dtype.isbuiltin == 1:
         return addressof(c_char.from_buffer(given))  # type: ignore[arg-type]
     return int(given.ctypes.data)
+
+
+@lru_cache(256)
+def _extents(shape: tuple[int, ...], expected: tuple[int, ...]) -> "Frame | None":
+    """The sizes and strides of a descriptor, if the shape will do."""
+    fits = ir.sizes_agree(shape, expected)
+    return array("q", (*shape, *ir.row_major_strides(shape))) if fits else None
 
 
 class DenseArguments:
@@ -51,9 +59,8 @@ class DenseArguments:
             if not ((flags := given.flags).c_contiguous and flags.aligned):
                 return None
             if given.shape != shape:
-                if is_static or not ir.sizes_agree(given.shape, shape):
+                if is_static or not (extents := _extents(given.shape, shape)):
                     return None
-                extents = (*given.shape, *ir.row_major_strides(given.shape))
-                frame[at + 3 : at + 3 + len(extents)] = array("q", extents)
+                frame[at + 3 : at + 3 + len(extents)] = extents
             frame[at + 1] = _address(given)
         return frame, outputs

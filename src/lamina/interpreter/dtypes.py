@@ -1,5 +1,6 @@
 """The NumPy type that stands for each element type of the IR."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ _SMALL_FLOATS = {
 }
 
 
+@lru_cache(1024)
 def dtype_of(type: ir.Type) -> np.dtype[Any]:
     """Of a number's type, or of the elements of a tensor, a memref or a vector."""
     while isinstance(type, ir.ShapedType):

@@ -25,6 +25,8 @@ from lamina.transforms.memory import buffers
 _L2_SHARE = 0.55
 #: The deepest that a block of a dynamic reduction is.
 _DYNAMIC_DEPTH = 1024
+#: A wider block would save few reads of the other input, and push its own source out of the cache.
+_ENOUGH_COLUMNS = 256
 #: In elements.
 _SMALL_INPUT = 8192
 
@@ -67,9 +69,8 @@ class Contraction:
             else min(columns // self._width, _DYNAMIC_DEPTH // inner)
         )
         self._depth_block = _even_block(outer, most_depth, tile.lanes)
-        self._column_block = _even_block(
-            sizes[self._column], columns // (self._depth_block or outer), self._width
-        )
+        most_columns = min(columns // (self._depth_block or outer), _ENOUGH_COLUMNS)
+        self._column_block = _even_block(sizes[self._column], most_columns, self._width)
 
     def _allocate(
         self, b: ir.Builder, prefix: Sequence[int]

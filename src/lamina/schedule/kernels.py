@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.analysis.aliasing import Aliasing, buffers
 from lamina.analysis.effects import effects_of
-from lamina.dialects import func, linalg, memref
+from lamina.dialects import cf, func, linalg, memref
 from lamina.schedule.geometry import (
     is_contraction,
     outer_loop,
@@ -58,8 +58,11 @@ class _Finder:
         self.taken: set[ir.Op] = set()
 
     def _touches(self, op: ir.Op, values: Sequence[ir.Value], access: Access) -> bool:
+        """An assertion in an op on tensors does not count: if it fails, no result is seen."""
+        ignored = cf.Assert.STOP if FROM_TENSORS in op.attrs else None
         return any(
             effect.access & access
+            and effect is not ignored
             and (effect.value is None or self._aliasing.may_alias(effect.value, value))
             for effect in effects_of(op)
             for value in values

@@ -18,6 +18,7 @@ from lamina.schedule.geometry import (
     may_reorder_sum,
     reductions_of,
     row_loop,
+    row_loops,
     sizes_of,
     writes_each_element,
 )
@@ -105,6 +106,29 @@ def _lay_out_contraction(op: linalg.Structured, machine: Machine) -> None:
     best = min(choices(op, machine, hoistable(op)), default=None)
     if best and best.column_loop != row_loop(op, 2):
         _with_last(op, best.column_loop, [2])
+    elif not best and not op.indexing_maps[0].is_projected_permutation(allow_zeros=True):
+        _lay_out_channels(op, machine.lanes(ir.element_type(op.outputs[0].type)))
+
+
+def _lay_out_channels(op: linalg.Structured, lanes: int) -> None:
+    """A depthwise convolution runs along its channels, unless its rows fill vectors as they lie."""
+    sizes, maps, column = sizes_of(op), op.indexing_maps, row_loop(op, 2)
+    shared = (loop for loop in maps[2].positions if all(loop in map.positions for map in maps))
+    channel = max(
+        (loop for loop in shared if loop is not None), key=sizes.__getitem__, default=None
+    )
+    if channel is None or column is None or 2 * sizes[channel] < lanes:
+        return
+    is_strided = ranked(op.inputs[0]).shape[-1] >= 2 * sizes[column] - 1
+    if (
+        column != channel
+        and column in row_loops(op, 0)
+        and not is_strided
+        and sizes[column] >= lanes
+    ):
+        return
+    if turned := [index for index in range(3) if row_loop(op, index) != channel]:
+        _with_last(op, channel, turned)
 
 
 def _major_inputs(op: linalg.Structured) -> list[int]:

@@ -277,4 +277,4 @@ def emit_chain(chain: Sequence[Kernel], settings: Settings) -> None:
 
     used = share_out(b, largest.op, largest.extents, [Share(loop, step)], settings.threads, run)
     lines = _lines([kernel.op for kernel in chain])
-    _finish(anchor, before, f"lines {lines} run together on {rows} rows at a time{used}", chain)
+    _finish(anchor, before, f"lines {lines} run together in {rows}-row blocks{used}", chain)

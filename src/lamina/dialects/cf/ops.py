@@ -43,8 +43,11 @@ class Assert(OpDef, name="cf.assert"):
     message = Prop(kinds.STRING, key="msg")
     syntax = "$condition `,` $message attr-dict"
 
+    #: It keeps its place among writes, though it changes no buffer.
+    STOP = Effect(WRITE)
+
     def effects(self) -> Iterable[Effect]:
-        return (Effect(WRITE),)
+        return (self.STOP,)
 
 
 class Jump(Branch, Pure):
