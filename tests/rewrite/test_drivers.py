@@ -134,3 +134,28 @@ def test_the_catalog_names_each_pass_s_module(module):
         for name in passes:
             assert find_pass(name).function.__module__.startswith(f"lamina.{module_name}")
             assert find_pass(name).summary
+
+
+def test_a_late_edit_reaches_a_rule_that_looks_far_back():
+    module = parse_module("""func.func @f(%a: i32, %b: i32) -> i32 {
+      %x = arith.muli %a, %b : i32
+      %y = arith.addi %x, %b : i32
+      %z = arith.subi %y, %a : i32
+      %w = arith.xori %z, %a : i32
+      return %w : i32
+    }""")
+    rules, product = RuleSet(), next(module.collect(arith.MulI))
+
+    @rules.add(arith.XOrI)
+    def after_a_square(op, rw):
+        return arith.OrI(op.lhs, op.rhs) if product.lhs is product.rhs else None
+
+    @rules.add(type(product.block.terminator))
+    def make_a_square(op, rw):
+        if product.lhs is not product.rhs:
+            ir.edit.set_operand(product, 1, product.lhs)
+            return True
+        return None
+
+    apply_greedily(module, rules, fold=False)
+    assert names(module) == ["muli", "addi", "subi", "ori"]

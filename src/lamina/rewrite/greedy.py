@@ -7,7 +7,7 @@ from lamina.analysis.effects import is_needed_only_for_results
 from lamina.ir.graph import ErasedOp
 from lamina.rewrite.rewriter import Rewriter
 from lamina.rewrite.rules import Candidates, RuleSet
-from lamina.spec import ConstantLike, Isolated, OpDef, UnregisteredOp, fold_to_values
+from lamina.spec import ConstantLike, Isolated, OpDef, Scalar, UnregisteredOp, fold_to_values
 
 #: Rules that undo each other would never finish. No real set comes near this many rewrites an op.
 _REWRITES_PER_OP = 1000
@@ -27,25 +27,40 @@ def apply_greedily(
     """
     with ir.Transaction() as transaction:
         journal, candidates = transaction.journal, Candidates(rules or RuleSet())
+        settled: set[ir.Op] = set()
         for _ in range(max_sweeps):
             savepoint = len(journal)
-            _Sweep(root, candidates, fold, journal).run()
+            _Sweep(root, candidates, fold, journal, settled).run()
             if between_sweeps:
+                swept = len(journal)
                 between_sweeps(root)
+                if len(journal) > swept:
+                    settled.clear()
             if len(journal) == savepoint:
                 break
         return transaction.has_edits
 
 
 class _Sweep:
+    """`settled` holds the scalar ops that no rule fits, and that no later edit has fed into.
+
+    Their rules look only at what feeds them, so the next sweep can pass over them.
+    """
+
     def __init__(
-        self, root: ir.Op, rules: Candidates, fold: bool, journal: ir.journal.Journal
+        self,
+        root: ir.Op,
+        rules: Candidates,
+        fold: bool,
+        journal: ir.journal.Journal,
+        settled: set[ir.Op],
     ) -> None:
+        self._settled = settled
         self._root = root
         self._rules = rules
         self._fold = fold
         self._journal = journal
-        self._pending = dict.fromkeys(reversed(root.walk()[1:]))
+        self._pending = dict.fromkeys(op for op in reversed(root.walk()[1:]) if op not in settled)
         self._rewriter = Rewriter(ir.Block())
         self._constants: dict[object, ir.Op] = {}
 
@@ -62,6 +77,8 @@ class _Sweep:
                 self._revisit(journal.changes_since(savepoint))
                 if (budget := budget - 1) == 0:
                     raise ir.MisuseError(f"the rules do not converge; the last was '{name}'")
+            elif isinstance(op, Scalar):
+                self._settled.add(op)
 
     def _visit(self, op: ir.Op, savepoint: int) -> str | None:
         """Makes at most one rewrite, and names its rule."""
@@ -118,3 +135,7 @@ class _Sweep:
         for op in ops + changes.inserted[::-1]:
             if op not in self._pending and op is not self._root and self._root.contains(op):
                 self._pending[op] = None
+        ops += changes.inserted
+        while ops:
+            self._settled.discard(op := ops.pop())
+            ops += (user for result in op.results for user in result.users if user in self._settled)
