@@ -67,6 +67,18 @@ def measure(command: list[str], environment: dict[str, str]) -> dict[str, float]
     return {"wall": wall, "cpu": cpu, "memory": usage.ru_maxrss}
 
 
+def warm_start(environment: dict[str, str], rounds: int, clock: str) -> None:
+    """A small model from the cache, against the imports that any such command needs."""
+    run = [str(Path(sys.executable).with_name("lamina")), "run", "--random"]
+    commands = [
+        [*run, str(MODELS / "dynamic_batch.mlir")],
+        [sys.executable, "-c", "import numpy, llvmlite.binding"],
+    ]
+    runs = [[measure(command, environment)[clock] for command in commands] for _ in range(rounds)]
+    ours, imports = map(statistics.median, zip(*runs[1:], strict=True))
+    print(f"Warm lamina run: {ours:.3f}s, or {ours / imports:.2f} times the imports (2)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", default="", help="only the cases with this in their names")
@@ -97,6 +109,8 @@ def main() -> None:
                 f" {seconds[0] / seconds[1]:8.2f} ({target})"
                 f" {memory[0] / memory[1]:10.2f} ({MOST_MEMORY})"
             )
+        environment["LAMINA_CACHE_DIR"] = f"{folder}/cache"
+        warm_start(environment, 1 + 3 * options.rounds, options.clock)
 
 
 if __name__ == "__main__":
