@@ -30,14 +30,14 @@ MATMULS = {
         ("f64", 1024, 1024, 1024),
     ]
 }
-#: Exported after the schedule was tuned, so they are reported apart.
-HELD_OUT = [name for name in NAMES if name in ("mobilenet_block", "llama_block")]
+#: Of other architectures than the six that the speed goals name, so they are reported apart.
+OTHERS = [name for name in NAMES if name in ("mobilenet_block", "llama_block")]
 #: With data tiling, IREE refuses these for exceeding its limit on stack allocations.
 WITHOUT_DATA_TILING = {"llama_block"}
 GROUPS = {
     "matmul": [*MATMULS],
-    "models": [name for name in NAMES if name not in HELD_OUT],
-    "held-out models": HELD_OUT,
+    "models": [name for name in NAMES if name not in OTHERS],
+    "other models": OTHERS,
 }
 
 
