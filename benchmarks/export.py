@@ -1,4 +1,4 @@
-"""Exports the held-out models of eager.py to examples/models, through IREE's torch-mlir."""
+"""Exports the MobileNet and Llama blocks of eager.py, through IREE's torch-mlir."""
 
 import json
 import math
