@@ -8,7 +8,8 @@ from lamina import ir
 from lamina.api.cache import cached
 from lamina.api.images import Image, Program
 from lamina.api.progress import progress
-from lamina.backends.targets import machine_of
+from lamina.backends.targets import machine_of, target_named
+from lamina.backends.toolchain import runnable
 from lamina.ir.sources import read_source
 from lamina.lowering.abi import MOST_THREADS
 
@@ -69,7 +70,7 @@ def compile(
     in the written order, and each product is rounded.
     """
     request = Request(thread_count(threads), target, bool(sanitize), False, bool(strict_order))
-    machine_of(target)
+    runnable(target_named(target))
     text = _text_of(source)
 
     def make() -> Image:

@@ -103,7 +103,7 @@ def to_loops(options: Options) -> list[Step]:
         "convert-linalg-to-loops",
         "forward-stores-across-trips",
         "convert-strided-copies-to-loops" * is_unchecked,
-        "fix-vector-scale",
+        "fix-vector-scale" * (not options.machine.scalable),
         "approximate-vector-math" * options.optimize,
         "convert-vector-to-scf",
         "lower-affine",

@@ -20,6 +20,7 @@ class Binary(NamedTuple):
     #: The functions of the runtime that it calls, and the object file of each part that these need.
     imported: Sequence[str]
     runtime: Mapping[str, bytes]
+    target: str = "host"
 
 
 def load(binary: Binary, locate: Locate) -> Any:

@@ -66,31 +66,42 @@ class Call(ctypes.Structure):
         ("tasks", c_int64 * 2),
     ]
 
+    def invoke(self, name: str, *words: int) -> int:
+        """Calls a function of the runtime that takes this call first."""
+        return int(_runtime(name, 1 + len(words))(ctypes.addressof(self), *words))
+
+    def read(self, address: int, size: int) -> bytes:
+        """Memory of the process that the code runs in, which under emulation is another."""
+        return ctypes.string_at(address, size)
+
+    def text(self, address: int) -> str:
+        return ctypes.string_at(address).decode(errors="replace")
+
+    def record(self, address: int) -> Record:
+        return Record.from_buffer_copy(self.read(address, ctypes.sizeof(Record)))
+
     def run(self, function: int, frame: int, locate: Locate) -> None:
-        _runtime("lamina_call", 3)(ctypes.addressof(self), function, frame)
+        self.invoke("lamina_call", function, frame)
         if self.kind:
             raise self._error(locate)
 
     def borrow(self, first: int, size: int) -> int:
         """The sanitizer's record of an argument."""
-        storage = STORAGE.index("argument")
-        return int(
-            _runtime("lamina_checked_borrow", 5)(ctypes.addressof(self), first, size, storage, 0)
-        )
+        return self.invoke("lamina_checked_borrow", first, size, STORAGE.index("argument"), 0)
 
     def finish(self) -> None:
         """Frees all that the sanitizer holds."""
-        _runtime("lamina_checked_finish", 1)(ctypes.addressof(self))
+        self.invoke("lamina_checked_finish")
 
     def check_for_leaks(self, results: Collection[int], locate: Locate) -> None:
         """`results` are the records of the buffers that the caller takes."""
-        leaks = {ctypes.addressof(record): record for record in _records(self.heap)}
+        leaks = dict(self._records(self.heap))
         taken = [leaks.pop(address) for address in results if address in leaks]
         if leaks:
             # What is stored in a global, an argument or a result can still be freed.
-            holders = [*taken, *_records(self.borrowed)]
+            holders = [*taken, *dict(self._records(self.borrowed)).values()]
             for holder in holders:  # Grows as it goes.
-                words = memoryview(ctypes.string_at(holder.first, holder.size // 8 * 8)).cast("q")
+                words = memoryview(self.read(holder.first, holder.size // 8 * 8)).cast("q")
                 holders += (leaks.pop(word) for word in leaks.keys() & words)
         if leaks:
             *others, first = leaks.values()
@@ -105,17 +116,20 @@ class Call(ctypes.Structure):
                 error.note("a buffer that is allocated here leaks too", _place(site, locate))
             raise error
 
+    def _records(self, address: int) -> Iterator[tuple[int, Record]]:
+        while address:
+            yield address, (record := self.record(address))
+            address = record.next
+
     def _error(self, locate: Locate) -> ir.Error:
         loc = _place(self.site, locate)
         if self.kind == _Fault.ASSERTION:
-            return ir.Error(
-                f"assertion failed: {ctypes.string_at(self.detail).decode(errors='replace')}", loc
-            )
+            return ir.Error(f"assertion failed: {self.text(self.detail)}", loc)
         if self.kind == _Fault.STUCK:
-            return ir.Error(ctypes.string_at(self.detail).decode(), loc)
+            return ir.Error(self.text(self.detail), loc)
         if self.kind == _Fault.ALLOCATION:
             return ir.Error(f"cannot allocate {self.numbers[0]} bytes", loc)
-        record = Record.from_address(self.detail)
+        record = self.record(self.detail)
         return explain(ir.Error(self._memory_fault(record), loc), record, locate)
 
     def _memory_fault(self, record: Record) -> str:
@@ -153,9 +167,3 @@ def explain(error: ir.Error, record: Record, locate: Locate) -> ir.Error:
 
 def _place(site: int, locate: Locate) -> ir.Location:
     return locate(*divmod(site, 2**32)) if site else ir.UNKNOWN
-
-
-def _records(address: int) -> Iterator[Record]:
-    while address:
-        yield (record := Record.from_address(address))
-        address = record.next

@@ -2,16 +2,26 @@
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
 
 from lamina import ir
+from lamina.backends import arm
 from lamina.schedule.machine import Machine
 
 _L2_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 #: Where the system does not tell. It is the least that current processors have.
 _ASSUMED_L2_BYTES = 256 * 1024
+
+
+class Processor(NamedTuple):
+    """What LLVM generates code for, in its words."""
+
+    triple: str
+    cpu: str
+    features: str = ""
 
 
 @cache
@@ -23,6 +33,12 @@ def host_features() -> llvm.FeatureMap:
 
 
 @cache
+def host_processor() -> Processor:
+    features = host_features().flatten()
+    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+@cache
 def host_machine() -> Machine:
     features = host_features()
     l2_bytes = (
@@ -31,14 +47,13 @@ def host_machine() -> Machine:
     if features.get("avx512f"):
         return Machine(512, 32, l2_bytes)
     if features.get("neon"):
-        return Machine(128, 32, l2_bytes)
+        return arm.machine([name for name in arm.FEATURES if features.get(name)], l2_bytes)
     return Machine(256 if features.get("avx") else 128, 16, l2_bytes)
 
 
 def host_identity() -> tuple[object, ...]:
     """All of this machine and of LLVM that generated code depends on."""
-    processor = llvm.get_process_triple(), llvm.get_host_cpu_name(), host_features().flatten()
-    return llvmlite.__version__, llvm.llvm_version_info, processor, host_machine()
+    return llvmlite.__version__, llvm.llvm_version_info, host_processor(), host_machine()[:3]
 
 
 def function_attributes(machine: Machine) -> str:
@@ -70,17 +85,17 @@ def normalized(text: str) -> str:
     return str(_parsed(text))
 
 
-def compile_object(
-    *texts: str, level: int = 3, vectorize: bool = True, cpu: str | None = None
-) -> bytes:
-    """Links modules of LLVM IR, optimizes them and gives code for the host or the named `cpu`."""
-    features = host_features()  # This also starts LLVM.
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        features="" if cpu else features.flatten(),
-        cpu=cpu or llvm.get_host_cpu_name(),
-        opt=level,
-        reloc="pic",
-        codemodel="small",
+def optimized(
+    *texts: str, level: int = 3, vectorize: bool = True, processor: Processor | None = None
+) -> tuple[llvm.ModuleRef, llvm.TargetMachine]:
+    """Links and optimizes modules of LLVM IR, for the host unless a processor is given."""
+    host = host_processor()  # This also starts LLVM.
+    triple, cpu, features = processor or host
+    if triple != host.triple:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple(triple).create_target_machine(
+        cpu=cpu, features=features, opt=level, reloc="pic", codemodel="small"
     )
     head = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     module = _parsed(*(head + text for text in texts))
@@ -88,4 +103,11 @@ def compile_object(
     options.loop_vectorization = options.slp_vectorization = vectorize
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
+    return module, machine
+
+
+def compile_object(
+    *texts: str, level: int = 3, vectorize: bool = True, processor: Processor | None = None
+) -> bytes:
+    module, machine = optimized(*texts, level=level, vectorize=vectorize, processor=processor)
     return bytes(machine.emit_object(module))

@@ -10,10 +10,21 @@ from itertools import count
 
 import llvmlite.binding as llvm
 
-from lamina.backends.host import compile_object, host_features
+from lamina.backends.host import Processor, compile_object, host_features
 
 #: The parts of the runtime, each of which may use those before it. Each is compiled on first use.
-_PARTS = ("calls", "support", "buffers", "tools", "heap", "tasks", "handles", "pool")
+_PARTS = (
+    "sme",
+    "calls",
+    "lengths",
+    "support",
+    "buffers",
+    "tools",
+    "heap",
+    "tasks",
+    "handles",
+    "pool",
+)
 #: LLVM calls these for math functions, and for arithmetic that the processor lacks.
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 _lock = threading.RLock()
@@ -43,14 +54,27 @@ def _object_of(part: str) -> bytes:
     return _objects[part]
 
 
-def runtime_objects(names: Iterable[str]) -> dict[str, bytes]:
+@cache
+def foreign_object(part: str, processor: Processor) -> bytes:
+    return compile_object(runtime_text(part), level=1, processor=processor)
+
+
+def runtime_parts(names: Iterable[str]) -> list[str]:
     """The parts that define these functions, and those that they use."""
-    wanted, found = set(names), {}
+    wanted, found = set(names), []
     for part in reversed(_PARTS):
         if not wanted.isdisjoint(_defined_in(part)):
-            found[part] = _object_of(part)
+            found.append(part)
             wanted.update(_declared_in(part))
     return found
+
+
+def runtime_objects(names: Iterable[str], processor: Processor | None = None) -> dict[str, bytes]:
+    """The object files of those parts, for this process unless a processor is given."""
+    return {
+        part: foreign_object(part, processor) if processor else _object_of(part)
+        for part in runtime_parts(names)
+    }
 
 
 def adopt(objects: Mapping[str, bytes]) -> None:

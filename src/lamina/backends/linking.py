@@ -7,7 +7,7 @@ from lamina.backends import jit, utilities
 from lamina.backends.binaries import Binary
 from lamina.backends.host import compile_object, function_attributes, set_matrix_layout
 from lamina.backends.llvm_text import is_definition, translate
-from lamina.backends.targets import cpu_of, machine_of
+from lamina.backends.targets import target_named
 from lamina.dialects import llvm
 from lamina.lowering.llvm_symbols import VERBATIM
 from lamina.spec import SymbolTable, symbol_references
@@ -26,20 +26,28 @@ def assemble(
     vectorize: bool = True,
     matrix_layout: str = "column-major",
     target: str = "host",
+    has_libraries: bool = False,
 ) -> Binary:
+    """With `has_libraries`, a linker will find what the module leaves undefined."""
     start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
-    exported, external = [*exported, *start, *stop], _external_names(module)
-    attributes = function_attributes(machine_of(target))
+    exported, external = [*exported, *start, *stop], _external_names(module, has_libraries)
+    chosen = target_named(target)
+    attributes = function_attributes(chosen.machine)
     text = translate(
         module, exported=exported, attributes=attributes, access_tag=_DATA_TAG * sanitize
     )
     if "@llvm.matrix." in text:
         set_matrix_layout(matrix_layout)
     extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
-    code = compile_object(text, *extras, level=level, vectorize=vectorize, cpu=cpu_of(target))
+    code = compile_object(
+        text, *extras, level=level, vectorize=vectorize, processor=chosen.processor
+    )
     imported, prints = jit.needed_by(code), any(name.startswith(_PRINTERS) for name in external)
-    runtime = jit.runtime_objects([*imported, "lamina_call", *["lamina_checked_finish"] * sanitize])
-    return Binary(code, exported, start, stop, prints, imported, runtime)
+    needed = [*imported, "lamina_call", *["lamina_checked_finish"] * sanitize]
+    runtime = jit.runtime_objects(needed, None if chosen.is_native else chosen.processor)
+    if not chosen.is_native:
+        runtime["guest"] = jit.foreign_object("guest", chosen.processor)
+    return Binary(code, exported, start, stop, prints, imported, runtime, target)
 
 
 def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
@@ -59,7 +67,7 @@ def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
     return [name]
 
 
-def _external_names(module: SymbolTable) -> list[str]:
+def _external_names(module: SymbolTable, has_libraries: bool) -> list[str]:
     """What the module uses and does not define. Each must be in the runtime or in this process."""
     symbols, found = module.symbols(), dict[str, ir.Op]()
     for op in module.walk():
@@ -69,6 +77,6 @@ def _external_names(module: SymbolTable) -> list[str]:
                 if isinstance(symbol, llvm.Func | llvm.Global) and not is_definition(symbol):
                     found.setdefault(reference.root.removeprefix(VERBATIM), op)
     for name, user in found.items():
-        if not jit.is_defined(name) and not utilities.definition(name):
+        if not (has_libraries or jit.is_defined(name) or utilities.definition(name)):
             raise ir.Error(f"@{name} is declared, but no library defines it", user.loc)
     return [*found]

@@ -16,7 +16,8 @@ from lamina.api.cache import cached
 from lamina.api.compiler import Request, thread_count
 from lamina.api.function import Entry
 from lamina.api.images import Image
-from lamina.backends.targets import machine_of
+from lamina.backends.targets import target_named
+from lamina.backends.toolchain import runnable
 from lamina.cli.inputs import choose_entry, read_arguments
 from lamina.cli.reporting import default_signals, read_input, write_output
 
@@ -31,7 +32,7 @@ Ready = tuple[Callable[[Sequence[Array]], Sequence[Any]], list[Array]]
 
 
 def main(options: argparse.Namespace) -> int:
-    machine_of(options.target)
+    runnable(target_named(options.target))
     start = time.perf_counter()
     source = read_input(options.file)
     schedule = read_input(options.schedule) if options.schedule else None

@@ -1,7 +1,6 @@
 """`lamina-runner`: lowers what is left of a program, and calls one function that takes nothing."""
 
 import ctypes
-import platform
 import re
 import sys
 from collections.abc import Sequence
@@ -11,8 +10,10 @@ from lamina import ir
 from lamina.api import pipeline
 from lamina.api.module import load
 from lamina.backends import binaries, calls, jit
-from lamina.backends.host import host_machine
+from lamina.backends.emulation import Guest
 from lamina.backends.linking import assemble
+from lamina.backends.targets import Target, target_for_flags, vector_bits
+from lamina.backends.toolchain import runnable, set_vector_bits
 from lamina.cli.flags import Flags
 from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
 from lamina.dialects import builtin, llvm
@@ -21,6 +22,7 @@ from lamina.lowering.entries import add_entry
 from lamina.lowering.fixed_vectors import fix_vector_scale
 from lamina.rewrite import run_pipeline
 from lamina.schedule.erasure import erase_schedule
+from lamina.schedule.machine import Machine
 from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
 
@@ -29,9 +31,10 @@ _VALUED = {
     "entry-point-result": "What it returns, which is printed: f32 (the default), i32, i64 or void",
     "shared-libs": "Libraries to load. Those of MLIR's runner are built in, and need no files",
     "object-filename": "Where -dump-object-file writes; by default the input's name and .o",
-    "march": "The architecture, which must be this machine's",
+    "march": "The architecture: this machine's, or aarch64, which is emulated if need be",
     "matrix-default-layout": "Of LLVM's matrix intrinsics: column-major (the default) or row-major",
-    "mattr": "Accepted; code is compiled for all that this processor has",
+    "mattr": "Features of aarch64, such as +sve,+sme. Other code uses all that this processor has",
+    "vector-bits": "The length of SVE and SME vectors when the program starts",
 }
 _SWITCHES = {
     **{f"O{level}": f"Optimize at LLVM's level {level}" for level in range(4)},
@@ -43,7 +46,8 @@ _SWITCHES = {
 }
 _RESULTS = {"f32": ctypes.c_float, "i32": ctypes.c_int32, "i64": ctypes.c_int64, "void": None}
 _BUILT_IN = re.compile(
-    r"(lib)?mlir_(c_runner_utils|runner_utils|float16_utils|async_runtime|apfloat_wrappers)\..*"
+    r"(lib)?mlir_(c_runner_utils|runner_utils|float16_utils|async_runtime|apfloat_wrappers"
+    r"|arm_runner_utils|arm_sme_abi_stubs)\..*"
 )
 _ENTRY = "lamina.entry"
 _DEFAULT_LEVEL = 2
@@ -73,26 +77,33 @@ def _find_entry(module: SymbolTable, name: str, result: str) -> FunctionLike:
     raise _refusal(summary, detail, function.loc)
 
 
-def _load_libraries(paths: Sequence[str]) -> None:
+def _load_libraries(paths: Sequence[str], target: Target) -> list[str]:
+    """Gives those that are for another processor, and so are left to its linker."""
+    foreign = []
     for path in paths:
-        if not _BUILT_IN.fullmatch(Path(path).name):
-            try:
-                ctypes.CDLL(
-                    str(Path(path).resolve()) if Path(path).exists() else path, ctypes.RTLD_GLOBAL
-                )
-            except OSError as error:
-                message = f"cannot load the library '{path}': {error}"
-                if Path(path).exists():
-                    raise ir.Error(message) from None
-                # Upstream's runner goes on without it, and RUN lines rely on that.
-                print(diagnostic("warning", message, ir.UNKNOWN), file=sys.stderr)
+        if _BUILT_IN.fullmatch(Path(path).name):
+            continue
+        found = str(Path(path).resolve()) if Path(path).exists() else None
+        try:
+            if target.is_native:
+                ctypes.CDLL(found or path, ctypes.RTLD_GLOBAL)
+            else:
+                foreign.append(str(Path(path).resolve(strict=True)))
+        except OSError as error:
+            message = f"cannot load the library '{path}': {error}"
+            if found:
+                raise ir.Error(message) from None
+            # Upstream's runner goes on without it, and RUN lines rely on that.
+            print(diagnostic("warning", message, ir.UNKNOWN), file=sys.stderr)
+    return foreign
 
 
-def _lower(module: ir.Op, sanitize: bool) -> None:
+def _lower(module: ir.Op, machine: Machine, sanitize: bool) -> None:
     erase_schedule(module)
     ops = module.walk()
     if all(op.name.startswith("llvm.") or isinstance(op, builtin.Module) for op in ops):
-        fix_vector_scale(module)
+        if not machine.scalable:
+            fix_vector_scale(module)
         return
     # Once a buffer is taken apart into pointers, no analysis can tell who frees it.
     as_written = any(
@@ -102,14 +113,8 @@ def _lower(module: ir.Op, sanitize: bool) -> None:
     )
     if sanitize and as_written:
         raise ir.Error("the sanitizer cannot check buffers that are half lowered", module.loc)
-    options = pipeline.Options(host_machine(), sanitize, as_written, optimize=not sanitize)
+    options = pipeline.Options(machine, sanitize, as_written, optimize=not sanitize)
     run_pipeline(module, pipeline.default_pipeline(options), verify_each=False)
-
-
-def _check_architecture(flags: Flags) -> None:
-    host = platform.machine()
-    if (wanted := flags.value("march", host)).replace("-", "_") != host:
-        raise ir.Error(f"this machine is {host}, and cannot run code for {wanted}")
 
 
 def _read(flags: Flags) -> SymbolTable:
@@ -134,13 +139,14 @@ def _run(arguments: Sequence[str]) -> int:
         return 0
     name, result = flags.value("e", "main"), flags.choice("entry-point-result", [*_RESULTS])
     layout = flags.choice("matrix-default-layout", ["column-major", "row-major"])
-    _check_architecture(flags)
+    target = runnable(target_for_flags(flags.value("march", ""), flags.listed("mattr")))
+    bits = vector_bits(target, flags.value("vector-bits", "") or None)
     module, sanitize = _read(flags), "sanitize" in flags.switches
     entry, locate = _find_entry(module, name, result), binaries.locator(module.loc)
     entry.update(sym_visibility=None)
     signature = entry.signature
-    _load_libraries(flags.listed("shared-libs"))
-    _lower(module, sanitize)
+    libraries = _load_libraries(flags.listed("shared-libs"), target)
+    _lower(module, target.machine, sanitize)
     function = module.symbols()[name]
     assert isinstance(function, llvm.Func)
     add_entry(_ENTRY, function, signature)
@@ -153,13 +159,21 @@ def _run(arguments: Sequence[str]) -> int:
         sanitize=sanitize,
         level=[_DEFAULT_LEVEL, *levels][-1],
         matrix_layout=layout,
+        target=target.name,
+        has_libraries=bool(libraries),
     )
     if dumps:
         write_output(flags.value("object-filename", f"{flags.input}.o"), binary.code)
     frame = (_RESULTS[result] or ctypes.c_int64)()
-    library = binaries.load(binary, locate)
-    for function_name in _ENTRY, *binary.destructors:
-        _call(library[function_name], ctypes.addressof(frame), locate)
+    if target.is_native:
+        set_vector_bits(target, bits)
+        library = binaries.load(binary, locate)
+        for function_name in _ENTRY, *binary.destructors:
+            _call(library[function_name], ctypes.addressof(frame), locate)
+    else:
+        with Guest(binary, locate, bits, libraries) as guest, default_signals():
+            for function_name in _ENTRY, *binary.destructors:
+                guest.run(function_name, frame)
     if result != "void":
         print(f"{frame.value:e}" if result == "f32" else frame.value)
     return 0

@@ -10,6 +10,12 @@ class Machine(NamedTuple):
     vector_registers: int
     #: Of one core.
     l2_bytes: int
+    #: Whether vectors have a length that is known only at run time. `vector_bits` is the least.
+    scalable: bool = False
+    #: Whether it has the tiles and outer products of Arm's Scalable Matrix Extension.
+    sme: bool = False
+    #: Of an Arm processor, under LLVM's names, with all that they imply.
+    features: frozenset[str] = frozenset()
 
     def lanes(self, element: ir.Type) -> int:
         """Narrow numbers are computed on as 32-bit ones, so they get no more lanes than those."""

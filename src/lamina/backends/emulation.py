@@ -1,0 +1,110 @@
+"""Running a binary for another processor: it is linked with the runtime, and emulated."""
+
+import ctypes
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from lamina import ir
+from lamina.backends import arm, toolchain
+from lamina.backends.binaries import Binary
+from lamina.backends.calls import Call, Locate
+from lamina.backends.guests import Process
+from lamina.backends.targets import target_named
+
+if TYPE_CHECKING:
+    from ctypes import _CData
+
+
+class GuestCall(Call):
+    """A copy of the state of a call in another process, which is read again after each step."""
+
+    process: Process
+    address: int
+
+    def invoke(self, name: str, *words: int) -> int:
+        result = self.process.call(name, self.address, *words)
+        size = ctypes.sizeof(self)
+        ctypes.memmove(ctypes.addressof(self), self.read(self.address, size), size)
+        return result
+
+    def read(self, address: int, size: int) -> bytes:
+        return self.process.read(address, size)
+
+    def text(self, address: int) -> str:
+        return self.read(address, self.process.call("strlen", address)).decode(errors="replace")
+
+
+class Guest:
+    """A loaded binary. Once a crash or Ctrl-C has ended its process, the next call starts anew."""
+
+    def __init__(
+        self,
+        binary: Binary,
+        locate: Locate,
+        vector_bits: int | None = None,
+        libraries: Sequence[str] = (),
+    ) -> None:
+        self._binary, self._locate, self._bits = binary, locate, vector_bits
+        self._target, self._libraries = target_named(binary.target), libraries
+        self._lock = threading.RLock()
+        self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.end()
+
+    def _start(self) -> None:
+        binary, target = self._binary, self._target
+        options = ["-rdynamic", *self._libraries, *toolchain.loader_options(target)]
+        with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
+            executable = Path(folder, "program")
+            toolchain.link(target, [binary.code, *binary.runtime.values()], executable, options)
+            process = self._process = Process(executable)
+        try:
+            reported = {at: process.call("getauxval", at) for at in (arm.HWCAP, arm.HWCAP2)}
+            features = ((name, arm.FEATURES[name]) for name in target.needs)
+            if lacking := [name for name, at in features if not reported[at.entry] >> at.bit & 1]:
+                message = f"the emulator's processor lacks {', '.join(lacking)}"
+                raise ir.Error(f"cannot run code for '{target.name}': {message}")
+            toolchain.set_vector_bits(
+                target, self._bits, lambda *words: process.call("prctl", *words)
+            )
+            process.call("lamina_start")
+            for name in binary.constructors:
+                self.run(name, ctypes.c_int64())
+        except BaseException:
+            process.end()
+            raise
+
+    @contextmanager
+    def call(self) -> Iterator[GuestCall]:
+        """Calls take turns."""
+        with self._lock:
+            if not self._process.is_usable:
+                self._start()
+            process, call = self._process, GuestCall()
+            process.follow_parent()
+            call.process, call.address = process, process.store(bytes(call))
+            sys.stdout.flush()
+            try:
+                yield call
+            finally:
+                if process.is_usable:
+                    process.call("fflush", 0)
+                    process.call("free", call.address)
+
+    def run(self, name: str, frame: "_CData") -> None:
+        """Calls an entry point whose frame holds no pointers."""
+        with self.call() as call:
+            address, size = call.process.store(bytes(frame)), ctypes.sizeof(frame)
+            call.run(call.process.address(name), address, self._locate)
+            call.check_for_leaks((), self._locate)
+            ctypes.memmove(ctypes.addressof(frame), call.read(address, size), size)
+            call.process.call("free", address)
