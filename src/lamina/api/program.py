@@ -9,6 +9,7 @@ from lamina.api.pipeline import Options
 from lamina.backends.linking import assemble
 from lamina.dialects import func, llvm
 from lamina.lowering.entries import add_entry, frame_offsets
+from lamina.lowering.vector_lengths import keep_calls_apart
 from lamina.rewrite import run_pipeline
 from lamina.schedule.erasure import erase_schedule
 from lamina.spec import FunctionLike, SymbolTable
@@ -25,6 +26,7 @@ def prepare(module: ir.Op, options: Options) -> list[Entry]:
     """Takes a module as far as buffers that are freed."""
     signatures = {name: function.signature for name, function in public_functions(module).items()}
     erase_schedule(module)
+    keep_calls_apart(module)
     pipeline.protect_arguments(module)
     pipeline.apply_schedule(module, options.schedule)
     run_pipeline(module, pipeline.to_buffers(options), verify_each=False)

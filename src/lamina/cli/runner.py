@@ -20,6 +20,7 @@ from lamina.dialects import builtin, llvm
 from lamina.ir.errors import diagnostic, suggestion
 from lamina.lowering.entries import add_entry
 from lamina.lowering.fixed_vectors import fix_vector_scale
+from lamina.lowering.vector_lengths import keep_calls_apart
 from lamina.rewrite import run_pipeline
 from lamina.schedule.erasure import erase_schedule
 from lamina.schedule.machine import Machine
@@ -100,6 +101,7 @@ def _load_libraries(paths: Sequence[str], target: Target) -> list[str]:
 
 def _lower(module: ir.Op, machine: Machine, sanitize: bool) -> None:
     erase_schedule(module)
+    keep_calls_apart(module)
     ops = module.walk()
     if all(op.name.startswith("llvm.") or isinstance(op, builtin.Module) for op in ops):
         if not machine.scalable:
