@@ -60,6 +60,7 @@ from lamina.ir.shaped import (
     is_tensor,
     multiply_sizes,
     row_major_strides,
+    size_text,
     sizes_agree,
     with_element_type,
 )
@@ -211,6 +212,7 @@ __all__ = [
     "replace_uses",
     "row_major_strides",
     "set_attr",
+    "size_text",
     "sizes_agree",
     "split_block",
     "take_region",

@@ -46,7 +46,9 @@ class Schema:
         if self.has_segments and part.store == "operands":
             sizes = kinds.I32_ARRAY.decode(op.attrs[SEGMENTS])
         else:
-            spare = len(getattr(op, part.store)) - len(parts) + 1
+            # Several variadic results have one length.
+            varying = sum(other.arity != "one" for other in parts)
+            spare = (len(getattr(op, part.store)) - len(parts)) // max(varying, 1) + 1
             sizes = tuple(1 if other.arity == "one" else spare for other in parts)
         start = sum(sizes[:index])
         return range(start, start + sizes[index])

@@ -3,7 +3,7 @@
 from lamina.ir.sources import decode_source, read_source
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.custom import CustomSyntax
-from lamina.text.dialect_terms import DialectAttr, DialectType, EnumAttr, FlagsAttr
+from lamina.text.dialect_terms import DialectAttr, DialectType, EnumAttr, FlagsAttr, TensorEncoding
 from lamina.text.files import (
     parse_attribute,
     parse_module,
@@ -26,6 +26,7 @@ __all__ = [
     "Parser",
     "Printer",
     "Ref",
+    "TensorEncoding",
     "decode_source",
     "parse_attribute",
     "parse_module",

@@ -53,6 +53,13 @@ class DialectAttr(DialectTerm, ir.Attribute):
     sigil = "#"
 
 
+class TensorEncoding(DialectAttr):
+    """An attribute that suits only some tensor types."""
+
+    def check_tensor(self, shape: tuple[int, ...], element: ir.Type) -> None:
+        """Raises an `ir.Error`, which needs no location, if it does not suit this one."""
+
+
 class _Enumeration(DialectAttr):
     cases: ClassVar[tuple[str, ...]]
     #: Whether the body has angle brackets.

@@ -9,7 +9,7 @@ from lamina import ir
 from lamina.ir.floats import FORMATS
 from lamina.spec import registry
 from lamina.text.affine_parser import AffineParser
-from lamina.text.dialect_terms import DialectAttr, DialectType, dialect_spelling
+from lamina.text.dialect_terms import DialectAttr, DialectType, TensorEncoding, dialect_spelling
 from lamina.text.lexer import STRING
 from lamina.text.limits import MAX_TERM_DEPTH
 
@@ -150,6 +150,11 @@ class TypeParser(AffineParser):
         shape = self._shape()
         element = self._element("tensor", *_ARRAY_ELEMENTS, ir.OpaqueType)
         encoding = self.attribute() if self.accept(",") else None
+        if shape is not None and isinstance(encoding, TensorEncoding):
+            try:
+                encoding.check_tensor(shape, element)
+            except ir.Error as error:
+                raise self.error(error.message) from None
         if shape is not None:
             return ir.TensorType(shape, element, encoding)
         if encoding:

@@ -1,0 +1,101 @@
+"""The sparse_tensor dialect: encodings, and the ops that see how a tensor is stored."""
+
+from lamina.dialects.sparse_tensor.encoding import DimSlice, Encoding, encoding_of, sparse_type
+from lamina.dialects.sparse_tensor.insertion import Compress, Expand, Load, PushBack, Sort
+from lamina.dialects.sparse_tensor.iteration import (
+    CoIterate,
+    ExtractIterSpace,
+    ExtractVal,
+    Iterate,
+    SpaceLoop,
+)
+from lamina.dialects.sparse_tensor.iterator_types import IteratorType, IterSpaceType
+from lamina.dialects.sparse_tensor.levels import COMPRESSED, DENSE, Axis, Format, Level
+from lamina.dialects.sparse_tensor.queries import (
+    CrdTranslate,
+    Lvl,
+    NumberOfEntries,
+    ToCoordinates,
+    ToCoordinatesBuffer,
+    ToPositions,
+    ToSliceOffset,
+    ToSliceStride,
+    ToValues,
+)
+from lamina.dialects.sparse_tensor.regions import Binary, Foreach, Reduce, Select, Unary, Yield
+from lamina.dialects.sparse_tensor.specifiers import (
+    GetStorageSpecifier,
+    SetStorageSpecifier,
+    StorageSpecifierInit,
+    StorageSpecifierType,
+)
+from lamina.dialects.sparse_tensor.storage import Field, FieldKind, fields, shared_fields
+from lamina.dialects.sparse_tensor.tensors import (
+    Assemble,
+    Concatenate,
+    Convert,
+    Disassemble,
+    HasRuntimeLibrary,
+    New,
+    Out,
+    Print,
+    ReinterpretMap,
+    ReorderCOO,
+)
+
+__all__ = [
+    "COMPRESSED",
+    "DENSE",
+    "Assemble",
+    "Axis",
+    "Binary",
+    "CoIterate",
+    "Compress",
+    "Concatenate",
+    "Convert",
+    "CrdTranslate",
+    "DimSlice",
+    "Disassemble",
+    "Encoding",
+    "Expand",
+    "ExtractIterSpace",
+    "ExtractVal",
+    "Field",
+    "FieldKind",
+    "Foreach",
+    "Format",
+    "GetStorageSpecifier",
+    "HasRuntimeLibrary",
+    "IterSpaceType",
+    "Iterate",
+    "IteratorType",
+    "Level",
+    "Load",
+    "Lvl",
+    "New",
+    "NumberOfEntries",
+    "Out",
+    "Print",
+    "PushBack",
+    "Reduce",
+    "ReinterpretMap",
+    "ReorderCOO",
+    "Select",
+    "SetStorageSpecifier",
+    "Sort",
+    "SpaceLoop",
+    "StorageSpecifierInit",
+    "StorageSpecifierType",
+    "ToCoordinates",
+    "ToCoordinatesBuffer",
+    "ToPositions",
+    "ToSliceOffset",
+    "ToSliceStride",
+    "ToValues",
+    "Unary",
+    "Yield",
+    "encoding_of",
+    "fields",
+    "shared_fields",
+    "sparse_type",
+]
