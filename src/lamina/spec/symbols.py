@@ -1,6 +1,6 @@
 """Symbols, the tables that hold them, and functions and calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lamina import ir
 from lamina.spec import kinds
@@ -125,13 +125,18 @@ class FunctionLike(Symbol, Isolated, AllocationScope, AffineScope):
     def arguments(self) -> tuple[ir.Value, ...]:
         return self.body.entry.arguments
 
+    @property
+    def described_inputs(self) -> Sequence[ir.Type]:
+        """Those that `arg_attrs` has a dictionary for."""
+        return self.signature.inputs
+
     def argument_attr(self, index: int, name: str) -> ir.Attribute | None:
         return self.arg_attrs[index].mapping.get(name) if self.arg_attrs else None
 
     def verify(self) -> None:
         signature = self.signature
         for role, dictionaries, types in (
-            ("argument", self.arg_attrs, signature.inputs),
+            ("argument", self.arg_attrs, self.described_inputs),
             ("result", self.res_attrs, signature.results),
         ):
             if dictionaries is not None:

@@ -1,0 +1,1 @@
+"""The back ends that run the kernels of the gpu dialect."""

@@ -1,0 +1,99 @@
+"""What a GPU back end provides. This needs none of the compiler."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from lamina.dialects import gpu
+
+Dims = tuple[int, int, int]
+
+
+class View(NamedTuple):
+    """A memref argument of a kernel. Several may lie in one buffer, and overlap."""
+
+    #: From `Device.allocate`.
+    buffer: Any
+    #: The byte of the buffer at which the element with all indices 0 lies. `offset` is counted in.
+    start: int
+    #: These three are as in the memref's descriptor, in elements.
+    offset: int
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    element_size: int
+    #: Whether the kernel may write through this argument.
+    is_written: bool
+
+
+class Launch(NamedTuple):
+    kernel: str
+    #: No size is below 1.
+    grid: Dims
+    block: Dims
+    #: Of `gpu.dynamic_shared_memory`.
+    shared_bytes: int
+    #: A number or a vector comes as its bytes in host memory. An index has 8, and an i1 has 1.
+    arguments: Sequence[View | bytes]
+    cluster: Dims | None = None
+
+
+class Device(ABC):
+    """One queue of work, done in order. Calls come from any thread, but one at a time.
+
+    Buffers are opaque handles, places in them count bytes, and `address` is of host memory. No size
+    is 0. A failure is an `ir.Error`, which gets the location of the op if it has none.
+    """
+
+    @abstractmethod
+    def load(self, code: bytes) -> Any:
+        """Makes what `Backend.compile` gave ready to launch."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> Any: ...
+
+    @abstractmethod
+    def free(self, buffer: Any) -> None:
+        """Work that is queued may still use the buffer."""
+
+    @abstractmethod
+    def upload(self, buffer: Any, start: int, address: int, size: int) -> None:
+        """The host may change its memory once this returns."""
+
+    @abstractmethod
+    def download(self, buffer: Any, start: int, address: int, size: int) -> None:
+        """Waits for the work that is queued."""
+
+    @abstractmethod
+    def copy(self, target: Any, target_start: int, source: Any, start: int, size: int) -> None: ...
+
+    @abstractmethod
+    def fill(self, buffer: Any, start: int, element: bytes, count: int) -> None: ...
+
+    @abstractmethod
+    def launch(self, module: Any, launch: Launch) -> None:
+        """Queues a kernel of a module from `load`."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Waits for the work that is queued, and writes out what its kernels printed."""
+
+
+class Backend(ABC):
+    """The module of each back end has one of these, as `BACKEND`."""
+
+    @abstractmethod
+    def compile(self, module: "gpu.Module") -> bytes:
+        """Code for all kernels of a module, which may be edited on the way. This needs no device.
+
+        The kernels hold arith, math, memref, vector, scf, cf and gpu ops, and no calls but those
+        of recursive or external functions.
+        """
+
+    @abstractmethod
+    def open(self, index: int) -> Device:
+        """Called once a process. Raises an `ir.Error` that says what to install, if need be."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The name of device 0, for `lamina targets`. Raises as `open` does."""
