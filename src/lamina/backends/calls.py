@@ -25,7 +25,7 @@ class _Fault(IntEnum):
     UNINITIALISED = auto()
     FREE = auto()
     COPY = auto()
-    #: Tasks cannot go on. The detail says why.
+    #: Tasks cannot go on, or a file cannot be used. The detail says why.
     STUCK = -1
 
 

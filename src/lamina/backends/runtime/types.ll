@@ -31,3 +31,13 @@
 %descriptor = type { ptr, ptr, i64, [0 x i64] }
 %unranked = type { i64, ptr }
 
+
+; A text file that is being read.
+%words = type {
+  ptr, ; 0 the current word
+  ptr, ; 1 the whole text
+  ptr, ; 2 the file's name
+  i64, ; 3 the site that reads it
+  ptr, ; 4 the locale of its numbers
+  ptr  ; 5 what has been made of it, which is freed with it
+}

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from lamina import ir
+from lamina.dialects.sparse_tensor.attributes import SortAlgorithm
 from lamina.dialects.sparse_tensor.encoding import SPARSE_TENSOR, sparse_type
-from lamina.dialects.sparse_tensor.tensors import SortAlgorithm
 from lamina.spec import (
     ANY_INTEGER,
     READ,

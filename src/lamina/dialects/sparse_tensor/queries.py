@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.dialects.sparse_tensor.attributes import Direction
 from lamina.dialects.sparse_tensor.encoding import ENCODING, SPARSE_TENSOR, Encoding, sparse_type
 from lamina.dialects.sparse_tensor.levels import Format
 from lamina.spec import (
@@ -18,7 +19,6 @@ from lamina.spec import (
     constant_int,
     kinds,
 )
-from lamina.text import EnumAttr
 
 _ARRAY = RANKED_MEMREF.where("a memref of rank 1 or more", lambda type: type.rank > 0)
 _SLICE = SPARSE_TENSOR.where("a slice of a sparse tensor", lambda type: bool(type.encoding.slices))
@@ -144,11 +144,6 @@ class Lvl(NoEffects, name="sparse_tensor.lvl"):
         type, encoding = sparse_type(self.source)
         size = encoding.level_shape(type.shape)[constant_int(self.index) or 0]
         return None if size == ir.DYNAMIC else ir.IntegerAttr(size, ir.INDEX)
-
-
-class Direction(EnumAttr, name="sparse_tensor.CrdTransDirection"):
-    cases = ("dim_to_lvl", "lvl_to_dim")
-    bracketed = False
 
 
 class CrdTranslate(Pure, name="sparse_tensor.crd_translate"):

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from lamina import ir
+from lamina.dialects.sparse_tensor.attributes import SpecifierKind
 from lamina.dialects.sparse_tensor.encoding import Encoding
 from lamina.dialects.sparse_tensor.levels import Format
 from lamina.spec import (
@@ -17,12 +18,11 @@ from lamina.spec import (
     instance_of,
     kinds,
 )
-from lamina.text import AttributeParser, DialectType, EnumAttr
+from lamina.text import AttributeParser, DialectType
 
 
-class SpecifierKind(EnumAttr, name="sparse_tensor.kind"):
-    cases = ("lvl_sz", "pos_mem_sz", "crd_mem_sz", "val_mem_sz", "dim_offset", "dim_stride")
-    bracketed = False
+class _RecordEncoding(Encoding):
+    """In MLIR it has no map, so it never shares an alias with a tensor's encoding."""
 
 
 class StorageSpecifierType(DialectType, name="sparse_tensor.storage_specifier"):
@@ -33,7 +33,7 @@ class StorageSpecifierType(DialectType, name="sparse_tensor.storage_specifier"):
         """Only what changes the record is kept."""
         (encoding,) = parameters
         levels = [level._replace(unique=True, ordered=True) for level in encoding.levels]
-        return (Encoding.of(levels).replace(slices=encoding.slices),)
+        return (_RecordEncoding.of(levels).replace(slices=encoding.slices),)
 
     @classmethod
     def parse_body(cls, p: AttributeParser) -> Self:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.dialects.sparse_tensor.attributes import SortAlgorithm
 from lamina.dialects.sparse_tensor.encoding import SPARSE_TENSOR, encoding_of, sparse_type
 from lamina.dialects.sparse_tensor.levels import Format
 from lamina.dialects.sparse_tensor.storage import FieldKind, shared_fields
@@ -20,7 +21,6 @@ from lamina.spec import (
     Results,
     kinds,
 )
-from lamina.text import EnumAttr
 
 _LEVEL_ARRAY = RANKED_TENSOR.of(INTEGER_OR_INDEX)
 _LENGTH = INTEGER_OR_INDEX | _LEVEL_ARRAY.of_rank(0)
@@ -29,11 +29,6 @@ _LENGTH = INTEGER_OR_INDEX | _LEVEL_ARRAY.of_rank(0)
 def _shape(value: ir.Value) -> tuple[int, ...]:
     assert isinstance(value.type, ir.ShapedType)
     return value.type.shape
-
-
-class SortAlgorithm(EnumAttr, name="sparse_tensor.SparseTensorSortAlgorithm"):
-    cases = ("hybrid_quick_sort", "insertion_sort_stable", "quick_sort", "heap_sort")
-    bracketed = False
 
 
 class New(Pure, name="sparse_tensor.new"):
@@ -119,6 +114,11 @@ class Disassemble(Pure, name="sparse_tensor.disassemble"):
         "`(` type($ret_levels) `)` `,` type($ret_values) `,` "
         "`(` type($lvl_lens) `)` `,` type($val_len)"
     )
+
+    def result_names(self) -> Sequence[str | None]:
+        fields = self.schema.results
+        starts = {span.start: field.name for field in fields if (span := self.span(field.name))}
+        return [starts.get(index) for index in range(len(self.results))]
 
     def verify(self) -> None:
         self.require(len(self.results) % 2 == 0, "needs a length for each array")

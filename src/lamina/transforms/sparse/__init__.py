@@ -1,0 +1,1 @@
+"""The sparsifier: sparse tensors become plain arrays, and ops on them loops over their entries."""
