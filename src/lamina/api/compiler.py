@@ -8,7 +8,7 @@ from lamina import ir
 from lamina.api.cache import cached
 from lamina.api.images import Image, Program
 from lamina.api.progress import progress
-from lamina.backends.targets import machine_of, target_named
+from lamina.backends.targets import checked_vector_bits, machine_of, target_named
 from lamina.backends.toolchain import runnable
 from lamina.ir.sources import read_source
 from lamina.lowering.abi import MOST_THREADS
@@ -61,16 +61,18 @@ def compile(
     target: str = "host",
     *,
     strict_order: bool = False,
+    vector_bits: int | None = None,
 ) -> Program:
     """Compiles MLIR text, the file at a path, or a module.
 
     `threads` is the most that a call may use: by default, one for each processor of the affinity
     mask. With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on
-    disk and reused. `target` is "host", "avx2" or "avx512". With `strict_order`, floats are summed
-    in the written order, and each product is rounded.
+    disk and reused. `target` is "host", "avx2", "avx512", or "aarch64" with features, as in
+    "aarch64+sve", which is emulated if need be. `vector_bits` is the length of SVE vectors.
+    With `strict_order`, floats are summed in the written order, and each product is rounded.
     """
     request = Request(thread_count(threads), target, bool(sanitize), False, bool(strict_order))
-    runnable(target_named(target))
+    bits = checked_vector_bits(runnable(target_named(target)), vector_bits)
     text = _text_of(source)
 
     def make() -> Image:
@@ -79,4 +81,4 @@ def compile(
         is_text = isinstance(source, str | os.PathLike)
         return request.compile(load(text if text and is_text else source))
 
-    return (cached(text, request, make) if cache and text else make()).load()
+    return (cached(text, request, make) if cache and text else make()).load(bits)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.api.function import Code, Entry, Function
 from lamina.backends import binaries
+from lamina.backends.targets import target_named
+from lamina.backends.toolchain import set_vector_bits
 from lamina.ir.errors import suggestion
 
 
@@ -47,9 +49,16 @@ class Image(NamedTuple):
     sanitize: bool
     as_written: bool
 
-    def load(self) -> Program:
+    def load(self, vector_bits: int | None = None) -> Program:
         """Each program that this gives has globals of its own."""
-        locate = binaries.locator(self.loc)
-        library = binaries.load(self.binary, locate)
+        locate, target = binaries.locator(self.loc), target_named(self.binary.target)
+        if target.is_native:
+            set_vector_bits(target, vector_bits)
+            library, cls = binaries.load(self.binary, locate), Function
+        else:
+            from lamina.api.emulated import EmulatedFunction
+            from lamina.backends.emulation import Guest
+
+            library, cls = Guest(self.binary, locate, vector_bits), EmulatedFunction
         code = Code(library, locate, self.binary.prints, self.sanitize, self.as_written)
-        return Program({entry.name: Function(entry, code) for entry in self.entries})
+        return Program({entry.name: cls(entry, code) for entry in self.entries})

@@ -22,7 +22,7 @@ def public_functions(module: ir.Op) -> dict[str, FunctionLike]:
     return {op.sym_name: op for op in functions if op.is_public and not op.is_declaration}
 
 
-def prepare(module: ir.Op, options: Options) -> list[Entry]:
+def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list[Entry]:
     """Takes a module as far as buffers that are freed."""
     signatures = {name: function.signature for name, function in public_functions(module).items()}
     erase_schedule(module)
@@ -35,7 +35,8 @@ def prepare(module: ir.Op, options: Options) -> list[Entry]:
         outputs = []
         # A result that NumPy allocates needs no copy to own its memory.
         if (
-            isinstance(function, func.Func)
+            moves_results
+            and isinstance(function, func.Func)
             and options.optimize
             and not options.sanitize
             and function not in graph.escaping

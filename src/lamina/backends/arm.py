@@ -61,6 +61,14 @@ def feature_named(name: str) -> str:
     return known
 
 
+def assembler_name(features: frozenset[str]) -> str:
+    """For the `.arch` directive. It leaves out what the base has, or what has no such name."""
+    names = {llvm: gcc for gcc, llvm in _ALIASES.items()}
+    optional = sorted(features - {"neon", "fp-armv8", "complxnum"})
+    base = "armv8.3-a" if "complxnum" in features else "armv8-a"
+    return "+".join([base, *(names.get(name, name) for name in optional)])
+
+
 def implied(names: Iterable[str]) -> frozenset[str]:
     found = ["neon", "fp-armv8", *names]
     for name in found:  # Grows as it goes.

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lamina import ir
-from lamina.backends import arm, toolchain
+from lamina.backends import arm, jit, toolchain
 from lamina.backends.binaries import Binary
 from lamina.backends.calls import Call, Locate
 from lamina.backends.guests import Process
@@ -18,6 +18,28 @@ from lamina.backends.targets import target_named
 
 if TYPE_CHECKING:
     from ctypes import _CData
+
+
+def _launch(objects: Sequence[bytes], libraries: Sequence[str] = ()) -> Process:
+    target = target_named("aarch64")
+    options = ["-rdynamic", *libraries, *toolchain.loader_options(target)]
+    with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
+        toolchain.link(target, objects, executable := Path(folder, "program"), options)
+        return Process(executable)
+
+
+def _features_of(process: Process) -> set[str]:
+    reported = {entry: process.call("getauxval", entry) for entry in (arm.HWCAP, arm.HWCAP2)}
+    return {name for name, at in arm.FEATURES.items() if reported[at.entry] >> at.bit & 1}
+
+
+def emulated_features() -> set[str]:
+    """Those of the emulator's processor. This tries the linker and the emulator as a run would."""
+    process = _launch([jit.foreign_object("guest", target_named("aarch64").processor)])
+    try:
+        return _features_of(process)
+    finally:
+        process.end()
 
 
 class GuestCall(Call):
@@ -62,15 +84,9 @@ class Guest:
 
     def _start(self) -> None:
         binary, target = self._binary, self._target
-        options = ["-rdynamic", *self._libraries, *toolchain.loader_options(target)]
-        with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
-            executable = Path(folder, "program")
-            toolchain.link(target, [binary.code, *binary.runtime.values()], executable, options)
-            process = self._process = Process(executable)
+        process = self._process = _launch([binary.code, *binary.runtime.values()], self._libraries)
         try:
-            reported = {at: process.call("getauxval", at) for at in (arm.HWCAP, arm.HWCAP2)}
-            features = ((name, arm.FEATURES[name]) for name in target.needs)
-            if lacking := [name for name, at in features if not reported[at.entry] >> at.bit & 1]:
+            if lacking := sorted(set(target.needs) - _features_of(process)):
                 message = f"the emulator's processor lacks {', '.join(lacking)}"
                 raise ir.Error(f"cannot run code for '{target.name}': {message}")
             toolchain.set_vector_bits(

@@ -1,5 +1,6 @@
 """The processor that this program runs on, and LLVM's code generator for it."""
 
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -86,9 +87,16 @@ def normalized(text: str) -> str:
 
 
 def optimized(
-    *texts: str, level: int = 3, vectorize: bool = True, processor: Processor | None = None
+    *texts: str,
+    level: int = 3,
+    vectorize: bool = True,
+    processor: Processor | None = None,
+    visible: Collection[str] | None = None,
 ) -> tuple[llvm.ModuleRef, llvm.TargetMachine]:
-    """Links and optimizes modules of LLVM IR, for the host unless a processor is given."""
+    """Links and optimizes modules of LLVM IR, for the host unless a processor is given.
+
+    With `visible`, all other definitions become internal.
+    """
     host = host_processor()  # This also starts LLVM.
     triple, cpu, features = processor or host
     if triple != host.triple:
@@ -99,6 +107,10 @@ def optimized(
     )
     head = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
     module = _parsed(*(head + text for text in texts))
+    for symbol in () if visible is None else (*module.functions, *module.global_variables):
+        is_own = not symbol.is_declaration and symbol.linkage.name not in ("appending", "private")
+        if is_own and symbol.name not in (visible or ()):
+            symbol.linkage = "internal"
     options = llvm.create_pipeline_tuning_options(speed_level=level)
     options.loop_vectorization = options.slp_vectorization = vectorize
     builder = llvm.create_pass_builder(machine, options)

@@ -27,6 +27,7 @@ _PARTS = (
     "tasks",
     "handles",
     "pool",
+    "exports",
 )
 #: LLVM calls these for math functions, and for arithmetic that the processor lacks.
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
@@ -131,9 +132,13 @@ def runtime_symbols(names: Iterable[str]) -> dict[str, int]:
         }
 
 
+def runtime_names() -> list[str]:
+    return [name for part in _PARTS for name in _defined_in(part)]
+
+
 def needed_by(code: bytes) -> list[str]:
     """The runtime's functions that an object file may call. LLVM adds calls that the IR lacks."""
-    return [name for part in _PARTS for name in _defined_in(part) if name.encode() + b"\0" in code]
+    return [name for name in runtime_names() if name.encode() + b"\0" in code]
 
 
 def is_defined(name: str) -> bool:

@@ -29,8 +29,8 @@ def assemble(
     has_libraries: bool = False,
 ) -> Binary:
     """With `has_libraries`, a linker will find what the module leaves undefined."""
-    start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
-    exported, external = [*exported, *start, *stop], _external_names(module, has_libraries)
+    start, stop = (gather_structors(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
+    exported, external = [*exported, *start, *stop], external_names(module, not has_libraries)
     chosen = target_named(target)
     attributes = function_attributes(chosen.machine)
     text = translate(
@@ -50,7 +50,7 @@ def assemble(
     return Binary(code, exported, start, stop, prints, imported, runtime, target)
 
 
-def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
+def gather_structors(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
     """Replaces the lists of constructors, or of destructors, by one function. Gives its name."""
     ops = [op for op in module.regions[0].entry.ops if isinstance(op, cls)]
     if not ops:
@@ -67,8 +67,8 @@ def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
     return [name]
 
 
-def _external_names(module: SymbolTable, has_libraries: bool) -> list[str]:
-    """What the module uses and does not define. Each must be in the runtime or in this process."""
+def external_names(module: SymbolTable, must_exist: bool) -> list[str]:
+    """What the module uses and does not define. To exist is to be in the runtime or here."""
     symbols, found = module.symbols(), dict[str, ir.Op]()
     for op in module.walk():
         if isinstance(op, llvm.Call | llvm.AddressOf):
@@ -77,6 +77,6 @@ def _external_names(module: SymbolTable, has_libraries: bool) -> list[str]:
                 if isinstance(symbol, llvm.Func | llvm.Global) and not is_definition(symbol):
                     found.setdefault(reference.root.removeprefix(VERBATIM), op)
     for name, user in found.items():
-        if not (has_libraries or jit.is_defined(name) or utilities.definition(name)):
+        if must_exist and not (jit.is_defined(name) or utilities.definition(name)):
             raise ir.Error(f"@{name} is declared, but no library defines it", user.loc)
     return [*found]

@@ -50,7 +50,7 @@ def translate(
     }
 
     def symbol(name: str) -> str:
-        return f"@{quoted('mlir.' * (name in hidden) + name)}"
+        return f"@{quoted(hidden_name(name) if name in hidden else name)}"
 
     texts = []
     for op in symbols:
@@ -70,6 +70,10 @@ def translate(
         )
     is_hinted = any("!llvm.loop !0" in text for text in texts)
     return "\n".join([*texts, *[_FINAL_LOOP] * is_hinted]) + "\n"
+
+
+def hidden_name(name: str) -> str:
+    return f"mlir.{name}"
 
 
 def is_definition(op: llvm.Func | llvm.Global) -> bool:

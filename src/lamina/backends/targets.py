@@ -14,7 +14,11 @@ _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 _V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
 #: LLVM's name, the features, and the bits and the number of the vector registers.
-_LEVELS = {"avx2": ("x86-64-v3", _V3, 256, 16), "avx512": ("x86-64-v4", _V4, 512, 32)}
+_LEVELS = {
+    "avx2": ("x86-64-v3", _V3, 256, 16),
+    "avx512": ("x86-64-v4", _V4, 512, 32),
+    "x86-64": ("x86-64", (), 128, 16),
+}
 TARGETS = ("host", *_LEVELS, "aarch64")
 #: For code that is meant for another machine. Most Arm cores have this much or more.
 _ARM_L2_BYTES = 512 * 1024
@@ -48,7 +52,7 @@ class Target(NamedTuple):
 
 def target_named(name: str) -> Target:
     """Whether or not its code can run here. Features follow `aarch64`, each after a plus."""
-    base, *features = re.split(r",?\+", str(name).lower())
+    base, *features = re.split(r",?\+", str(name).lower().replace("x86_64", "x86-64"))
     if base in ("aarch64", "arm64"):
         needs = tuple(sorted(arm.implied(map(arm.feature_named, features))))
         processor = Processor(_ARM, "generic", ",".join(f"+{each}" for each in needs))
@@ -91,7 +95,7 @@ def target_for_flags(architecture: str, attributes: Sequence[str]) -> Target:
     return target_named("+".join(["aarch64", *sorted(set(features))]))
 
 
-def vector_bits(target: Target, bits: int | str | None) -> int | None:
+def checked_vector_bits(target: Target, bits: int | str | None) -> int | None:
     """A length that a user asks for, once it is known to suit the target."""
     if bits is None:
         return None

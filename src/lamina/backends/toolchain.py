@@ -55,8 +55,8 @@ def obstacles(target: Target) -> list[str]:
     if target.is_native:
         return []
     if target.architecture != "aarch64":
-        lacks = "is no x86 one" if target.is_foreign else f"lacks {', '.join(target.lacking)}"
-        return [f"it {lacks}"]
+        lacking = ", ".join(target.lacking)
+        return ["it is not an x86 one" if target.is_foreign else f"it lacks {lacking}"]
     found = []
     for find in emulator, lambda: linker(target):
         try:

@@ -29,6 +29,15 @@ def _add_entry_options(parser: argparse.ArgumentParser) -> None:
     add("--random", action="store_true", help="draw the arguments that --input does not give")
 
 
+def _add_compiler_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--as-written", action="store_true", help="insert no frees")
+    add("--schedule", metavar="FILE", help="apply this transform script, not the automatic one")
+    add("--strict-order", action="store_true", help="sum floats in the written order, without FMA")
+    add("--threads", type=_positive, metavar="N", help="the most threads to use (default: all)")
+    add("--target", default="host", help="host (the default), or one that `lamina targets` lists")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("lamina", description="Runs MLIR as fast native code.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -48,14 +57,20 @@ def _parser() -> argparse.ArgumentParser:
         help="where the next result goes; without this, results are printed",
     )
     add("--sanitize", action="store_true", help="report leaks and each misuse of memory")
-    add("--as-written", action="store_true", help="insert no frees")
     add("--interpret", action="store_true", help="use the reference interpreter")
-    add("--schedule", metavar="FILE", help="apply this transform script, not the automatic one")
-    add("--strict-order", action="store_true", help="sum floats in the written order, without FMA")
-    add("--threads", type=_positive, metavar="N", help="the most threads to use (default: all)")
-    add("--target", default="host", help="host (the default), avx2 or avx512")
+    _add_compiler_options(run)
+    add("--vector-bits", type=_positive, metavar="N", help="the length of SVE and SME vectors")
     add("--no-cache", action="store_true", help="neither reuse nor store compiled code")
     add("--time", action="store_true", help="print the time of compiling and of a call")
+
+    build = command("build", "Compile a file ahead of time, and write a C header for it.")
+    add = build.add_argument
+    add("-o", dest="output", required=True, metavar="OUT", help="a .o, .so, .s or .ll file")
+    add("--header", metavar="FILE", help="where the header goes (default: OUT, ending in .h)")
+    _add_compiler_options(build)
+
+    text = "List what this machine can run, natively or emulated, and what it lacks for the rest."
+    commands.add_parser("targets", help=text, description=text)
 
     text = (
         "Interpret after each pass, and name the first that changes the result or misuses memory."

@@ -16,7 +16,7 @@ from lamina.api.cache import cached
 from lamina.api.compiler import Request, thread_count
 from lamina.api.function import Entry
 from lamina.api.images import Image
-from lamina.backends.targets import target_named
+from lamina.backends.targets import checked_vector_bits, target_named
 from lamina.backends.toolchain import runnable
 from lamina.cli.inputs import choose_entry, read_arguments
 from lamina.cli.reporting import default_signals, read_input, write_output
@@ -32,7 +32,7 @@ Ready = tuple[Callable[[Sequence[Array]], Sequence[Any]], list[Array]]
 
 
 def main(options: argparse.Namespace) -> int:
-    runnable(target_named(options.target))
+    checked_vector_bits(runnable(target_named(options.target)), options.vector_bits)
     start = time.perf_counter()
     source = read_input(options.file)
     schedule = read_input(options.schedule) if options.schedule else None
@@ -94,7 +94,7 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
         name, image = cached(source, (request, options.entry, schedule and schedule.text), make)
     if arguments is None:
         arguments = _arguments(next(e for e in image.entries if e.name == name), options)
-    function = image.load()[name]
+    function = image.load(options.vector_bits)[name]
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         results = function(*arguments)

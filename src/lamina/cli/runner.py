@@ -12,7 +12,7 @@ from lamina.api.module import load
 from lamina.backends import binaries, calls, jit
 from lamina.backends.emulation import Guest
 from lamina.backends.linking import assemble
-from lamina.backends.targets import Target, target_for_flags, vector_bits
+from lamina.backends.targets import Target, checked_vector_bits, target_for_flags
 from lamina.backends.toolchain import runnable, set_vector_bits
 from lamina.cli.flags import Flags
 from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
@@ -142,7 +142,7 @@ def _run(arguments: Sequence[str]) -> int:
     name, result = flags.value("e", "main"), flags.choice("entry-point-result", [*_RESULTS])
     layout = flags.choice("matrix-default-layout", ["column-major", "row-major"])
     target = runnable(target_for_flags(flags.value("march", ""), flags.listed("mattr")))
-    bits = vector_bits(target, flags.value("vector-bits", "") or None)
+    bits = checked_vector_bits(target, flags.value("vector-bits", "") or None)
     module, sanitize = _read(flags), "sanitize" in flags.switches
     entry, locate = _find_entry(module, name, result), binaries.locator(module.loc)
     entry.update(sym_visibility=None)

@@ -1,0 +1,71 @@
+"""Compiling a program ahead of time, to be called from C."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.api import pipeline
+from lamina.api.pipeline import Options
+from lamina.api.program import prepare, public_functions
+from lamina.backends import jit, standalone, toolchain, utilities
+from lamina.backends.c_header import Declaration, c_header
+from lamina.backends.targets import target_named
+from lamina.dialects import func
+from lamina.rewrite import run_pipeline
+from lamina.spec import SymbolTable
+from lamina.text import room_for_ir
+
+_PREFIX, _WRAPPED = "_mlir_ciface_", "llvm.emit_c_interface"
+
+
+class Product(NamedTuple):
+    data: bytes
+    header: str | None = None
+
+
+def _imports(module: ir.Op) -> list[Declaration]:
+    """The C interfaces that the program calls, and the runtime does not have."""
+    functions = (op for op in module.regions[0].entry.ops if isinstance(op, func.Func))
+    return [
+        Declaration(symbol, op.sym_name, op.signature, op.signature, is_import=True)
+        for op in functions
+        if op.is_declaration and _WRAPPED in op.attrs
+        if (symbol := _PREFIX + op.sym_name) not in jit.runtime_names()
+        if not utilities.definition(symbol)
+    ]
+
+
+@room_for_ir()
+def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
+    assert isinstance(module, SymbolTable)
+    target = target_named(options.target)
+    if suffix == ".so":
+        toolchain.linker(target)  # A missing one is reported before the wait.
+    if not public_functions(module):
+        raise ir.Error("the program has no public function to build", module.loc)
+    entries = prepare(module, options, moves_results=False)
+    symbols, exports, declarations = module.symbols(), dict[str, str](), []
+    for entry in entries:
+        function, symbol = symbols[entry.name], _PREFIX + entry.name
+        if not entry.name.isprintable():
+            raise ir.Error("a linker cannot take a name with control characters", entry.loc)
+        if isinstance(function, func.Func):
+            if symbol in symbols:
+                raise ir.Error(f"@{symbol} is in the way of the C interface", symbols[symbol].loc)
+            ir.edit.set_attrs(function, {**function.attrs, _WRAPPED: ir.UNIT})
+            exports[symbol] = symbol
+        elif symbol not in symbols:  # What is already lowered may have its interface, or be one.
+            exports[symbol := _PREFIX + entry.name.removeprefix(_PREFIX)] = entry.name
+        else:
+            continue
+        declarations.append(Declaration(symbol, entry.name, entry.signature, entry.lowered))
+    header = c_header([*declarations, *_imports(module)], target.name)
+    run_pipeline(module, pipeline.to_loops(options) + pipeline.to_llvm(options), verify_each=False)
+    return Product(standalone.emit(module, exports, target, suffix), header)
+
+
+#: What makes each kind of file from a module, which it may edit.
+KINDS: dict[str, Callable[[ir.Op, Options], Product]] = {
+    suffix: partial(_for_processor, suffix) for suffix in (".o", ".so", ".s", ".ll")
+}

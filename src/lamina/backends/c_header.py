@@ -1,0 +1,180 @@
+"""The C declarations of a built program's functions."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lamina import ir
+
+_HEAD = """\
+/* Written by lamina build for the target TARGET. Link with the C library, -lm and -pthread.
+ *
+ * A buffer is passed as a pointer to its descriptor. Element [i][j] is
+ * aligned[offset + i * strides[0] + j * strides[1]]. Unless its type states a layout, an argument
+ * must be contiguous and row-major, with offset 0. Arguments stay the caller's, and must not
+ * overlap one that is written. Tensors are only read.
+ *
+ * A buffer, or a group of results, is returned through a first argument. Each returned buffer is
+ * the caller's, to be released with free(allocated), and for an unranked one also free(descriptor).
+ *
+ * The functions may be called from any threads at once.
+ */
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A fault, such as an index out of bounds, prints its place and aborts. If this is set, it gets the
+ * message instead, and the function returns with no results. */
+extern void (*lamina_fault_handler)(const char *message);
+"""
+_TAIL = "#ifdef __cplusplus\n}\n#endif\n"
+#: Not every compiler has these. Where it does not, a buffer holds their bits.
+_HALVES = {"f16": ("_Float16", "__FLT16_MAX__"), "bf16": ("__bf16", "__BFLT16_MAX__")}
+_FLOATS = {"f32": "float", "f64": "double"}
+
+
+class Declaration(NamedTuple):
+    symbol: str
+    #: What the program says, for the comment.
+    name: str
+    stated: ir.FunctionType
+    #: With buffers for tensors.
+    lowered: ir.FunctionType
+    #: Whether it is the C program that defines it.
+    is_import: bool = False
+
+
+class _NoCType(Exception):
+    """Its argument is the type that C cannot name."""
+
+
+def _comment(text: str) -> str:
+    """Whatever the text, it neither ends the comment nor joins lines."""
+    plain = "".join(c if c.isprintable() and c.isascii() and c != "\\" else "_" for c in text)
+    return f"/* {re.sub(r'(?<=[*])/|(?<=/)[*]', '_', plain).replace('??/', '??_')} */"
+
+
+def _c_string(text: str) -> str:
+    data = text.encode(errors="surrogateescape")
+    return (
+        '"' + "".join(chr(c) if chr(c).isalnum() and c < 128 else f"\\{c:03o}" for c in data) + '"'
+    )
+
+
+class _Header:
+    def __init__(self) -> None:
+        #: Each is guarded, since the headers of several programs may meet.
+        self.types: dict[str, str] = {}
+        self._names = set[str]()
+
+    def _struct(self, name: str, fields: Sequence[str]) -> str:
+        body = "".join(f"  {field};\n" for field in fields)
+        return self._define(name, f"typedef struct {name} {{\n{body}}} {name};")
+
+    def _define(self, name: str, text: str) -> str:
+        guard = name.upper()
+        self.types.setdefault(name, f"#ifndef {guard}\n#define {guard}\n{text}\n#endif\n")
+        return name
+
+    def _stored(self, type: ir.Type) -> str:
+        """The C type of a value in memory."""
+        name = str(type)
+        if isinstance(type, ir.ComplexType):
+            part = self._stored(type.element_type)
+            return self._struct(f"lamina_{_tag(type)}", [f"{part} real", f"{part} imaginary"])
+        if name in _HALVES:
+            native, macro = _HALVES[name]
+            known, bits = f"__extension__ typedef {native}", "typedef uint16_t"
+            text = f"#ifdef {macro}\n{known} lamina_{name};\n#else\n{bits} lamina_{name};\n#endif"
+            return self._define(f"lamina_{name}", text)
+        if name in _FLOATS or name in ("i1", "!llvm.ptr"):
+            return _FLOATS.get(name, "bool" if name == "i1" else "void *")
+        if isinstance(type, ir.IntegralType | ir.FloatType) and 0 < type.bits <= 64:
+            is_unsigned = isinstance(type, ir.FloatType) or name.startswith("u")
+            return f"{'u' * is_unsigned}int{max(8, 1 << (type.bits - 1).bit_length())}_t"
+        if isinstance(type, ir.UnrankedMemRefType):
+            return self._struct("lamina_unranked_memref", ["int64_t rank", "void *descriptor"])
+        if not isinstance(type, ir.MemRefType):
+            raise _NoCType(type)
+        try:
+            element, tag = self._stored(type.element_type), _tag(type.element_type)
+        except _NoCType:
+            element, tag = "void", "void"
+        extents = [f"int64_t {field}[{type.rank}]" for field in ("sizes", "strides")]
+        fields = [f"{element} *allocated", f"{element} *aligned", "int64_t offset"]
+        return self._struct(f"lamina_memref_{type.rank}d_{tag}", fields + extents * bool(type.rank))
+
+    def _parameters(self, type: ir.Type, name: str) -> list[str]:
+        if isinstance(type, ir.ComplexType):
+            part = self._stored(type.element_type)
+            return [f"{part} {name}_real", f"{part} {name}_imaginary"]
+        return [f"{self._stored(type)} {'*' * ir.is_memref(type)}{name}"]
+
+    def _identifier(self, symbol: str) -> str:
+        name = re.sub(r"\W", "_", symbol, flags=re.ASCII)
+        while name != symbol and name in self._names:
+            name += "_"
+        self._names.add(name)
+        return name
+
+    def _prototype(self, function: Declaration) -> str:
+        name, results = self._identifier(function.symbol), function.lowered.results
+        parameters, returned = [], "void"
+        if len(results) > 1:
+            fields = [f"{self._stored(type)} result{i}" for i, type in enumerate(results)]
+            group = self._struct("_".join(["lamina_results", *map(_tag, results)]), fields)
+            parameters.append(f"{group} *results")
+        elif results and (ir.is_memref(results[0]) or isinstance(results[0], ir.ComplexType)):
+            parameters.append(f"{self._stored(results[0])} *result")
+        elif results:
+            returned = self._stored(results[0])
+        for number, type in enumerate(function.lowered.inputs):
+            parameters += self._parameters(type, f"arg{number}")
+        label = f" __asm__({_c_string(_assembled(function.symbol))})" * (name != function.symbol)
+        text = f"{returned} {name}({', '.join(parameters) or 'void'}){label};"
+        if len(text) > 100:
+            text = (
+                f"{returned} {name}(\n    " + ",\n    ".join(parameters or ["void"]) + f"){label};"
+            )
+        for kind, (_, macro) in _HALVES.items():  # Bits would go in the wrong registers.
+            if any(each.startswith(f"lamina_{kind}") for each in (returned, *parameters)):
+                text = f"#ifdef {macro}\n{text}\n#endif"
+        return text
+
+    def declare(self, functions: Sequence[Declaration]) -> list[str]:
+        self._names.update(each.symbol for each in functions)
+        texts = []
+        for function in functions:
+            duty = ". The C program defines this one." * function.is_import
+            try:
+                prototype = self._prototype(function)
+            except _NoCType as error:
+                prototype = _comment(f"{function.symbol} is not declared: C has no {error.args[0]}")
+            texts.append(f"{_comment(f'@{function.name}: {function.stated}{duty}')}\n{prototype}\n")
+        return texts
+
+
+def _assembled(symbol: str) -> str:
+    """GCC hands a label to the assembler as it is, which takes odd names only in quotes."""
+    if re.fullmatch(r"[\w.$]+", symbol, re.ASCII):
+        return symbol
+    return '"' + symbol.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _tag(type: ir.Type) -> str:
+    """A name for a type, within that of a struct."""
+    if isinstance(type, ir.MemRefType):
+        return f"{type.rank}d_{_tag(type.element_type)}"
+    if isinstance(type, ir.UnrankedMemRefType):
+        return "unranked"
+    return re.sub(r"\W+", "_", str(type), flags=re.ASCII).strip("_")
+
+
+def c_header(functions: Sequence[Declaration], target: str) -> str:
+    header = _Header()
+    prototypes = header.declare(functions)
+    return "\n".join([_HEAD.replace("TARGET", target), *header.types.values(), *prototypes, _TAIL])

@@ -1,0 +1,149 @@
+"""A program together with the runtime, as one unit that needs only the C library."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lamina.backends import arm, jit, toolchain, utilities
+from lamina.backends.host import Processor, function_attributes, optimized, set_matrix_layout
+from lamina.backends.linking import external_names, gather_structors
+from lamina.backends.llvm_constants import quoted, type_text
+from lamina.backends.llvm_text import hidden_name, translate
+from lamina.backends.targets import Target
+from lamina.dialects import llvm
+from lamina.ir.location import file_position
+from lamina.spec import SymbolTable
+
+#: A variable that all units of a process share. See runtime/exports.ll.
+FAULT_HANDLER = "lamina_fault_handler"
+#: The lowest that is not the C library's, so that other constructors may call the unit.
+_PRIORITY = 101
+
+
+def _guard(name: str, function: llvm.Func) -> str:
+    """Defines `name`, which calls the function in such a way that a fault is reported.
+
+    The frame is a list of pointers: to each argument, and last to the result.
+    """
+    inputs = [type_text(type) for type in function.function_type.inputs]
+    result = type_text(function.function_type.result)
+    slots = [*inputs, *[result] * (result != "void")]
+    parameters = ", ".join(f"{type} %a{i}" for i, type in enumerate(inputs))
+    places = [f"%at{i} = getelementptr ptr, ptr %frame, i64 {i}" for i in range(len(slots))]
+    call = f"call {function.convention} {result} @{quoted(hidden_name(function.sym_name))}"
+    entry, last = f"@{quoted(f'lamina.entry.{name}')}", f"%slot{len(inputs)}"
+    extension = {"i1": "zeroext", "i8": "signext", "i16": "signext"}.get(result, "")
+    lines = [
+        f"define internal void {entry}(ptr %frame) nounwind {{",
+        *places,
+        *(f"%slot{i} = load ptr, ptr %at{i}" for i in range(len(slots))),
+        *(f"%a{i} = load {type}, ptr %slot{i}" for i, type in enumerate(inputs)),
+        f"{call}({parameters})"
+        if result == "void"
+        else f"%result = {call}({parameters})\nstore {result} %result, ptr {last}",
+        "ret void }",
+        f"define {extension} {result} @{quoted(name)}({parameters}) nounwind {{",
+        f"%frame = alloca ptr, i64 {len(slots)}",
+        *places,
+        *(
+            f"%slot{i} = alloca {type}\nstore ptr %slot{i}, ptr %at{i}"
+            for i, type in enumerate(slots)
+        ),
+        *(f"store {type} %a{i}, ptr %slot{i}" for i, type in enumerate(inputs)),
+        f"store {result} zeroinitializer, ptr {last}" * (result != "void"),
+        f"call void @lamina_call_from_c(ptr {entry}, ptr %frame, ptr @lamina.file)",
+        "ret void }"
+        if result == "void"
+        else f"%result = load {result}, ptr {last}\nret {result} %result }}",
+    ]
+    return "\n".join(lines)
+
+
+def _run_at(section: str, functions: Sequence[str]) -> str:
+    """LLVM's own lists would go to `.ctors`, which not every linker honours."""
+    place = f'section ".{section}.{_PRIORITY:05}", align 8'
+    return f"@lamina.{section} = private global {_pointers(functions)}, {place}"
+
+
+def _pointers(names: Sequence[str]) -> str:
+    return f"[{len(names)} x ptr] [{', '.join(f'ptr @{quoted(name)}' for name in names)}]"
+
+
+def _with_processor(text: str, processor: Processor) -> str:
+    """Whoever compiles the text then needs no flags to get the same instructions."""
+    stated = f'"target-cpu"="{processor.cpu}" "target-features"="{processor.features}"'
+    return re.sub(r"^(attributes #\d+ = {.*) }$", rf"\1 {stated} }}", text, flags=re.M)
+
+
+def _with_directive(text: str, target: Target) -> str:
+    """An Arm assembler refuses the instructions of features that it was not told of."""
+    features = target.machine.features
+    return f"\t.arch {arm.assembler_name(features)}\n{text}" if features else text
+
+
+def _program_text(module: SymbolTable, exports: Mapping[str, str], target: Target) -> str:
+    start, stop = (gather_structors(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
+    text = translate(module, exported=(), attributes=function_attributes(target.machine))
+    position, symbols, guards = file_position(module.loc), module.symbols(), []
+    for name, callee in {**exports, **{each: each for each in start + stop}}.items():
+        function = symbols[callee]
+        assert isinstance(function, llvm.Func)
+        guards.append(_guard(name, function))
+    file = Path(position.file if position else "<unknown>").name + "\0"
+    size = len(file.encode(errors="surrogateescape"))
+    lists = ["lamina.init_array", *["lamina.fini_array"] * bool(stop)]
+    head = [
+        f"@lamina.file = private constant [{size} x i8] c{quoted(file)}",
+        "declare void @lamina_call_from_c(ptr, ptr, ptr)",
+        "declare void @lamina_start()",
+        _run_at("init_array", ["lamina_start", *start]),
+        _run_at("fini_array", stop) * bool(stop),
+        f'@llvm.used = appending global {_pointers(lists)}, section "llvm.metadata"',
+    ]
+    return "\n".join([*head, text, *guards])
+
+
+def _called_unseen(text: str, target: Target) -> list[str]:
+    """The runtime's functions that LLVM may call only once it generates code."""
+    helps_sme = target.machine.sme and '"aarch64_' in text
+    return [
+        name
+        for name in jit.runtime_names()
+        if (name.startswith("__arm_") and helps_sme) or (name.endswith("bf2") and "bfloat" in text)
+    ]
+
+
+def _shared_library(code: bytes, target: Target) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
+        # The threads of the pool outlast a call, so the library must stay loaded.
+        options = ["-shared", "-Wl,-z,nodelete"]
+        toolchain.link(target, [code], library := Path(folder, "library.so"), options)
+        return library.read_bytes()
+
+
+def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix: str) -> bytes:
+    """`exports` maps each symbol of the unit to the function of the llvm dialect that it calls.
+
+    All else is internal, so that any number of units can be linked into one program.
+    """
+    external = external_names(module, must_exist=False)
+    text = _program_text(module, exports, target)
+    if "@llvm.matrix." in text:
+        set_matrix_layout("column-major")
+    texts, unseen = [text, *utilities.modules_for(external)], _called_unseen(text, target)
+    called = {name for each in texts for name in re.findall(r"^declare [^@]*@\"?(\w+)", each, re.M)}
+    # A name that the program spells verbatim meets its definition only in the object file.
+    kept = [*unseen, *(name for name in jit.runtime_names() if f'@"\\01{name}"' in text)]
+    if kept:
+        lines = [f"declare void @{name}()" for name in kept]
+        lines.append(f'@llvm.used = appending global {_pointers(kept)}, section "llvm.metadata"')
+        texts.append("\n".join(lines))
+    texts += map(jit.runtime_text, jit.runtime_parts([*called, *kept]))
+    unit, machine = optimized(*texts, processor=target.processor, visible={*exports, FAULT_HANDLER})
+    if suffix == ".ll":
+        return _with_processor(str(unit), target.processor).encode()
+    if suffix == ".s":
+        return _with_directive(machine.emit_assembly(unit), target).encode()
+    code = bytes(machine.emit_object(unit))
+    return code if suffix == ".o" else _shared_library(code, target)

@@ -1,0 +1,60 @@
+"""`lamina build`: compiles a file ahead of time."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from lamina import ir
+from lamina.api.building import KINDS
+from lamina.api.compiler import thread_count
+from lamina.api.module import load
+from lamina.api.pipeline import Options
+from lamina.api.progress import progress
+from lamina.backends.targets import machine_of
+from lamina.cli.reporting import read_input
+
+
+def main(options: argparse.Namespace) -> int:
+    output = Path(options.output)
+    if (build := KINDS.get(output.suffix.lower())) is None:
+        raise ir.Error(f"the name '{output}' must end in one of {', '.join(KINDS)}")
+    header = Path(options.header or output.with_suffix(".h"))
+    sources = [name for name in (options.file, options.schedule) if name and name != "-"]
+    for path, others in (output, sources), (header, [*sources, output]):
+        if os.path.realpath(path) in map(os.path.realpath, others):
+            raise ir.Error(f"'{path}' would be overwritten: give the output another name")
+    settings = Options(
+        machine_of(options.target),
+        as_written=options.as_written,
+        schedule=load(read_input(options.schedule)) if options.schedule else None,
+        strict_order=options.strict_order,
+        threads=thread_count(options.threads),
+        target=options.target,
+    )
+    module = load(read_input(options.file))
+    with progress("lamina: compiling"):
+        product = build(module, settings)
+    headers = {header: product.header.encode()} if product.header else {}
+    _replace_all({output: product.data, **headers})
+    return 0
+
+
+def _replace_all(files: Mapping[Path, bytes]) -> None:
+    """No file changes until all are written, and a process that has the old one loaded keeps it."""
+    with ExitStack() as cleanup:
+        staged = []
+        try:
+            for path, data in files.items():
+                place = Path(os.path.realpath(path))
+                if place.exists() and not place.is_file():
+                    raise ir.Error(f"cannot write '{path}': it is not a regular file")
+                folder = tempfile.TemporaryDirectory(prefix=".lamina-", dir=place.parent)
+                (new := Path(cleanup.enter_context(folder), "new")).write_bytes(data)
+                staged.append((path, new, place))
+            for path, new, place in staged:  # noqa: B007  (the error names `path`)
+                new.replace(place)
+        except OSError as error:
+            raise ir.Error(f"cannot write '{path}': {error.strerror}") from None
