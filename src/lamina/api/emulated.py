@@ -42,8 +42,7 @@ class _Crossing:
         self.allocations = set[int]()
 
     def free_later(self, address: int) -> int:
-        remote = self._call.process
-        self._cleanup.callback(lambda: remote.is_usable and remote.call("free", address))
+        self._cleanup.callback(self._call.free, address)
         return address
 
     def send(self, type: ir.Type, slot: int) -> tuple[bytes, Array, int]:
@@ -119,7 +118,7 @@ class EmulatedFunction(Function):
         guest: Guest = self._remote.library
         with guest.call() as remote_call, ExitStack() as cleanup:
             if self._remote.sanitize:
-                cleanup.callback(lambda: remote_call.process.is_usable and remote_call.finish())
+                cleanup.callback(remote_call.finish)
             self._cross(remote_call, _Crossing(remote_call, self._remote, cleanup), frame)
 
     def _cross(self, call: GuestCall, crossing: _Crossing, frame: int) -> None:

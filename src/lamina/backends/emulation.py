@@ -60,6 +60,14 @@ class GuestCall(Call):
     def text(self, address: int) -> str:
         return self.read(address, self.process.call("strlen", address)).decode(errors="replace")
 
+    def finish(self) -> None:
+        if self.process.is_usable:
+            super().finish()
+
+    def free(self, address: int) -> None:
+        if self.process.is_usable:
+            self.process.call("free", address)
+
 
 class Guest:
     """A loaded binary. Once a crash or Ctrl-C has ended its process, the next call starts anew."""
