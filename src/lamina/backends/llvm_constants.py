@@ -91,6 +91,9 @@ def constant_text(value: ir.Attribute, type: ir.Type) -> str:
     if isinstance(type, ir.VectorType) and dense.splat_value:
         lane = type.element_type
         return f"splat ({type_text(lane)} {constant_text(dense.splat_value, lane)})"
+    if isinstance(type, llvm.ArrayType) and getattr(dense.type, "is_scalable", False):
+        row = f"{type_text(type.element_type)} {constant_text(dense, type.element_type)}"
+        return aggregate_text(type, [row] * type.size)
     data, size = _bytes_of(dense), storage_bytes(number_type(dense.type.element_type))
     numbers = (int.from_bytes(data[i : i + size], "little") for i in range(0, len(data), size))
 

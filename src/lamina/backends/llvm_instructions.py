@@ -7,7 +7,7 @@ from typing import Protocol
 from lamina import ir
 from lamina.backends.llvm_constants import constant_text, quoted, type_text
 from lamina.dialects import llvm
-from lamina.lowering.llvm_types import layout_of
+from lamina.lowering.llvm_types import least_layout
 from lamina.lowering.scf_to_cf import FINAL_LOOP
 
 
@@ -73,7 +73,7 @@ def instruction(op: ir.Op, n: Names) -> str | None:
             head = " ".join(["getelementptr", *op.flag_names, type_text(op.element_type)])
             return f"{head}, {n.typed(op.base)}{indices}"
         case llvm.Alloca():
-            alignment = op.alignment or layout_of(op.element_type).alignment
+            alignment = op.alignment or least_layout(op.element_type).alignment
             return f"alloca {type_text(op.element_type)}, {n.typed(op.count)}, align {alignment}"
         case llvm.MemoryAccess():
             return _memory_access(op, n)
@@ -128,11 +128,10 @@ def _intrinsic(op: llvm.Intrinsic, n: Names) -> str:
         if op.results and len(arguments) == 2:
             arguments.append(f"{type_text(op.results[0].type)} poison")
     for field in op.immediates:
-        number = getattr(op, field)
-        type = ir.I1 if isinstance(number, bool) else ir.I32
-        arguments.append(f"{type} {constant_text(ir.IntegerAttr(number, type), type)}")
-    name = op.name.replace(".intr.va", ".va_", 1).replace(".intr", "", 1)
-    return f"{_opcode(op, 'call')} {_returned(op)} @{name}({', '.join(arguments)})"
+        number = op.attrs[op.schema.fields[field].key]
+        assert isinstance(number, ir.IntegerAttr)
+        arguments.append(f"{number.type} {constant_text(number, number.type)}")
+    return f"{_opcode(op, 'call')} {_returned(op)} @{op.callee}({', '.join(arguments)})"
 
 
 def _returned(op: ir.Op) -> str:

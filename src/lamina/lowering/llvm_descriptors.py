@@ -6,7 +6,7 @@ from typing import Self
 from lamina import ir
 from lamina.dialects import llvm
 from lamina.lowering import llvm_values as values
-from lamina.lowering.llvm_types import pointer_type
+from lamina.lowering.llvm_types import buffer_element, pointer_type
 from lamina.rewrite import Converter
 from lamina.spec import Index
 
@@ -48,7 +48,7 @@ class Descriptor:
         self.type = type
         self.struct = struct
         #: As an LLVM type.
-        self.element_type = rw.types(type.element_type)
+        self.element_type = buffer_element(rw.types(type.element_type))
 
     @classmethod
     def of(cls, rw: Converter, memref: ir.Value) -> Self:

@@ -11,8 +11,9 @@ from lamina.text import DialectType
 
 
 class LLVMTypes(TypeConverter):
-    """An n-D vector becomes arrays of 1-D ones, and a memref its descriptor.
+    """An n-D vector becomes arrays of 1-D rows, and a memref its descriptor.
 
+    The rows run along the scalable dimension if there is one, and else along the last.
     `index` is i64, and a float that LLVM lacks is the integer of its bits.
     """
 
@@ -29,6 +30,8 @@ class LLVMTypes(TypeConverter):
                     type.shape[-1:] or (1,), self(type.element_type), type.scalable[-1:]
                 )
                 return llvm.array_of(type.shape[:-1], row)
+            case ir.VectorType() if sum(type.scalable) == 1:
+                return self(type.select_dims(sorted(range(type.rank), key=type.scalable.__getitem__)))
             case ir.MemRefType():
                 self(type.element_type)  # Refuses elements that have no LLVM type.
                 pointer, extents = pointer_type(type), llvm.ArrayType(type.rank, ir.I64)
@@ -89,3 +92,30 @@ def layout_of(type: ir.Type) -> Layout:
     alignment = 1 << (size - 1).bit_length()
     alignment = alignment if is_vector else min(alignment, 16)
     return Layout(round_up(size, alignment), alignment)
+
+
+def least_layout(type: ir.Type) -> Layout:
+    """That of a type whose scalable vectors have their least size."""
+    if isinstance(type, llvm.ArrayType):
+        element = least_layout(type.element_type)
+        return Layout(type.size * element.size, element.alignment)
+    if isinstance(type, ir.VectorType) and type.is_scalable:
+        size, alignment = layout_of(ir.VectorType(type.shape, type.element_type))
+        return Layout(size, min(alignment, 16))
+    return layout_of(type)
+
+
+def stored_type(row: ir.Type) -> ir.Type:
+    """In a register, integers of odd widths are packed more tightly than in a buffer."""
+    if not isinstance(element := ir.element_type(row), ir.IntegerType):
+        return row
+    return ir.with_element_type(row, ir.IntegerType(8 * layout_of(element).size))
+
+
+def buffer_element(type: ir.Type) -> ir.Type:
+    """How a buffer holds a value. SVE moves no packed lanes but those of a whole predicate."""
+    if isinstance(type, llvm.ArrayType):
+        return llvm.ArrayType(type.size, buffer_element(type.element_type))
+    if not isinstance(type, ir.VectorType) or not type.is_scalable:
+        return type
+    return type if (type.shape, type.element_type) == ((16,), ir.I1) else stored_type(type)

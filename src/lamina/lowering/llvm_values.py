@@ -9,6 +9,7 @@ from itertools import product, repeat
 
 from lamina import ir
 from lamina.dialects import llvm
+from lamina.lowering.llvm_types import buffer_element, least_layout
 from lamina.spec import FunctionLike, Index, constant_int, constant_of
 
 Position = tuple[int, ...]
@@ -51,6 +52,22 @@ def multiply(b: ir.Builder, left: Index, right: Index, flags: Iterable[str] = ()
     if 1 in (x, y):
         return left if y == 1 else right
     return b(llvm.Mul(as_value(b, left), as_value(b, right), overflow=flags))
+
+
+def scaled(b: ir.Builder, count: int) -> Index:
+    """`count` times `vscale`."""
+    return count and multiply(b, b(llvm.intrinsic("vscale")(ir.I64)), count)
+
+
+def lane_count(b: ir.Builder, row: ir.Type) -> Index:
+    assert isinstance(row, ir.VectorType)
+    return scaled(b, row.element_count) if row.is_scalable else row.element_count
+
+
+def size_of(b: ir.Builder, type: ir.Type) -> Index:
+    """In bytes, as an element of a buffer."""
+    size, row = least_layout(buffer_element(type)).size, row_type(type)
+    return scaled(b, size) if isinstance(row, ir.VectorType) and row.is_scalable else size
 
 
 def extract(b: ir.Builder, aggregate: ir.Value, position: Sequence[int]) -> ir.Value:
@@ -171,6 +188,32 @@ def splat(b: ir.Builder, scalar: ir.Value, type: ir.VectorType) -> ir.Value:
     poison = b(llvm.Poison(type))
     first = b(llvm.InsertElement(poison, scalar, constant(b, 0, ir.I32)))
     return b(llvm.ShuffleVector(first, poison, [0] * type.shape[0]))
+
+
+def refit(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
+    """Rows of integers as they are stored, or the reverse."""
+    if value.type is type:
+        return value
+    old, new = (ir.bit_width(ir.element_type(row_type(each))) for each in (value.type, type))
+    cast = llvm.ZExt if old < new else llvm.Trunc
+    return map_rows(b, lambda row: b(cast(row, row_type(type))), [value])
+
+
+def map_lanes(b: ir.Builder, function: Callable[..., ir.Value], *operands: ir.Value) -> ir.Value:
+    """Applies a function of scalars across rows, or to scalars. It keeps the first one's type."""
+    if not isinstance(type := operands[0].type, ir.VectorType):
+        return function(*operands)
+
+    def trip(lane: ir.Value, result: Sequence[ir.Value]) -> Sequence[ir.Value]:
+        element = function(*[b(llvm.ExtractElement(row, lane)) for row in operands])
+        return [b(llvm.InsertElement(result[0], element, lane))]
+
+    result: Sequence[ir.Value] = [b(llvm.Poison(type))]
+    if type.is_scalable:
+        return loop(b, as_value(b, lane_count(b, type)), trip, result)[0]
+    for lane in range(type.element_count):
+        result = trip(constant(b, lane, ir.I32), result)
+    return result[0]
 
 
 def stack_slot(b: ir.Builder, type: ir.Type) -> ir.Value:

@@ -179,7 +179,8 @@ def _of_any_angle(cls: type[ir.Op], formula: Callable[[Term], Term], x: Term) ->
     lanes = is_huge.value
     assert isinstance(lanes.type, ir.VectorType)
     if lanes.type.rank != 1:
-        lanes = x.b(vector.ShapeCast(lanes, ir.VectorType((lanes.type.element_count,), ir.I1)))
+        flat = ir.VectorType((lanes.type.element_count,), ir.I1, (lanes.type.is_scalable,))
+        lanes = x.b(vector.ShapeCast(lanes, flat))
 
     def mended(b: ir.Builder) -> list[ir.Value]:
         return [Term(b, is_huge.value).choose(Term(b, x.value).apply(cls), result).value]
@@ -250,7 +251,7 @@ def approximate_math(root: ir.Op) -> None:
 
 
 def _on_vectors(cls: type[ir.Op], x: Term, *others: Term) -> Term | None:
-    if not isinstance(type := x.value.type, ir.VectorType) or type.is_scalable:
+    if not isinstance(x.value.type, ir.VectorType):
         return None
     if cls is math.PowF:
         if getattr(scalar_constant_of(others[0].value), "value", None) in (-1, 2, 3):

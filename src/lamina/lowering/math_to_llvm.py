@@ -1,9 +1,10 @@
 """The math dialect as LLVM's intrinsics, and as calls of the C library where there is none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from lamina import ir
-from lamina.dialects import arith, llvm, math
+from lamina.dialects import arith, llvm, math, vector
 from lamina.lowering import llvm_values as values
 from lamina.lowering.arith_to_llvm import by_rows, call_intrinsic, flags, resize
 from lamina.lowering.llvm_symbols import call_external
@@ -36,6 +37,8 @@ _INTRINSICS: dict[type[ir.Op], str] = {
     math.Round: "round",
     math.RoundEven: "roundeven",
 }
+#: LLVM calls the C library for the others, which it cannot do for each lane of a scalable vector.
+_INSTRUCTIONS = {*"fabs copysign ctpop sqrt fma ceil floor trunc round roundeven".split()}
 _LIBRARY_SUFFIXES = {"f32": "f", "f64": "", "f80": "l", "f128": "f128"}
 #: The bits of `llvm.is.fpclass`, from the lowest: two kinds of NaN, then from -inf up to +inf.
 _CLASSES: dict[type[ir.Op], int] = {
@@ -46,23 +49,16 @@ _CLASSES: dict[type[ir.Op], int] = {
 }
 
 
+def _call(b: ir.Builder, name: str, *rows: ir.Value, **props: object) -> ir.Value:
+    call = partial(call_intrinsic, b, name, **props)
+    needs_loop = vector.is_scalable(rows[0].type) and name not in _INSTRUCTIONS
+    return values.map_lanes(b, call, *rows) if needs_loop else call(*rows)
+
+
 @by_rows(*_INTRINSICS)
 def _intrinsic(op: ir.Op, b: ir.Builder, *rows: ir.Value) -> ir.Value:
     name = _INTRINSICS[type(op)]
-    return call_intrinsic(b, name, *rows, **flags(op, llvm.intrinsic(name)))
-
-
-def _by_lanes(b: ir.Builder, function: Callable[..., ir.Value], *rows: ir.Value) -> ir.Value:
-    if not isinstance(type := rows[0].type, ir.VectorType):
-        return function(*rows)
-    if type.is_scalable:
-        raise ir.Refusal("scalable vectors have no lowering")
-    result = b(llvm.Poison(type))
-    for lane in range(type.element_count):
-        at = values.constant(b, lane, ir.I32)
-        element = function(*[b(llvm.ExtractElement(row, at)) for row in rows])
-        result = b(llvm.InsertElement(result, element, at))
-    return result
+    return _call(b, name, *rows, **flags(op, llvm.intrinsic(name)))
 
 
 @by_rows(math.Acosh, math.Asinh, math.Atanh, math.Cbrt, math.Erf, math.Erfc, math.ExpM1, math.Log1p)
@@ -73,7 +69,7 @@ def _library(op: ir.Op, b: ir.Builder, row: ir.Value) -> ir.Value:
         name = op.name.removeprefix("math.") + _LIBRARY_SUFFIXES[str(x.type)]
         return call_external(b, name, [x], x.type, overridable=False).results[0]
 
-    return _by_lanes(b, call, row)
+    return values.map_lanes(b, call, row)
 
 
 @by_rows(math.Rsqrt)
@@ -83,7 +79,7 @@ def _rsqrt(op: ir.Op, b: ir.Builder, x: ir.Value) -> ir.Value:
 
 @by_rows(math.Sincos)
 def _sincos(op: ir.Op, b: ir.Builder, x: ir.Value) -> Sequence[ir.Value]:
-    return [call_intrinsic(b, name, x) for name in ("sin", "cos")]
+    return [_call(b, name, x) for name in ("sin", "cos")]
 
 
 @by_rows(math.ClampF)
@@ -127,7 +123,7 @@ def _is_negative(b: ir.Builder, value: ir.Value) -> ir.Value:
 def _float_power(op: ir.Op, b: ir.Builder, x: ir.Value, n: ir.Value) -> ir.Value:
     if ir.bit_width(ir.element_type(n.type)) <= 32:
         narrow = resize(b, n, 32, signed=True)
-        return _by_lanes(b, lambda *lane: call_intrinsic(b, "powi", *lane), x, narrow)
+        return values.map_lanes(b, lambda *lane: call_intrinsic(b, "powi", *lane), x, narrow)
     power = _power(b, x, n, llvm.FMul)
     reciprocal = b(llvm.FDiv(values.constant(b, 1, x.type), power))
     return b(llvm.Select(_is_negative(b, n), reciprocal, power))

@@ -20,7 +20,7 @@ from lamina.lowering.llvm_descriptors import (
     stored_layout,
 )
 from lamina.lowering.llvm_symbols import call_external
-from lamina.lowering.llvm_types import layout_of, pointer_type
+from lamina.lowering.llvm_types import buffer_element, layout_of, least_layout, pointer_type
 from lamina.lowering.small_floats import is_small
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import Index, constant, folded, mixed, static_if_known
@@ -49,8 +49,8 @@ _ATOMIC_UPDATES = {
 }
 
 
-def element_size(rw: Converter, buffer: ir.Value) -> int:
-    return layout_of(rw.types(ir.element_type(buffer.type))).size
+def element_size(rw: Converter, buffer: ir.Value) -> Index:
+    return values.size_of(rw, rw.types(ir.element_type(buffer.type)))
 
 
 def _offset_and_strides(b: ir.Builder, op: memref.AllocLike) -> list[Index]:
@@ -74,10 +74,10 @@ def allocate(rw: Converter, op: memref.AllocLike, allocator: Allocator) -> ir.Va
         count = values.add(rw, offset, 1)
         for size, stride in zip(sizes, strides, strict=True):
             count = values.add(rw, count, values.multiply(rw, values.add(rw, size, -1), stride))
-    element = layout_of(rw.types(type.element_type))
+    element = least_layout(buffer_element(rw.types(type.element_type)))
     if type.is_static and type.element_count * element.size >= 2**63:
         raise ir.Refusal(f"{type} is larger than the address space")
-    size = values.as_value(rw, values.multiply(rw, count, element.size))
+    size = values.as_value(rw, values.multiply(rw, count, element_size(rw, op.results[0])))
     pointers = allocator(size, max(op.alignment or 1, element.alignment))
     allocated, aligned = (values.in_space(rw, pointer, pointer_type(type)) for pointer in pointers)
     return make_descriptor(rw, type, allocated, aligned, offset, sizes, strides)
@@ -197,14 +197,18 @@ def _alignment(rw: Converter, op: memref.Load | memref.Store) -> int | None:
 
 @rule(memref.Load)
 def _load(op: memref.Load, rw: Converter) -> Outcome:
-    address, type = element_address(rw, op.memref, op.indices, in_bounds=True), op.result.type
-    return llvm.Load(address, rw.types(type), _alignment(rw, op), nontemporal=op.nontemporal)
+    address = element_address(rw, op.memref, op.indices, in_bounds=True)
+    type = rw.types(op.result.type)
+    load = llvm.Load(address, buffer_element(type), _alignment(rw, op), nontemporal=op.nontemporal)
+    return values.refit(rw, rw(load), type)
 
 
 @rule(memref.Store)
 def _store(op: memref.Store, rw: Converter) -> Outcome:
-    address, value = element_address(rw, op.memref, op.indices, in_bounds=True), op.value
-    return llvm.Store(rw.converted(value), address, _alignment(rw, op), nontemporal=op.nontemporal)
+    address = element_address(rw, op.memref, op.indices, in_bounds=True)
+    value = rw.converted(op.value)
+    value = values.refit(rw, value, buffer_element(value.type))
+    return llvm.Store(value, address, _alignment(rw, op), nontemporal=op.nontemporal)
 
 
 @rule(memref.Prefetch)
@@ -217,7 +221,7 @@ def call_with_descriptors(rw: Converter, name: str, op: memref.Copy, *more: ir.V
     """Calls `name(element size, source, target, ...)` with pointers to unranked descriptors."""
     saved = rw(llvm.intrinsic("stacksave")(llvm.PTR))
     buffers = [values.spill(rw, as_unranked(rw, buffer)) for buffer in op.operands]
-    call_external(rw, name, [values.constant(rw, element_size(rw, op.source)), *buffers, *more])
+    call_external(rw, name, [values.as_value(rw, element_size(rw, op.source)), *buffers, *more])
     rw.insert(llvm.intrinsic("stackrestore")(saved))
 
 
@@ -234,7 +238,7 @@ def _copy(op: memref.Copy, rw: Converter) -> Outcome:
 
 @rule(memref.AtomicRMW)
 def _atomic(op: memref.AtomicRMW, rw: Converter) -> Outcome:
-    fills_its_bytes = ir.bit_width(op.value.type) == 8 * element_size(rw, op.memref)
+    fills_its_bytes = ir.bit_width(op.value.type) == 8 * layout_of(rw.types(op.value.type)).size
     if op.kind in _ATOMIC_UPDATES and fills_its_bytes and not is_small(op.value.type):
         address = element_address(rw, op.memref, op.indices)
         return llvm.AtomicRMW(_ATOMIC_UPDATES[op.kind], address, rw.converted(op.value), "acq_rel")
@@ -251,7 +255,7 @@ def _exchange_loop(op: memref.GenericAtomicRMW, rw: Converter) -> Outcome:
     if op.next is None:
         raise ir.Refusal("it is not in a function")
     address, type = element_address(rw, op.memref, op.indices), op.result.type
-    own, bits = ir.IntegerType(ir.bit_width(type)), ir.IntegerType(8 * element_size(rw, op.memref))
+    own, bits = ir.IntegerType(ir.bit_width(type)), ir.IntegerType(8 * layout_of(rw.types(type)).size)
     first, after, loop = rw(llvm.Load(address, bits)), ir.split_block(op.next), ir.Block([bits])
     ir.edit.place_block(loop, after.region, after)
     ir.Builder.at_end(op.block, op.loc).insert(llvm.Br(loop, [first]))

@@ -83,7 +83,7 @@ def _allocate(op: memref.AllocLike, rw: Converter) -> Outcome:
 def _global(op: memref.GetGlobal, rw: Converter) -> Outcome:
     def record(start: ir.Value) -> ir.Value:
         count = prod(memref_to_llvm.stored_shape(memref.type_of(op.result)))
-        size = count * element_size(rw, op.result)
+        size = values.multiply(rw, count, element_size(rw, op.result))
         storage = STORAGE.index("constant" if _IS_CONSTANT in op.attrs else "global")
         arguments = [start, *_numbers(rw, size, storage)]
         (record,) = call_external(rw, "lamina_checked_global", arguments, llvm.PTR).results
@@ -132,21 +132,21 @@ def _check(
     indices: Sequence[Index],
     address: ir.Value | None = None,
     *,
-    count: int = 1,
+    count: Index = 1,
     active: ir.Value | None = None,
 ) -> None:
     """Checks `count` elements in a row, which start at the indices unless `address` is given."""
     descriptor, active = Descriptor.of(rw, buffer), active or values.constant(rw, 1, ir.I1)
     for dim, index in enumerate(indices):
         _check_index(rw, descriptor, dim, index, active)
-    if count > 1 and indices:
-        _check_index(
-            rw, descriptor, len(indices) - 1, values.add(rw, indices[-1], count - 1), active
-        )
+    if count != 1 and indices:
+        last = values.add(rw, indices[-1], values.add(rw, count, -1))
+        _check_index(rw, descriptor, len(indices) - 1, last, active)
+    size = values.multiply(rw, count, element_size(rw, buffer))
     place = [active, descriptor.allocated(), address or descriptor.address(indices)]
     for kind, name in ((READ, "lamina_check_read"), (WRITE, "lamina_check_write")):
         if kind in access:
-            call_external(rw, name, [*place, *_numbers(rw, count * element_size(rw, buffer))])
+            call_external(rw, name, [*place, *_numbers(rw, size)])
 
 
 def _unchecked(op: ir.Op, rw: Converter) -> Outcome:
@@ -186,7 +186,7 @@ def _vector(op: vector.Access, rw: Converter) -> Outcome:
     if isinstance(op.base_type.element_type, ir.VectorType):
         return None  # It becomes a load or a store of one element, which is checked.
     access = WRITE if isinstance(op, vector.Storing) else READ
-    width = op.vector_type.shape[-1] if op.vector_type.rank else 1
+    width = values.lane_count(rw, values.row_type(rw.types(op.vector_type)))
     for row in vector_to_llvm.rows_of(op, rw):
         if row.mask is None:
             _check(rw, op.base, access, row.indices, count=width)
@@ -201,13 +201,14 @@ def _check_lanes(
     access: Access,
     row: vector_to_llvm.Row,
     mask: ir.Value,
-    width: int,
+    width: Index,
 ) -> None:
     count = None
     if isinstance(op, vector.ExpandLoad | vector.CompressStore):
         count = call_intrinsic(rw, "vector.reduce.add", resize(rw, mask, 64, signed=False))
-    for number in range(width):
-        lane = values.constant(rw, number)
+
+    def check(number: Index, *_: object) -> Sequence[ir.Value]:
+        lane = values.as_value(rw, number)
         active = rw(llvm.ICmp("ult", lane, count) if count else llvm.ExtractElement(mask, lane))
         if isinstance(row.address.type, ir.VectorType):
             _check(
@@ -216,3 +217,10 @@ def _check_lanes(
         else:
             last = [values.add(rw, index, number) for index in row.indices[-1:]]
             _check(rw, op.base, access, [*row.indices[:-1], *last], active=active)
+        return ()
+
+    if isinstance(width, ir.Value):
+        values.loop(rw, width, check)
+    else:
+        for number in range(width):
+            check(number)

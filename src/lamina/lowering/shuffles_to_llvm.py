@@ -66,11 +66,18 @@ def _lane_index(rw: Converter, op: vector.Extract | vector.Insert) -> ir.Value:
     return values.constant(rw, index) if isinstance(index, int) else rw.converted(index)
 
 
+def _names_a_lane(whole: ir.Value, op: vector.Extract | vector.Insert) -> bool:
+    """Whether the position indexes a scalable dimension that is not the last."""
+    return any(vector.type_of(whole).scalable[:-1][: len(op.static_position)])
+
+
 @rule(vector.Extract)
 def _extract(op: vector.Extract, rw: Converter) -> Outcome:
     source, type = rw.converted(op.source), rw.types(op.result.type)
     if op.is_poisoned:
         return llvm.Poison(type)
+    if _names_a_lane(op.source, op):
+        return None
     depth = max(0, vector.type_of(op.source).rank - 1)
     outer = op.static_position[:depth]
     if ir.DYNAMIC in outer:
@@ -91,6 +98,8 @@ def _insert(op: vector.Insert, rw: Converter) -> Outcome:
     value, whole, rank = rw.converted(op.value), rw.converted(op.dest), vector.type_of(op.dest).rank
     if op.is_poisoned:
         return llvm.Poison(whole.type)
+    if _names_a_lane(op.dest, op):
+        return None
     outer = op.static_position[: max(0, rank - 1)]
 
     def updated(at: Position) -> ir.Value:
@@ -155,8 +164,8 @@ def _rearrange(op: vector.Rearranging, rw: Converter) -> Outcome:
     if isinstance(op, vector.Broadcast) and not isinstance(op.source.type, ir.VectorType):
         row = values.splat(rw, rw.converted(op.source), row_type)
         return values.from_rows(rw, type, [row] * len(values.row_positions(type)))
-    if result.is_scalable:
-        raise ir.Refusal("scalable vectors have no lowering")
+    if any(vector.is_scalable(value.type) for value in (*op.sources, *op.results)):
+        return None
     rows = {source: values.rows(rw, rw.converted(source)) for source in op.sources}
 
     def lane(position: Position) -> _Lane:
@@ -177,6 +186,8 @@ def _rearrange(op: vector.Rearranging, rw: Converter) -> Outcome:
 
 @rule(vector.Deinterleave)
 def _deinterleave(op: vector.Deinterleave, rw: Converter) -> Outcome:
+    if vector.is_scalable(op.source.type):
+        return None
     rows, type = values.rows(rw, rw.converted(op.source)), rw.types(op.even.type)
     masks = [range(start, _width(rows[0]), 2) for start in (0, 1)]
     return [values.from_rows(rw, type, [_shuffle(rw, r, r, mask) for r in rows]) for mask in masks]

@@ -219,6 +219,8 @@ def _extreme(op: arith.MaximumF | arith.MinimumF, rw: Rewriter) -> Outcome:
 def _reduce(op: vector.Reduction, rw: Rewriter) -> Outcome:
     if not is_small(op.source.type) and not _is_long(op.source.type):
         return None
+    if vector.is_scalable(op.source.type):
+        return None
     total: Any = op.acc
     for at in positions(shape_of(op.source.type)):
         lane = rw(vector.Extract.build(op.source, at))

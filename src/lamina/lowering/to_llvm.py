@@ -14,6 +14,7 @@ from lamina.lowering import (
     index_to_llvm,
     memref_to_llvm,
     sanitizer,
+    scalable_to_llvm,
     shuffles_to_llvm,
     small_floats,
     vector_arithmetic,
@@ -30,7 +31,7 @@ importlib.import_module("lamina.lowering.math_to_llvm")  # Adds to the rules of 
 _MODULES = (
     *(small_floats, index_to_llvm, complex_to_llvm, dma),
     *(arith_to_llvm, func_to_llvm, memref_to_llvm, views_to_llvm),
-    *(vector_arithmetic, shuffles_to_llvm, vector_to_llvm, vector_printing),
+    *(vector_arithmetic, shuffles_to_llvm, vector_to_llvm, scalable_to_llvm, vector_printing),
 )
 _SPLITS_BLOCKS = (cf.Assert, memref.GenericAtomicRMW)
 

@@ -1,16 +1,23 @@
 """Products, reductions and masks of n-D vectors, as elementwise ops and 1-D reductions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from lamina import ir
 from lamina.dialects import arith, ub, vector
-from lamina.dialects.vector.base import Position, positions, shape_of
+from lamina.dialects.vector.base import Dim, Position, dims_of, positions, vector_of
 from lamina.rewrite import Outcome, Rewriter, RuleSet
-from lamina.spec import constant, folded
+from lamina.spec import as_value, constant, folded
 from lamina.transforms.vector.neutral import neutral
 
 RULES = RuleSet()
 rule = RULES.add
+
+
+def _steps(dims: Iterable[Dim]) -> Iterator[Position]:
+    dims = list(dims)
+    if any(dim.is_scalable for dim in dims):
+        raise ir.Refusal("a scalable dimension cannot be unrolled")
+    return positions(dim.size for dim in dims)
 
 
 def _part(b: ir.Builder, value: ir.Value, position: Sequence[int]) -> ir.Value:
@@ -24,10 +31,6 @@ def _assemble(b: ir.Builder, type: ir.Type, parts: dict[Position, ir.Value]) -> 
     for position, part in parts.items():
         whole = b(vector.Insert.build(part, whole, position))
     return whole
-
-
-def _reordered(b: ir.Builder, value: ir.Value, order: Sequence[int]) -> ir.Value:
-    return value if list(order) == sorted(order) else b(vector.Transpose(value, order))
 
 
 def _neutral(b: ir.Builder, kind: str, type: ir.Type) -> ir.Value:
@@ -53,46 +56,54 @@ def _outer_product(op: vector.OuterProduct, rw: Rewriter) -> Outcome:
     if type.rank == 1:
         return _multiply_into(rw, op.kind, op.lhs, rw(vector.Broadcast(op.rhs, type)), op.acc)
     rows = {}
-    for at in positions(type.shape[:1]):
+    for at in _steps(dims_of(type)[:1]):
         factor = rw(vector.Broadcast(_part(rw, op.lhs, at), op.rhs.type))
         rows[at] = _multiply_into(rw, op.kind, factor, op.rhs, op.acc and _part(rw, op.acc, at))
     return _assemble(rw, type, rows)
 
 
 def _spread(
-    b: ir.Builder, value: ir.Value, own: Sequence[int], loops: Sequence[int], sizes: dict[int, int]
+    b: ir.Builder, value: ir.Value, own: Sequence[int], loops: Sequence[int], dims: dict[int, Dim]
 ) -> ir.Value:
     """A value over the loops `own`, as a vector over `loops`."""
     stacked = [*(loop for loop in loops if loop not in own), *own]
     if len(stacked) > len(own):
-        type = ir.VectorType(tuple(sizes[loop] for loop in stacked), ir.element_type(value.type))
+        type = vector_of((dims[loop] for loop in stacked), ir.element_type(value.type))
         value = b(vector.Broadcast(value, type))
-    return _reordered(b, value, [stacked.index(loop) for loop in loops])
+    return vector.transposed(b, value, [stacked.index(loop) for loop in loops])
 
 
 def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.Value:
     """One multiplication of vectors shaped like the result for each step of the reduction."""
-    sizes = {loop: dim.size for loop, dim in op.loop_dims.items()}
-    *inputs, kept = op.operand_loops
-    reduced = [loop for loop in sorted(sizes) if loop not in kept]
+    dims, (*inputs, kept) = op.loop_dims, op.operand_loops
+    reduced = [loop for loop in sorted(dims) if loop not in kept and not dims[loop].is_scalable]
+    # A scalable loop cannot be unrolled, so its lanes are combined last.
+    lanes = [loop for loop in sorted(dims) if loop not in (*kept, *reduced)]
+    kept = (*kept, *lanes)
     operands = [arith.convert(b, value, op.acc.type) for value in (op.lhs, op.rhs)]
     if mask:
-        operands, inputs = [*operands, mask], [*inputs, tuple(sorted(sizes))]
+        operands, inputs = [*operands, mask], [*inputs, tuple(sorted(dims))]
     sources = []
     for value, own in zip(operands, inputs, strict=True):
         leading = [loop for loop in reduced if loop in own]
         rest = [loop for loop in kept if loop in own]
-        sources.append((_spread(b, value, own, leading + rest, sizes), leading, rest))
-    is_0d = not kept and isinstance(op.acc.type, ir.VectorType)
-    total = _part(b, op.acc, ()) if is_0d else op.acc
-    for step in positions(sizes[loop] for loop in reduced):
+        sources.append((_spread(b, value, own, leading + rest, dims), leading, rest))
+    is_0d = isinstance(op.acc.type, ir.VectorType) and not op.acc.type.rank
+    total = start = _part(b, op.acc, ()) if is_0d else op.acc
+    if lanes:
+        partial = vector_of((dims[loop] for loop in kept), ir.element_type(start.type))
+        total = _neutral(b, op.kind, partial)
+    for step in _steps(dims[loop] for loop in reduced):
         at = dict(zip(reduced, step, strict=True))
         x, y, *active = (
-            _spread(b, _part(b, value, [at[loop] for loop in leading]), rest, kept, sizes)
+            _spread(b, _part(b, value, [at[loop] for loop in leading]), rest, kept, dims)
             for value, leading, rest in sources
         )
         updated = _multiply_into(b, op.kind, x, y, total)
         total = b(arith.Select(active[0], updated, total)) if active else updated
+    if lanes:
+        last = range(len(kept) - len(lanes), len(kept))
+        total = b(vector.MultiReduction(op.kind, total, start, last))
     return _assemble(b, op.result.type, {(): total})
 
 
@@ -103,13 +114,13 @@ def _unmasked_contract(op: vector.Contract, rw: Rewriter) -> Outcome:
 
 @rule(vector.MultiReduction)
 def _multi_reduction(op: vector.MultiReduction, rw: Rewriter) -> Outcome:
-    shape, kept = shape_of(op.source.type), op.kept_dims
-    reduced = sorted(set(op.reduction_dims))
-    reduces_rows = len(shape) - 1 in reduced
+    dims, kept, order = dims_of(op.source.type), op.kept_dims, vector.lanes_last(op.source.type)
+    reduced = [dim for dim in order if dim not in kept]
+    reduces_rows = order[-1] in reduced
     outer = reduced[:-1] if reduces_rows else reduced
-    source = _reordered(rw, op.source, [*outer, *kept, *reduced[len(outer) :]])
+    source = vector.transposed(rw, op.source, [*outer, *kept, *reduced[len(outer) :]])
     total = None if reduces_rows else op.acc
-    for step in positions(shape[dim] for dim in outer):
+    for step in _steps(dims[dim] for dim in outer):
         part = _part(rw, source, step)
         total = vector.combine(rw, op.kind, total, part) if total else part
     assert total is not None
@@ -119,7 +130,7 @@ def _multi_reduction(op: vector.MultiReduction, rw: Rewriter) -> Outcome:
         at: rw(
             vector.Reduction(op.kind, _part(rw, total, at), _part(rw, op.acc, at) if at else op.acc)
         )
-        for at in positions(shape[dim] for dim in kept)
+        for at in _steps(dims[dim] for dim in kept)
     }
     return _assemble(rw, op.result.type, elements)
 
@@ -128,8 +139,8 @@ def _multi_reduction(op: vector.MultiReduction, rw: Rewriter) -> Outcome:
 def _scan(op: vector.Scan, rw: Rewriter) -> Outcome:
     type = vector.type_of(op.source)
     order = [op.reduction_dim, *(dim for dim in range(type.rank) if dim != op.reduction_dim)]
-    source = _reordered(rw, op.source, order)
-    terms = [_part(rw, source, at) for at in positions(shape_of(source.type)[:1])]
+    source = vector.transposed(rw, op.source, order)
+    terms = [_part(rw, source, at) for at in _steps(dims_of(source.type)[:1])]
     if not op.inclusive:
         terms = [_part(rw, op.initial_value, ()), *terms[:-1]]
     totals = terms[:1]
@@ -137,7 +148,7 @@ def _scan(op: vector.Scan, rw: Rewriter) -> Outcome:
         totals.append(vector.combine(rw, op.kind, totals[-1], term))
     scanned = _assemble(rw, source.type, {(at,): total for at, total in enumerate(totals)})
     return [
-        _reordered(rw, scanned, [order.index(dim) for dim in range(type.rank)]),
+        vector.untransposed(rw, scanned, order),
         _assemble(rw, op.initial_value.type, {(): totals[-1]}),
     ]
 
@@ -164,31 +175,40 @@ def _mask(op: vector.Mask, rw: Rewriter) -> Outcome:
 
 @rule(vector.ConstantMask)
 def _constant_mask(op: vector.ConstantMask, rw: Rewriter) -> Outcome:
-    return vector.CreateMask([constant(rw, size) for size in op.mask_dim_sizes], op.result.type)
+    pairs = zip(op.mask_dim_sizes, vector.type_of(op.result).scalable or (False,), strict=True)
+    bounds = [as_value(rw, vector.extent(rw, Dim(*pair))) for pair in pairs]
+    return vector.CreateMask(bounds, op.result.type)
+
+
+def _row_mask(b: ir.Builder, bound: ir.Value, dim: Dim) -> ir.Value:
+    if dim.is_scalable:
+        return b(vector.CreateMask([bound], vector_of([dim], ir.I1)))
+    # With the bound clamped, 32-bit lanes do, and take half as many registers.
+    lanes = vector_of([dim], ir.I32)
+    bound = folded(b, arith.MinSI(bound, constant(b, dim.size)))
+    bound = folded(b, arith.IndexCast(folded(b, arith.MaxSI(bound, constant(b, 0))), ir.I32))
+    steps = constant(b, ir.DenseAttr.of(lanes, range(dim.size)), lanes)
+    return folded(b, arith.CmpI("slt", steps, folded(b, vector.Broadcast(bound, lanes))))
 
 
 @rule(vector.CreateMask)
 def _create_mask(op: vector.CreateMask, rw: Rewriter) -> Outcome:
-    type, zero = vector.type_of(op.result), constant(rw, 0)
+    type = vector.type_of(op.result)
     if type.rank == 0:
-        return vector.Broadcast(rw(arith.CmpI("sgt", op.bounds[0], zero)), type)
-    if type.is_scalable:
-        raise ir.Refusal("scalable masks have no lowering")
-    # With the bound clamped, 32-bit lanes do, and take half as many registers.
-    lanes = ir.VectorType(type.shape[-1:], ir.I32)
-    bound = folded(rw, arith.MinSI(op.bounds[-1], constant(rw, type.shape[-1])))
-    bound = folded(rw, arith.IndexCast(folded(rw, arith.MaxSI(bound, zero)), ir.I32))
-    steps = constant(rw, ir.DenseAttr.of(lanes, range(type.shape[-1])), lanes)
-    mask = folded(rw, arith.CmpI("slt", steps, folded(rw, vector.Broadcast(bound, lanes))))
-    for dim in reversed(range(type.rank - 1)):
+        return vector.Broadcast(rw(arith.CmpI("sgt", op.bounds[0], constant(rw, 0))), type)
+    if type.scalable == (True,):
+        return None  # LLVM has an intrinsic for it.
+    dims, order = dims_of(type), vector.lanes_last(type)
+    mask = _row_mask(rw, op.bounds[order[-1]], dims[order[-1]])
+    for dim in reversed(order[:-1]):
         empty, rows = constant(rw, 0, mask.type), {}
-        for at in positions(type.shape[dim : dim + 1]):
+        for at in _steps([dims[dim]]):
             is_set = folded(rw, arith.CmpI("slt", constant(rw, at[0]), op.bounds[dim]))
             rows[at] = folded(rw, arith.Select(is_set, mask, empty))
-        mask = _assemble(rw, ir.VectorType(type.shape[dim:], ir.I1), rows)
-    return mask
+        mask = _assemble(rw, vector_of([dims[dim], *dims_of(mask.type)], ir.I1), rows)
+    return vector.untransposed(rw, mask, order)
 
 
 @rule(vector.ToElements)
 def _to_elements(op: vector.ToElements, rw: Rewriter) -> Outcome:
-    return [_part(rw, op.source, at) for at in positions(shape_of(op.source.type))]
+    return [_part(rw, op.source, at) for at in _steps(dims_of(op.source.type))]

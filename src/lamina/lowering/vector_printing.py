@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lamina import ir
 from lamina.dialects import arith, llvm, vector
-from lamina.dialects.vector.base import positions
+from lamina.dialects.vector.base import dims_of, positions
 from lamina.lowering import llvm_values as values
 from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.llvm_symbols import call_external, string_constant
@@ -24,8 +24,8 @@ def print_in_loops(root: ir.Op) -> None:
         if (
             op.source
             and isinstance(type, ir.VectorType)
-            and not type.is_scalable
-            and type.element_count > _MOST_UNROLLED_ELEMENTS
+            and (type.element_count > _MOST_UNROLLED_ELEMENTS or type.is_scalable)
+            and sum(type.scalable) < 2
         ):
             _print_rows(ir.Builder.before(op), op.source)
             # A bare `vector.print` would take the next op's result for its operand when it is read.
@@ -46,7 +46,7 @@ def _print_rows(b: ir.Builder, value: ir.Value) -> None:
         _print_rows(b, b(vector.Extract.build(value, at)))
 
     b.insert(vector.Print(punctuation="open"))
-    for_each_index(b, value.type.shape[:1], print_part)
+    for_each_index(b, [vector.extent(b, dims_of(value.type)[0])], print_part)
     b.insert(vector.Print(punctuation="close"))
 
 
@@ -65,7 +65,7 @@ def _print(op: vector.Print, rw: Converter) -> Outcome:
 
 def _print_parts(rw: Converter, value: ir.Value) -> None:
     if (type := vector.type_of(value)).is_scalable:
-        raise ir.Refusal("scalable vectors have no lowering")
+        raise ir.Refusal("-convert-vector-to-scf must first make a loop over its lanes")
     rw.insert(vector.Print(punctuation="open"))
     parts = list(positions(type.shape[:1]))
     for at in parts:

@@ -8,7 +8,8 @@ from lamina.dialects import llvm, memref, vector
 from lamina.lowering import llvm_values as values
 from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.llvm_descriptors import Descriptor
-from lamina.lowering.llvm_types import layout_of
+from lamina.lowering.llvm_types import layout_of, stored_type
+from lamina.lowering.small_floats import is_small
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import Index
 
@@ -40,6 +41,8 @@ def _fma(op: vector.FMA, rw: Converter) -> Outcome:
 def _reduction(op: vector.Reduction, rw: Converter) -> Outcome:
     row, type = rw.converted(op.source), op.result.type
     flags = {"fastmath": op.fastmath} if isinstance(type, ir.FloatType) else {}
+    if vector.is_scalable(row.type) and (op.kind == "mul" or type is ir.BF16 or is_small(type)):
+        return None
     if flags and op.kind in ("add", "mul"):
         start = op.acc or values.constant(rw, -0.0 if op.kind == "add" else 1, type)
         return call_intrinsic(rw, f"vector.reduce.f{op.kind}", start, row, **flags)
@@ -50,7 +53,10 @@ def _reduction(op: vector.Reduction, rw: Converter) -> Outcome:
 
 @rule(vector.BitCast)
 def _bitcast(op: vector.BitCast, rw: Converter) -> Outcome:
-    type = values.row_type(rw.types(op.result.type))
+    old, new = vector.type_of(op.source), vector.type_of(op.result)
+    if any(old.scalable[:-1]) and old.shape != new.shape:
+        return None
+    type = values.row_type(rw.types(new))
     return values.map_rows(rw, lambda row: _reread(rw, row, type), [rw.converted(op.source)])
 
 
@@ -82,6 +88,8 @@ class Row(NamedTuple):
 
 
 def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
+    if any(op.vector_type.scalable[:-1]) and not hasattr(op, "offsets"):
+        raise ir.Refusal("-convert-vector-to-scf must first make loops over its lanes")
     base, starts = Descriptor.of(rw, op.base), rw.all_converted(op.indices)
     positions = values.row_positions(rw.types(op.vector_type))
     masks, offsets = (
@@ -103,17 +111,9 @@ def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
         yield Row(indices, base.address(indices), mask)
 
 
-def _stored_type(row: ir.Type) -> ir.Type:
-    """In a register, integers of odd widths are packed more tightly than in a buffer."""
-    if not isinstance(element := ir.element_type(row), ir.IntegerType):
-        return row
-    return ir.with_element_type(row, ir.IntegerType(8 * layout_of(element).size))
-
-
 def _stored_rows(rw: Converter, value: ir.Value) -> list[ir.Value]:
     rows = values.rows(rw, rw.converted(value))
-    type = _stored_type(rows[0].type)
-    return [row if row.type is type else rw(llvm.ZExt(row, type)) for row in rows]
+    return [values.refit(rw, row, stored_type(row.type)) for row in rows]
 
 
 def _alignment(op: Any, rw: Converter) -> int:
@@ -136,7 +136,7 @@ def read(op: Any, rw: Converter) -> Outcome:
     type, alignment = rw.types(op.result.type), _alignment(op, rw)
     row_type, rows = values.row_type(type), list(rows_of(op, rw))
     if isinstance(op, vector.Load):
-        stored = _stored_type(row_type)
+        stored = stored_type(row_type)
         loads = [llvm.Load(r.address, stored, alignment, nontemporal=op.nontemporal) for r in rows]
     else:
         name = "gather" if isinstance(op, vector.Gather) else "load"
@@ -145,9 +145,7 @@ def read(op: Any, rw: Converter) -> Outcome:
         pairs = zip(rows, _stored_rows(rw, op.pass_thru), strict=True)
         loads = [cls(row.address, row.mask, idle, **props) for row, idle in pairs]
     loaded = [rw(load) for load in loads]
-    return values.from_rows(
-        rw, type, [x if x.type is row_type else rw(llvm.Trunc(x, row_type)) for x in loaded]
-    )
+    return values.from_rows(rw, type, [values.refit(rw, row, row_type) for row in loaded])
 
 
 @rule(*ACCESSES[4:])

@@ -1,22 +1,26 @@
 """Transfers on buffers, as loads and stores of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lamina import ir
 from lamina.dialects import arith, memref, ub, vector
-from lamina.dialects.vector.base import Position, positions, shape_of
+from lamina.dialects.vector.base import Position, dims_of, positions, shape_of
+from lamina.lowering.scalable_loops import expand_scalable_ops
 from lamina.lowering.vector_printing import print_in_loops
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import as_value, constant, folded
-from lamina.transforms.loops.building import Values, choose, when
+from lamina.transforms.loops.building import Values, choose, loop_nest, when
+from lamina.transforms.vector.flattening import FLATTENING
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 
 _RULES = RuleSet()
+#: Gets a lane, the indices of its element and the carried values. Gives the next of those.
+_LaneVisitor = Callable[[ir.Builder, Values, Values, Values], Values]
 
 
 class _Piece(NamedTuple):
-    """A row or an element that lies in one stretch of memory."""
+    """A row or an element."""
 
     position: Position
     indices: Values
@@ -29,20 +33,29 @@ def _both(b: ir.Builder, left: ir.Value | None, right: ir.Value) -> ir.Value:
 
 
 class _Layout:
-    """A transfer's vector with no broadcasts, and its dimensions in the order of the buffer's."""
+    """A transfer's vector with no broadcasts, and its dimensions in the order of the buffer's.
+
+    A scalable dimension comes last. It cannot be unrolled, so the pieces are always rows along it.
+    """
 
     def __init__(self, op: vector.Transfer, b: ir.Builder) -> None:
         self.op, self.b = op, b
         type, along, base = op.vector_type, op.permutation_map.positions, memref.type_of(op.base)
-        if type.is_scalable or ir.element_type(base.element_type) is not type.element_type:
+        if ir.element_type(base.element_type) is not type.element_type:
             raise ir.Refusal(f"{type} cannot be moved to or from {base}")
-        self.base_dims = sorted(dim for dim in along if dim is not None)
+        spanned = sorted(dim for dim in along if dim is not None)
+        order = vector.lanes_last(type.select_dims(map(along.index, spanned)))
+        self.base_dims = [spanned[at] for at in order]
+        self.mask = op.mask and vector.transposed(b, op.mask, order)
         self.vector_dims = [along.index(dim) for dim in self.base_dims]
         self.shape = tuple(type.shape[dim] for dim in self.vector_dims)
         #: The dimensions that belong to the buffer's elements come last in any order.
         self.inner_dims = list(range(len(along), type.rank))
         self.type = type.select_dims(self.vector_dims + self.inner_dims)
-        self.moves_rows = (
+        self.row_type = type.select_dims(self.vector_dims[-1:])
+        if self.row_type.is_scalable and self.inner_dims:
+            raise ir.Refusal(f"{type} cannot be moved to or from {base}")
+        self.is_contiguous = (
             self.base_dims[-1:] == [base.rank - 1]
             and not shape_of(base.element_type)
             and base.strided is not None
@@ -50,6 +63,7 @@ class _Layout:
             # In a register, numbers of odd widths are packed more tightly than in memory.
             and ir.bit_width(type.element_type) in (8, 16, 32, 64, 128)
         )
+        self.moves_rows = self.is_contiguous or self.row_type.is_scalable
 
     def pieces(self) -> Iterator[_Piece]:
         op, b = self.op, self.b
@@ -62,11 +76,11 @@ class _Layout:
                 indices[dim], fits = choices[at]
                 condition = _both(b, condition, fits) if fits else condition
             if condition and self.moves_rows:
-                condition = b(vector.Broadcast(condition, ir.VectorType(self.shape[-1:], ir.I1)))
+                condition = b(vector.Broadcast(condition, self._mask_type))
             if lanes:
                 condition = _both(b, condition, lanes)
-            if op.mask:
-                part = vector.Extract.build(op.mask, position if self.shape else [0])
+            if self.mask:
+                part = vector.Extract.build(self.mask, position if self.shape else [0])
                 condition = _both(b, condition, folded(b, part))
             yield _Piece(position, indices, condition)
 
@@ -85,20 +99,41 @@ class _Layout:
 
     def _lanes_in_bounds(self) -> ir.Value | None:
         b, end = self.b, self._end(-1)
-        room = end and folded(b, arith.SubI(end, self.op.indices[-1]))
-        return room and b(vector.CreateMask([room], ir.VectorType(self.shape[-1:], ir.I1)))
+        room = end and folded(b, arith.SubI(end, self.op.indices[self.base_dims[-1]]))
+        return room and b(vector.CreateMask([room], self._mask_type))
 
+    @property
+    def _mask_type(self) -> ir.Type:
+        return ir.with_element_type(self.row_type, ir.I1)
 
-def _transposed(b: ir.Builder, value: ir.Value, order: Sequence[int]) -> ir.Value:
-    return value if list(order) == sorted(order) else b(vector.Transpose(value, order))
+    def each_lane(self, piece: _Piece, visit: _LaneVisitor, carried: Values = ()) -> Values:
+        """Loops over the active lanes of a scalable row whose elements are not adjacent."""
+
+        def trip(b: ir.Builder, lane: Values, carried: Values) -> Values:
+            indices, dim = list(piece.indices), self.base_dims[-1]
+            indices[dim] = b(arith.AddI(indices[dim], lane[0]))
+            if piece.condition is None:
+                return visit(b, lane, indices, carried)
+            is_active = b(vector.Extract.build(piece.condition, lane))
+            return choose(
+                b, is_active, lambda b: visit(b, lane, indices, carried), lambda _: carried
+            )
+
+        count = vector.extent(self.b, *dims_of(self.row_type))
+        return loop_nest(self.b, [(0, count, 1)], trip, carried)
 
 
 @_RULES.add(vector.TransferRead)
 def _read(op: vector.TransferRead, rw: Rewriter) -> Outcome:
     layout, type = _Layout(op, rw), op.vector_type
-    row = ir.VectorType(layout.shape[-1:], type.element_type)
+    row = layout.row_type
 
-    def load(indices: Values, condition: ir.Value | None) -> ir.Value:
+    def load_lane(b: ir.Builder, lane: Values, indices: Values, so_far: Values) -> Values:
+        return [b(vector.Insert.build(b(memref.Load(op.base, indices)), so_far[0], lane))]
+
+    def load(piece: _Piece) -> ir.Value:
+        _, indices, condition = piece
+
         def element(b: ir.Builder) -> Values:
             return [b(memref.Load(op.base, indices))]
 
@@ -106,40 +141,49 @@ def _read(op: vector.TransferRead, rw: Rewriter) -> Outcome:
             return (
                 choose(rw, condition, element, lambda _: [op.padding]) if condition else element(rw)
             )[0]
-        if condition is None:
+        if condition is None and layout.is_contiguous:
             return rw(vector.Load(op.base, indices, row))
         padding = rw(vector.Broadcast(op.padding, row))
+        if not layout.is_contiguous:
+            return layout.each_lane(piece, load_lane, [padding])[0]
         return rw(vector.MaskedLoad(op.base, indices, condition, padding))
 
     value = None
-    for position, indices, condition in layout.pieces():
-        piece = load(indices, condition)
-        if position:
-            piece = rw(vector.Insert.build(piece, value or rw(ub.Poison(layout.type)), position))
-        value = piece
+    for piece in layout.pieces():
+        part = load(piece)
+        if at := piece.position:
+            part = rw(vector.Insert.build(part, value or rw(ub.Poison(layout.type)), at))
+        value = part
     stacked = layout.vector_dims + layout.inner_dims
     stacked[:0] = (dim for dim in range(type.rank) if dim not in stacked)
     value = folded(rw, vector.Broadcast(value, type.select_dims(stacked)))
-    return _transposed(rw, value, [stacked.index(dim) for dim in range(type.rank)])
+    return vector.untransposed(rw, value, stacked)
 
 
 @_RULES.add(vector.TransferWrite)
 def _write(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
     layout = _Layout(op, rw)
-    value = _transposed(rw, op.value, layout.vector_dims + layout.inner_dims)
+    value = vector.transposed(rw, op.value, layout.vector_dims + layout.inner_dims)
 
-    def store(piece: ir.Value, indices: Values, condition: ir.Value | None) -> None:
-        if layout.moves_rows and condition:
-            rw.insert(vector.MaskedStore(op.base, indices, condition, piece))
+    def store(part: ir.Value, piece: _Piece) -> None:
+        _, indices, condition = piece
+
+        def store_lane(b: ir.Builder, lane: Values, indices: Values, _: Values) -> Values:
+            return b.insert(memref.Store(b(vector.Extract.build(part, lane)), op.base, indices)).results
+
+        if layout.is_contiguous and condition:
+            rw.insert(vector.MaskedStore(op.base, indices, condition, part))
+        elif layout.is_contiguous:
+            rw.insert(vector.Store(part, op.base, indices))
         elif layout.moves_rows:
-            rw.insert(vector.Store(piece, op.base, indices))
+            layout.each_lane(piece, store_lane)
         elif condition:
-            when(rw, condition, lambda b: b.insert(memref.Store(piece, op.base, indices)))
+            when(rw, condition, lambda b: b.insert(memref.Store(part, op.base, indices)))
         else:
-            rw.insert(memref.Store(piece, op.base, indices))
+            rw.insert(memref.Store(part, op.base, indices))
 
-    for position, indices, condition in layout.pieces():
-        store(folded(rw, vector.Extract.build(value, position)), indices, condition)
+    for piece in layout.pieces():
+        store(folded(rw, vector.Extract.build(value, piece.position)), piece)
     return []
 
 
@@ -168,12 +212,17 @@ def _moves_a_buffer(op: ir.Op) -> bool:
 
 
 @define_pass("convert-vector-to-scf")
-def convert_transfers(root: ir.Op, *, full_unroll: bool = False) -> None:
+def convert_transfers(
+    root: ir.Op, *, full_unroll: bool = False, lower_scalable: bool = False, target_rank: int = 1
+) -> None:
     """Rewrite vector transfers on buffers as loads and stores, masked or guarded at the edges.
 
     `full-unroll` asks for a load or store for each row, with no loop, which is what Lamina makes.
+    `lower-scalable` asks for loops over scalable dimensions, which it makes where they are needed.
+    Transfers of any rank go, so none is left above `target-rank`.
     """
     unwrap_masked_transfers(root)
     print_in_loops(root)
+    expand_scalable_ops(root)
     _bypass_padded_casts(root)
-    convert(root, _RULES, is_illegal=_moves_a_buffer)
+    convert(root, RuleSet(FLATTENING, _RULES), is_illegal=_moves_a_buffer)

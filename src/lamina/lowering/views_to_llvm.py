@@ -16,7 +16,7 @@ from lamina.lowering.llvm_descriptors import (
     read_field,
     unranked_size,
 )
-from lamina.lowering.llvm_types import layout_of, pointer_type
+from lamina.lowering.llvm_types import buffer_element, least_layout, pointer_type
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import Index
 
@@ -134,7 +134,9 @@ def _typed_view(op: memref.View, rw: Converter) -> Outcome:
 @rule(vector.TypeCast)
 def _vector_view(op: vector.TypeCast, rw: Converter) -> Outcome:
     types = memref.type_of(op.source), memref.type_of(op.result)
-    if len({t.element_count * layout_of(rw.types(t.element_type)).size for t in types}) > 1:
+    elements = [rw.types(type.element_type) for type in types]
+    sizes = (least_layout(buffer_element(element)).size for element in elements)
+    if len({type.element_count * size for type, size in zip(types, sizes, strict=True)}) > 1:
         raise ir.Refusal("in memory, these vectors are padded to a power of two")
     return _view(rw, op, 0, types[1].shape, ir.row_major_strides(types[1].shape))
 

@@ -32,6 +32,12 @@ class Intrinsic(OpDef):
 
     #: The fields that are passed as constants after the operands.
     immediates: ClassVar[tuple[str, ...]] = ()
+    #: What the processor must have, by LLVM's names.
+    features: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def callee(self) -> str:
+        return self.name.replace(".intr.va", ".va_", 1).replace(".intr", "", 1)
 
 
 def intrinsic(name: str) -> type[Intrinsic]:
@@ -150,6 +156,21 @@ _declare(
 )
 _declare("vector.interleave2", a=Operand(_VECTOR), b=Operand(_VECTOR), result=Result(types.VECTOR))
 _declare("vector.deinterleave2", vector=Operand(types.VECTOR), result=Result(types.AGGREGATE))
+_declare(
+    "vector.insert",
+    syntax="$part `,` $whole `[` $pos `]` attr-dict `:` type($part) `into` type($result)",
+    whole=Operand(_VECTOR),
+    part=Operand(types.VECTOR),
+    pos=Prop(kinds.I64),
+    result=Result(_VECTOR),
+)
+_declare(
+    "vector.extract",
+    syntax="$whole `[` $pos `]` attr-dict `:` type($result) `from` type($whole)",
+    whole=Operand(types.VECTOR),
+    pos=Prop(kinds.I64),
+    result=Result(types.VECTOR),
+)
 _declare("stepvector", syntax="attr-dict `:` type($result)", result=Result(types.VECTOR))
 _declare("vscale", result=Result(INTEGER))
 _declare(

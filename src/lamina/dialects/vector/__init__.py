@@ -39,6 +39,13 @@ from lamina.dialects.vector.memory import (
     TypeCast,
 )
 from lamina.dialects.vector.rearranging import Rearranging
+from lamina.dialects.vector.scalable import (
+    extent,
+    is_scalable,
+    lanes_last,
+    transposed,
+    untransposed,
+)
 from lamina.dialects.vector.shapes import (
     BitCast,
     Broadcast,
@@ -98,6 +105,11 @@ __all__ = [
     "Yield",
     "combine",
     "combining_op",
+    "extent",
+    "is_scalable",
+    "lanes_last",
+    "transposed",
     "type_of",
     "uniform_mask",
+    "untransposed",
 ]

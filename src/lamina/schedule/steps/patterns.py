@@ -16,7 +16,7 @@ from lamina.transforms.vector.masks import unwrap_masked_transfers
 
 
 def _lowering(*classes: type[ir.Op], where: Callable[[ir.Op], bool] = lambda _: True) -> RuleSet:
-    """The rules that the way to LLVM has for some ops, masked or not, on vectors of fixed size."""
+    """The rules that the way to LLVM has for some ops, masked or not. SME tiles are left."""
     rules = RuleSet()
 
     @rules.add(vector.Mask, *classes)
@@ -25,7 +25,7 @@ def _lowering(*classes: type[ir.Op], where: Callable[[ir.Op], bool] = lambda _: 
         if not isinstance(inner, classes) or isinstance(op.parent_op, vector.Mask):
             return None
         types = (*inner.operand_types, *inner.result_types)
-        if any(isinstance(t, ir.VectorType) and t.is_scalable for t in types) or not where(inner):
+        if any(sum(getattr(type, "scalable", ())) > 1 for type in types) or not where(inner):
             return None
         return any(rule.apply(op, rw) for rule in vector_arithmetic.RULES.for_class(type(op)))
 
