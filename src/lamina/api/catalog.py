@@ -44,6 +44,8 @@ PASS_MODULES = {
     "transforms.memref.metadata": ["expand-strided-metadata", "memref-expand"],
     "transforms.runtime_checks": ["generate-runtime-verification"],
     "transforms.vector.masks": ["lower-vector-mask"],
+    "transforms.vector.sve_storage": ["arm-sve-legalize-vector-storage"],
+    "lowering.arm_intrinsics": ["arm-neon-2d-to-intr", "convert-to-arm-intrinsics"],
     "lowering.affine_to_scf": ["lower-affine"],
     "lowering.fixed_vectors": ["fix-vector-scale"],
     "lowering.complex_to_arith": ["convert-complex-to-standard"],

@@ -94,6 +94,13 @@ def to_frees(options: Options) -> list[Step]:
     )
 
 
+def _arm_intrinsics(options: Options) -> str:
+    # The matrix instruction for bf16 rounds in a way of its own.
+    usable = options.machine.features - ({"bf16"} if options.strict_order else set())
+    units = [name for name in ("neon", "sve", "i8mm", "bf16") if name in usable]
+    return f"convert-to-arm-intrinsics {' '.join(units)}" * bool(units)
+
+
 def to_loops(options: Options) -> list[Step]:
     """To blocks of arith, memref and vector ops."""
     is_unchecked = not options.sanitize
@@ -106,6 +113,7 @@ def to_loops(options: Options) -> list[Step]:
         "fix-vector-scale" * (not options.machine.scalable),
         "approximate-vector-math" * options.optimize,
         "convert-vector-to-scf",
+        _arm_intrinsics(options),
         "lower-affine",
         f"convert-parallel-loops-to-threads threads={options.threads}"
         * (options.threads > 1 and is_unchecked),

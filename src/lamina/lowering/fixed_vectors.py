@@ -32,6 +32,8 @@ def fix_vector_scale(root: ir.Op) -> None:
     """Give each scalable vector its least size."""
     fixed, ops = _Fixed(), root.walk()
     for op in ops:
+        if op.dialect == "arm_sve":
+            raise op.error("needs a target with SVE, such as aarch64+sve")
         arguments = (a for region in op.regions for block in region.blocks for a in block.arguments)
         for value in (*op.results, *arguments):
             if fixed[value.type] is not value.type:

@@ -125,12 +125,17 @@ def convert_vector(
     *,
     reassociate_fp_reductions: bool = False,
     force_32bit_vector_indices: bool = True,
+    enable_arm_neon: bool = False,
+    enable_arm_sve: bool = False,
+    enable_arm_i8mm: bool = False,
+    enable_arm_bf16: bool = False,
 ) -> None:
     """Rewrite vector ops, transfers on buffers included, as llvm ops.
 
     `reassociate-fp-reductions` lets LLVM add or multiply a vector's floats in any order.
     `force-32bit-vector-indices` permits masks to be computed in 32-bit lanes. Lamina always does,
-    having clamped the bound, which is right for any index.
+    having clamped the bound, which is right for any index. The options for Arm are those of
+    `convert-to-arm-intrinsics`.
     """
 
     def is_chosen(op: ir.Op) -> bool:
@@ -141,6 +146,11 @@ def convert_vector(
 
     spared = _all_but(root, is_chosen)
     convert_transfers(root)
+    if enable_arm_neon or enable_arm_sve:
+        from lamina.lowering.arm_intrinsics import convert_to_intrinsics
+
+        extensions = {"i8mm": enable_arm_i8mm, "bf16": enable_arm_bf16}
+        convert_to_intrinsics(root, neon=enable_arm_neon, sve=enable_arm_sve, **extensions)
     lower_new_regions(root, spared)
     lower(root, *[variants.REASSOCIATION] * reassociate_fp_reductions, spared=spared)
 

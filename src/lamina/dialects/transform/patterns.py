@@ -44,6 +44,8 @@ def _declare(name: str, spelled: bool = True, **options: Any) -> None:
 
 _PLAIN = {
     "": "canonicalization",
+    "arm_neon.": "vector_contract_to_i8mm vector_contract_to_bfmmla",
+    "arm_sve.": "vector_contract_to_i8mm vector_contract_to_bfmmla",
     "scf.": "for_loop_canonicalization",
     "linalg.": """decompose_pack_unpack decompose_pad erase_unnecessary_inputs fold_add_into_dest
         fold_unit_extent_dims_via_reshapes fold_unit_extent_dims_via_slices pad_vectorization

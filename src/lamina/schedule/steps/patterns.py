@@ -13,6 +13,7 @@ from lamina.transforms.linalg import tensor_rules
 from lamina.transforms.memref import aliases, metadata
 from lamina.transforms.vector import contractions, rearrangements, transfer_forms, unit_dims
 from lamina.transforms.vector.masks import unwrap_masked_transfers
+from lamina.transforms.vector.matrix_instructions import matrix_rules
 
 
 def _lowering(*classes: type[ir.Op], where: Callable[[ir.Op], bool] = lambda _: True) -> RuleSet:
@@ -49,6 +50,10 @@ _MASKS = _lowering(vector.CreateMask, vector.ConstantMask, where=_has_rows)
 #: By name, or by name and strategy. The canonical rules include those that some sets single out.
 _SETS: dict[str, RuleSet] = {
     "canonicalization": CANONICAL,
+    "arm_neon.vector_contract_to_bfmmla": matrix_rules(ir.BF16, is_scalable=False),
+    "arm_neon.vector_contract_to_i8mm": matrix_rules(ir.I8, is_scalable=False),
+    "arm_sve.vector_contract_to_bfmmla": matrix_rules(ir.BF16, is_scalable=True),
+    "arm_sve.vector_contract_to_i8mm": matrix_rules(ir.I8, is_scalable=True),
     "scf.for_loop_canonicalization": CANONICAL,
     "linalg.tiling_canonicalization": CANONICAL,
     "linalg.erase_unnecessary_inputs": CANONICAL,
