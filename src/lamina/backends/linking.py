@@ -5,6 +5,7 @@ from collections.abc import Collection
 from lamina import ir
 from lamina.backends import jit, utilities
 from lamina.backends.binaries import Binary
+from lamina.backends.capabilities import check_capabilities
 from lamina.backends.host import compile_object, function_attributes, set_matrix_layout
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.backends.targets import target_named
@@ -36,6 +37,8 @@ def assemble(
     text = translate(
         module, exported=exported, attributes=attributes, access_tag=_DATA_TAG * sanitize
     )
+    if "vscale x" in text or "@llvm.aarch64." in text:
+        check_capabilities(module, chosen)
     if "@llvm.matrix." in text:
         set_matrix_layout(matrix_layout)
     extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize

@@ -31,7 +31,9 @@ class LLVMTypes(TypeConverter):
                 )
                 return llvm.array_of(type.shape[:-1], row)
             case ir.VectorType() if sum(type.scalable) == 1:
-                return self(type.select_dims(sorted(range(type.rank), key=type.scalable.__getitem__)))
+                return self(
+                    type.select_dims(sorted(range(type.rank), key=type.scalable.__getitem__))
+                )
             case ir.MemRefType():
                 self(type.element_type)  # Refuses elements that have no LLVM type.
                 pointer, extents = pointer_type(type), llvm.ArrayType(type.rank, ir.I64)

@@ -38,7 +38,18 @@ _INTRINSICS: dict[type[ir.Op], str] = {
     math.RoundEven: "roundeven",
 }
 #: LLVM calls the C library for the others, which it cannot do for each lane of a scalable vector.
-_INSTRUCTIONS = {*"fabs copysign ctpop sqrt fma ceil floor trunc round roundeven".split()}
+_INSTRUCTIONS = (
+    "fabs",
+    "copysign",
+    "ctpop",
+    "sqrt",
+    "fma",
+    "ceil",
+    "floor",
+    "trunc",
+    "round",
+    "roundeven",
+)
 _LIBRARY_SUFFIXES = {"f32": "f", "f64": "", "f80": "l", "f128": "f128"}
 #: The bits of `llvm.is.fpclass`, from the lowest: two kinds of NaN, then from -inf up to +inf.
 _CLASSES: dict[type[ir.Op], int] = {

@@ -20,7 +20,9 @@ def _scan(op: vector.Scan) -> None:
 
     first = b(vector.Extract.build(*((source, [0]) if op.inclusive else (op.initial_value, []))))
     bounds = 1, vector.extent(b, dims_of(source.type)[0]), 1
-    scanned, total = loop_nest(b, [bounds], trip, [b(vector.Insert.build(first, source, [0])), first])
+    scanned, total = loop_nest(
+        b, [bounds], trip, [b(vector.Insert.build(first, source, [0])), first]
+    )
     if total.type is not op.initial_value.type:
         total = b(vector.Broadcast(total, op.initial_value.type))
     replace(op, [vector.untransposed(b, scanned, order), total])

@@ -67,7 +67,9 @@ def _extract_lane(op: vector.Extract, rw: Converter) -> Outcome:
     return vector.FromElements(elements, type) if isinstance(type, ir.VectorType) else elements
 
 
-def _inserted(b: ir.Builder, value: ir.Value, dest: ir.Value, places: list[list[Index]]) -> ir.Value:
+def _inserted(
+    b: ir.Builder, value: ir.Value, dest: ir.Value, places: list[list[Index]]
+) -> ir.Value:
     """`places` has a position for each element of a scalar, or of a vector of fixed size."""
     order = vector.lanes_last(dest.type)
     rows = vector.transposed(b, dest, order)

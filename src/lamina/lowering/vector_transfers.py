@@ -169,7 +169,9 @@ def _write(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
         _, indices, condition = piece
 
         def store_lane(b: ir.Builder, lane: Values, indices: Values, _: Values) -> Values:
-            return b.insert(memref.Store(b(vector.Extract.build(part, lane)), op.base, indices)).results
+            return b.insert(
+                memref.Store(b(vector.Extract.build(part, lane)), op.base, indices)
+            ).results
 
         if layout.is_contiguous and condition:
             rw.insert(vector.MaskedStore(op.base, indices, condition, part))

@@ -6,7 +6,10 @@ from lamina import ir
 from lamina.dialects.arm_sve import types
 from lamina.spec import FLOAT, Derived, OpDef, Operand, Prop, Pure, Result, Same, kinds
 
-_SUMS, _FACTORS = Same(types.holding((4, 2), ir.I32, ir.I64)), Same(types.holding((16, 8), ir.I8, ir.I16))
+_SUMS, _FACTORS = (
+    Same(types.holding((4, 2), ir.I32, ir.I64)),
+    Same(types.holding((16, 8), ir.I8, ir.I16)),
+)
 _SQUARES, _BYTES = Same(types.holding((4,), ir.I32)), Same(types.holding((16,), ir.I8))
 _REGISTER, _SELECTED = Same(types.REGISTER), Same(types.PREDICATE)
 _FLOATS = Same(types.SCALABLE.of(FLOAT))

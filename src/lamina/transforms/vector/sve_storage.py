@@ -49,4 +49,7 @@ def legalize_storage(root: ir.Op) -> None:
             with ir.Attempt():
                 _widen_predicates(op.results[0])
     for transfer in root.collect(vector.Transfer):
-        any(rule.apply(transfer, Rewriter.before(transfer)) for rule in FLATTENING.for_class(type(transfer)))
+        any(
+            rule.apply(transfer, Rewriter.before(transfer))
+            for rule in FLATTENING.for_class(type(transfer))
+        )

@@ -1,0 +1,43 @@
+"""Refusing what LLVM has no code for on a target, since it would end the process."""
+
+from lamina import ir
+from lamina.backends.targets import Target
+from lamina.dialects import llvm
+
+#: The intrinsics that LLVM cannot widen to a power of two of lanes.
+_NEED_WHOLE_REGISTERS = ("masked.load", "masked.store", "lane.mask", "interleave2")
+
+
+def _check_features(op: llvm.Intrinsic, target: Target) -> None:
+    if lacking := [name for name in op.features if name not in target.machine.features]:
+        wanted = "+".join(["aarch64", *op.features])
+        raise op.error(
+            f"needs {' and '.join(lacking)}, as in {wanted}; the target is {target.name}"
+        )
+    needs_streaming = op.dialect == "arm_sve" and op.features[-1].startswith("sme")
+    function = op.enclosing(llvm.Func)
+    if (
+        needs_streaming
+        and function
+        and not any(key.endswith("streaming") for key in function.attrs)
+    ):
+        raise op.error("runs only in streaming mode")
+
+
+def _check_lanes(op: ir.Op, type: ir.VectorType) -> None:
+    element, lanes = type.element_type, type.shape[0]
+    if isinstance(element, ir.IntegerType | ir.FloatType) and element.bits > 64:
+        raise ir.Error(f"SVE has no lanes as wide as {element}", op.loc)
+    if op.name.endswith(_NEED_WHOLE_REGISTERS) and lanes.bit_count() != 1:
+        raise ir.Error(f"this needs a power of two of scalable lanes, not [{lanes}]", op.loc)
+    if op.name.endswith("interleave2") and lanes == 1:
+        raise ir.Error("LLVM cannot interleave vectors of [1] lane", op.loc)
+
+
+def check_capabilities(module: ir.Op, target: Target) -> None:
+    for op in module.walk():
+        if isinstance(op, llvm.Intrinsic) and op.features:
+            _check_features(op, target)
+        for type in (*op.operand_types, *op.result_types):
+            if isinstance(type, ir.VectorType) and type.is_scalable:
+                _check_lanes(op, type)
