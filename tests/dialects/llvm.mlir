@@ -275,4 +275,9 @@ module {
     %6 = llvm.intr.matrix.transpose %arg0 {columns = 2 : i32, rows = 2 : i32} : vector<4xf32> into vector<4xf32>
     llvm.return
   }
+  llvm.func @stretches(%arg0: vector<[8]xf32>, %arg1: vector<4xf32>) {
+    %0 = llvm.intr.vector.insert %arg1, %arg0[4] : vector<4xf32> into vector<[8]xf32>
+    %1 = llvm.intr.vector.extract %0[4] : vector<[4]xf32> from vector<[8]xf32>
+    llvm.return
+  }
 }

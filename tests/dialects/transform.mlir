@@ -142,6 +142,10 @@ module attributes {transform.with_named_sequence} {
         transform.apply_patterns.memref.fold_memref_alias_ops
         transform.apply_patterns.memref.resolve_ranked_shaped_type_result_dims
         transform.apply_patterns.scf.for_loop_canonicalization
+        transform.apply_patterns.arm_neon.vector_contract_to_i8mm
+        transform.apply_patterns.arm_sve.vector_contract_to_i8mm
+        transform.apply_patterns.arm_sve.vector_contract_to_bfmmla
+        transform.apply_patterns.arm_neon.vector_contract_to_bfmmla
         transform.apply_patterns.tensor.bubble_up_extract_slice
         transform.apply_patterns.tensor.decompose_concat
         transform.apply_patterns.tensor.drop_redundant_insert_slice_rank_expansion
