@@ -72,7 +72,7 @@ OTHER_FAULTS = [
             "tensor.cast %t : tensor<?xi32> to tensor<4xi32>",
         ],
     ),
-    ("at most", ["%n = arith.constant 99999999999 : index", "tensor.empty(%n) : tensor<?xi32>"]),
+    ("limit of", ["%n = arith.constant 99999999999 : index", "tensor.empty(%n) : tensor<?xi32>"]),
     ("negative", ["%n = arith.subi %c0, %c1 : index", "memref.alloc(%n) : memref<?xi32>"]),
     ("external function '@missing'", ["call @missing() : () -> ()"]),
     ("external function '@printF32'", ["call @printF32(%zero) : (i32) -> ()"]),

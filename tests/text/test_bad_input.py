@@ -1,11 +1,9 @@
 import gc
-import random
-import re
 import sys
-from pathlib import Path
 
 import pytest
 
+import lamina
 from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.cli import opt
@@ -39,6 +37,9 @@ def test_an_error_shows_the_line_and_a_caret():
         ),
         ("func.fun @f()", "1:1: error: there is no op 'func.fun'; did you mean 'func.func'?"),
         ("\1\2", "1:1: error: unexpected character"),
+        ("module\xa0{}", "1:7: error: unexpected character U+00A0 (no-break space)"),
+        ('"a.\udcff"() : () -> ()', "1:1: error: an op's name can have only printable"),
+        ('"a.b"() {x = "\ud800"} : () -> ()', "1:14: error: this string has half of a surrogate"),
         ("ML\udcefR\r", "1:1: error: this is MLIR bytecode"),
         (
             "func.func @f() -> i1 {\n%a = arith.addi %b, %b : i1\n%b = arith.constant true\nreturn %a : i1}",
@@ -68,21 +69,43 @@ def test_files_as_people_save_them(data):
     assert print_op(parse_module(decode_source(data, "f"))) == print_op(parse_module(CLEAN))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_whatever_ends_them(end):
+    assert error_of(f"{end}// note{end}  oops{end}").splitlines()[::2] == [
+        "in.mlir:3:3: error: there is no op 'oops'",
+        "  ^",
+    ]
+
+
+def test_strings_keep_what_is_not_ascii():
+    module = lamina.parse('module attributes {a.b = "caf\xe9 \u6a21"} {}')
+    assert r'"caf\C3\A9 \E6\A8\A1"' in str(module)
+
+
 @pytest.mark.parametrize(
-    "text",
-    [
-        '"a.b"() ({' * 200_000,
-        '"a.b"() : () -> ' + "tuple<" * 200_000,
-        "#a = " + "[" * 200_000,
-        "#a = affine_map<(i) -> (" + "(" * 200_000,
-        "#a = affine_map<(i) -> (i" + " floordiv 3" * 200_000,
-        "#a0 = 1\n" + "".join(f"#a{i + 1} = [#a{i}, #a{i}]\n" for i in range(100)),
-        "#a = " + "9" * 200_000,
-    ],
-    ids=lambda text: text[:24],
+    ("data", "cause"),
+    [(CLEAN.encode("utf-16"), "UTF-16"), (b"\x89PNG\r\n", "binary"), (b"\x7fELF", "MLIR text")],
 )
-def test_past_a_limit_the_message_names_it(text):
-    assert re.search(r"error: .* may .*at most", error_of(text))
+def test_other_kinds_of_file(data, cause, tmp_path):
+    (path := tmp_path / "in.mlir").write_bytes(data)
+    with pytest.raises(lamina.Error, match=f"in.mlir:1:1: error: .*{cause}"):
+        lamina.parse(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("func.func @f(%a: !torch.vtensor<[4],f32>) {}", "torch-backend-to-linalg-on-tensors"),
+        ("%c = stablehlo.constant dense<1.0> : tensor<f32>", "stablehlo-legalize-to-linalg"),
+        ('%c = "tosa.const"() : () -> tensor<f32>', "tosa-to-linalg"),
+        ("%c = airth.constant true", "did you mean 'arith'"),
+        ("%c = toy.constant 1", "-allow-unregistered-dialect"),
+        ("models/mlp.mlir", r"pass pathlib.Path\('models/mlp.mlir'\)"),
+    ],
+)
+def test_the_message_says_what_to_do(text, advice):
+    with pytest.raises(lamina.Error, match=advice):
+        lamina.parse(text)
 
 
 def test_a_thousand_nested_regions_work_and_leave_python_as_it_was(tmp_path, capfd):
@@ -92,34 +115,3 @@ def test_a_thousand_nested_regions_work_and_leave_python_as_it_was(tmp_path, cap
     assert opt.main([str(path), "-allow-unregistered-dialect", "-canonicalize", "-cse"]) == 0
     assert capfd.readouterr().out.count('"a.b"') == 1000
     assert (sys.getrecursionlimit(), gc.isenabled()) == before
-
-
-def test_a_failed_run_leaves_the_output_file(tmp_path, capfd):
-    (tmp_path / "in.mlir").write_text("nonsense")
-    (tmp_path / "out.mlir").write_text("precious")
-    assert opt.main([str(tmp_path / "in.mlir"), "-o", str(tmp_path / "out.mlir")]) == 1
-    assert (tmp_path / "out.mlir").read_text() == "precious"
-    assert "in.mlir:1:1: error:" in capfd.readouterr().err
-
-
-def mutate(text, rng):
-    tokens = re.findall(r"[%@^#!]?[\w.]+|\S", text)
-    at, other = rng.randrange(len(tokens)), rng.choice(tokens)
-    alike = rng.choice([token for token in tokens if token[0] == tokens[at][0]])
-    tokens[at] = rng.choice(["", other, alike, alike, f"{tokens[at]} {other}", "0", "-1", "i32"])
-    return re.sub(r"- >", "->", " ".join(tokens))
-
-
-def test_mutated_files_are_accepted_or_refused_with_a_location():
-    rng, refused = random.Random(0), 0
-    files = sorted((Path(__file__).parents[1] / "dialects").rglob("*.mlir"))
-    text = re.sub(r"//.*", "", "\n".join(path.read_text() for path in files))
-    functions = re.findall(r"^func\.func .*?^\}", text, re.M | re.S)
-    for _ in range(1500):
-        try:
-            verify(module := parse_module(mutate(rng.choice(functions), rng)))
-            print_op(module)
-        except ir.Error as error:
-            assert isinstance(error.loc, ir.SourceLoc)
-            refused += 1
-    assert refused

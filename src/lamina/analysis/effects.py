@@ -14,9 +14,9 @@ def _with_nested(op: ir.Op) -> Iterator[ir.Op]:
     while pending:
         yield (op := pending.pop())
         if isinstance(op, RecursiveEffects):
-            pending += (
-                inner for region in op.regions for block in region.blocks for inner in block.ops
-            )
+            for region in op.regions:
+                for block in region.blocks:
+                    pending += block.ops
 
 
 def effects_of(op: ir.Op) -> Iterator[Effect]:

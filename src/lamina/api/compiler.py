@@ -10,7 +10,7 @@ from lamina.api.images import Image, Program
 from lamina.api.progress import progress
 from lamina.backends.targets import checked_vector_bits, machine_of, target_named
 from lamina.backends.toolchain import runnable
-from lamina.ir.sources import read_source
+from lamina.ir.sources import read_source, text_source
 from lamina.lowering.abi import MOST_THREADS
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Request(NamedTuple):
 
 def _text_of(source: "Source") -> ir.Source | None:
     if isinstance(source, str):
-        return ir.Source(source.removeprefix("\ufeff"))
+        return text_source(source)
     if isinstance(source, os.PathLike):
         return read_source(Path(source))
     from lamina.api.module import Module, origin

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lamina import ir
 from lamina.analysis.verifier import verify
-from lamina.text import parse_module, print_op, read_source, room_for_ir
+from lamina.ir.sources import read_source, text_source
+from lamina.text import parse_module, print_op, room_for_ir
 
 _OLD_UTILITY = re.compile(r"print_(memref_|flops)")
 
@@ -44,7 +45,7 @@ def load(source: Source | ir.Source) -> ir.Op:
             f"a program is MLIR text, a path or a lamina.Module, not {type(source).__name__}"
         )
     if isinstance(source, str):
-        source = ir.Source(source.removeprefix("\ufeff"))
+        source = text_source(source)
     elif isinstance(source, PathLike):
         source = read_source(Path(source))
     module = read_module(source)

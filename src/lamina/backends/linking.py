@@ -7,6 +7,7 @@ from lamina.backends import jit, utilities
 from lamina.backends.binaries import Binary
 from lamina.backends.capabilities import check_capabilities
 from lamina.backends.host import compile_object, function_attributes, set_matrix_layout
+from lamina.backends.large_splats import fill_on_load
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.backends.targets import target_named
 from lamina.dialects import llvm
@@ -30,6 +31,7 @@ def assemble(
     has_libraries: bool = False,
 ) -> Binary:
     """With `has_libraries`, a linker will find what the module leaves undefined."""
+    fill_on_load(module)
     start, stop = (gather_structors(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
     exported, external = [*exported, *start, *stop], external_names(module, not has_libraries)
     chosen = target_named(target)

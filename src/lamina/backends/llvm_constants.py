@@ -5,11 +5,9 @@ from functools import cache
 
 from lamina import ir
 from lamina.dialects import llvm
-from lamina.ir.elements import number_type, storage_bytes
-from lamina.lowering.llvm_types import layout_of
+from lamina.ir.elements import number_type, require_expandable, storage_bytes
+from lamina.lowering.llvm_types import layout_of, require_compilable
 
-#: A constant that is not all zeros is written out, so it may have at most this many bytes.
-MAX_CONSTANT_BYTES = 2**31
 _PLAIN = frozenset(range(0x20, 0x7F)) - set(b'"\\')
 
 
@@ -20,6 +18,7 @@ def quoted(text: str) -> str:
 
 @cache
 def type_text(type: ir.Type) -> str:
+    require_compilable(type)
     match type:
         case ir.IntegerType(sign="") if type.width:
             return f"i{type.width}"
@@ -105,12 +104,10 @@ def constant_text(value: ir.Attribute, type: ir.Type) -> str:
 
 
 def _bytes_of(dense: ir.DenseAttr) -> bytes:
-    count = dense.type.element_count
-    if count * storage_bytes(dense.type.element_type) > MAX_CONSTANT_BYTES:
-        raise ir.Error(
-            f"a constant of {dense.type} is past the limit of {MAX_CONSTANT_BYTES} bytes"
-        )
-    return dense.data * count if dense.is_splat else dense.data
+    if not dense.is_splat:
+        return dense.data
+    require_expandable(dense.type)
+    return dense.data * dense.type.element_count
 
 
 def initializer_text(value: ir.Attribute, type: ir.Type) -> str:

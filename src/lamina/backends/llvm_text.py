@@ -1,7 +1,7 @@
 """A module of the llvm dialect as the text of LLVM IR."""
 
 from collections.abc import Callable, Collection, Iterable
-from itertools import count, zip_longest
+from itertools import accumulate, count, zip_longest
 
 from lamina import ir
 from lamina.analysis.dominance import reverse_postorder
@@ -22,6 +22,9 @@ _FILLERS: dict[type, str] = {
     llvm.Zero: "zeroinitializer",
 }
 _SPELLED_AT_USES = {llvm.Constant, llvm.AddressOf, *_FILLERS}
+
+#: LLVM's passes take time cubic in the depth of a loop nest: minutes at 1,000.
+_DEEPEST_OPTIMIZED_LOOP = 128
 
 
 def translate(
@@ -144,6 +147,8 @@ class _Writer:
         if op.is_declaration:
             return f"declare {head}"
         blocks = reverse_postorder(op.body)
+        if _loop_depth(op.body, blocks) > _DEEPEST_OPTIMIZED_LOOP:
+            flags = ["noinline", "optnone"]
         self._labels = {block: f"b{number}" for number, block in enumerate(blocks)}
         lines = [line for block in blocks for line in self._block(block)]
         return "\n".join([f"define {' '.join([head, *flags, attributes])} {{", *lines, "}"])
@@ -193,6 +198,19 @@ class _Writer:
         alignment = op.alignment or layout_of(type).alignment
         head = " ".join(filter(None, words))
         return f"{self.symbol(op.sym_name)} = {head} {contents}, align {alignment}"
+
+
+def _loop_depth(body: ir.Region, order: list[ir.Block]) -> int:
+    """The most loops that are open at once as the blocks are written. `order` tells back edges."""
+    ranks = {block: rank for rank, block in enumerate(order)}
+    places = {block: place for place, block in enumerate(body.blocks)}
+    changes = [0] * (len(places) + 1)
+    for header, rank in ranks.items():
+        latches = [places[block] for block in header.predecessors if ranks.get(block, -1) >= rank]
+        if (end := max(latches, default=-1)) >= places[header]:
+            changes[places[header]] += 1
+            changes[end + 1] -= 1
+    return max(accumulate(changes))
 
 
 def _needs_own_block(op: ir.Op, index: int) -> bool:

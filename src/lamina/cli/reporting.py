@@ -1,5 +1,6 @@
 """What every command does around its job: errors, exit status and output files."""
 
+import errno
 import os
 import signal
 import sys
@@ -25,10 +26,16 @@ def exit_status(job: Callable[[], int]) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
+    except MemoryError:
+        report(ir.Error("this needs more than the limit of memory allows"))
+        return 1
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            report(ir.Error(str(error)))
         # Python flushes standard output again on exit, which must not fail a second time.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if error.errno in (errno.EPIPE, errno.ENOSPC):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141 if isinstance(error, BrokenPipeError) else 1
     return status
 
 
@@ -54,9 +61,33 @@ def write_output(name: str, data: str | bytes) -> None:
         sys.stdout.buffer.write(data)
         return
     try:
-        Path(name).write_bytes(data)
+        _replace_file(Path(name), data)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise ir.Error(f"cannot write '{name}': {error.strerror}") from None
+
+
+def _replace_file(path: Path, data: bytes) -> None:
+    """By renaming a full copy, so that a full disk or Ctrl-C leaves the old contents."""
+    target = Path(os.path.realpath(path))
+    is_stream = path.parts[:2] in (("/", "dev"), ("/", "proc"))
+    is_replaceable = target.is_file() and os.access(target, os.W_OK)
+    if (
+        is_stream
+        or (target.exists() and not is_replaceable)
+        or not os.access(target.parent, os.W_OK)
+    ):
+        path.write_bytes(data)
+        return
+    partial = target.with_name(f".lamina-{os.urandom(8).hex()}.partial")
+    try:
+        partial.write_bytes(data)
+        if is_replaceable:
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -116,7 +116,7 @@ class Heap:
         count = 0 if 0 in shape else last + 1
         if count > MAX_ELEMENTS * 8:
             raise ir.Error(
-                f"the interpreter holds at most {MAX_ELEMENTS * 8} elements in one buffer"
+                f"this buffer is past the interpreter's limit of {MAX_ELEMENTS * 8} elements"
             )
         allocation = Allocation(
             self, count * size_in_bytes(element), storage, loc, self._next_address

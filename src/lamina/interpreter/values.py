@@ -86,7 +86,7 @@ def uninitialised(shape: Sequence[int]) -> Array:
     if any(size < 0 for size in shape):
         raise ir.Error(f"the sizes {list(shape)} include a negative one")
     if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
-        raise ir.Error(f"the interpreter holds at most {MAX_ELEMENTS} elements in one array")
+        raise ir.Error(f"this array is past the interpreter's limit of {MAX_ELEMENTS} elements")
     return np.empty(shape, object)
 
 

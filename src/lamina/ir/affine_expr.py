@@ -58,6 +58,12 @@ class AffineExpr(Interned):
                 pending += expr.rhs, expr.lhs
 
     @cached_property
+    def node_count(self) -> int:
+        return (
+            1 + self.lhs.node_count + self.rhs.node_count if isinstance(self, AffineBinary) else 1
+        )
+
+    @cached_property
     def dims(self) -> frozenset[int]:
         """The positions of the dimensions that the expression mentions."""
         if isinstance(self, AffineBinary):
@@ -95,7 +101,7 @@ class AffineExpr(Interned):
         assert isinstance(self, AffineDim | AffineSymbol)
         return (dims if isinstance(self, AffineDim) else symbols)[self.position]
 
-    @property
+    @cached_property
     def known_divisor(self) -> int:
         """The largest number known to divide every value of the expression."""
         if isinstance(self, AffineConstant):

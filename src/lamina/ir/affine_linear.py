@@ -1,6 +1,7 @@
 """Affine expressions as sums of terms, which lets terms cancel and divisions come out even."""
 
 import math
+from functools import lru_cache
 
 from lamina.ir.affine_expr import (
     AffineBinary,
@@ -19,6 +20,11 @@ ONE = AffineConstant(1)
 
 def linear_form(expr: AffineExpr) -> LinearForm:
     """The terms are dimensions, symbols, and whatever is not linear in them. None is zero."""
+    return _shared_form(expr).copy()
+
+
+@lru_cache(4096)
+def _shared_form(expr: AffineExpr) -> LinearForm:
     if isinstance(expr, AffineConstant):
         return {ONE: expr.value} if expr.value else {}
     if not isinstance(expr, AffineBinary):

@@ -12,12 +12,14 @@ from lamina.ir.attributes import (
     spell_number,
 )
 from lamina.ir.base import Attribute, Show, Type, quote
-from lamina.ir.errors import Error
+from lamina.ir.errors import Error, Refusal
 from lamina.ir.shaped import ShapedType
 from lamina.ir.types import I1, ComplexType, FloatType, IntegralType
 
 #: Longer lists of elements are printed as a hex string.
 _MOST_SPELLED = 100
+#: Of a splat or a `sparse<...>` literal, where each of its elements has to be stored.
+_MAX_EXPANDED_BYTES = 2**27
 
 
 def number_type(element: Type) -> IntegralType | FloatType:
@@ -31,6 +33,12 @@ def number_type(element: Type) -> IntegralType | FloatType:
 def storage_bytes(element: Type) -> int:
     """The bytes that one element takes in `DenseAttr.data`."""
     return (number_type(element).bits + 7) // 8 * (2 if isinstance(element, ComplexType) else 1)
+
+
+def require_expandable(type: ShapedType) -> None:
+    if type.element_count * storage_bytes(type.element_type) > _MAX_EXPANDED_BYTES:
+        limit = f"{_MAX_EXPANDED_BYTES >> 20} MiB"
+        raise Refusal(f"a constant of {type} would expand past the limit of {limit}")
 
 
 class ElementsAttr(TypedAttr):
@@ -102,6 +110,8 @@ class DenseAttr(ElementsAttr):
 
     def elements(self) -> list[Attribute]:
         """Every element, a splat's too: mind the size."""
+        if self.is_splat:
+            require_expandable(self.type)
         return [self.element(index) for index in range(self.type.element_count)]
 
     def values(self) -> list[Any]:
@@ -111,7 +121,10 @@ class DenseAttr(ElementsAttr):
         numbers: list[Any] = [decode(bits) for bits in self._patterns(self.data)]
         if part is not self.type.element_type:
             numbers = list(map(complex, numbers[::2], numbers[1::2]))
-        return numbers * self.type.element_count if self.is_splat else numbers
+        if not self.is_splat:
+            return numbers
+        require_expandable(self.type)
+        return numbers * self.type.element_count
 
     def _patterns(self, data: bytes) -> list[int]:
         size = storage_bytes(number_type(self.type.element_type))
@@ -165,9 +178,10 @@ class SparseAttr(ElementsAttr):
     values: DenseAttr | DenseStringsAttr
 
     def dense(self) -> DenseAttr:
+        values, coordinates = self.values.dense(), self.indices.values()
+        require_expandable(self.type)
         size, rank = storage_bytes(self.type.element_type), self.type.rank
         data = bytearray(size * self.type.element_count)
-        values, coordinates = self.values.dense(), self.indices.values()
         for entry in reversed(range(values.type.element_count)):
             index = 0
             for extent, at in zip(self.type.shape, coordinates[entry * rank :][:rank], strict=True):

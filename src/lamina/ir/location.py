@@ -1,10 +1,12 @@
 """Where a piece of IR came from."""
 
+import re
 from bisect import bisect_right
 from functools import cached_property
-from itertools import accumulate
 
 from lamina.ir.base import Attribute, Show, quote
+
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Source:
@@ -19,7 +21,7 @@ class Source:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+        return [0, *(end.end() for end in _LINE_END.finditer(self.text)), len(self.text) + 1]
 
     def line_and_column(self, offset: int) -> tuple[int, int]:
         row = bisect_right(self._line_starts, offset) - 1

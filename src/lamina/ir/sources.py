@@ -11,8 +11,16 @@ def decode_source(data: bytes, name: str) -> Source:
     return Source(data.decode("utf-8-sig", "surrogateescape"), name)
 
 
+def text_source(text: str) -> Source:
+    if text.lower().endswith(".mlir") and "\n" not in text and "//" not in text:
+        raise Error(f"a str is taken for MLIR text; for a file, pass pathlib.Path({text!r})")
+    return Source(text.removeprefix("\ufeff"))
+
+
 def read_source(path: Path) -> Source:
     try:
         return decode_source(path.read_bytes(), str(path))
     except OSError as error:
         raise Error(f"cannot read '{path}': {error.strerror}") from None
+    except MemoryError:
+        raise Error(f"cannot read '{path}': it is past the limit of memory") from None

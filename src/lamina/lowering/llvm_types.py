@@ -9,6 +9,32 @@ from lamina.dialects import llvm
 from lamina.rewrite import TypeConverter
 from lamina.text import DialectType
 
+#: Past these, LLVM takes minutes for a single op, or crashes.
+_MAX_INTEGER_BITS, _MAX_LANES, _MAX_ROWS, _MAX_VECTOR_ELEMENTS = 8192, 2**15, 2**12, 2**18
+
+
+def require_compilable(type: ir.Type) -> None:
+    if isinstance(type, ir.IntegerType) and type.bits > _MAX_INTEGER_BITS:
+        raise ir.Refusal(f"{type} is past the limit of {_MAX_INTEGER_BITS} bits in compiled code")
+    if isinstance(type, ir.VectorType) and type.rank:
+        count, lanes = type.element_count, type.shape[-1]
+        if count > _MAX_VECTOR_ELEMENTS or lanes > _MAX_LANES or count > _MAX_ROWS * lanes:
+            raise ir.Refusal(
+                f"{type} is past the limit in compiled code: {_MAX_VECTOR_ELEMENTS} elements, "
+                f"in at most {_MAX_ROWS} rows of at most {_MAX_LANES}"
+            )
+
+
+def require_compilable_vectors(root: ir.Op) -> None:
+    """For passes that make an op for each row or element."""
+    for op in root.walk():
+        if op.dialect == "vector":
+            try:
+                for value in op.operands + op.results:
+                    require_compilable(value.type)
+            except ir.Refusal as refusal:
+                raise ir.Refusal(refusal.message, op.loc) from None
+
 
 class LLVMTypes(TypeConverter):
     """An n-D vector becomes arrays of 1-D rows, and a memref its descriptor.
@@ -18,6 +44,7 @@ class LLVMTypes(TypeConverter):
     """
 
     def conversion_of(self, type: ir.Type) -> ir.Type:
+        require_compilable(type)
         match type:
             case ir.IntegralType() if type.bits:
                 return ir.IntegerType(type.bits)

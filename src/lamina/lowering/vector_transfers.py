@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.dialects import arith, memref, ub, vector
 from lamina.dialects.vector.base import Position, dims_of, positions, shape_of
+from lamina.lowering.llvm_types import require_compilable_vectors
 from lamina.lowering.scalable_loops import expand_scalable_ops
 from lamina.lowering.vector_printing import print_in_loops
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
@@ -223,6 +224,7 @@ def convert_transfers(
     `lower-scalable` asks for loops over scalable dimensions, which it makes where they are needed.
     Transfers of any rank go, so none is left above `target-rank`.
     """
+    require_compilable_vectors(root)
     unwrap_masked_transfers(root)
     print_in_loops(root)
     expand_scalable_ops(root)

@@ -42,7 +42,7 @@ def run_pipeline(
     root: ir.Op, pipeline: Pipeline, *, verify_each: bool = True, observer: Observer | None = None
 ) -> None:
     """A pass that raises, or that leaves IR that does not verify, is undone."""
-    with room_for_ir():
+    with room_for_ir(root.loc):
         for step in pipeline:
             if isinstance(step, Nested):
                 for op in (

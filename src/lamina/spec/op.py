@@ -227,9 +227,9 @@ class OpDef(ir.Op):
 
         An op whose fields declare accesses has those and no others.
         """
-        fields = [field for field in self.schema.values if field.access]
-        found = [Effect(f.access, value) for f in fields for value in self.schema.items(self, f)]
-        return found if fields else None
+        if not (fields := self.schema.accessed):
+            return None
+        return [Effect(f.access, value) for f in fields for value in self.schema.items(self, f)]
 
     def is_speculatable(self) -> bool:
         """Whether the op is safe to run where the program would not have run it."""

@@ -22,6 +22,7 @@ class Schema:
         self.values = [f for f in fields.values() if isinstance(f, ValuePart)]
         self.operands = [f for f in self.values if f.store == "operands"]
         self.results = [f for f in self.values if f.store == "results"]
+        self.accessed = [f for f in self.values if f.access]
         self.result_hints = tuple([field.hint for field in self.results])
         self.regions = [f for f in fields.values() if isinstance(f, RegionPart)]
         self.successors = [

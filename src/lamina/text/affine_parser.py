@@ -27,7 +27,7 @@ class AffineParser(Lexer):
             operators += 1
             if operators > MAX_TERM_DEPTH:
                 raise self.error(
-                    f"an affine expression may have at most {MAX_TERM_DEPTH} operators"
+                    f"this affine expression is past the limit of {MAX_TERM_DEPTH} operators"
                 )
             return combine(operator, lhs, rhs)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lamina import ir
+from lamina.ir.sources import text_source
 from lamina.spec import registry
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.custom import custom_parser, custom_printer
@@ -17,7 +18,7 @@ _BYTECODE_MAGIC = "ML\udcefR"
 def parse_module(source: ir.Source | str, *, allow_unregistered: bool = False) -> ir.Op:
     """The file's one `builtin.module`, or a new one around its ops. It is not yet verified."""
     if isinstance(source, str):
-        source = ir.Source(source.removeprefix("\ufeff"))
+        source = text_source(source)
     return parse_file(Parser(source, allow_unregistered, custom_parser))
 
 
@@ -25,7 +26,7 @@ def parse_file(p: Parser) -> ir.Op:
     if p.text.startswith(_BYTECODE_MAGIC):
         raise p.error("this is MLIR bytecode; `mlir-opt FILE -o OUT.mlir` turns it into text")
     # Nothing that is read refers to older IR, so an open transaction has nothing to undo here.
-    with room_for_ir(), ir.journal.suspended():
+    with room_for_ir(p.loc(0)), ir.journal.suspended():
         top = ir.Block()
         while p.token:
             if p.token == "{-#":
@@ -113,7 +114,7 @@ def printer_for(root: ir.Op, style: Style) -> Printer:
 
 def print_op(op: ir.Op, **style: Any) -> str:
     """An op as a file of its own, in a `Style`. Custom form is only for IR that verifies."""
-    with room_for_ir():
+    with room_for_ir(op.loc):
         p = printer_for(op, Style(**style))
         p.op(op)
         if names := p.show.better_names():

@@ -21,7 +21,19 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)", re.DOTALL)
 _ESCAPED = {b'"': b'"', b"\\": b"\\", b"n": b"\n", b"t": b"\t"}
+#: The other surrogates stand for bytes that are not UTF-8.
+_HALF_PAIR = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _CLOSERS = {"(": ")", "[": "]", "<": ">", "{": "}"}
+
+
+def _stray(character: str) -> str:
+    import unicodedata  # Only this error needs it.
+
+    if "\udc80" <= character <= "\udcff":
+        byte = ord(character) - 0xDC00
+        return f"the byte 0x{byte:X} is not UTF-8; is this file binary, compressed or in UTF-16?"
+    name = unicodedata.name(character, "a control character").lower()
+    return f"unexpected character U+{ord(character):04X} ({name}); is this MLIR text?"
 
 
 class Lexer:
@@ -65,7 +77,7 @@ class Lexer:
         if self.token == '"':
             return self.error("this string is not closed on its line")
         if self.token and not (self.token[0].isascii() and self.token[0].isprintable()):
-            return self.error(f"unexpected character {self.token!a}; is this MLIR text?")
+            return self.error(_stray(self.token[0]))
         found = f"'{self.token[:40]}'" if self.token else "the end of the input"
         is_wrong_word = self.token and what[0] == "'" and what[1:-1].isidentifier()
         offset = self.offset if is_wrong_word else self._match.start() or self.offset
@@ -122,6 +134,8 @@ class Lexer:
             return _ESCAPED.get(match[1]) or bytes.fromhex(match[1].decode())
 
         string = literal[1:-1]
+        if not string.isascii() and _HALF_PAIR.search(string):
+            raise self.error("this string has half of a surrogate pair, which UTF-8 cannot hold")
         if "\\" in string:
             raw = _ESCAPE.sub(unescape, string.encode(errors="surrogateescape"))
             string = raw.decode(errors="surrogateescape")
@@ -142,7 +156,7 @@ class Lexer:
         if not "0" <= self.token[:1] <= "9":
             raise self.expected("a number")
         if len(self.token) > MAX_NUMBER_LENGTH:
-            raise self.error(f"a number may have at most {MAX_NUMBER_LENGTH} digits")
+            raise self.error(f"this number is past the limit of {MAX_NUMBER_LENGTH} digits")
         return self.advance()
 
     def integer(self) -> int:
@@ -192,7 +206,7 @@ class Lexer:
         """Runs a step of recursive descent, refusing input that nests too deep."""
         if self._term_depth >= MAX_TERM_DEPTH:
             raise self.error(
-                f"types, attributes and expressions may nest at most {MAX_TERM_DEPTH} deep"
+                f"types, attributes or expressions nest past the limit of {MAX_TERM_DEPTH} levels"
             )
         self._term_depth += 1
         try:

@@ -11,9 +11,9 @@ from lamina.spec import Flag, Index, OpDef, Terminator, UnregisteredOp, registry
 from lamina.spec.schema import SEGMENTS
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.limits import MAX_REGION_DEPTH
+from lamina.text.missing_dialects import missing_dialect_message
 from lamina.text.repeats import RepeatedOps
 from lamina.text.scopes import Ref, Scopes
-from lamina.text.type_parser import unknown_dialect_message
 
 T = TypeVar("T")
 _OLD_SEGMENTS = "operand_segment_sizes"
@@ -158,7 +158,7 @@ class Parser(AttributeParser):
     ) -> ir.Region:
         """A region. A `terminator` op is added to the last block if that lacks one."""
         if self.scopes.depth > MAX_REGION_DEPTH:
-            raise self.error(f"regions may nest at most {MAX_REGION_DEPTH} deep")
+            raise self.error(f"regions nest past the limit of {MAX_REGION_DEPTH} levels")
         self.expect("{")
         outer = self._default_dialect, self._op_class, self.op_offset
         if self._op_class is not None:
@@ -274,14 +274,14 @@ class Parser(AttributeParser):
     def _unknown_op(self, name: str, offset: int) -> ir.Error:
         dialect, dot, _ = name.partition(".")
         if dot and not registry.load_dialect(dialect):
-            return self.error(unknown_dialect_message(dialect, name), offset)
+            return self.error(missing_dialect_message(dialect, name), offset)
         advice = suggestion(name if dot else f"func.{name}", registry.loaded_ops())
         return self.error(f"there is no op '{name}'{advice}", offset)
 
     def _generic_class(self) -> builtins.type[ir.Op]:
         offset, name = self.offset, self.string()
-        if "\0" in name:
-            raise self.error("an op's name cannot have a null character", offset)
+        if not name.isprintable():
+            raise self.error("an op's name can have only printable characters", offset)
         cls = registry.find_op(name)
         if cls is None:
             if (

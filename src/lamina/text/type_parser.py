@@ -11,7 +11,8 @@ from lamina.spec import registry
 from lamina.text.affine_parser import AffineParser
 from lamina.text.dialect_terms import DialectAttr, DialectType, TensorEncoding, dialect_spelling
 from lamina.text.lexer import STRING
-from lamina.text.limits import MAX_TERM_DEPTH
+from lamina.text.limits import MAX_ALIAS_GROWTH, MAX_ALIAS_TEXT, MAX_RANK, MAX_TERM_DEPTH
+from lamina.text.missing_dialects import missing_dialect_message
 
 TypeT = TypeVar("TypeT", bound=ir.Type)
 _MAX_INTEGER_WIDTH = 2**24 - 1
@@ -25,7 +26,8 @@ _SCALARS: dict[str, ir.Type] = {
 _PLAIN_CONTAINER = re.compile(r"\w+<[\w?*\[\]]*>")
 _SIZE = re.compile(r"\s*(?:(\d{1,30}|\?)|\[\s*(\d{1,30})\s*\])\s*x", re.ASCII)
 _OPAQUE_PIECE = re.compile(rf'{STRING}|->|[<>(){{}}\[\]"]')
-_MAX_ALIAS_SIZE = 1_000_000
+#: Roughly, what a term adds to the text of those in it.
+_CHARACTERS_PER_TERM = 8
 
 
 class TypeParser(AffineParser):
@@ -35,6 +37,7 @@ class TypeParser(AffineParser):
         self.aliases: dict[str, ir.Term] = {}
         self._known_types = dict(_SCALARS)
         self._extents: dict[ir.Term, tuple[int, int]] = {}
+        self._alias_text_left = MAX_ALIAS_TEXT + MAX_ALIAS_GROWTH * len(self.text)
 
     def attribute(self) -> ir.Attribute:
         raise NotImplementedError
@@ -89,7 +92,7 @@ class TypeParser(AffineParser):
             return term
         if integer := _INTEGER_TYPE.fullmatch(token):
             if int(integer[2]) > _MAX_INTEGER_WIDTH:
-                raise self.error(f"an integer type may have at most {_MAX_INTEGER_WIDTH} bits")
+                raise self.error(f"this integer is past the limit of {_MAX_INTEGER_WIDTH} bits")
             self.advance()
             sign: Any = integer[1]
             return ir.IntegerType(int(integer[2]), sign)
@@ -127,6 +130,8 @@ class TypeParser(AffineParser):
             sizes.append(ir.DYNAMIC if size == "?" else int(size))
             if sizes[-1] >= 2**63:
                 raise self.error("this size does not fit in 64 bits", offset)
+            if len(sizes) > MAX_RANK:
+                raise self.error(f"this shape is past the limit of {MAX_RANK} dimensions", offset)
             scalable.append(bool(match[2]))
             offset = match.end()
         self.seek(offset)
@@ -189,21 +194,33 @@ class TypeParser(AffineParser):
 
     def define_alias(self, name: str, term: ir.Term, offset: int) -> None:
         """Aliases that build on each other could otherwise outgrow any limit on the text."""
-        depth, size = self._extent(term)
-        if depth > MAX_TERM_DEPTH or size > _MAX_ALIAS_SIZE:
-            limits = f"nest {MAX_TERM_DEPTH} deep and expand to {_MAX_ALIAS_SIZE} parts"
-            raise self.error(f"an alias may {limits} at most", offset)
+        if self._extent(term)[0] > MAX_TERM_DEPTH:
+            raise self.error(f"an alias is past the limit of {MAX_TERM_DEPTH} levels", offset)
         self.aliases[name] = term
 
+    def _alias_use(self) -> ir.Term:
+        if (term := self.aliases.get(self.token)) is None:
+            raise self.error(f"the alias '{self.token}' is not defined")
+        if (size := self._extent(term)[1]) > self._alias_text_left:
+            raise self.error(
+                f"aliases expand past the limit of {MAX_ALIAS_TEXT >> 20} MiB "
+                f"plus {MAX_ALIAS_GROWTH} times the size of the file"
+            )
+        # Locations are printed as aliases again, so using one often costs nothing.
+        self._alias_text_left -= 0 if isinstance(term, ir.LocationAttr) else size
+        self.advance()
+        return term
+
     def _extent(self, item: object) -> tuple[int, int]:
+        """The depth, and about how long the text is."""
         if isinstance(item, tuple):
             extents = [self._extent(part) for part in item]
             return max([0, *(d for d, _ in extents)]), sum(size for _, size in extents)
         if not isinstance(item, ir.Term):
-            return 0, 0
+            return 0, len(item) if isinstance(item, str | bytes) else 1
         if item not in self._extents:
             depth, size = self._extent(item.parameters)
-            self._extents[item] = depth + 1, size + 1
+            self._extents[item] = depth + 1, size + _CHARACTERS_PER_TERM
         return self._extents[item]
 
     def alias_or_dialect_term(self, opaque: Callable[[str], ir.Term]) -> ir.Term:
@@ -213,13 +230,10 @@ class TypeParser(AffineParser):
         has_body = self.text[end : end + 1] == "<"
         sigil, (dialect, dot, mnemonic) = token[0], token[1:].partition(".")
         if not dot and not has_body:
-            if token not in self.aliases:
-                raise self.error(f"the alias '{token}' is not defined")
-            self.advance()
-            return self.aliases[token]
+            return self._alias_use()
         if not registry.load_dialect(dialect):
             if not self.allow_unregistered:
-                raise self.error(unknown_dialect_message(dialect, token))
+                raise self.error(missing_dialect_message(dialect, token))
             end = self._end_of_brackets(end) if has_body else end
             self.seek(end)
             content = self.text[offset + len(dialect) + 2 : end if dot else end - 1]
@@ -253,10 +267,3 @@ class TypeParser(AffineParser):
 
 _ARRAY_ELEMENTS = (ir.IndexType, ir.ComplexType, ir.VectorType, DialectType)
 _MEMORY_SPACES = (ir.IntegerAttr, ir.StringAttr, ir.DictAttr, DialectAttr)
-
-
-def unknown_dialect_message(dialect: str, name: str) -> str:
-    return (
-        f"'{name}' is of the dialect '{dialect}', which Lamina does not have "
-        "(lamina-opt keeps such IR as it is with -allow-unregistered-dialect)"
-    )

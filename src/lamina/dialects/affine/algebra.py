@@ -18,7 +18,7 @@ _Range = tuple[list[ir.AffineExpr], list[ir.AffineExpr], int | None]
 
 
 def node_count(exprs: Iterable[ir.AffineExpr]) -> int:
-    return sum(1 for expr in exprs for _ in expr.walk())
+    return sum(expr.node_count for expr in exprs)
 
 
 def _fits_index(expr: ir.AffineExpr) -> bool:
@@ -120,7 +120,8 @@ class Indices:
         divisor, form = rhs.value, linear_form(lhs)
         whole = {t: c for t, c in form.items() if c * self._known_divisor(t) % divisor == 0}
         rest = from_linear_form({t: c for t, c in form.items() if t not in whole})
-        low, high = self.least(rest), self.greatest(rest)
+        low = self.least(rest)
+        high = None if low is None else self.greatest(rest)
         rounding = divisor - 1 if expr.operator == "ceildiv" else 0
         if (
             low is None

@@ -1,5 +1,7 @@
 """The `inline` pass."""
 
+from itertools import islice
+
 from lamina import ir
 from lamina.analysis.calls import CallGraph
 from lamina.dialects import func, memref, scf
@@ -8,6 +10,10 @@ from lamina.spec import AffineScope, SymbolTable
 
 #: A larger function is inlined only where it has one call, so that code grows by a bounded factor.
 _MOST_COPIED_OPS = 400
+#: All copies together may have this many ops, and so many more for each of the program.
+_COPY_BUDGET, _MOST_GROWTH = 100_000, 10
+#: A call in more regions than this stays, so that a chain of calls does not become a nest.
+_DEEPEST_CALL = 64
 
 
 def _splice(call: ir.Op, body: ir.Region) -> None:
@@ -29,6 +35,8 @@ def _splice(call: ir.Op, body: ir.Region) -> None:
 def _can_inline(call: ir.Op, callee: func.Func) -> bool:
     """Stack buffers would outlive the call, and in a loop an argument is no affine symbol."""
     if not isinstance(call, func.Call) or call.no_inline:
+        return False
+    if any(islice(call.ancestors(), _DEEPEST_CALL, None)):
         return False
     is_top_level = isinstance(call.parent_op, AffineScope) and callee.body.has_one_block
     return call.enclosing(SymbolTable) is callee.parent_op and not any(
@@ -76,10 +84,12 @@ def inline(
             for call in chosen_calls(callee):
                 _splice(call, callee.body)
                 ir.edit.erase(callee)
+    budget = _COPY_BUDGET + _MOST_GROWTH * len(root.walk())
     for callee in (callee for callee in callees if not callee.is_erased):
-        calls = graph.calls_of[callee]
-        if len(calls) == 1 or len(callee.walk()) <= _MOST_COPIED_OPS:
+        calls, size = graph.calls_of[callee], len(callee.walk())
+        if (len(calls) == 1 or size <= _MOST_COPIED_OPS) and size * len(calls) <= budget:
             for call in chosen_calls(callee):
+                budget -= size
                 _splice(call, ir.clone_region(callee.body))
         if all(call.is_erased for call in calls) and graph.has_known_callers(callee):
             ir.edit.erase(callee)

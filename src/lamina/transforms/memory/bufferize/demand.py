@@ -163,10 +163,14 @@ class Demand:
         if branches is None or not branches.repeats:
             return
         pending = [v for flow in branches.flows if flow.op is not loop for v in flow.sources]
-        seen = set()
+        seen, outside = set(), set(loop.ancestors())
         while pending:
             value = pending.pop()
-            if value not in seen and value in self._aliased and loop.defines(value):
+            if (
+                value not in seen
+                and value in self._aliased
+                and value.block.parent_op not in outside
+            ):
                 seen.add(value)
                 self.carried.setdefault(value, loop)
                 pending += self._aliased[value]
