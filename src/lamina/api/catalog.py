@@ -73,6 +73,15 @@ PASS_MODULES = {
         "test-vector-scan-lowering",
     ],
     "lowering.scf_to_cf": ["convert-scf-to-cf"],
+    "lowering.sme.fusion": ["arm-sme-outer-product-fusion"],
+    "lowering.sme.pipelines": ["lower-to-arm-sme-slices", "test-lower-to-arm-sme"],
+    "lowering.sme.streaming": ["enable-arm-streaming"],
+    "lowering.sme.support": ["choose-arm-streaming"],
+    "lowering.sme.to_intrinsics": ["convert-arm-sme-to-llvm", "test-arm-sme-tile-allocation"],
+    "lowering.sme.to_loops": ["convert-arm-sme-to-scf"],
+    "lowering.sme.to_tiles": [
+        *("arm-sme-vector-legalization", "convert-arith-to-arm-sme", "convert-vector-to-arm-sme"),
+    ],
     "lowering.tasks.passes": [
         *("async-func-to-async-runtime", "async-parallel-for", "async-to-async-runtime"),
         *("async-runtime-policy-based-ref-counting", "async-runtime-ref-counting"),
@@ -90,6 +99,7 @@ PASS_MODULES = {
         "linalg-init-tensor-to-alloc-tensor",
     ],
     "schedule.automatic": ["auto-schedule", "auto-vectorize"],
+    "schedule.outer_products": ["auto-outer-products"],
     "schedule.interpreter": ["transform-interpreter", "transform-preload-library"],
     "schedule.erasure": ["test-transform-dialect-erase-schedule"],
 }

@@ -62,6 +62,10 @@ def protect_arguments(module: ir.Op) -> None:
             )
 
 
+def _features(options: Options) -> str:
+    return f"features={','.join(sorted(options.machine.features))}"
+
+
 def to_buffers(options: Options) -> list[Step]:
     machine, optimize = options.machine, options.optimize
     is_automatic = optimize and not options.schedule
@@ -74,6 +78,7 @@ def to_buffers(options: Options) -> list[Step]:
         "async-func-to-async-runtime",
         "async-to-async-runtime",
         "async-values-to-buffers",
+        f"choose-arm-streaming has-sme={machine.sme}",
         "inline private-only" * optimize,
         "convert-elementwise-to-linalg",
         "linalg-decompose",
@@ -83,6 +88,8 @@ def to_buffers(options: Options) -> list[Step]:
         " function-boundary-type-conversion=identity-layout-map",
         "cse" * optimize,
         "canonicalize" * optimize,
+        f"auto-outer-products {_features(options)} threads={options.threads}"
+        * (is_automatic and machine.sme and not options.strict_order),
         f"auto-vectorize {tuning} threads={options.threads}" * is_automatic,
     )
 
@@ -111,6 +118,8 @@ def to_loops(options: Options) -> list[Step]:
         "forward-stores-across-trips",
         "convert-strided-copies-to-loops" * is_unchecked,
         "fix-vector-scale" * (not options.machine.scalable),
+        f"lower-to-arm-sme-slices {_features(options)} strict-order={options.strict_order}"
+        f" sanitize={options.sanitize}" * options.machine.sme,
         "approximate-vector-math" * options.optimize,
         "convert-vector-to-scf",
         _arm_intrinsics(options),
@@ -118,6 +127,7 @@ def to_loops(options: Options) -> list[Step]:
         f"convert-parallel-loops-to-threads threads={options.threads}"
         * (options.threads > 1 and is_unchecked),
         "convert-scf-to-cf",
+        "convert-arm-sme-to-llvm" * options.machine.sme,
     )
 
 

@@ -3,24 +3,19 @@
 from lamina import ir
 from lamina.backends.targets import Target
 from lamina.dialects import llvm
+from lamina.dialects.llvm.attributes import may_stream
 
 #: The intrinsics that LLVM cannot widen to a power of two of lanes.
 _NEED_WHOLE_REGISTERS = ("masked.load", "masked.store", "lane.mask", "interleave2")
 
 
 def _check_features(op: llvm.Intrinsic, target: Target) -> None:
-    if lacking := [name for name in op.features if name not in target.machine.features]:
-        wanted = "+".join(["aarch64", *op.features])
+    if lacking := [name for name in op.needed_features if name not in target.machine.features]:
+        wanted = "+".join(["aarch64", *op.needed_features])
         raise op.error(
             f"needs {' and '.join(lacking)}, as in {wanted}; the target is {target.name}"
         )
-    needs_streaming = op.dialect == "arm_sve" and op.features[-1].startswith("sme")
-    function = op.enclosing(llvm.Func)
-    if (
-        needs_streaming
-        and function
-        and not any(key.endswith("streaming") for key in function.attrs)
-    ):
+    if op.needs_streaming and not may_stream(op.enclosing(llvm.Func)):
         raise op.error("runs only in streaming mode")
 
 

@@ -69,6 +69,12 @@ def set_matrix_layout(layout: str) -> None:
         llvm.set_option("lamina", option)
 
 
+@cache
+def _keep_streaming_frames_whole() -> None:
+    """Otherwise LLVM 22 saves ordinary vectors in room that it sized for streaming ones."""
+    llvm.set_option("lamina", "-aarch64-split-sve-objects=false")
+
+
 def _parsed(*texts: str) -> llvm.ModuleRef:
     context = llvm.create_context()
     try:
@@ -102,6 +108,8 @@ def optimized(
     if triple != host.triple:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+    if "+sme" in features:
+        _keep_streaming_frames_whole()
     machine = llvm.Target.from_triple(triple).create_target_machine(
         cpu=cpu, features=features, opt=level, reloc="pic", codemodel="small"
     )

@@ -127,10 +127,11 @@ def _intrinsic(op: llvm.Intrinsic, n: Names) -> str:
         arguments[at] = f"{type_text(address.type)} align {alignment} {n.value(address)}"
         if op.results and len(arguments) == 2:
             arguments.append(f"{type_text(op.results[0].type)} poison")
-    for field in op.immediates:
+    first = len(arguments) if op.immediates_at is None else op.immediates_at
+    for position, field in enumerate(op.immediates, first):
         number = op.attrs[op.schema.fields[field].key]
         assert isinstance(number, ir.IntegerAttr)
-        arguments.append(f"{number.type} {constant_text(number, number.type)}")
+        arguments.insert(position, f"{number.type} {constant_text(number, number.type)}")
     return f"{_opcode(op, 'call')} {_returned(op)} @{op.callee}({', '.join(arguments)})"
 
 

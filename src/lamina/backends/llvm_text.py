@@ -9,6 +9,7 @@ from lamina.backends.llvm_constants import constant_text, initializer_text, quot
 from lamina.backends.llvm_initializers import Initializer
 from lamina.backends.llvm_instructions import instruction, parameter
 from lamina.dialects import builtin, llvm
+from lamina.dialects.llvm.attributes import ARM_ATTRIBUTES
 from lamina.lowering.llvm_types import layout_of
 from lamina.spec import Branch
 
@@ -144,6 +145,7 @@ class _Writer:
             f"{linkage} {op.convention}{result} {type_text(type.result)}"
             f" {self.symbol(op.sym_name)}({', '.join(inputs + ['...'] * type.is_variadic)})"
         ).removeprefix("external ")
+        head += "".join(f' "{word}"' for name, word in ARM_ATTRIBUTES.items() if name in op.attrs)
         if op.is_declaration:
             return f"declare {head}"
         blocks = reverse_postorder(op.body)

@@ -23,7 +23,7 @@ class _Diagnostic(NamedTuple):
 @contextmanager
 def expectations_of(source: ir.Source) -> Iterator[None]:
     """Swallows the block's error and remarks if they are expected, and raises if they are not."""
-    remarks: list[tuple[str, ir.Location]] = []
+    remarks: list[tuple[str, str, ir.Location]] = []
     found, token = [], REMARKS.set(remarks)
     try:
         yield
@@ -32,7 +32,7 @@ def expectations_of(source: ir.Source) -> Iterator[None]:
         found += (_Diagnostic("note", *note) for note in error.notes)
     finally:
         REMARKS.reset(token)
-    _check(source, found + [_Diagnostic("remark", *remark) for remark in remarks])
+    _check(source, found + [_Diagnostic(*remark) for remark in remarks])
 
 
 def _check(source: ir.Source, found: list[_Diagnostic]) -> None:

@@ -56,15 +56,19 @@ def diagnostic(severity: str, message: str, loc: Location) -> str:
     return f"{head}\n{excerpt}\n{margin}^"
 
 
-#: While this is set, it gathers each remark and its place, which are then not printed.
-REMARKS: ContextVar[list[tuple[str, Location]] | None] = ContextVar("remarks", default=None)
+#: While this is set, it gathers the severity, text and place of remarks and warnings, unprinted.
+REMARKS: ContextVar[list[tuple[str, str, Location]] | None] = ContextVar("remarks", default=None)
 
 
-def remark(message: str, loc: Location) -> None:
+def remark(message: str, loc: Location, severity: str = "remark") -> None:
     if (gathered := REMARKS.get()) is None:
-        print(diagnostic("remark", message, loc), file=sys.stderr)
+        print(diagnostic(severity, message, loc), file=sys.stderr)
     else:
-        gathered.append((message, loc))
+        gathered.append((severity, message, loc))
+
+
+def warning(message: str, loc: Location) -> None:
+    remark(message, loc, "warning")
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

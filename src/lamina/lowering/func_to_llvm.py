@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from lamina import ir
 from lamina.dialects import cf, func, llvm
+from lamina.dialects.llvm.attributes import ARM_ATTRIBUTES
 from lamina.lowering import llvm_values as values
 from lamina.lowering.llvm_descriptors import field_positions, unranked_size
 from lamina.lowering.llvm_symbols import call_external, string_constant
@@ -75,6 +76,7 @@ def _function(op: func.Func, rw: Converter) -> Outcome:
         function_type=type,
         body=ir.take_region(op.body),
         no_inline=op.no_inline,
+        attrs={name: ir.UNIT for name in ARM_ATTRIBUTES if name in op.attrs},
     )
     rw.insert(new_function)
     if _WRAPPED in op.attrs:

@@ -23,6 +23,7 @@ from lamina.lowering import (
     views_to_llvm,
 )
 from lamina.lowering.llvm_types import LLVMTypes
+from lamina.lowering.sme.lanes import expand_for_streaming
 from lamina.rewrite import RuleSet, convert, define_pass
 from lamina.rewrite.casts import reconcile_casts
 from lamina.spec import FunctionLike, Pure, Terminator
@@ -63,6 +64,7 @@ def lower(root: ir.Op, *overrides: RuleSet, spared: Container[ir.Op] = ()) -> No
     convert(root, rules, LLVMTypes(), is_illegal=is_illegal, order=_order)
     reconcile(root)
     _erase_unused(root, spared)
+    expand_for_streaming(root)
 
 
 @define_pass("convert-to-llvm")

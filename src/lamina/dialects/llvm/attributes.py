@@ -8,6 +8,20 @@ from lamina.spec import Prop, kinds
 from lamina.text import EnumAttr, FlagsAttr
 
 NO_FLAGS = frozenset[str]()
+#: The unit attributes of a function that say how it treats Arm's streaming mode and ZA array,
+#: with LLVM's name for each.
+STREAMING_MODES = {
+    "arm_streaming": "aarch64_pstate_sm_enabled",
+    "arm_locally_streaming": "aarch64_pstate_sm_body",
+    "arm_streaming_compatible": "aarch64_pstate_sm_compatible",
+}
+ZA_STATES = {f"arm_{s}_za": f"aarch64_{s}_za" for s in ("new", "in", "out", "inout", "preserves")}
+ARM_ATTRIBUTES = STREAMING_MODES | ZA_STATES
+
+
+def may_stream(function: ir.Op | None) -> bool:
+    """Whether its body may run in streaming mode, where scalable vectors have another length."""
+    return function is not None and not STREAMING_MODES.keys().isdisjoint(function.attrs)
 
 
 class FastMath(FlagsAttr, name="llvm.fastmath"):

@@ -32,8 +32,19 @@ class Intrinsic(OpDef):
 
     #: The fields that are passed as constants after the operands.
     immediates: ClassVar[tuple[str, ...]] = ()
+    #: How many operands go before those, if not all.
+    immediates_at: ClassVar[int | None] = None
     #: What the processor must have, by LLVM's names.
     features: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def needed_features(self) -> tuple[str, ...]:
+        """`features`, or more where the types decide."""
+        return self.features
+
+    @property
+    def needs_streaming(self) -> bool:
+        return any(name.startswith("sme") for name in self.features)
 
     @property
     def callee(self) -> str:

@@ -69,6 +69,9 @@ class Func(FunctionLike, Linked, name="llvm.func"):
     convention = Prop(CallingConvention.kind(), "ccc", key="CConv")
     passthrough = OptionalProp(kinds.attribute(ir.ArrayAttr, "an array"))
     no_inline, always_inline, no_unwind = Flag(), Flag(), Flag()
+    arm_streaming, arm_locally_streaming, arm_streaming_compatible = Flag(), Flag(), Flag()
+    arm_new_za, arm_preserves_za = Flag(), Flag()
+    arm_in_za, arm_out_za, arm_inout_za = Flag(), Flag(), Flag()
     is_declaration_private = False
 
     @property

@@ -6,6 +6,7 @@ from lamina import ir
 from lamina.analysis.effects import is_pure
 from lamina.analysis.structure import structure
 from lamina.dialects import cf, func, linalg
+from lamina.dialects.llvm.attributes import may_stream
 from lamina.rewrite import define_pass
 from lamina.spec import ConstantLike, FunctionLike, LoopLike, SymbolResolver, SymbolTable
 
@@ -126,6 +127,7 @@ def outline_repeated_kernels(root: ir.Op) -> None:
     for module in list(root.collect(SymbolTable)):
         groups: dict[object, list[ir.Op]] = {}
         functions = (op for op in module.regions[0].entry.ops if isinstance(op, func.Func))
+        functions = (f for f in functions if not may_stream(f))
         nests = [nest for f in functions for nest in _outermost_nests(f) if _is_kernel(nest)]
         for nest in nests if len(nests) > 1 else ():
             groups.setdefault(nest_key(nest), []).append(nest)
