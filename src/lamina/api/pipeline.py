@@ -72,6 +72,7 @@ def to_buffers(options: Options) -> list[Step]:
     tuning = (
         f"vector-bits={machine.vector_bits} vector-registers={machine.vector_registers}"
         f" l2-bytes={machine.l2_bytes} strict-order={options.strict_order}"
+        f" scalable={machine.scalable}"
     )
     return _steps(
         "test-transform-dialect-erase-schedule",

@@ -19,10 +19,10 @@ from lamina.transforms.loops.invariant_code import hoist_invariant_code
 from lamina.transforms.memory.empty_tensors import unshare_destinations
 
 
-def _machine(*numbers: int) -> Machine:
-    if min(numbers) <= 0:
+def _machine(vector_bits: int, vector_registers: int, l2_bytes: int, scalable: bool) -> Machine:
+    if min(vector_bits, vector_registers, l2_bytes) <= 0:
         raise ir.Error("the numbers that describe a machine must be positive")
-    return Machine(*numbers)
+    return Machine(vector_bits, vector_registers, l2_bytes, scalable)
 
 
 @define_pass("auto-schedule", on=func.Func)
@@ -33,9 +33,10 @@ def schedule(
     vector_registers: int = 16,
     l2_bytes: int = 512 * 1024,
     strict_order: bool = False,
+    scalable: bool = False,
 ) -> None:
     """Fuse linalg ops on tensors, and choose the layouts that suit a processor's vectors."""
-    machine = _machine(vector_bits, vector_registers, l2_bytes)
+    machine = _machine(vector_bits, vector_registers, l2_bytes, scalable)
     if not any(op.results for op in function.collect(linalg.Structured)):
         return
     apply_greedily(function, RuleSet(simplification.RULES, CANONICAL))
@@ -74,11 +75,14 @@ def vectorize(
     l2_bytes: int = 512 * 1024,
     threads: int = 1,
     strict_order: bool = False,
+    scalable: bool = False,
 ) -> None:
-    """Block, pack, vectorize and spread over threads the linalg ops on buffers."""
-    settings = Settings(
-        _machine(vector_bits, vector_registers, l2_bytes), max(1, threads), strict_order
-    )
+    """Block, pack, vectorize and spread over threads the linalg ops on buffers.
+
+    With `scalable`, the vectors are `vscale` times as long as `vector-bits`.
+    """
+    machine = _machine(vector_bits, vector_registers, l2_bytes, scalable)
+    settings = Settings(machine, max(1, threads), strict_order)
     for chain in find_kernels(function):
         if len(chain) == 1 or not _succeeds(partial(emit_chain, chain, settings)):
             for kernel in chain:

@@ -11,16 +11,17 @@ import math
 from collections.abc import Sequence
 
 from lamina import ir
-from lamina.dialects import memref
+from lamina.dialects import affine, memref, vector
 from lamina.schedule.geometry import footprint
-from lamina.schedule.machine import Machine
+from lamina.schedule.machine import TYPICAL_SCALE, Machine
 from lamina.schedule.sharing import Share, share_out, thread_count
-from lamina.spec import Index
+from lamina.spec import Index, unmixed
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
 from lamina.transforms.linalg.panels import Panels, each_point
 from lamina.transforms.linalg.register_tiling import RegisterNest, Spans
 from lamina.transforms.memory import buffers
 
+d0, d1 = ir.affine_dims(2)
 #: The share of the L2 cache that panels may fill. The rest is for the rows that stream by.
 _L2_SHARE = 0.55
 #: The deepest that a block of a dynamic reduction is.
@@ -46,7 +47,9 @@ class Contraction:
         op, tile, source = nest.op, nest.tile, nest.accesses[packed]
         assert source is not None
         self._nest, self._packed, self._source = nest, packed, source
-        self._column, self._width = tile.lane_loop, tile.step(tile.lane_loop)
+        self._column = tile.lane_loop
+        #: Of a panel. If that is scalable, blocks are sized for this and rounded up at run time.
+        self._width = tile.step(tile.lane_loop) * (TYPICAL_SCALE if tile.scalable else 1)
         self._sizes = sizes = op.static_loop_sizes
         by_dim = sorted(source.steps, key=lambda loop: source.steps[loop].index(1))
         self._batches = [loop for loop in by_dim if loop not in (self._column, *nest.reductions)]
@@ -72,15 +75,21 @@ class Contraction:
         most_columns = min(columns // (self._depth_block or outer), _ENOUGH_COLUMNS)
         self._column_block = _even_block(sizes[self._column], most_columns, self._width)
 
-    def _allocate(
-        self, b: ir.Builder, prefix: Sequence[int]
-    ) -> tuple[ir.Value, list[tuple[int, int]]]:
+    def _panel_width(self, b: ir.Builder) -> Index:
+        return vector.extent(b, self._nest.tile.span(self._column))
+
+    def _whole_panels(self, b: ir.Builder, columns: int | None) -> Index | None:
+        return columns and affine.apply(b, d0.ceildiv(d1) * d1, columns, self._panel_width(b))
+
+    def _allocate(self, b: ir.Builder, prefix: Sequence[int]) -> Panels:
         depths = [(loop, self._sizes[loop]) for loop in self._depths]
         depths[0] = self._depths[0], self._depth_block or depths[0][1]
-        count = math.ceil((self._column_block or self._sizes[self._column]) / self._width)
-        shape = (*prefix, *Panels.shape(count, depths, self._width, self._nest.tile.lanes))
+        width, columns = self._panel_width(b), self._column_block or self._sizes[self._column]
+        count = affine.apply(b, d0.ceildiv(d1), columns, width)
+        sizes = [*prefix, *Panels.shape(count, depths, width, self._nest.tile.lanes)]
+        type = ir.MemRefType(unmixed(sizes)[0], self._element)
         reason = f"it holds input {self._packed} of a contraction, packed into panels"
-        return buffers.allocate(b, ir.MemRefType(shape, self._element), shape, reason, 64), depths
+        return Panels(buffers.allocate(b, type, sizes, reason, 64), (), self._column, width, depths)
 
     def _shares(self) -> list[Share]:
         """Threads that divide the rows each pack all columns, so the larger input is divided."""
@@ -92,7 +101,7 @@ class Contraction:
         ]
         is_larger = footprint(op, self._packed) * 4 >= footprint(op, 1 - self._packed)
         loops = [self._column, *loops] if is_larger else [*loops, self._column]
-        return [Share(loop, nest.tile.step(loop)) for loop in (*self._batches, *loops)]
+        return [Share(loop, *nest.tile.span(loop)) for loop in (*self._batches, *loops)]
 
     def emit(self, b: ir.Builder, invariant_in: ir.Op | None, threads: int) -> str:
         """Gives words for what was done, to follow others."""
@@ -103,20 +112,20 @@ class Contraction:
         )
         if invariant_in and is_known and is_whole:
             return self._emit_hoisted(b, invariant_in, threads)
-        buffer, depths = self._allocate(b, [thread_count(nest.op, shares, threads)])
+        all_panels = self._allocate(b, [thread_count(nest.op, shares, threads)])
 
         def run(b: ir.Builder, spans: Spans, thread: Index) -> None:
-            panels = Panels(buffer, [thread], self._column, self._width, depths)
+            panels = all_panels._replace(prefix=[thread])
             loops = [
                 (loop, 1, spans.get(loop) or Span(0, nest.extents[loop])) for loop in self._batches
             ]
             each_point(b, loops, {}, lambda b, at: self._blocks(b, panels, at, spans))
 
         used = share_out(b, nest.op, nest.extents, shares, threads, run)
-        b.insert(memref.Dealloc(buffer))
+        b.insert(memref.Dealloc(all_panels.buffer))
         columns, depth = (
             self._column_block or self._sizes[self._column],
-            math.prod(size for _, size in depths),
+            math.prod(size for _, size in all_panels.depths),
         )
         return f"; input {self._packed} packed in blocks of {depth} x {columns}{used}"
 
@@ -124,25 +133,28 @@ class Contraction:
         nest, column = self._nest, self._column
         # If the other input fits in the L1 cache, each panel is finished before the next is read.
         block = (
-            self._width
+            nest.tile.step(column)
             if footprint(nest.op, 1 - self._packed) <= _SMALL_INPUT
             else self._column_block
         )
         self._depth_block = self._column_block = None
         outside = ir.Builder(loop.block, loop, b.loc)
-        buffer, depths = self._allocate(outside, ())
-        panels = Panels(buffer, (), column, self._width, depths)
+        panels = self._allocate(outside, ())
         panels.fill(outside, self._source, self._sizes, {}, {}, nest.tile.lanes)
         self._read_from(panels.access({}))
 
         def run(b: ir.Builder, spans: Spans, _: Index) -> None:
-            extent, span = nest.extents[column], spans.get(column)
+            extent, span, size = (
+                nest.extents[column],
+                spans.get(column),
+                self._whole_panels(b, block),
+            )
             in_blocks(
-                b, extent, span, block, lambda b, part: nest.emit(b, {}, {**spans, column: part})
+                b, extent, span, size, lambda b, part: nest.emit(b, {}, {**spans, column: part})
             )
 
         used = share_out(b, nest.op, nest.extents, self._shares(), threads, run)
-        ir.Builder.after(loop).insert(memref.Dealloc(buffer))
+        ir.Builder.after(loop).insert(memref.Dealloc(panels.buffer))
         return f"; input {self._packed} packed once, outside the loop{used}"
 
     def _read_from(self, access: Access) -> None:
@@ -178,6 +190,5 @@ class Contraction:
             if after:
                 after(b, at, outer)
 
-        in_blocks(
-            b, nest.extents[self._column], spans.get(self._column), self._column_block, columns
-        )
+        size = self._whole_panels(b, self._column_block)
+        in_blocks(b, nest.extents[self._column], spans.get(self._column), size, columns)

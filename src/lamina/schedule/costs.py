@@ -75,7 +75,7 @@ def _row_bytes(op: linalg.Structured, operand: int, loop: int) -> int:
 
 def choices(op: linalg.Structured, machine: Machine, hoisted: tuple[bool, bool]) -> Iterator[Roles]:
     """`hoisted` says of each input whether it could be packed once, outside an enclosing loop."""
-    sizes, maps = sizes_of(op), op.indexing_maps
+    sizes, maps, machine = sizes_of(op), op.indexing_maps, machine.typical
     lanes, reductions = machine.lanes(ir.element_type(op.outputs[0].type)), reductions_of(op)
     written = [loop for loop in maps[2].positions if loop is not None and sizes[loop] > 1]
     for packed, other in ((1, 0), (0, 1)):

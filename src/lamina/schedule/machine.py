@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from lamina import ir
 
+#: SVE cores have 128, 256 or 512 bits, so this `vscale` is never off by more than a factor of two.
+TYPICAL_SCALE = 2
+
 
 class Machine(NamedTuple):
     vector_bits: int
@@ -16,6 +19,13 @@ class Machine(NamedTuple):
     sme: bool = False
     #: Of an Arm processor, under LLVM's names, with all that they imply.
     features: frozenset[str] = frozenset()
+
+    @property
+    def typical(self) -> "Machine":
+        """With the fixed length at which choices are weighed."""
+        if not self.scalable:
+            return self
+        return self._replace(vector_bits=TYPICAL_SCALE * self.vector_bits, scalable=False)
 
     def lanes(self, element: ir.Type) -> int:
         """Narrow numbers are computed on as 32-bit ones, so they get no more lanes than those."""

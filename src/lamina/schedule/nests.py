@@ -26,7 +26,7 @@ from lamina.schedule.sharing import Share, share_out
 from lamina.spec import Index
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
 from lamina.transforms.linalg.panels import each_point, transpose_block
-from lamina.transforms.linalg.register_tiling import RegisterNest, Spans, Tile
+from lamina.transforms.linalg.register_tiling import RegisterNest, Spans, Tile, has_scalable_body
 from lamina.transforms.memory.reasons import explained
 
 #: Starts the reason that tells how a kernel was scheduled.
@@ -99,7 +99,8 @@ def _plain_tile(
     ]
     rows = min(sizes[shared[-1]], settings.machine.vector_registers // 8) if shared else 1
     most = 4 // min(4, len(op.outputs)) if rows == 1 or along not in reductions else 2
-    vectors = max(1, min(most, sizes[along] // lanes // (2 if along in reductions else 1)))
+    filled = sizes[along] // _lanes(op, settings.machine.typical)
+    vectors = max(1, min(most, filled // (2 if along in reductions else 1)))
     row = shared[-1] if shared else None
     return Tile(_order(op, along, row), along, lanes, vectors, row, rows, not settings.strict_order)
 
@@ -107,6 +108,11 @@ def _plain_tile(
 def _lanes(op: linalg.Structured, machine: Machine) -> int:
     types = op.outputs if is_contraction(op) else op.operands
     return max(machine.lanes(ir.element_type(value.type)) for value in types)
+
+
+def _scaled(tile: Tile, kernel: Kernel, machine: Machine) -> Tile:
+    ops = filter(None, (kernel.op, kernel.epilogue))
+    return tile._replace(scalable=machine.scalable and all(map(has_scalable_body, ops)))
 
 
 def _attach_epilogue(b: ir.Builder, nest: RegisterNest, later: linalg.Structured) -> None:
@@ -121,7 +127,13 @@ def _attach_epilogue(b: ir.Builder, nest: RegisterNest, later: linalg.Structured
     lane_loop = loops[tile.lane_loop]
     after = RegisterNest(
         later,
-        Tile(_order(later, lane_loop), lane_loop, tile.lanes, fuses_products=False),
+        Tile(
+            _order(later, lane_loop),
+            lane_loop,
+            tile.lanes,
+            fuses_products=False,
+            scalable=tile.scalable,
+        ),
         _accesses(b, later),
         later.loop_sizes(b),
     )
@@ -197,16 +209,18 @@ def _emit(b: ir.Builder, kernel: Kernel, settings: Settings) -> str:
         )
     else:
         tile = _plain_tile(op, accesses, lanes, settings)
+    tile = _scaled(tile, kernel, machine)
     nest = RegisterNest(op, tile, accesses, op.loop_sizes(b))
     nest.starts = kernel.starts
     if kernel.epilogue:
         _attach_epilogue(b, nest, kernel.epilogue)
-    text = f"{tile.rows} x {tile.vectors * lanes} tile"
-    text += f" of {lanes}-lane vectors along loop {tile.lane_loop}"
+    size = ("[{}]" if tile.scalable else "{}").format
+    text = f"{tile.rows} x {size(tile.vectors * lanes)} tile"
+    text += f" of {size(lanes)}-lane vectors along loop {tile.lane_loop}"
     if roles:
         contraction = Contraction(nest, roles.packed, machine, settings.strict_order)
         return text + contraction.emit(b, kernel.invariant_in[roles.packed], settings.threads)
-    shares = [Share(loop, tile.step(loop)) for loop in tile.order if loop not in nest.reductions]
+    shares = [Share(loop, *tile.span(loop)) for loop in tile.order if loop not in nest.reductions]
     return text + share_out(
         b, op, nest.extents, shares, settings.threads, lambda b, spans, _: nest.emit(b, {}, spans)
     )
@@ -261,6 +275,7 @@ def emit_chain(chain: Sequence[Kernel], settings: Settings) -> None:
         op, accesses, loop = kernel.op, _accesses(b, kernel.op), outer_loop(kernel.op, -1)
         assert loop is not None
         tile = _plain_tile(op, accesses, _lanes(op, settings.machine), settings)
+        tile = _scaled(tile, kernel, settings.machine)
         nests[nest := RegisterNest(op, tile, accesses, op.loop_sizes(b))] = loop
         nest.starts = kernel.starts
     largest = max(nests, key=lambda nest: math.prod(sizes_of(nest.op)))

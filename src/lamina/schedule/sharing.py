@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.dialects import affine, linalg, scf
+from lamina.dialects import affine, linalg, scf, vector
+from lamina.dialects.vector.base import Dim
 from lamina.schedule.geometry import is_contraction, sizes_of
 from lamina.spec import Index
 from lamina.transforms.linalg.iteration import Span
@@ -23,6 +24,7 @@ class Share(NamedTuple):
 
     loop: int
     step: int
+    is_scalable: bool = False
 
 
 def _work(op: linalg.Structured) -> float:
@@ -34,7 +36,7 @@ def _work(op: linalg.Structured) -> float:
 
 def thread_count(op: linalg.Structured, shares: Sequence[Share], threads: int) -> int:
     sizes = sizes_of(op)
-    most_steps = max((-(-sizes[loop] // step) for loop, step in shares), default=1)
+    most_steps = max((-(-sizes[loop] // step) for loop, step, _ in shares), default=1)
     return max(1, min(threads, most_steps, int(_work(op) // _LEAST_WORK)))
 
 
@@ -59,8 +61,9 @@ def share_out(
         size = sizes[share.loop]
         return max(_UNEVENNESS, -(-size // (share.step * count)) * share.step * count / size)
 
-    loop, step = min(shares, key=unevenness)
-    length = affine.apply(b, d0.ceildiv(step * count) * step, extents[loop])
+    loop, step, is_scalable = min(shares, key=unevenness)
+    unit = vector.extent(b, Dim(step, is_scalable))
+    length = affine.apply(b, d0.ceildiv(d1 * count) * d1, extents[loop], unit)
     forall = b.insert(scf.Forall.build([(0, count, 1)]))
     if ir.DYNAMIC not in op.static_loop_sizes:  # Otherwise the work may turn out small.
         ir.set_attr(forall, "lamina.worthwhile", ir.UNIT)

@@ -9,7 +9,7 @@ from lamina.ir.affine_linear import ONE, linear_form
 from lamina.spec import Index, as_value
 from lamina.transforms.loops.building import Values, loop_nest, when
 
-d0, d1 = ir.affine_dims(2)
+d0, d1, d2 = ir.affine_dims(3)
 
 
 class Span(NamedTuple):
@@ -25,10 +25,11 @@ Point = Mapping[int, Index]
 StepBody = Callable[[ir.Builder, Index, Index, Values], Values]
 
 
-def _count(b: ir.Builder, span: Span, step: int, body: StepBody, carried: Values) -> Values:
+def _count(b: ir.Builder, span: Span, step: Index, body: StepBody, carried: Values) -> Values:
     lower, upper = span
-    if isinstance(lower, int) and isinstance(upper, int) and upper - lower <= step:
-        return body(b, lower, step, carried) if lower < upper else carried
+    match lower, upper, step:
+        case int(first), int(end), int(length) if end - first <= length:
+            return body(b, first, step, carried) if first < end else carried
     return loop_nest(
         b, [(lower, upper, step)], lambda b, at, values: body(b, at[0], step, values), carried
     )
@@ -38,14 +39,23 @@ def in_steps(
     b: ir.Builder,
     extent: Index,
     span: Span | None,
-    step: int,
+    step: Index,
     body: StepBody,
     carried: Values = (),
     *,
     has_masks: bool = True,
 ) -> Values:
-    """Whole steps, and then the rest. Without masks, a dynamic rest goes one at a time."""
+    """Whole steps, and then the rest. Without masks, a dynamic rest goes one at a time.
+
+    A dynamic step has no rest: the body gets all that is left for its length, and must use masks.
+    """
     lower, upper = span or (0, extent)
+    if isinstance(step, ir.Value):
+
+        def masked(b: ir.Builder, start: Index, _: Index, carried: Values) -> Values:
+            return body(b, start, affine.apply(b, d0 - d1, upper, start), carried)
+
+        return _count(b, Span(lower, upper), step, masked, carried)
     end, rest = (affine.apply(b, expr, extent) for expr in (d0 // step * step, d0 % step))
     if rest == 0:
         return _count(b, Span(lower, upper), step, body, carried)
@@ -71,7 +81,7 @@ def in_blocks(
     b: ir.Builder,
     extent: Index,
     span: Span | None,
-    size: int | None,
+    size: Index | None,
     body: Callable[[ir.Builder, Span | None], object],
 ) -> None:
     """Cuts a loop into spans, with one copy of the body. None for `size` leaves it whole."""
@@ -81,7 +91,7 @@ def in_blocks(
     lower, upper = span or (0, extent)
 
     def block(b: ir.Builder, start: Index, *_: object) -> Values:
-        body(b, Span(start, affine.minimum(b, [d0 + size, d1], start, upper)))
+        body(b, Span(start, affine.minimum(b, [d0 + d2, d1], start, upper, size)))
         return ()
 
     _count(b, Span(lower, upper), size, block, ())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.dialects import affine, memref, vector
+from lamina.dialects.vector.base import Dim, vector_of
 from lamina.spec import Index, as_value, constant
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_steps
 from lamina.transforms.linalg.register_tiling import Spans
@@ -16,7 +17,7 @@ d0, d1, d2 = ir.affine_dims(3)
 
 def each_point(
     b: ir.Builder,
-    loops: Sequence[tuple[int, int, Span]],
+    loops: Sequence[tuple[int, Index, Span]],
     at: Point,
     visit: Callable[[ir.Builder, Point], object],
 ) -> None:
@@ -34,21 +35,22 @@ def each_point(
 
 
 def _transfer(
-    buffer: ir.Value, dims: Sequence[int], shape: Sequence[int]
+    buffer: ir.Value, dims: Sequence[int], shape: Sequence[Dim]
 ) -> tuple[ir.AffineMap, list[bool]]:
     sizes = memref.type_of(buffer).shape
     fits = [
-        sizes[dim] >= 0 and sizes[dim] % count == 0 for dim, count in zip(dims, shape, strict=True)
+        sizes[dim] >= 0 and sizes[dim] % count.size == 0 and not count.is_scalable
+        for dim, count in zip(dims, shape, strict=True)
     ]
     return ir.AffineMap.selecting(len(sizes), dims), fits
 
 
 def _read(
-    b: ir.Builder, buffer: ir.Value, at: Sequence[Index], dims: Sequence[int], shape: Sequence[int]
+    b: ir.Builder, buffer: ir.Value, at: Sequence[Index], dims: Sequence[int], shape: Sequence[Dim]
 ) -> ir.Value:
     """A block that starts at a multiple of its shape. What lies past the buffer is zero."""
     element, indices = ir.element_type(buffer.type), [as_value(b, index) for index in at]
-    type, zero = ir.VectorType(tuple(shape), element), constant(b, 0, element)
+    type, zero = vector_of(shape, element), constant(b, 0, element)
     return b(
         vector.TransferRead.build(buffer, indices, type, zero, *_transfer(buffer, dims, shape))
     )
@@ -67,10 +69,10 @@ def transpose_block(
         source.buffer,
         source.locate(b, at),
         [_dim_of(source, loop) for loop in loops],
-        [side, side],
+        [Dim(side)] * 2,
     )
     indices = [as_value(b, index) for index in target.locate(b, at)]
-    layout = _transfer(target.buffer, [_dim_of(target, loop) for loop in loops], [side, side])
+    layout = _transfer(target.buffer, [_dim_of(target, loop) for loop in loops], [Dim(side)] * 2)
     b.insert(vector.TransferWrite.build(block, target.buffer, indices, *layout))
 
 
@@ -85,12 +87,15 @@ class Panels(NamedTuple):
     #: The indices before those three, which tell apart the buffers of threads.
     prefix: Sequence[Index]
     column_loop: int
-    width: int
+    #: A value if the vectors are scalable.
+    width: Index
     #: Each reduction loop with its size. That of the first is the most that a block has.
     depths: Sequence[tuple[int, int]]
 
     @staticmethod
-    def shape(count: int, depths: Sequence[tuple[int, int]], width: int, lanes: int) -> list[int]:
+    def shape(
+        count: Index, depths: Sequence[tuple[int, int]], width: Index, lanes: int
+    ) -> list[Index]:
         """The last transposed square of a block may be written in full."""
         return [count, math.prod(size for _, size in depths) + lanes, width]
 
@@ -110,7 +115,7 @@ class Panels(NamedTuple):
                 depth = affine.apply(
                     b, d0 + (d1 - d2) * step, depth, at.get(loop, 0), firsts.get(loop, 0)
                 )
-            return [*self.prefix, affine.apply(b, d0 // self.width, column), depth, 0]
+            return [*self.prefix, affine.apply(b, d0 // d1, column, self.width), depth, 0]
 
         moves = {loop: (*still, step, 0) for loop, step in steps.items()}
         return Access(self.buffer, locate, {**moves, self.column_loop: (*still, 0, 1)})
@@ -131,7 +136,9 @@ class Panels(NamedTuple):
             return
         column, columns = self.column_loop, extents[self.column_loop]
         # A kernel reads only the vectors that hold a column, so no others are written.
-        step = self.width if isinstance(columns, int) and columns % self.width == 0 else lanes
+        step = Dim(lanes, isinstance(self.width, ir.Value))
+        if isinstance(columns, int) and isinstance(self.width, int) and columns % self.width == 0:
+            step = Dim(self.width)
 
         def copy_row(b: ir.Builder, point: Point) -> None:
             row = _read(
@@ -141,13 +148,13 @@ class Panels(NamedTuple):
 
         steps = [
             *((loop, 1, whole[loop]) for loop, _ in self.depths),
-            (column, step, whole[column]),
+            (column, vector.extent(b, step), whole[column]),
         ]
         each_point(b, steps, at, copy_row)
 
     def _write(self, b: ir.Builder, block: ir.Value, at: Point, whole: Mapping[int, Span]) -> None:
         column = self.column_loop
-        shift = affine.apply(b, (d0 - d1) % self.width, at[column], whole[column].lower)
+        shift = affine.apply(b, (d0 - d1) % d2, at[column], whole[column].lower, self.width)
         indices = [as_value(b, index) for index in (*self.access(whole).locate(b, at)[:-1], shift)]
         in_bounds = [True] * vector.type_of(block).rank
         b.insert(vector.TransferWrite.build(block, self.buffer, indices, None, in_bounds))
@@ -172,7 +179,7 @@ class Panels(NamedTuple):
 
         def copy_square(b: ir.Builder, point: Point) -> None:
             indices = [*source.locate(b, point)[:dim], point[last]]
-            square = _read(b, flat, indices, [dim, _dim_of(source, column)], [lanes, lanes])
+            square = _read(b, flat, indices, [dim, _dim_of(source, column)], [Dim(lanes)] * 2)
             # In the panel the last loop has a step of 1, so it can stand for the whole run.
             depth = affine.apply(b, d0 - d1 + d2, point[last], along.lower, whole[last].lower)
             self._write(b, square, {**point, first: whole[first].lower, last: depth}, whole)

@@ -17,7 +17,8 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.analysis.effects import is_pure
 from lamina.dialects import affine, arith, linalg, memref, vector
-from lamina.spec import Elementwise, Index, constant
+from lamina.dialects.vector.base import Dim
+from lamina.spec import Elementwise, Index, as_value, constant
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_steps
 from lamina.transforms.linalg.vectorization import COMBINING_KINDS, accumulation, summed_factors
 from lamina.transforms.loops.building import Values
@@ -27,6 +28,8 @@ d0, d1 = ir.affine_dims(2)
 Spans = Mapping[int, Span | None]
 #: A row of the tile, and one of that row's vectors.
 _Cell = tuple[int, int]
+#: The greatest `vscale` that SVE allows.
+_MOST_SCALE = 16
 
 
 class Tile(NamedTuple):
@@ -39,8 +42,18 @@ class Tile(NamedTuple):
     rows: int = 1
     #: Whether a product may be added without being rounded first.
     fuses_products: bool = True
+    #: Whether each vector has `vscale` times the lanes. All its steps then go under masks.
+    scalable: bool = False
+
+    def vector_type(self, element: ir.Type) -> ir.VectorType:
+        return ir.VectorType((self.lanes,), element, (self.scalable,))
+
+    def span(self, loop: int) -> Dim:
+        """How much of a loop the tile covers."""
+        return Dim(self.step(loop), self.scalable and loop == self.lane_loop)
 
     def step(self, loop: int) -> int:
+        """The least that `span` can be."""
         return (
             self.lanes * self.vectors
             if loop == self.lane_loop
@@ -61,6 +74,18 @@ def has_vector_body(op: linalg.Structured) -> bool:
         is_pure(inner) and (isinstance(inner, Elementwise) or not inner.operands)
         for inner in block.ops[:-1]
     )
+
+
+def has_scalable_body(op: linalg.Structured) -> bool:
+    """Scalable vectors have no lanes wider than 64 bits, nor can LLVM split them into scalars."""
+    block = op.body.entry
+    is_widening = (arith.MulSIExtended, arith.MulUIExtended)
+    widths = [ir.bit_width(argument.type) for argument in block.arguments] + [
+        ir.bit_width(value.type) * (2 if isinstance(inner, is_widening) else 1)
+        for inner in block.ops
+        for value in (*inner.operands, *inner.results)
+    ]
+    return max(widths) <= 64
 
 
 class RegisterNest:
@@ -120,7 +145,7 @@ class RegisterNest:
             b,
             self.extents[loop],
             spans.get(loop),
-            tile.step(loop),
+            vector.extent(b, tile.span(loop)),
             step,
             has_masks=loop == tile.lane_loop,
         )
@@ -156,9 +181,8 @@ class RegisterNest:
             def step(b: ir.Builder, start: Index, count: Index, totals: Values) -> Values:
                 return reduce(b, depth + 1, {**at, loop: start}, {**counts, loop: count}, totals)
 
-            return in_steps(
-                b, self.extents[loop], spans.get(loop), self.tile.step(loop), step, totals
-            )
+            length = vector.extent(b, self.tile.span(loop))
+            return in_steps(b, self.extents[loop], spans.get(loop), length, step, totals)
 
         results = reduce(b, 0, at, counts, totals)
         (outside.store_across_lanes if self.reduces_lanes else outside.store)(results)
@@ -171,9 +195,7 @@ class RegisterNest:
     def _neutral(self, b: ir.Builder, output: int) -> ir.Value:
         combiner = self.combiner(output)
         assert isinstance(combiner, arith.Binary)
-        return neutral(
-            b, type(combiner), ir.VectorType((self.tile.lanes,), combiner.results[0].type)
-        )
+        return neutral(b, type(combiner), self.tile.vector_type(combiner.results[0].type))
 
 
 class _Step:
@@ -197,7 +219,7 @@ class _Step:
         return self._made[key]
 
     def _type(self, element: ir.Type) -> ir.VectorType:
-        return ir.VectorType((self._tile.lanes,), element)
+        return self._tile.vector_type(element)
 
     def spread(self, value: ir.Value) -> ir.Value:
         if isinstance(value.type, ir.VectorType):
@@ -212,13 +234,24 @@ class _Step:
             lambda: self._b(arith.AddI(index, self._plus(0, shift))) if shift else index,
         )
 
+    def _moved(self, index: Index, shift: int, vectors: int) -> ir.Value:
+        """`index` plus `shift`, plus the lanes of some vectors."""
+        b, lanes = self._b, vectors * self._tile.lanes
+        if not self._tile.scalable or not lanes:
+            return self._plus(index, shift + lanes)
+        start = self._plus(index, shift)
+        scaled = self._once(
+            ("scaled", lanes), lambda: as_value(b, vector.extent(b, Dim(lanes, True)))
+        )
+        return self._once((start, scaled), lambda: b(arith.AddI(start, scaled)))
+
     def _mask(self, column: int) -> ir.Value | None:
-        width, skipped = self._width, column * self._tile.lanes
-        if isinstance(width, int) and width >= skipped + self._tile.lanes:
+        width, tile = self._width, self._tile
+        if isinstance(width, int) and width >= (column + 1) * tile.lanes and not tile.scalable:
             return None
         return self._once(
             ("mask", column),
-            lambda: self._b(vector.CreateMask([self._plus(width, -skipped)], self._type(ir.I1))),
+            lambda: self._b(vector.CreateMask([self._moved(width, 0, -column)], self._type(ir.I1))),
         )
 
     def _place(self, operand: int, cell: _Cell) -> tuple[Access, list[ir.Value]]:
@@ -230,8 +263,8 @@ class _Step:
         if operand not in self._origins:
             self._origins[operand] = self._window(access, moves)
         access, origin = self._origins[operand]
-        shifts = (cell[0] * a + cell[1] * tile.lanes * c for a, c in moves)
-        return access, list(map(self._plus, origin, shifts))
+        pairs = zip(origin, moves, strict=True)
+        return access, [self._moved(index, cell[0] * a, cell[1] * c) for index, (a, c) in pairs]
 
     def _window(
         self, access: Access, moves: Sequence[tuple[int, int]]
@@ -257,22 +290,31 @@ class _Step:
         idle = self._once(type, lambda: constant(b, 0, type))
         if access.is_row(loop):
             return b(vector.MaskedLoad(access.buffer, indices, mask, idle))
-        stride, offsets = access.stride(loop), self._type(ir.I32)
+        stride, most_lanes = (
+            access.stride(loop),
+            type.element_count * (_MOST_SCALE if type.is_scalable else 1),
+        )
         if (
-            not 0 < stride < 2**31 // type.element_count
+            not 0 < stride < 2**31 // most_lanes
             or memref.layout_of(memref.type_of(access.buffer)).strides[-1] != 1
         ):
             raise ir.Refusal(
                 "an operand's elements are not a known distance apart", self._nest.op.loc
             )
-        apart = constant(
-            b, ir.DenseAttr.of(offsets, range(0, stride * type.element_count, stride)), offsets
-        )
+        apart = self._multiples(stride)
         return b(
             vector.Gather(
                 access.buffer, indices, apart, mask or constant(b, 1, self._type(ir.I1)), idle
             )
         )
+
+    def _multiples(self, stride: int) -> ir.Value:
+        b, type = self._b, self._type(ir.I32)
+        if not type.is_scalable:
+            numbers = range(0, stride * type.element_count, stride)
+            return constant(b, ir.DenseAttr.of(type, numbers), type)
+        steps = b(arith.IndexCast(b(vector.Step(self._type(ir.INDEX))), type))
+        return b(arith.MulI(steps, constant(b, stride, type)))
 
     def first_value(self, operand: int, cell: _Cell) -> ir.Value:
         if not ir.is_memref((given := self._nest.op.operands[operand]).type):
@@ -303,12 +345,8 @@ class _Step:
     def _compute(self, op: ir.Op, cell: _Cell) -> Values:
         b, tile = self._b, self._tile
         if isinstance(op, linalg.Index):
-            shift = (
-                cell[0]
-                if op.dim == tile.row_loop
-                else cell[1] * tile.lanes * (op.dim == tile.lane_loop)
-            )
-            first = self._plus(self._at[op.dim], shift)
+            down, across = cell[0] * (op.dim == tile.row_loop), cell[1] * (op.dim == tile.lane_loop)
+            first = self._moved(self._at[op.dim], down, across)
             return [
                 b(arith.AddI(self.spread(first), b(vector.Step(self._type(ir.INDEX)))))
                 if op.dim == tile.lane_loop
