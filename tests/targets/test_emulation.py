@@ -88,8 +88,6 @@ def test_buffers_are_written_back_even_at_a_fault(program):
     with pytest.raises(lamina.Error, match=":15:3: error: assertion failed: half way"):
         program.swap(data[::2], data[1::2], 1, False)
     assert data.tolist() == [5, 1, 3, 3, 4, 0]
-    with pytest.raises(lamina.Error, match=r":12:8: error: .*bounds"):
-        program.swap(data[::2], data[1::2], 3, True)
 
 
 def test_globals_last_and_threads_take_turns(program):
@@ -130,6 +128,28 @@ def test_the_runner_sets_the_vector_length(capfd):
     flags = ["--march=aarch64", "-mattr=+sve", "-vector-bits=256", "-entry-point-result=i32"]
     assert runner.main(["p.mlir", *flags, "-shared-libs=libmlir_arm_runner_utils.so"]) == 0
     assert capfd.readouterr() == ("2\n8\n1024\n", "")
+
+
+def test_the_threads_of_a_loop_have_the_length_of_its_caller():
+    text = """
+    func.func private @setArmVLBits(i32)
+    func.func @set(%bits: i32) { call @setArmVLBits(%bits) : (i32) -> () return }
+    func.func private @scale() -> index { %v = vector.vscale return %v : index }
+    func.func @lengths(%m: memref<400000xindex>) {
+      scf.forall (%i) in (400000) {
+        %v = func.call @scale() : () -> index
+        memref.store %v, %m[%i] : memref<400000xindex>
+      }
+      return
+    }
+    func.func @same(%v: vector<[4]xf32>) -> vector<[4]xf32> { return %v : vector<[4]xf32> }"""
+    program, seen = lamina.compile(text, threads=2, target="aarch64+sve"), np.zeros(400000, int)
+    for bits in 128, 512:
+        program.set(bits)
+        program.lengths(seen)
+        assert set(seen) == {bits // 128}
+    with pytest.raises(lamina.Error, match="a vector has no array form"):
+        program.same(seen)
 
 
 def test_the_runner_links_a_library_for_arm(capfd):

@@ -60,11 +60,19 @@ def build_image(module: ir.Op, options: Options) -> Image:
     entries = prepare(module, options)
     run_pipeline(module, pipeline.to_loops(options) + pipeline.to_llvm(options), verify_each=False)
     symbols = module.symbols()
-    for entry in entries:
+    # A vector cannot be passed from Python, and a scalable one has no place in a frame.
+    framed = {
+        entry.name: entry
+        for entry in entries
+        if not any(
+            isinstance(t, ir.VectorType) for t in entry.lowered.inputs + entry.lowered.results
+        )
+    }
+    for entry in framed.values():
         function = symbols[entry.name]
         assert isinstance(function, llvm.Func)
         add_entry(entry_symbol(entry.name), function, entry.lowered)
-    exported = [entry_symbol(entry.name) for entry in entries]
+    exported = [*map(entry_symbol, framed)]
     binary = assemble(
         module,
         exported,
@@ -75,6 +83,8 @@ def build_image(module: ir.Op, options: Options) -> Image:
     )
     entries = [
         entry._replace(offsets=frame_offsets(entry.lowered.inputs + entry.lowered.results))
+        if entry.name in framed
+        else entry
         for entry in entries
     ]
     return Image(binary, entries, module.loc, options.sanitize, options.as_written)

@@ -27,6 +27,7 @@ _PARTS = (
     "tasks",
     "handles",
     "pool",
+    "scalable",
     "exports",
 )
 #: LLVM calls these for math functions, and for arithmetic that the processor lacks.

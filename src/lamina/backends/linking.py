@@ -1,6 +1,7 @@
 """From a module of the llvm dialect to machine code."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from lamina import ir
 from lamina.backends import jit, utilities
@@ -9,7 +10,7 @@ from lamina.backends.capabilities import check_capabilities
 from lamina.backends.host import compile_object, function_attributes, set_matrix_layout
 from lamina.backends.large_splats import fill_on_load
 from lamina.backends.llvm_text import is_definition, translate
-from lamina.backends.targets import target_named
+from lamina.backends.targets import Target, target_named
 from lamina.dialects import llvm
 from lamina.lowering.llvm_symbols import VERBATIM
 from lamina.spec import SymbolTable, symbol_references
@@ -17,6 +18,45 @@ from lamina.spec import SymbolTable, symbol_references
 #: The program's own accesses, in the scheme of runtime/checks.ll.
 _DATA_TAG = '!tbaa !{!{!"data", !{!"lamina"}}, !{!"data", !{!"lamina"}}, i64 0}'
 _PRINTERS = ("print", "put", "_mlir_ciface_print", "lamina_print", "mlirAsyncRuntimePrint")
+
+
+class Translation(NamedTuple):
+    #: Modules of LLVM IR: the program, and then what is to be inlined into it.
+    texts: list[str]
+    #: The functions to call when the program starts, and when it ends. They keep their names.
+    constructors: list[str]
+    destructors: list[str]
+    external: list[str]
+
+
+def translated(
+    module: SymbolTable,
+    exported: Collection[str],
+    target: Target,
+    *,
+    sanitize: bool = False,
+    matrix_layout: str = "column-major",
+    has_libraries: bool = False,
+) -> Translation:
+    """With `has_libraries`, a linker will find what the module leaves undefined."""
+    fill_on_load(module)
+    start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
+    external, machine = _external_names(module, not has_libraries), target.machine
+    text = translate(
+        module,
+        exported=[*exported, *start, *stop],
+        attributes=function_attributes(machine),
+        access_tag=_DATA_TAG * sanitize,
+    )
+    if "vscale x" in text or "@llvm.aarch64." in text:
+        check_capabilities(module, target)
+    if "@llvm.matrix." in text:
+        set_matrix_layout(matrix_layout)
+    if machine.scalable:  # See runtime/scalable.ll.
+        kind = "sme" if machine.sme else "sve"
+        text = text.replace('@"lamina_parallel"(', f'@"lamina_parallel_{kind}"(')
+    extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
+    return Translation([text, *extras], start, stop, external)
 
 
 def assemble(
@@ -30,32 +70,25 @@ def assemble(
     target: str = "host",
     has_libraries: bool = False,
 ) -> Binary:
-    """With `has_libraries`, a linker will find what the module leaves undefined."""
-    fill_on_load(module)
-    start, stop = (gather_structors(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
-    exported, external = [*exported, *start, *stop], external_names(module, not has_libraries)
     chosen = target_named(target)
-    attributes = function_attributes(chosen.machine)
-    text = translate(
-        module, exported=exported, attributes=attributes, access_tag=_DATA_TAG * sanitize
+    texts, start, stop, external = translated(
+        module,
+        exported,
+        chosen,
+        sanitize=sanitize,
+        matrix_layout=matrix_layout,
+        has_libraries=has_libraries,
     )
-    if "vscale x" in text or "@llvm.aarch64." in text:
-        check_capabilities(module, chosen)
-    if "@llvm.matrix." in text:
-        set_matrix_layout(matrix_layout)
-    extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
-    code = compile_object(
-        text, *extras, level=level, vectorize=vectorize, processor=chosen.processor
-    )
+    code = compile_object(*texts, level=level, vectorize=vectorize, processor=chosen.processor)
     imported, prints = jit.needed_by(code), any(name.startswith(_PRINTERS) for name in external)
     needed = [*imported, "lamina_call", *["lamina_checked_finish"] * sanitize]
     runtime = jit.runtime_objects(needed, None if chosen.is_native else chosen.processor)
     if not chosen.is_native:
         runtime["guest"] = jit.foreign_object("guest", chosen.processor)
-    return Binary(code, exported, start, stop, prints, imported, runtime, target)
+    return Binary(code, [*exported, *start, *stop], start, stop, prints, imported, runtime, target)
 
 
-def gather_structors(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
+def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
     """Replaces the lists of constructors, or of destructors, by one function. Gives its name."""
     ops = [op for op in module.regions[0].entry.ops if isinstance(op, cls)]
     if not ops:
@@ -72,7 +105,7 @@ def gather_structors(module: SymbolTable, cls: type[llvm.Structors]) -> list[str
     return [name]
 
 
-def external_names(module: SymbolTable, must_exist: bool) -> list[str]:
+def _external_names(module: SymbolTable, must_exist: bool) -> list[str]:
     """What the module uses and does not define. To exist is to be in the runtime or here."""
     symbols, found = module.symbols(), dict[str, ir.Op]()
     for op in module.walk():

@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from lamina.backends import arm, jit, toolchain, utilities
-from lamina.backends.host import Processor, function_attributes, optimized, set_matrix_layout
-from lamina.backends.linking import external_names, gather_structors
+from lamina.backends import arm, jit, toolchain
+from lamina.backends.host import Processor, optimized
+from lamina.backends.linking import Translation, translated
 from lamina.backends.llvm_constants import quoted, type_text
-from lamina.backends.llvm_text import hidden_name, translate
+from lamina.backends.llvm_text import hidden_name
 from lamina.backends.targets import Target
 from lamina.dialects import llvm
 from lamina.ir.location import file_position
@@ -21,8 +21,8 @@ FAULT_HANDLER = "lamina_fault_handler"
 _PRIORITY = 101
 
 
-def _guard(name: str, function: llvm.Func) -> str:
-    """Defines `name`, which calls the function in such a way that a fault is reported.
+def _guard(name: str, callee: str, function: llvm.Func) -> str:
+    """Defines `name`, which calls the function, whose symbol is `callee`, and reports a fault.
 
     The frame is a list of pointers: to each argument, and last to the result.
     """
@@ -31,7 +31,7 @@ def _guard(name: str, function: llvm.Func) -> str:
     slots = [*inputs, *[result] * (result != "void")]
     parameters = ", ".join(f"{type} %a{i}" for i, type in enumerate(inputs))
     places = [f"%at{i} = getelementptr ptr, ptr %frame, i64 {i}" for i in range(len(slots))]
-    call = f"call {function.convention} {result} @{quoted(hidden_name(function.sym_name))}"
+    call = f"call {function.convention} {result} @{quoted(callee)}"
     entry, last = f"@{quoted(f'lamina.entry.{name}')}", f"%slot{len(inputs)}"
     extension = {"i1": "zeroext", "i8": "signext", "i16": "signext"}.get(result, "")
     lines = [
@@ -82,14 +82,17 @@ def _with_directive(text: str, target: Target) -> str:
     return f"\t.arch {arm.assembler_name(features)}\n{text}" if features else text
 
 
-def _program_text(module: SymbolTable, exports: Mapping[str, str], target: Target) -> str:
-    start, stop = (gather_structors(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
-    text = translate(module, exported=(), attributes=function_attributes(target.machine))
+def _interface(module: SymbolTable, exports: Mapping[str, str], program: Translation) -> str:
+    """The exported functions, and what runs when the unit is loaded and unloaded."""
     position, symbols, guards = file_position(module.loc), module.symbols(), []
-    for name, callee in {**exports, **{each: each for each in start + stop}}.items():
+    start, stop = (
+        {f"{name}.guarded": name for name in names}
+        for names in (program.constructors, program.destructors)
+    )
+    for name, callee in {**exports, **start, **stop}.items():
         function = symbols[callee]
         assert isinstance(function, llvm.Func)
-        guards.append(_guard(name, function))
+        guards.append(_guard(name, hidden_name(callee) if name in exports else callee, function))
     file = Path(position.file if position else "<unknown>").name + "\0"
     size = len(file.encode(errors="surrogateescape"))
     lists = ["lamina.init_array", *["lamina.fini_array"] * bool(stop)]
@@ -98,10 +101,10 @@ def _program_text(module: SymbolTable, exports: Mapping[str, str], target: Targe
         "declare void @lamina_call_from_c(ptr, ptr, ptr)",
         "declare void @lamina_start()",
         _run_at("init_array", ["lamina_start", *start]),
-        _run_at("fini_array", stop) * bool(stop),
+        _run_at("fini_array", [*stop]) * bool(stop),
         f'@llvm.used = appending global {_pointers(lists)}, section "llvm.metadata"',
     ]
-    return "\n".join([*head, text, *guards])
+    return "\n".join([*head, *guards])
 
 
 def _called_unseen(text: str, target: Target) -> list[str]:
@@ -127,11 +130,9 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
 
     All else is internal, so that any number of units can be linked into one program.
     """
-    external = external_names(module, must_exist=False)
-    text = _program_text(module, exports, target)
-    if "@llvm.matrix." in text:
-        set_matrix_layout("column-major")
-    texts, unseen = [text, *utilities.modules_for(external)], _called_unseen(text, target)
+    program = translated(module, (), target, has_libraries=True)
+    text = program.texts[0] + _interface(module, exports, program)
+    texts, unseen = [text, *program.texts[1:]], _called_unseen(text, target)
     called = {name for each in texts for name in re.findall(r"^declare [^@]*@\"?(\w+)", each, re.M)}
     # A name that the program spells verbatim meets its definition only in the object file.
     kept = [*unseen, *(name for name in jit.runtime_names() if f'@"\\01{name}"' in text)]
