@@ -3,6 +3,8 @@
 from lamina.rewrite.passes import announce_passes
 
 PASS_MODULES = {
+    "transforms.checks.accesses": ["check-accesses"],
+    "transforms.checks.shapes": ["check-shapes"],
     "transforms.cleanup.canonicalize": ["canonicalize"],
     "transforms.cleanup.cse": ["cse"],
     "transforms.cleanup.inlining": ["inline"],

@@ -13,6 +13,7 @@ from lamina import ir
 from lamina.api.arguments import Array, checked_arguments
 from lamina.api.buffers import descriptor_of, in_layout, layout_for, read_descriptor
 from lamina.api.dense import DenseArguments, Frame
+from lamina.api.results import adopted
 from lamina.backends import calls
 from lamina.backends.jit import process
 from lamina.interpreter import dtype_of
@@ -161,7 +162,9 @@ class Function:
                 process().fflush(None)
 
     def _returned(self, call: calls.Call, slots: Sequence[int]) -> list[Any]:
-        code, results, allocations = self._code, list[Any](), set[int]()
+        code, results = self._code, list[Any]()
+        #: The place among the results of the first view of each block.
+        firsts: dict[int, int] = {}
         for type, slot in zip(self._entry.lowered.results, slots, strict=True):
             if not ir.is_memref(type):
                 dtype = dtype_of(type)
@@ -179,16 +182,24 @@ class Function:
             ):
                 error = ir.Error("use after free: a result is of freed memory", self._entry.loc)
                 raise calls.explain(error, record, self._code.locate)
-            results.append(view.copy())
-            allocations.add(allocated)
+            is_first = firsts.setdefault(allocated, len(results)) == len(results)
+            results.append(view if is_first else view.copy())
             if address != slot:
                 process().free(ctypes.c_void_p(address))
+        for allocated, place in firsts.items():
+            results[place] = self._owning(allocated, results[place])
         if code.sanitize:
-            call.check_for_leaks(allocations, self._code.locate)
-        elif not code.as_written:
-            for allocated in allocations - {GLOBAL_POINTER}:
-                process().free(ctypes.c_void_p(allocated))
+            call.check_for_leaks(firsts, self._code.locate)
         return results
+
+    def _owning(self, allocated: int, view: Array) -> Array:
+        """Takes over the block behind a view, or else copies the view and frees the block."""
+        if self._code.sanitize or self._code.as_written or allocated == GLOBAL_POINTER:
+            return view.copy()
+        if (array := adopted(allocated, view)) is None:
+            array = view.copy()
+            process().free(ctypes.c_void_p(allocated))
+        return array
 
 
 def _blank(type: ir.Type) -> Array:

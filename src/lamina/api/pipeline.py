@@ -6,7 +6,7 @@ from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.api.catalog import announce_builtin_passes
 from lamina.dialects import func
-from lamina.rewrite import Step
+from lamina.rewrite import Step, run_pipeline
 from lamina.schedule.machine import Machine
 from lamina.text import room_for_ir
 
@@ -28,6 +28,8 @@ class Options(NamedTuple):
     threads: int = 1
     #: What LLVM generates code for. `machine` describes it to the schedule.
     target: str = "host"
+    #: Asserts that sizes agree and that indices are in bounds.
+    checks: bool = True
 
 
 def _steps(*passes: str) -> list[Step]:
@@ -40,7 +42,8 @@ def apply_schedule(module: ir.Op, schedule: ir.Op | None) -> None:
     if schedule:
         from lamina.schedule.interpreter import apply_script
 
-        announce_builtin_passes()
+        # Tiling loses sight of the sizes that must agree.
+        run_pipeline(module, _steps("check-shapes"), verify_each=False)
         apply_script(module, [schedule])
         verify(module)
 
@@ -80,7 +83,9 @@ def to_buffers(options: Options) -> list[Step]:
         "async-to-async-runtime",
         "async-values-to-buffers",
         f"choose-arm-streaming has-sme={machine.sme}",
+        "check-shapes" * options.checks,
         "inline private-only" * optimize,
+        "check-accesses" * (options.checks and not options.sanitize),
         "convert-elementwise-to-linalg",
         "linalg-decompose",
         f"auto-schedule {tuning}" * is_automatic,

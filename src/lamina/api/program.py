@@ -14,7 +14,7 @@ from lamina.rewrite import run_pipeline
 from lamina.schedule.erasure import erase_schedule
 from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
-from lamina.transforms.memory.out_params import move_results
+from lamina.transforms.memory.out_params import move_results, unalign_results
 
 
 def public_functions(module: ir.Op) -> dict[str, FunctionLike]:
@@ -48,6 +48,7 @@ def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list
                 if isinstance(type, ir.TensorType) and type.is_static
             ]
             move_results(graph, function, outputs, marks=False, hoists=True)
+            unalign_results(function)
         entries.append(Entry(name, function.loc, signatures[name], function.signature, outputs))
     run_pipeline(module, pipeline.to_frees(options), verify_each=False)
     return entries

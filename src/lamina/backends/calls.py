@@ -16,6 +16,10 @@ Locate = Callable[[int, int], ir.Location]
 _LIVE = -1
 
 
+class SizeError(ir.Error, ValueError):
+    """Sizes that must agree do not: a fault at a line of the program, and a wrong shape."""
+
+
 class _Fault(IntEnum):
     ASSERTION = auto()
     ALLOCATION = auto()
@@ -25,6 +29,8 @@ class _Fault(IntEnum):
     UNINITIALISED = auto()
     FREE = auto()
     COPY = auto()
+    CHECK = auto()
+    STACK = auto()
     #: Tasks cannot go on, or a file cannot be used. The detail says why.
     STUCK = -1
 
@@ -64,6 +70,7 @@ class Call(ctypes.Structure):
         ("numbers", c_int64 * 3),
         *((name, c_int64) for name in ("heap", "stack", "borrowed", "oldest", "newest", "count")),
         ("tasks", c_int64 * 2),
+        ("ledgers", c_int64 * 6),
     ]
 
     def invoke(self, name: str, *words: int) -> int:
@@ -129,6 +136,15 @@ class Call(ctypes.Structure):
             return ir.Error(self.text(self.detail), loc)
         if self.kind == _Fault.ALLOCATION:
             return ir.Error(f"cannot allocate {self.numbers[0]} bytes", loc)
+        if self.kind == _Fault.CHECK:
+            message = self.text(self.detail)
+            for number in self.numbers[:2]:
+                message = message.replace("%lld", str(number), 1)
+            return (SizeError if self.numbers[2] else ir.Error)(message.replace("%%", "%"), loc)
+        if self.kind == _Fault.STACK:
+            size, room, _ = self.numbers
+            needs = f"{size} bytes are needed, and {room} are left"
+            return ir.Error(f"stack overflow: {needs if size else 'calls nest too deeply'}", loc)
         record = self.record(self.detail)
         return explain(ir.Error(self._memory_fault(record), loc), record, locate)
 

@@ -15,7 +15,9 @@ from lamina.backends.host import Processor, compile_object, host_features
 #: The parts of the runtime, each of which may use those before it. Each is compiled on first use.
 _PARTS = (
     "sme",
+    "ledger",
     "calls",
+    "stack",
     "lengths",
     "support",
     "buffers",

@@ -115,7 +115,7 @@ def _lower(module: ir.Op, machine: Machine, sanitize: bool) -> None:
     )
     if sanitize and as_written:
         raise ir.Error("the sanitizer cannot check buffers that are half lowered", module.loc)
-    options = pipeline.Options(machine, sanitize, as_written, optimize=not sanitize)
+    options = pipeline.Options(machine, sanitize, as_written, optimize=not sanitize, checks=False)
     run_pipeline(module, pipeline.default_pipeline(options), verify_each=False)
 
 

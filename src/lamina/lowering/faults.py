@@ -6,16 +6,27 @@ from lamina.ir.location import file_position
 from lamina.lowering import llvm_values as values
 from lamina.lowering.func_to_llvm import failure_branch
 from lamina.lowering.llvm_symbols import call_external, string_constant
-from lamina.lowering.memref_to_llvm import allocate, on_heap
+from lamina.lowering.memref_to_llvm import allocate, allocated_pointer, on_heap
 from lamina.rewrite import Converter, Outcome, RuleSet
+from lamina.spec import constant_int
+from lamina.transforms.checks.assertions import CHECK, comparison_of, is_check, with_numbers
 
 RULES = RuleSet()
+#: Marks an allocation that a fault must not free.
+UNTRACKED = "lamina.untracked"
+#: A stack buffer of up to this many bytes fits in the margin that runtime/stack.ll keeps.
+_SMALL_BUFFER = 16 * 1024
 
 
 def site(b: ir.Builder) -> ir.Value:
     """The line of the current op in the high half of an i64, and its column in the low."""
     at = file_position(b.loc)
     return values.constant(b, at.line << 32 | at.column if at else 0)
+
+
+def reserve_stack(b: ir.Builder, size: ir.Value) -> ir.Value:
+    """Gives the size, once it is known to fit."""
+    return call_external(b, "lamina_reserve_stack", [size, site(b)], ir.I64).results[0]
 
 
 @RULES.add(func.Call)
@@ -26,16 +37,50 @@ def _site(op: func.Call, rw: Converter) -> Outcome:
 
 @RULES.add(cf.Assert)
 def _assert(op: cf.Assert, rw: Converter) -> Outcome:
+    if not is_check(op):
+        b = failure_branch(op, rw)
+        call_external(b, "lamina_assertion_failed", [string_constant(b, op.message), site(b)])
+        return []
+    message, numbers = op.message.replace("%", "%%"), []
+    if comparison := comparison_of(op):
+        message = with_numbers(message, comparison[0], "%lld", "%lld")
+        numbers = rw.all_converted(comparison[1:])
     b = failure_branch(op, rw)
-    call_external(b, "lamina_assertion_failed", [string_constant(b, op.message), site(b)])
+    is_of_sizes = values.constant(b, int(op.attrs[CHECK] is ir.StringAttr("sizes")))
+    given = [string_constant(b, message), *(numbers or [values.constant(b, 0)] * 2), is_of_sizes]
+    call_external(b, "lamina_check_failed", [*given, site(b)])
     return []
 
 
 @RULES.add(memref.Alloc)
 def _alloc(op: memref.Alloc, rw: Converter) -> Outcome:
     def malloc(size: ir.Value) -> ir.Value:
-        return call_external(
-            rw, "lamina_allocate", [size, site(rw)], llvm.PTR, allocates=True
-        ).results[0]
+        name = "lamina_allocate" if UNTRACKED in op.attrs else "lamina_acquire"
+        return call_external(rw, name, [size, site(rw)], llvm.PTR, allocates=True).results[0]
 
     return allocate(rw, op, on_heap(rw, malloc))
+
+
+@RULES.add(memref.Dealloc)
+def _dealloc(op: memref.Dealloc, rw: Converter) -> Outcome:
+    return call_external(rw, "lamina_free", [allocated_pointer(rw, op.memref)])
+
+
+@RULES.add(memref.Alloca)
+def _alloca(op: memref.Alloca, rw: Converter) -> Outcome:
+    """One that is small and made once a call is a part of the frame, which LLVM may do without."""
+
+    def allocator(size: ir.Value, alignment: int) -> tuple[ir.Value, ir.Value]:
+        known = constant_int(size)
+        if known is None or known > _SMALL_BUFFER:
+            size = reserve_stack(rw, size)
+        elif not op.block.is_entry and not _is_scoped(op):
+            reserve_stack(rw, size)
+        return (block := rw(llvm.Alloca(size, ir.I8, llvm.PTR, alignment))), block
+
+    return allocate(rw, op, allocator)
+
+
+def _is_scoped(op: ir.Op) -> bool:
+    """Whether its block starts by saving the stack, as the body of a loop that restores it does."""
+    return isinstance(op.block.first, llvm.intrinsic("stacksave"))

@@ -11,6 +11,7 @@ from lamina.lowering import (
     dma,
     faults,
     func_to_llvm,
+    hazards,
     index_to_llvm,
     memref_to_llvm,
     sanitizer,
@@ -78,11 +79,13 @@ def convert_to_llvm(
 ) -> None:
     """Rewrite arith, math, ub, cf, func, memref and vector ops as llvm ops.
 
-    With `report-faults`, failed assertions and allocations call Lamina's runtime. `sanitize` also
-    checks each access to a buffer. `filter-dialects` names the only dialects to convert.
-    `allow-pattern-rollback` picks between two drivers of MLIR that give the same result; Lamina's
-    one driver serves both.
+    With `report-faults`, failed assertions, allocations and divisions, and a full stack, call
+    Lamina's runtime. `sanitize` also checks each access to a buffer. `filter-dialects` names the
+    only dialects to convert. `allow-pattern-rollback` picks between two drivers of MLIR that give
+    the same result; Lamina's one driver serves both.
     """
+    if report_faults or sanitize:
+        hazards.guard(root)
     if sanitize:
         sanitizer.prepare(root)
     checking = [sanitizer.RULES] * sanitize + [faults.RULES] * (report_faults or sanitize)

@@ -8,6 +8,12 @@ declare i32 @pthread_setspecific(i32, ptr)
 declare i32 @_setjmp(ptr) returns_twice
 declare void @_longjmp(ptr, i32) noreturn
 declare ptr @malloc(i64)
+declare void @free(ptr)
+declare i32 @getpagesize()
+declare i32 @madvise(ptr, i64, i32)
+declare void @lamina_ledger_add(ptr, ptr)
+declare void @lamina_ledger_remove(ptr, ptr)
+declare void @lamina_ledger_close(ptr, i1)
 
 define void @lamina_start() {
   call i32 @pthread_key_create(ptr @key, ptr null)
@@ -44,6 +50,11 @@ run:
   br label %done
 done:
   call void @tell_tasks(ptr %call, i1 false)
+  %kind.at = getelementptr %call, ptr %call, i32 0, i32 1
+  %kind = load i64, ptr %kind.at
+  %has_failed = icmp ne i64 %kind, 0
+  %ledger = getelementptr %call, ptr %call, i32 0, i32 13
+  call void @lamina_ledger_close(ptr %ledger, i1 %has_failed)
   call i32 @pthread_setspecific(i32 %key, ptr %outer)
   ret void
 }
@@ -73,13 +84,59 @@ define void @lamina_assertion_failed(ptr %message, i64 %site) noreturn {
   unreachable
 }
 
+; The message is a format for printf, which takes the first two numbers.
+define void @lamina_check_failed(ptr %message, i64 %a, i64 %b, i64 %is_of_sizes, i64 %site) noreturn {
+  call void @lamina_fault(i64 9, i64 %site, ptr %message, i64 %a, i64 %b, i64 %is_of_sizes)
+  unreachable
+}
+
+; A block from malloc. From 4 MiB on it asks for huge pages, which take far fewer faults to fill.
 define ptr @lamina_allocate(i64 %size, i64 %site) {
   %block = call ptr @malloc(i64 %size)
   %failed = icmp eq ptr %block, null
-  br i1 %failed, label %fault, label %done
+  br i1 %failed, label %fault, label %allocated
 fault:
   call void @lamina_fault(i64 2, i64 %site, ptr null, i64 %size, i64 0, i64 0)
   unreachable
+allocated:
+  %is_large = icmp uge i64 %size, 4194304
+  br i1 %is_large, label %advise, label %done
+advise:
+  %page.narrow = call i32 @getpagesize()
+  %page = zext i32 %page.narrow to i64
+  %address = ptrtoint ptr %block to i64
+  %negated = sub i64 0, %address
+  %gap = urem i64 %negated, %page
+  %start = getelementptr i8, ptr %block, i64 %gap
+  %length = sub i64 %size, %gap
+  call i32 @madvise(ptr %start, i64 %length, i32 14)
+  br label %done
 done:
   ret ptr %block
+}
+
+define ptr @lamina_current_ledger() {
+  %call = call ptr @lamina_current_call()
+  %own = getelementptr %call, ptr %call, i32 0, i32 13
+  %shared.at = getelementptr %call, ptr %call, i32 0, i32 14
+  %shared = load ptr, ptr %shared.at
+  %is_alone = icmp eq ptr %shared, null
+  %ledger = select i1 %is_alone, ptr %own, ptr %shared
+  ret ptr %ledger
+}
+
+; As lamina_allocate, but a fault frees the block. Until the call ends, only lamina_free may.
+define ptr @lamina_acquire(i64 %size, i64 %site) {
+  %block = call ptr @lamina_allocate(i64 %size, i64 %site)
+  %ledger = call ptr @lamina_current_ledger()
+  call void @lamina_ledger_add(ptr %ledger, ptr %block)
+  ret ptr %block
+}
+
+; Takes any block from malloc, or null.
+define void @lamina_free(ptr %block) {
+  %ledger = call ptr @lamina_current_ledger()
+  call void @lamina_ledger_remove(ptr %ledger, ptr %block)
+  call void @free(ptr %block)
+  ret void
 }

@@ -22,7 +22,7 @@ declare void @lamina_async_enqueue(ptr, ptr, i1)
 declare i1 @lamina_async_admit(ptr, i1)
 declare void @lamina_async_wait(ptr, ptr, i64)
 declare void @lamina_checked_free(ptr, i64)
-declare void @free(ptr)
+declare void @lamina_free(ptr)
 
 define ptr @lamina_async_create(i64 %bytes, i64 %site) {
   %size = add i64 %bytes, ptrtoint (ptr getelementptr (%handle, ptr null, i32 1) to i64)
@@ -132,7 +132,7 @@ define internal void @arrive(ptr %scope, ptr %job, i64 %state) {
 entry:
   %group.at = getelementptr %job, ptr %job, i32 0, i32 4
   %group = load ptr, ptr %group.at
-  call void @free(ptr %job)
+  call void @lamina_free(ptr %job)
   %pending.at = getelementptr %handle, ptr %group, i32 0, i32 3
   %worst.at = getelementptr %handle, ptr %group, i32 0, i32 5
   %pending = load i64, ptr %pending.at
@@ -225,8 +225,8 @@ destroy:
   %is_checked = extractvalue %handle %old, 7
   %inner = extractvalue %handle %old, 8
   %copy = extractvalue %handle %old, 9
-  call void @free(ptr %copy)
-  call void @free(ptr %handle)
+  call void @lamina_free(ptr %copy)
+  call void @lamina_free(ptr %handle)
   %has_buffer = icmp ne ptr %buffer, null
   br i1 %has_buffer, label %release, label %look
 release:
@@ -304,14 +304,14 @@ shared:
   %next = extractvalue %owner %its, 0
   store ptr %next, ptr %link
   call void @lamina_async_unlock(ptr %scope)
-  call void @free(ptr %owner)
+  call void @lamina_free(ptr %owner)
   ret void
 last:
   call void @lamina_async_unlock(ptr %scope)
   %is_plain = icmp eq i64 %is_checked, 0
   br i1 %is_plain, label %plain, label %checked
 plain:
-  call void @free(ptr %buffer)
+  call void @lamina_free(ptr %buffer)
   ret void
 checked:
   call void @lamina_checked_free(ptr %buffer, i64 %site)

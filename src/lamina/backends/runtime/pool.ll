@@ -26,6 +26,7 @@
 @watches_forks = internal global i1 false
 
 declare void @lamina_call(ptr, ptr, ptr)
+declare ptr @lamina_current_ledger()
 declare void @lamina_fault(i64, i64, ptr, i64, i64, i64) noreturn
 declare i32 @__register_atfork(ptr, ptr, ptr, ptr)
 declare i32 @__sched_cpucount(i64, ptr)
@@ -273,6 +274,7 @@ alone:
   ret void
 claimed:
   %threads = call i64 @gather(i64 %parts)
+  %ledger = call ptr @lamina_current_ledger()
   %parts.narrow = trunc i64 %parts to i32
   %threads.narrow = trunc i64 %threads to i32
   br label %assign
@@ -288,6 +290,9 @@ assign:
   store ptr %frame, ptr %frame.at
   store i32 %parts.narrow, ptr %parts.at
   store i32 %threads.narrow, ptr %threads.at
+  %guard = getelementptr %seat, ptr %seat, i32 0, i32 9
+  %parent.at = getelementptr %call, ptr %guard, i32 0, i32 13, i32 4
+  store ptr %ledger, ptr %parent.at
   %is_own = icmp eq i64 %number, 0
   br i1 %is_own, label %own, label %launch
 launch:

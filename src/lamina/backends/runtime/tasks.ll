@@ -38,7 +38,9 @@
 
 declare ptr @lamina_current_call()
 declare void @lamina_call(ptr, ptr, ptr)
-declare ptr @lamina_allocate(i64, i64)
+declare ptr @lamina_acquire(i64, i64)
+declare void @lamina_free(ptr)
+declare void @lamina_ledger_remove(ptr, ptr)
 declare void @_longjmp(ptr, i32) noreturn
 declare ptr @calloc(i64, i64)
 declare void @free(ptr)
@@ -66,7 +68,7 @@ define i64 @lamina_async_workers() {
 }
 
 define ptr @lamina_async_zeros(i64 %size, i64 %site) {
-  %block = call ptr @lamina_allocate(i64 %size, i64 %site)
+  %block = call ptr @lamina_acquire(i64 %size, i64 %site)
   call void @llvm.memset(ptr %block, i8 0, i64 %size, i1 false)
   ret ptr %block
 }
@@ -388,6 +390,11 @@ entry:
   store %call zeroinitializer, ptr %call
   call void @bind(ptr %call, ptr %thread)
   %scope = call ptr @scope_of(ptr %thread)
+  %root.at = getelementptr %scope, ptr %scope, i32 0, i32 9
+  %root = load ptr, ptr %root.at
+  %ledger = getelementptr %call, ptr %root, i32 0, i32 13
+  %shared.at = getelementptr %call, ptr %call, i32 0, i32 14
+  store ptr %ledger, ptr %shared.at
   %has_job = call i1 @sleep(ptr %scope, ptr %thread, ptr %call)
   br i1 %has_job, label %run, label %done
 run:
@@ -397,6 +404,7 @@ run:
   %function = load ptr, ptr %function.at
   %arguments = getelementptr %job, ptr %job, i32 0, i32 5
   call void @lamina_call(ptr %call, ptr %function, ptr %arguments)
+  call void @lamina_ledger_remove(ptr %ledger, ptr %job)
   call void @free(ptr %job)
   ; The flag is set only while no thread runs, so this one may read it without the lock.
   %is_closing = call i1 @is_closing(ptr %scope)
@@ -463,8 +471,8 @@ join:
   br label %head
 closed:
   call void @copy_fault(ptr %kept, ptr %call)
-  call void @free(ptr %thread)
-  call void @free(ptr %scope)
+  call void @lamina_free(ptr %thread)
+  call void @lamina_free(ptr %scope)
   %binding = getelementptr %call, ptr %call, i32 0, i32 11
   call void @llvm.memset(ptr %binding, i8 0, i64 16, i1 false)
   br label %done

@@ -1,4 +1,12 @@
-; The types that all parts of the runtime share. backends/calls.py mirrors the first two.
+; The types that all parts of the runtime share. backends/calls.py mirrors %call and %record.
+
+; A set of live heap blocks.
+%ledger = type {
+  i64,      ; 0 whether it is locked
+  ptr,      ; 1 its slots, each a block or null
+  i64, i64, ; 2, 3 how many slots there are, and how many blocks
+  ptr       ; 4 for a thread of the pool, the ledger of the call that it works for
+}
 
 ; One call of a program from outside.
 %call = type {
@@ -11,7 +19,9 @@
   ptr,          ; 6 its stack records, newest first
   ptr,          ; 7 its records of globals and arguments
   ptr, ptr, i64, ; 8, 9, 10 its released records: the oldest, the newest and their count
-  ptr, ptr      ; 11, 12 if it has tasks: its thread, and what to call at a fault and at its end
+  ptr, ptr,     ; 11, 12 if it has tasks: its thread, and what to call at a fault and at its end
+  %ledger,      ; 13 what it has allocated
+  ptr           ; 14 for a task, the ledger to use instead
 }
 
 ; What the sanitizer knows of one allocation.

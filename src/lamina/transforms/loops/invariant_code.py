@@ -4,6 +4,7 @@ from lamina import ir
 from lamina.analysis.effects import is_pure
 from lamina.rewrite import define_pass
 from lamina.spec import LoopLike, Terminator
+from lamina.transforms.checks.assertions import is_check
 
 
 @define_pass("loop-invariant-code-motion")
@@ -15,7 +16,10 @@ def hoist_invariant_code(root: ir.Op) -> None:
 
 
 def hoist_out_of(loop: LoopLike) -> None:
-    for op in [op for region in loop.loop_regions for block in region.blocks for op in block.ops]:
+    ops = [op for region in loop.loop_regions for block in region.blocks for op in block.ops]
+    # An op that has a check must stay behind it, however safe it looks.
+    checked = {op.loc for op in ops if is_check(op)}
+    for op in (op for op in ops if op.loc not in checked):
         if isinstance(op, Terminator) or any(map(loop.defines, op.operands)) or not is_pure(op):
             continue
         if not any(loop.defines(v) for region in op.regions for v in region.captured_values()):

@@ -8,6 +8,7 @@ from lamina.dialects import bufferization, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.rewrite import define_pass, replace
 from lamina.spec import DestinationStyle, LoopLike
+from lamina.transforms.checks.assertions import is_check
 
 _Destination = tensor.Insertion | bufferization.MaterializeInDestination
 
@@ -46,7 +47,11 @@ def _destination_part(b: ir.Builder, op: _Destination) -> ir.Value:
 def eliminate_empty_tensors(root: ir.Op) -> None:
     """Compute a tensor that is inserted into another right there, not in a tensor.empty."""
     dominance, chosen = Dominance(root), dict[tuple[ir.Op, int], _Destination]()
-    for op in reversed(root.walk()):
+    # Nothing may be written to a slice before it has been checked.
+    ops, checks = root.walk(), dict[ir.Location, list[ir.Op]]()
+    for check in filter(is_check, ops):
+        checks.setdefault(check.loc, []).append(check)
+    for op in reversed(ops):
         if not isinstance(op, _Destination) or not isinstance(op.dest.type, ir.ShapedType):
             continue
         if ir.is_memref(op.dest.type) and not getattr(op, "restrict", False):
@@ -56,6 +61,10 @@ def eliminate_empty_tensors(root: ir.Op) -> None:
             use
             and use[0] is not op
             and all(dominance.is_available(v, use[0]) for v in op.operands[1:])
+            and all(
+                dominance.precedes(check, use[0]) or not dominance.precedes(check, op)
+                for check in checks.get(op.loc, ())
+            )
         ):
             chosen.setdefault(use, op)
     for (user, index), op in chosen.items():

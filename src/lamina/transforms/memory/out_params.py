@@ -1,10 +1,12 @@
 """Returning buffers through arguments that the caller allocates."""
 
 from lamina import ir
+from lamina.analysis.aliasing import Aliasing
 from lamina.analysis.calls import CallGraph
 from lamina.dialects import func, memref
 from lamina.rewrite import define_pass, replace
 from lamina.transforms.memory import buffers
+from lamina.transforms.memory.reasons import reason_of
 
 RESULT = "bufferize.result"
 
@@ -104,3 +106,21 @@ def move_results(
         for call in graph.calls_of.get(function, ()):
             assert isinstance(call, func.Call)
             _pass_results(call, moved)
+
+
+def unalign_results(function: func.Func) -> None:
+    """A result that starts where its block does can change hands, as NumPy's own arrays start.
+
+    Only the alignment that bufferization chose is dropped, never one that the program wrote.
+    """
+    pending = [v for exit in function.returns for v in exit.operands if ir.is_memref(v.type)]
+    if not pending:
+        return
+    aliasing, seen = Aliasing(function), set(pending)
+    while pending:
+        sources = set(aliasing.sources(pending.pop())) - seen
+        seen |= sources
+        pending += sources
+    for value in seen:
+        if isinstance(value.op, memref.Alloc) and reason_of(value.op):
+            value.op.update(alignment=None)

@@ -1,0 +1,232 @@
+"""What an op requires, as assertions: none if it is proved, and else as early as can be."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from lamina import ir
+from lamina.analysis.effects import is_dead
+from lamina.dialects import arith, scf, vector
+from lamina.dialects.affine.expansion import expand
+from lamina.ir.affine_expr import combine
+from lamina.ir.affine_linear import linear_form, simplify
+from lamina.spec import WRITE, FunctionLike, OpDef, constant, folded
+from lamina.transforms.checks.assertions import (
+    IN_BOUNDS,
+    Subject,
+    insert_check,
+    is_check,
+    with_numbers,
+)
+from lamina.transforms.checks.bounds import Bounds, Expr, Span
+from lamina.transforms.checks.sizes import Sizes
+
+#: Excuses a check if the first is at most the second.
+Excuse = tuple[Expr, Expr]
+#: A check leaves a loop as two, one for each end, so this bounds the loops that it can leave.
+_MOST_COMPARISONS = 16
+
+
+class Claim(NamedTuple):
+    """`eq`, `sle`, or `ult`, whose right side is a size."""
+
+    left: Expr
+    predicate: str
+    right: Expr
+
+
+def _is_affine_in(expr: Expr, dim: int) -> bool:
+    if dim not in expr.dims or not isinstance(expr, ir.AffineBinary):
+        return True
+    if expr.operator != "+" and (expr.operator != "*" or dim in expr.lhs.dims & expr.rhs.dims):
+        return False
+    return _is_affine_in(expr.lhs, dim) and _is_affine_in(expr.rhs, dim)
+
+
+def _speaks(op: ir.Op) -> bool:
+    """Whether it may print or stop the program, which a later fault must not forestall."""
+    for inner in op.walk():
+        effects = () if is_check(inner) else inner.effects() if isinstance(inner, OpDef) else None
+        if effects is None or any(e.value is None and WRITE in e.access for e in effects):
+            return True
+    return False
+
+
+class _Places:
+    """Where checks go among the ops that a function had before any was inserted."""
+
+    def __init__(self, ops: Sequence[ir.Op]) -> None:
+        self._numbers = {op: number for number, op in enumerate(ops)}
+        self._speaking: dict[ir.Op, bool] = {}
+        #: For each op, the last before it in its block that speaks.
+        self._floors: dict[ir.Op, ir.Op | None] = {}
+        #: The checks so far, each with its block.
+        self.made: set[object] = set()
+
+    def speaks(self, op: ir.Op) -> bool:
+        if op not in self._speaking:
+            self._speaking[op] = _speaks(op)
+        return self._speaking[op]
+
+    def earliest(self, op: ir.Op, needed: Sequence[ir.Value]) -> ir.Op:
+        """The first op of this one's block before which the values are at hand."""
+        if op not in self._floors:
+            floor = None
+            for each in (each for each in op.block.ops if each in self._numbers):
+                self._floors[each] = floor
+                floor = each if self.speaks(each) else floor
+        earlier = [self._floors[op], *(v.op for v in needed if v.block is op.block)]
+        starts = [op.block.first, *(each.next for each in earlier if each)]
+        return max(map(self._next_old, starts), key=self._numbers.__getitem__)
+
+    def _next_old(self, op: ir.Op | None) -> ir.Op:
+        while op is not None and op not in self._numbers:
+            op = op.next
+        assert op is not None
+        return op
+
+
+class Checker:
+    """Checks one op. `b` inserts just before it."""
+
+    def __init__(self, op: ir.Op, sizes: Sizes, places: _Places, subject: Subject) -> None:
+        self.bounds, self._places, self.subject = Bounds(sizes), places, subject
+        holder = op.parent_op
+        self._op = holder if isinstance(holder, vector.Mask | scf.InParallel) else op
+        self.b = ir.Builder(self._op.block, self._op, op.loc)
+
+    def within(self, index: Expr, size: Expr, fault: str, unless: Sequence[Excuse] = ()) -> None:
+        self.require(Claim(index, "ult", size), fault, unless)
+
+    def equal(self, left: Expr, right: Expr, fault: str, unless: Sequence[Excuse] = ()) -> None:
+        self.require(Claim(left, "eq", right), fault, unless)
+
+    def at_most(self, left: Expr, right: Expr, fault: str, unless: Sequence[Excuse] = ()) -> None:
+        self.require(Claim(left, "sle", right), fault, unless)
+
+    def proves(self, claim: Claim) -> bool:
+        (left, predicate, right), is_at_most = claim, self.bounds.is_at_most
+        if predicate == "eq":
+            return not linear_form(left - right)
+        if predicate == "sle":
+            return is_at_most(left, right)
+        return is_at_most(ir.as_expr(0), left) and is_at_most(left + 1, right)
+
+    def require(self, claim: Claim, fault: str, unless: Sequence[Excuse] = ()) -> None:
+        if self.proves(claim) or any(self.bounds.is_at_most(*excuse) for excuse in unless):
+            return
+        op, claims, excuses = self._op, [claim], self._possible(unless)
+        while (loop := op.parent_op) and (outside := self._leaving(loop, claims, excuses)):
+            op, (claims, excuses) = loop, outside
+        for each in claims:
+            self._insert(op, each, excuses, fault)
+
+    def _possible(self, excuses: Sequence[Excuse]) -> list[Excuse]:
+        return [(x, y) for x, y in dict.fromkeys(excuses) if not self.bounds.is_at_most(y + 1, x)]
+
+    def _needs(self, claims: Sequence[Claim], excuses: Sequence[Excuse]) -> list[ir.Value]:
+        sides = [(claim.left, claim.right) for claim in claims]
+        dims = {dim for pair in (*sides, *excuses) for expr in pair for dim in expr.dims}
+        return [self.bounds.values[dim] for dim in sorted(dims)]
+
+    def _leaving(
+        self, loop: ir.Op, claims: list[Claim], excuses: list[Excuse]
+    ) -> tuple[list[Claim], list[Excuse]] | None:
+        """What must hold before a loop for the claims to hold on each of its trips."""
+        if (spans := self.bounds.spans(loop)) is None or self._places.speaks(loop):
+            return None
+        for span in spans:
+            claims = [end for claim in claims for end in self._at_ends(claim, span)]
+        claims = [claim for claim in dict.fromkeys(claims) if not self.proves(claim)]
+        excuses = [*excuses, *self._possible([(span.end, span.first) for span in spans])]
+        if len(claims) > _MOST_COMPARISONS or any(map(loop.defines, self._needs(claims, excuses))):
+            return None
+        return claims, excuses
+
+    def _at_ends(self, claim: Claim, span: Span) -> list[Claim]:
+        """Or the claim as it is, if its ends do not speak for the trips between them."""
+        if not isinstance(span.variable, ir.AffineDim) or not span.step:
+            return [claim]
+        dim, left, right = span.variable.position, simplify(claim.left), simplify(claim.right)
+        if not (_is_affine_in(left, dim) and _is_affine_in(right, dim)):
+            return [claim]
+        ends, inputs = [], list[Expr](ir.affine_dims(len(self.bounds.values)))
+        for inputs[dim] in (span.first, span.last):
+            sides = simplify(left.substitute(inputs)), simplify(right.substitute(inputs))
+            ends.append(Claim(sides[0], claim.predicate, sides[1]))
+        return ends
+
+    def _insert(self, op: ir.Op, claim: Claim, excuses: Sequence[Excuse], fault: str) -> None:
+        needed = self._needs([claim], excuses)
+        # In a loop each op gets its own, since that is what keeps it from being hoisted.
+        place = op.block, None if isinstance(op.parent_op, FunctionLike) else self.b.loc
+        if (key := (place, claim, tuple(excuses), tuple(needed))) in self._places.made:
+            return
+        self._places.made.add(key)
+        b = ir.Builder(op.block, self._places.earliest(op, needed), self.b.loc)
+        left, predicate, right = claim
+        if isinstance(left, ir.AffineConstant) and isinstance(right, ir.AffineConstant):
+            fault = with_numbers(fault, predicate, left.value, right.value)
+        idle = constant(b, 0, ir.I1)
+        for pair in excuses:
+            applies = folded(b, arith.CmpI("sle", *(self.value_of(b, expr) for expr in pair)))
+            idle = folded(b, arith.OrI(idle, applies))
+        holds = folded(b, arith.CmpI(predicate, self.value_of(b, left), self.value_of(b, right)))
+        insert_check(b, folded(b, arith.OrI(idle, holds)), fault, self.subject)
+
+    def value_of(self, b: ir.Builder, expr: Expr) -> ir.Value:
+        """As an index. Unlike `expand`, this does not take for granted that nothing overflows."""
+        if isinstance(expr, ir.AffineConstant):
+            return constant(b, expr.value)
+        if isinstance(expr, ir.AffineDim):
+            return arith.convert(b, self.bounds.values[expr.position], ir.INDEX)
+        assert isinstance(expr, ir.AffineBinary)
+        sides = [self.value_of(b, expr.lhs), self.value_of(b, expr.rhs)]
+        if expr.operator in ("+", "*"):
+            return folded(b, (arith.AddI if expr.operator == "+" else arith.MulI)(*sides))
+        divisor = expr.rhs if isinstance(expr.rhs, ir.AffineConstant) else ir.AffineDim(1)
+        return expand(b, combine(expr.operator, ir.AffineDim(0), divisor), sides)
+
+
+Rule = Callable[[Any, Checker], None]
+
+
+class Rules:
+    """What each kind of op requires."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._rules: list[tuple[tuple[type[ir.Op], ...], Rule]] = []
+        self._by_class: dict[type[ir.Op], list[Rule]] = {}
+
+    def add(self, *classes: type[ir.Op]) -> Callable[[Rule], None]:
+        return lambda rule: self._rules.append((classes, rule))
+
+    def _for(self, cls: type[ir.Op]) -> list[Rule]:
+        if cls not in self._by_class:
+            self._by_class[cls] = [rule for kinds, rule in self._rules if issubclass(cls, kinds)]
+        return self._by_class[cls]
+
+    def apply(self, root: ir.Op) -> None:
+        ops, sizes = root.walk(), Sizes()
+        places = _Places(ops)
+        with ir.Transaction() as transaction:
+            for op in _checked(ops):
+                for rule in self._for(type(op)):
+                    rule(op, Checker(op, sizes, places, self._subject))
+            for new in reversed(transaction.changes().inserted):
+                if not new.is_erased and new.results and is_dead(new):
+                    ir.edit.erase(new)
+
+
+def _checked(ops: Sequence[ir.Op]) -> Iterator[ir.Op]:
+    """Those of a walk that are in functions, but not in a GPU's code or in what is exempt."""
+    exempt, running = set[ir.Op | None](), set[ir.Op | None]()
+    for op in ops:
+        holder = op.parent_op
+        if IN_BOUNDS in op.attrs or holder in exempt or (op.regions and op.dialect == "gpu"):
+            exempt.add(op)
+        elif holder in running or isinstance(op, FunctionLike):
+            if op.regions:
+                running.add(op)
+            if holder in running:
+                yield op

@@ -1,0 +1,132 @@
+"""Checks of the accesses of vectors. A lane that is masked off may be anywhere."""
+
+from collections.abc import Container, Mapping, Sequence
+
+from lamina import ir
+from lamina.dialects import affine, arith, vector
+from lamina.dialects.vector.base import Dim, dims_of, vector_of
+from lamina.spec import Index, constant, folded
+from lamina.transforms.checks.assertions import insert_check
+from lamina.transforms.checks.bounds import Expr
+from lamina.transforms.checks.checker import Checker, Claim
+from lamina.transforms.checks.shapes import ONE, ZERO, layout_of
+
+#: The end of a dimension along which a transfer stops at the edge by itself.
+_NO_END = ir.as_expr(2**63 - 1)
+
+
+def fault_in(dim: int) -> str:
+    return f"out-of-bounds index in dimension {dim}"
+
+
+def _width(b: ir.Builder, lanes: Dim) -> Index:
+    if not lanes.is_scalable:
+        return lanes.size
+    return b(arith.MulI(b(vector.VScale()), constant(b, lanes.size)))
+
+
+def _counts(b: ir.Builder, mask: ir.Value | None, widths: list[Index]) -> list[Index] | None:
+    """How many lanes are active along each dimension, if they are the first ones."""
+    if mask is None or vector.uniform_mask(mask):
+        return widths
+    if isinstance(op := mask.op, vector.CreateMask):
+        pairs = zip(op.bounds, widths or [1], strict=True)
+        return [affine.minimum(b, ir.affine_dims(2), *pair) for pair in pairs]
+    if isinstance(op, vector.ConstantMask) and not vector.type_of(mask).is_scalable:
+        return list(op.mask_dim_sizes)
+    return None
+
+
+def _along(b: ir.Builder, mask: ir.Value, dim: int) -> ir.Value:
+    """Whether any lane is active at each position of one dimension."""
+    dims = dims_of(mask.type)
+    if len(dims) < 2:
+        return mask if dims else b(vector.Broadcast(mask, ir.VectorType((1,), ir.I1)))
+    none, others = constant(b, 0, vector_of([dims[dim]], ir.I1)), {*range(len(dims))} - {dim}
+    return b(vector.MultiReduction("or", mask, none, sorted(others), none.type))
+
+
+def _check_active(
+    c: Checker, mask: ir.Value, offsets: ir.Value, start: Expr, end: Expr, fault: str
+) -> None:
+    """That `start + offset` is below `end` in each active lane of a row."""
+    b, type = c.b, offsets.type
+    starts, ends = (b(vector.Broadcast(c.value_of(b, expr), type)) for expr in (start, end))
+    is_outside = b(arith.CmpI("uge", b(arith.AddI(starts, offsets)), ends))
+    fails = b(vector.Reduction("or", b(arith.AndI(mask, is_outside))))
+    insert_check(b, b(arith.XOrI(fails, constant(b, 1, ir.I1))), f"{fault}, in a vector's lane")
+
+
+def check_lanes(
+    c: Checker,
+    base: ir.Value,
+    starts: Sequence[Expr],
+    along: Mapping[int, Dim],
+    mask: ir.Value | None = None,
+    clipped: Container[int | None] = (),
+) -> None:
+    """`along` has the lanes that run along dimensions of the base, in the order of the mask."""
+    b, bounds = c.b, c.bounds
+    ends = [_NO_END if dim in clipped else end for dim, end in enumerate(bounds.sizes(base))]
+    widths = [_width(b, lanes) for lanes in along.values()]
+    if (counts := _counts(b, mask, widths)) is not None:
+        active = bounds.exprs(counts)
+        lasts, idle = dict(zip(along, active, strict=False)), [(n, ZERO) for n in active]
+        for dim, (start, end) in enumerate(zip(starts, ends, strict=True)):
+            if end is _NO_END:
+                c.at_most(ZERO, start, f"negative index in dimension {dim}", idle)
+                continue
+            for index in dict.fromkeys([start, start + lasts.get(dim, ONE) - 1]):
+                c.within(index, end, fault_in(dim), idle)
+        return
+    assert mask is not None
+    if vector.type_of(mask).is_scalable and len(along) > 1:
+        return  # The lowering has no reduction of such masks.
+    reaches = dict(zip(along, bounds.exprs(widths), strict=True))
+    for dim, (start, end) in enumerate(zip(starts, ends, strict=True)):
+        last = start if end is _NO_END else start + reaches.get(dim, ONE) - 1
+        if all(c.proves(Claim(index, "ult", end)) for index in (start, last)):
+            continue
+        row = _along(b, mask, list(along).index(dim) if dim in along else 0)
+        type = ir.with_element_type(row.type, ir.INDEX)
+        offsets = b(vector.Step(type)) if dim in along else constant(b, 0, type)
+        _check_active(c, row, offsets, start, end, fault_in(dim))
+
+
+def check_gather(
+    c: Checker, base: ir.Value, starts: Sequence[Expr], offsets: ir.Value, mask: ir.Value
+) -> None:
+    """Offsets may run on from row to row, so it is the place in memory that is checked."""
+    b, type = c.b, vector.type_of(offsets)
+    if type.rank != 1:
+        if any(type.scalable):
+            return  # No row can hold all its lanes.
+        offsets, mask = (
+            b(
+                vector.ShapeCast(
+                    each, ir.VectorType((type.element_count,), ir.element_type(each.type))
+                )
+            )
+            for each in (offsets, mask)
+        )
+    offsets = arith.convert(b, offsets, ir.with_element_type(offsets.type, ir.INDEX))
+    sizes, (_, strides) = c.bounds.sizes(base), layout_of(c, base)
+    start, end = sum((i * n for i, n in zip(starts, strides, strict=True)), ZERO), ONE
+    if getattr(base.type, "layout", None) is None:
+        for size in sizes:
+            end *= size
+    else:
+        zero, one = constant(b, 0), constant(b, 1)
+        is_filled = ONE
+        for size, stride in zip(sizes, strides, strict=True):
+            reach = c.value_of(b, (size - 1) * stride)
+            down, up = (
+                c.bounds.expr(folded(b, op(reach, zero))) for op in (arith.MinSI, arith.MaxSI)
+            )
+            start, end = start - down, end + up - down
+            is_filled *= c.bounds.expr(folded(b, arith.MinSI(c.value_of(b, size), one)))
+        end *= is_filled
+        if strides and strides[-1] != ONE:
+            steps = b(vector.Broadcast(c.value_of(b, strides[-1]), offsets.type))
+            offsets = b(arith.MulI(offsets, steps))
+    _check_active(c, mask, offsets, start, end, "out-of-bounds index")
