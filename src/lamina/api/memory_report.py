@@ -10,11 +10,10 @@ from lamina.api import pipeline
 from lamina.dialects import func, linalg, memref
 from lamina.ir.location import file_position
 from lamina.rewrite import run_pipeline
-from lamina.schedule.nests import KERNEL_NOTE
 from lamina.spec import LoopLike
 from lamina.text import room_for_ir
 from lamina.transforms.memory.arena import Life, arena_layout, size_in_bytes
-from lamina.transforms.memory.reasons import reason_of
+from lamina.transforms.memory.reasons import KERNEL_NOTE, reason_of
 
 
 class Item(NamedTuple):

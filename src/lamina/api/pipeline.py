@@ -88,6 +88,8 @@ def to_buffers(options: Options) -> list[Step]:
         "check-accesses" * (options.checks and not options.sanitize),
         "convert-elementwise-to-linalg",
         "linalg-decompose",
+        f"sparsify vector-bits={machine.vector_bits * optimize} threads={options.threads}"
+        f" strict-order={options.strict_order}",
         f"auto-schedule {tuning}" * is_automatic,
         "eliminate-empty-tensors" * optimize,
         "one-shot-bufferize bufferize-function-boundaries"

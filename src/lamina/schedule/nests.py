@@ -27,10 +27,8 @@ from lamina.spec import Index
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
 from lamina.transforms.linalg.panels import each_point, transpose_block
 from lamina.transforms.linalg.register_tiling import RegisterNest, Spans, Tile, has_scalable_body
-from lamina.transforms.memory.reasons import explained
+from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 
-#: Starts the reason that tells how a kernel was scheduled.
-KERNEL_NOTE = "kernel: "
 #: Below this many iterations, plain loops are as fast and compile sooner.
 _LEAST_WORK = 64
 #: A loop that is shorter would leave most lanes idle.

@@ -13,7 +13,6 @@ from lamina.dialects import affine, arm_sme, func, linalg, memref
 from lamina.rewrite import define_pass
 from lamina.schedule.geometry import is_contraction, reductions_of, row_loop, sizes_of
 from lamina.schedule.kernels import Kernel, find_kernels
-from lamina.schedule.nests import KERNEL_NOTE
 from lamina.schedule.sharing import Share, share_out
 from lamina.spec import Index, Pure, SymbolResolver, SymbolTable
 from lamina.text import parse_module
@@ -22,7 +21,7 @@ from lamina.transforms.linalg.register_tiling import Spans
 from lamina.transforms.linalg.vectorization import summed_factors
 from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.memory import buffers
-from lamina.transforms.memory.reasons import explained
+from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 
 d0, d1 = ir.affine_dims(2)
 #: Threads get rows or columns in multiples of this: the side of a block at 512 bits.

@@ -33,6 +33,11 @@ def register_term(name: str, cls: type[Any]) -> None:
     _dialects.add(name[1:].partition(".")[0])
 
 
+def is_loaded(dialect: str) -> bool:
+    """If not, no IR can hold anything of it."""
+    return dialect in _dialects
+
+
 def load_dialect(name: str) -> bool:
     """Whether the dialect exists."""
     return _import_dialect(name) or name in _dialects

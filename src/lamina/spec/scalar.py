@@ -44,7 +44,7 @@ class Scalar(Elementwise):
     def fold(self) -> Folded:
         columns = []
         for operand in self.operands:
-            column = _constant_numbers(operand)
+            column = constant_numbers(operand)
             if column is None:
                 return None
             columns.append(column)
@@ -84,7 +84,7 @@ def _fits_python(type: ir.Type) -> bool:
     )
 
 
-def _constant_numbers(value: ir.Value) -> list[Any] | None:
+def constant_numbers(value: ir.Value) -> list[Any] | None:
     """One number for a scalar or a splat, else all of them."""
     constant = constant_of(value)
     if constant is None or not _fits_python(value.type):

@@ -15,12 +15,10 @@ from lamina.lowering.threads.stretches import Trips
 from lamina.lowering.threads.work import Survey
 from lamina.rewrite.casts import cast
 from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, constant, constant_int, folded
-from lamina.transforms.loops.building import Values, loop_nest
+from lamina.transforms.loops.building import WORTHWHILE, Values, loop_nest
 from lamina.transforms.loops.outlining import Captures, nest_key
 
 Loop = scf.Forall | scf.Parallel
-#: Marks a loop that goes to the pool however little it seems to do.
-WORTHWHILE = "lamina.worthwhile"
 #: The ops that a thread must get, to be worth waking.
 _LEAST_WORK = 50_000
 #: With this many trips for each thread, an uneven division costs little.

@@ -11,6 +11,8 @@ Values = Sequence[ir.Value]
 #: Inserts one trip, given the induction variables and the carried values. Gives the next of those.
 Trip = Callable[[ir.Builder, Values, Values], Values]
 Arm = Callable[[ir.Builder], Values]
+#: Marks a parallel loop that goes to the pool however little it seems to do.
+WORTHWHILE = "lamina.worthwhile"
 
 
 def loop_nest(

@@ -3,6 +3,8 @@
 from lamina import ir
 from lamina.ir.location import FusedLoc
 
+#: Starts the reason that tells how a kernel was scheduled.
+KERNEL_NOTE = "kernel: "
 _KEY = "lamina.reason"
 
 

@@ -1,0 +1,132 @@
+"""Tensors and buffers with Python's subscripts, and the arithmetic that all elements have."""
+
+from collections.abc import Sequence
+
+from lamina import ir
+from lamina.dialects import arith, bufferization, complex, linalg, memref, tensor, vector
+from lamina.dialects.linalg.structured import size_of
+from lamina.transforms.sparse.code import Code, Number, Term
+
+#: The sparsifier checks what it reads from positions and coordinates, and derives all else.
+CHECKED = {"lamina.in_bounds": ir.UNIT}
+Subscript = Number | Sequence[Number]
+
+
+class Array:
+    """Only a buffer can be written."""
+
+    def __init__(self, code: Code, value: ir.Value, length: Term | None = None) -> None:
+        assert isinstance(value.type, ir.ShapedType)
+        self.code, self.value, self.type, self._length = code, value, value.type, length
+        self.element_type = value.type.element_type
+
+    @staticmethod
+    def new(code: Code, shape: Sequence[Number], element_type: ir.Type) -> "Array":
+        sizes = [size.raw for size in code.terms(shape)]
+        return Array(code, code.b(memref.Alloc.build(sizes, element_type)))
+
+    @staticmethod
+    def line(code: Code, length: Number, element_type: ir.Type = ir.INDEX) -> "Array":
+        """A new buffer of one dimension, whose type does not tell its length."""
+        length = code.term(length)
+        return Array(code, code.b(memref.Alloc.build([length.ssa], element_type)), length)
+
+    def size(self, dim: int) -> Term:
+        return self.code.term(size_of(self.code.b, self.value, dim))
+
+    @property
+    def shape(self) -> list[Term]:
+        return [self.size(dim) for dim in range(self.type.rank)]
+
+    @property
+    def length(self) -> Term:
+        return self.size(0) if self._length is None else self._length
+
+    def _indices(self, at: Subscript) -> list[ir.Value]:
+        return [index.ssa for index in self.code.terms(at if isinstance(at, Sequence) else [at])]
+
+    def __getitem__(self, at: Subscript) -> Term:
+        kind = tensor.Extract if ir.is_tensor(self.type) else memref.Load
+        return self.code(kind(self.value, self._indices(at), attrs=CHECKED))
+
+    def __setitem__(self, at: Subscript, number: Number) -> None:
+        """An index is narrowed to the element type. A vector fills that many elements."""
+        b, value, indices = self.code.b, self.code.term(number).ssa, self._indices(at)
+        if isinstance(value.type, ir.VectorType) and value.type is not self.element_type:
+            write = vector.TransferWrite.build(value, self.value, indices, in_bounds=[True])
+            _mark(b.insert(write))
+        else:
+            element = arith.convert(b, value, self.element_type, unsigned=True)
+            b.insert(memref.Store(element, self.value, indices, attrs=CHECKED))
+
+    def index(self, at: Subscript) -> Term:
+        """An element that is a position or a coordinate."""
+        return self.code.term(arith.convert(self.code.b, self[at].ssa, ir.INDEX, unsigned=True))
+
+    def lanes(self, at: Subscript, width: int) -> Term:
+        """That many neighbours along the last dimension."""
+        if width == 1:
+            return self[at]
+        type, padding = (
+            ir.VectorType((width,), self.element_type),
+            self.code.zero(self.element_type),
+        )
+        read = vector.TransferRead.build(
+            self.value, self._indices(at), type, padding.ssa, in_bounds=[True]
+        )
+        result = self.code(read)
+        _mark(read)
+        return result
+
+    def fill(self, value: Term | None = None) -> "Array":
+        """With zeros by default."""
+        value = self.code.zero(self.element_type) if value is None else value
+        self.code.b.insert(linalg.Fill.build(value.ssa, self.value))
+        return self
+
+    def head(self, length: Term) -> "Array":
+        """The first elements of a line."""
+        if ir.is_tensor(self.type):
+            cut: ir.Op = tensor.ExtractSlice.build(self.value, [0], [length.ssa])
+        else:
+            cut = memref.ReinterpretCast.build(self.value, 0, [length.ssa], [1], self.type)
+        value = self.code.b(cut)
+        _mark(cut)
+        return Array(self.code, value, length)
+
+    def as_tensor(self, type: ir.Type | None = None) -> ir.Value:
+        """The buffer is the tensor's from here on."""
+        value = self.value
+        if not ir.is_tensor(self.type):
+            whole = ir.TensorType(self.type.shape, self.element_type)
+            value = self.code.b(bufferization.ToTensor(value, True, True, whole))
+        return value if type in (None, value.type) else self.code.b(tensor.Cast(value, type))
+
+    def as_buffer(self, *, read_only: bool) -> "Array":
+        if not ir.is_tensor(self.type):
+            return self
+        type = ir.MemRefType(self.type.shape, self.element_type)
+        buffer = self.code.b(bufferization.ToBuffer(self.value, read_only, type))
+        return Array(self.code, buffer, self._length)
+
+
+def _mark(op: ir.Op) -> None:
+    ir.edit.set_attrs(op, {**op.attrs, **CHECKED})
+
+
+def is_nonzero(value: Term) -> Term:
+    code, type = value.code, value.ssa.type
+    if isinstance(type, ir.ComplexType):
+        return code.any(is_nonzero(code(part(value.ssa))) for part in (complex.Re, complex.Im))
+    if isinstance(type, ir.FloatType):
+        return code(arith.CmpF("une", value.ssa, code.zero(type).ssa))
+    return code(arith.CmpI("ne", value.ssa, code.zero(type).ssa))
+
+
+def plus(left: Term, right: Term) -> Term:
+    """How duplicates are merged. Booleans stay true."""
+    type = ir.element_type(left.ssa.type)
+    if isinstance(type, ir.IntegralType):
+        return left.code((arith.OrI if type is ir.I1 else arith.AddI)(left.ssa, right.ssa))
+    kind = arith.AddF if isinstance(type, ir.FloatType) else complex.Add
+    return left.code(kind(left.ssa, right.ssa))

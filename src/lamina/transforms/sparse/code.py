@@ -1,0 +1,333 @@
+"""Writing loops as one would in an imperative language. Variables become the loops' arguments."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any
+
+from lamina import ir
+from lamina.dialects import arith, cf, func, scf
+from lamina.spec import Index, SymbolResolver, SymbolTable, constant, static_if_known
+from lamina.transforms.loops.building import WORTHWHILE
+
+
+class Term:
+    """A value with Python's operators, which are for indices and booleans. Constants fold."""
+
+    __slots__ = ("code", "raw")
+
+    def __init__(self, code: "Code", raw: Index) -> None:
+        self.code, self.raw = code, raw
+
+    @property
+    def ssa(self) -> ir.Value:
+        if isinstance(self.raw, ir.Value):
+            return self.raw
+        return self.code.constant(self.raw, ir.I1 if isinstance(self.raw, bool) else ir.INDEX)
+
+    @property
+    def known(self) -> int | None:
+        return self.raw if isinstance(self.raw, int) else None
+
+    def _apply(
+        self, other: "Number", fold: Callable[[int, int], int], make: Callable[..., ir.Op]
+    ) -> "Term":
+        other = self.code.term(other)
+        if self.known is not None and other.known is not None:
+            return Term(self.code, fold(self.known, other.known))
+        return self.code(make(self.ssa, other.ssa))
+
+    def _compare(self, other: "Number", fold: Callable[[int, int], int], predicate: str) -> "Term":
+        return self._apply(other, fold, lambda x, y: arith.CmpI(predicate, x, y))
+
+    def __add__(self, other: "Number") -> "Term":
+        other = self.code.term(other)
+        if 0 in (self.known, other.known):
+            return other if self.known == 0 else self
+        return self._apply(other, operator.add, arith.AddI)
+
+    def __sub__(self, other: "Number") -> "Term":
+        is_zero = self.code.term(other).known == 0
+        return self if is_zero else self._apply(other, operator.sub, arith.SubI)
+
+    def __mul__(self, other: "Number") -> "Term":
+        other = self.code.term(other)
+        if self.known == 0 or other.known == 1:
+            return self
+        is_other = self.known == 1 or other.known == 0
+        return other if is_other else self._apply(other, operator.mul, arith.MulI)
+
+    def __floordiv__(self, other: "Number") -> "Term":
+        """Of numbers that are not negative, as is `%`."""
+        is_one = self.code.term(other).known == 1
+        return self if is_one else self._apply(other, operator.floordiv, arith.DivUI)
+
+    def __mod__(self, other: "Number") -> "Term":
+        is_one = self.code.term(other).known == 1
+        return self.code.term(0) if is_one else self._apply(other, operator.mod, arith.RemUI)
+
+    def __lt__(self, other: "Number") -> "Term":
+        return self._compare(other, operator.lt, "slt")
+
+    def __le__(self, other: "Number") -> "Term":
+        return self._compare(other, operator.le, "sle")
+
+    def __gt__(self, other: "Number") -> "Term":
+        return self._compare(other, operator.gt, "sgt")
+
+    def equals(self, other: "Number") -> "Term":
+        return self._compare(other, operator.eq, "eq")
+
+    def is_index_of(self, size: "Number") -> "Term":
+        """Whether this is from 0 up to but not including the size."""
+        return self._compare(size, lambda at, size: 0 <= at < size, "ult")
+
+    def min(self, other: "Number") -> "Term":
+        return self._apply(other, min, arith.MinSI)
+
+    def max(self, other: "Number") -> "Term":
+        return self._apply(other, max, arith.MaxSI)
+
+    def __and__(self, other: "Term") -> "Term":
+        if self.known is not None or other.known is not None:
+            return self if self.known is False or other.known is True else other
+        return self if self.raw is other.raw else self.code(arith.AndI(self.ssa, other.ssa))
+
+    def __or__(self, other: "Term") -> "Term":
+        if self.known is not None or other.known is not None:
+            return self if self.known is True or other.known is False else other
+        return self if self.raw is other.raw else self.code(arith.OrI(self.ssa, other.ssa))
+
+    def __invert__(self) -> "Term":
+        return self._apply(True, operator.xor, arith.XOrI)
+
+    def select(self, chosen: "Number", otherwise: "Number") -> "Term":
+        chosen, otherwise = self.code.term(chosen), self.code.term(otherwise)
+        if self.known is not None:
+            return chosen if self.known else otherwise
+        return self.code(arith.Select(self.ssa, chosen.ssa, otherwise.ssa))
+
+    def __bool__(self) -> bool:
+        raise ir.MisuseError("a term has its value only at run time")
+
+
+Number = Term | Index
+
+
+class Variable:
+    """Lives until the end of the loop or condition in which it was made."""
+
+    def __init__(self, value: Term) -> None:
+        self.value = value
+
+    def set(self, value: Number) -> None:
+        self.value = self.value.code.term(value)
+
+    def add(self, amount: Number) -> None:
+        self.value += amount
+
+
+class Routines:
+    """The private functions that generated code shares, each made when it is first called."""
+
+    def __init__(self) -> None:
+        self._symbols = SymbolResolver()
+        self._made: dict[object, func.Func] = {}
+
+    def function(
+        self, caller: "Code", body: Callable[..., None], types: tuple[ir.Type, ...]
+    ) -> func.Func:
+        module = caller.module
+        if (module, body, types) not in self._made:
+            name = self._symbols.fresh_name(module, f"sparse_{body.__name__.lstrip('_')}")
+            function = func.Func.build(name, types, [], "private")
+            function.loc = caller.b.loc
+            self._made[module, body, types] = self._symbols.define(module, function)
+            function.update(no_inline=True)
+            code = Code(ir.Builder.at_end(function.body.entry, function.loc), self)
+            body(code, *function.arguments)
+            code.b.insert(func.Return())
+        return self._made[module, body, types]
+
+
+class Code:
+    """An insertion point. `code(op)` inserts an op and gives its result."""
+
+    def __init__(self, b: ir.Builder, routines: Routines) -> None:
+        self.b, self._root, self._routines = b, b.block, routines
+        self._constants: dict[tuple[float, ir.Type], ir.Value] = {}
+        self._variables: list[Variable] = []
+
+    def __call__(self, op: ir.Op) -> Term:
+        return Term(self, self.b(op))
+
+    @property
+    def module(self) -> SymbolTable:
+        holder = self._root.parent_op
+        module = holder if isinstance(holder, SymbolTable) else holder.enclosing(SymbolTable)
+        assert module is not None
+        return module
+
+    def term(self, number: Number) -> Term:
+        if isinstance(number, Term):
+            return number
+        is_index = isinstance(number, ir.Value) and number.type is ir.INDEX
+        return Term(self, static_if_known(number) if is_index else number)
+
+    def terms(self, numbers: Iterable[Number]) -> list[Term]:
+        return [self.term(number) for number in numbers]
+
+    def constant(self, number: float, type: ir.Type) -> ir.Value:
+        if (number, type) not in self._constants:
+            value: Any = number
+            if isinstance(type, ir.ComplexType):
+                value = ir.ArrayAttr(
+                    tuple(ir.number_attr(n, type.element_type) for n in (value, 0))
+                )
+            top = ir.Builder.at_start(self._root, self.b.loc)
+            self._constants[number, type] = constant(top, value, type)
+        return self._constants[number, type]
+
+    def zero(self, type: ir.Type) -> Term:
+        return Term(self, self.constant(0, type))
+
+    def all(self, conditions: Iterable[Term]) -> Term:
+        return reduce(operator.and_, conditions, Term(self, True))
+
+    def any(self, conditions: Iterable[Term]) -> Term:
+        return reduce(operator.or_, conditions, Term(self, False))
+
+    def sum(self, numbers: Iterable[Number]) -> Term:
+        return reduce(operator.add, numbers, Term(self, 0))
+
+    def product(self, numbers: Iterable[Number]) -> Term:
+        return reduce(operator.mul, numbers, Term(self, 1))
+
+    def require(self, condition: Term, message: str) -> None:
+        if not condition.known:
+            self.b.insert(cf.Assert(condition.ssa, message))
+
+    def call(self, body: Callable[..., None], *arguments: ir.Value) -> None:
+        """Runs `body(code, *arguments)` as a function, so that it is compiled only once."""
+        function = self._routines.function(self, body, tuple([a.type for a in arguments]))
+        self.b.insert(func.Call(callee=function.sym_name, arguments=arguments, outputs=[]))
+
+    def variable(self, value: Number) -> Variable:
+        self._variables.append(Variable(self.term(value)))
+        return self._variables[-1]
+
+    @contextmanager
+    def _inside(self, region: ir.Region) -> Iterator[None]:
+        outer, count = self.b, len(self._variables)
+        self.b = ir.Builder.at_end(region.entry, outer.loc)
+        yield
+        self.b = outer
+        del self._variables[count:]
+
+    def _values(self) -> list[Term]:
+        return [variable.value for variable in self._variables]
+
+    def _carry(self, region: ir.Region) -> list[Term]:
+        """Gives every variable an argument of the region, since any may turn out to change."""
+        for variable in self._variables:
+            raw = variable.value.raw
+            type = raw.type if isinstance(raw, ir.Value) else _PYTHON_TYPES[raw.__class__]
+            variable.value = Term(self, ir.add_argument(region.entry, type))
+        return self._values()
+
+    def _changed(self, before: Sequence[Term]) -> list[int]:
+        return [at for at, value in enumerate(self._values()) if value is not before[at]]
+
+    def _settle(self, initial: Sequence[Term], changed: Sequence[int], op: ir.Op) -> None:
+        results = dict(zip(changed, self.b.insert(op).results, strict=True))
+        for at, variable in enumerate(self._variables):
+            variable.value = Term(self, results[at]) if at in results else initial[at]
+
+    @contextmanager
+    def when(self, condition: Term) -> Iterator[None]:
+        if condition.known:
+            yield
+            return
+        initial, then = self._values(), ir.new_body()
+        with self._inside(then):
+            yield
+        changed = self._changed(initial)
+        values = _end(then, self._values(), changed)
+        otherwise = ir.new_body() if changed else ir.Region()
+        if changed:
+            _end(otherwise, initial, changed)
+        types = [value.type for value in values]
+        self._settle(initial, changed, scf.If(types, condition.ssa, then, otherwise))
+
+    def guarded(self, condition: Term, compute: Callable[[], Number], default: Number) -> Term:
+        """As `select`, but computes the first choice only if it is taken."""
+        if condition.known is False:
+            return self.term(default)
+        result = self.variable(default)
+        with self.when(condition):
+            result.set(compute())
+        self._variables.remove(result)
+        return result.value
+
+    @contextmanager
+    def count(self, start: Number, end: Number, step: Number = 1) -> Iterator[Term]:
+        initial, body = self._values(), ir.new_body([ir.INDEX])
+        carried = self._carry(body)
+        with self._inside(body):
+            yield Term(self, body.entry.arguments[0])
+        changed = self._changed(carried)
+        types = [value.type for value in _end(body, self._values(), changed)]
+        _drop_unchanged(body, carried, initial, changed)
+        bounds = [bound.ssa for bound in self.terms([start, end, step])]
+        inits = [initial[at].ssa for at in changed]
+        self._settle(initial, changed, scf.For(*bounds, inits, types, body))
+
+    @contextmanager
+    def repeat(self, condition: Callable[[], Term]) -> Iterator[None]:
+        """The condition changes no variable."""
+        initial, before, after = self._values(), ir.new_body(), ir.new_body()
+        tested = self._carry(before)
+        with self._inside(before):
+            holds = condition().ssa
+        carried = self._carry(after)
+        with self._inside(after):
+            yield
+        changed = self._changed(carried)
+        ir.Builder.at_end(before.entry).insert(
+            scf.Condition(holds, [tested[at].ssa for at in changed])
+        )
+        types = [value.type for value in _end(after, self._values(), changed)]
+        _drop_unchanged(before, tested, initial, changed)
+        _drop_unchanged(after, carried, initial, changed)
+        inits = [initial[at].ssa for at in changed]
+        self._settle(initial, changed, scf.While(inits, types, before, after))
+
+    @contextmanager
+    def in_parallel(self, parts: Term) -> Iterator[Term]:
+        """Each part may get a thread. None changes a variable from outside."""
+        start, end, step = ([bound.ssa] for bound in self.terms([0, parts, 1]))
+        loop = self.b.insert(scf.Parallel.build(start, end, step))
+        ir.set_attr(loop, WORTHWHILE, ir.UNIT)
+        with self._inside(loop.body):
+            yield Term(self, loop.induction_vars[0])
+            self.b.insert(scf.Reduce())
+
+
+_PYTHON_TYPES: dict[type, ir.Type] = {bool: ir.I1, int: ir.INDEX}
+
+
+def _end(region: ir.Region, values: Sequence[Term], changed: Sequence[int]) -> list[ir.Value]:
+    yielded = [values[at].ssa for at in changed]
+    ir.Builder.at_end(region.entry).insert(scf.Yield(yielded))
+    return yielded
+
+
+def _drop_unchanged(
+    region: ir.Region, arguments: Sequence[Term], initial: Sequence[Term], changed: Sequence[int]
+) -> None:
+    unchanged = [(term.ssa, initial[at]) for at, term in enumerate(arguments) if at not in changed]
+    for argument, value in unchanged:
+        if argument.is_used:
+            ir.replace_uses(argument, value.ssa)
+    ir.edit.erase_arguments(region.entry, [argument for argument, _ in unchanged])

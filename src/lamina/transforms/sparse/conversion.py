@@ -1,0 +1,179 @@
+"""Moving entries from tensors of any format into one of another. No source is ever changed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from lamina import ir
+from lamina.dialects import arith
+from lamina.dialects.sparse_tensor import Encoding, Format, encoding_of
+from lamina.spec import constant, constant_of
+from lamina.transforms.sparse.arrays import Array, is_nonzero, plus
+from lamina.transforms.sparse.building import Appender, Part, build
+from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.sorting import Merge, build_sorted
+from lamina.transforms.sparse.storage import (
+    Entry,
+    Storage,
+    dim_coordinates,
+    has_duplicates,
+    is_canonical,
+    level_coordinates,
+)
+
+#: Emits loops that pass each entry, with the coordinates of its dimensions, to a function.
+Source = Callable[[Callable[[Entry], None]], None]
+
+
+def _as_element(value: Term, type: ir.Type) -> Term:
+    element = ir.element_type(type)
+    is_flag = value.ssa.type is ir.I1
+    return Term(value.code, arith.convert(value.code.b, value.ssa, element, unsigned=is_flag))
+
+
+def collect(
+    code: Code,
+    type: ir.Type,
+    sizes: Sequence[Term],
+    source: Source,
+    *,
+    most: Term | None = None,
+    is_in_order: bool = False,
+    merge: Merge | None = plus,
+) -> Storage:
+    """`is_in_order` promises the order of the levels, and no duplicates that matter."""
+    encoding = encoding_of(type)
+    assert encoding
+
+    def produce(appender: Appender, _: Part | None) -> None:
+        def append(entry: Entry) -> None:
+            coordinates = level_coordinates(encoding, entry.coordinates)
+            appender.append(coordinates, _as_element(entry.value, type))
+
+        source(append)
+
+    if is_in_order:
+        return build(code, type, sizes, produce, most=most)
+    return build_sorted(code, type, sizes, produce, merge, most=most)
+
+
+def scatter(
+    code: Code, type: ir.Type, sizes: Sequence[Term], source: Source, *, sums: bool
+) -> ir.Value:
+    """A dense tensor. `sums` says that the source may have duplicates."""
+    buffer = Array.new(code, sizes, ir.element_type(type)).fill()
+
+    def store(entry: Entry) -> None:
+        at, value = entry.coordinates, _as_element(entry.value, type)
+        buffer[at] = plus(buffer[at], value) if sums else value
+
+    source(store)
+    return buffer.as_tensor(type)
+
+
+def stored_entries(storage: Storage) -> Source:
+    def source(visit: Callable[[Entry], None]) -> None:
+        with storage.entries() as entry:
+            visit(entry)
+
+    return source
+
+
+def _is_list(encoding: Encoding) -> bool:
+    """Whether entries can be appended as they come."""
+    head, *rest = encoding.levels
+    is_coo = head.has_positions and all(level.format is Format.SINGLETON for level in rest)
+    return is_coo and not any(level.ordered for level in encoding.levels)
+
+
+def keeps_duplicates(encoding: Encoding) -> bool:
+    return not encoding.levels[-1].unique and not encoding.levels[-1].is_dense
+
+
+def convert(storage: Storage, type: ir.Type) -> Storage:
+    """Duplicates are summed, unless the new type can hold them."""
+    old, new = storage.encoding, encoding_of(type)
+    assert new
+    same_elements = storage.type.element_type is ir.element_type(type)
+    if same_elements and old.replace(slices=()) is new.replace(slices=()):
+        return storage.retyped(type)
+    is_in_order = (is_canonical(old) and old.dim_to_lvl is new.dim_to_lvl) or (
+        _is_list(new) and (keeps_duplicates(new) or not has_duplicates(old))
+    )
+    return collect(
+        storage.code,
+        type,
+        storage.sizes,
+        stored_entries(storage),
+        most=storage.values.length,
+        is_in_order=is_in_order,
+        merge=None if keeps_duplicates(new) else plus,
+    )
+
+
+def joined(first: Storage, second: Storage, merge: Merge) -> Storage:
+    """The entries of two tensors of one type."""
+
+    def source(visit: Callable[[Entry], None]) -> None:
+        for storage in first, second:
+            stored_entries(storage)(visit)
+
+    most = first.values.length + second.values.length
+    return collect(first.code, first.type, first.sizes, source, most=most, merge=merge)
+
+
+@contextmanager
+def dense_entries(array: Array, encoding: Encoding | None = None) -> Iterator[Entry]:
+    """Loops over all elements, in the order in which the encoding would store them."""
+    code = array.code
+    if encoding is None:
+        with ExitStack() as loops:
+            at = [loops.enter_context(code.count(0, size)) for size in array.shape]
+            yield Entry(at, array[at])
+        return
+    layout = Storage(code, array.type.replace(encoding=encoding), array.shape)
+    with ExitStack() as loops:
+        levels = [loops.enter_context(code.count(0, size)) for size in layout.level_sizes]
+        at = dim_coordinates(code, encoding, levels)
+        with code.when(layout.holds(at)):
+            yield Entry(at, array[at])
+
+
+def all_elements(array: Array) -> Source:
+    def source(visit: Callable[[Entry], None]) -> None:
+        with dense_entries(array) as entry:
+            visit(entry)
+
+    return source
+
+
+def listed_entries(code: Code, value: ir.Value) -> tuple[Source, Term] | None:
+    """Those of a `sparse<...>` constant, with their number. It is never made dense."""
+    attribute = constant_of(value)
+    if not isinstance(attribute, ir.SparseAttr) or not isinstance(attribute.values, ir.DenseAttr):
+        return None
+    count, rank = attribute.values.type.element_count, attribute.type.rank
+    if not count:
+        return lambda _: None, code.term(0)
+    flat = attribute.indices.replace(type=ir.TensorType((count * rank,), ir.I64))
+    indices, values = (Array(code, constant(code.b, a, a.type)) for a in (flat, attribute.values))
+
+    def source(visit: Callable[[Entry], None]) -> None:
+        with code.count(0, count) as at:
+            visit(Entry([indices.index(at * rank + dim) for dim in range(rank)], values[at]))
+
+    return source, code.term(count)
+
+
+def compress(code: Code, value: ir.Value, type: ir.Type) -> Storage:
+    """Stores the nonzeros of a dense tensor."""
+    if listed := listed_entries(code, value):
+        assert isinstance(value.type, ir.TensorType)
+        sizes, (source, count) = code.terms(value.type.shape), listed
+        return collect(code, type, sizes, source, most=count, merge=lambda first, _: first)
+    array = Array(code, value)
+
+    def nonzeros(visit: Callable[[Entry], None]) -> None:
+        with dense_entries(array, encoding_of(type)) as entry, code.when(is_nonzero(entry.value)):
+            visit(entry)
+
+    return collect(code, type, array.shape, nonzeros, is_in_order=True)

@@ -1,0 +1,133 @@
+"""`tensor.insert` into sparse tensors, in any order and at constant cost.
+
+Insertions go to a log that travels with the tensor through loops and branches. Any other use first
+merges the log, so the tensor is valid at every moment, with or without `sparse_tensor.load`.
+"""
+
+from collections.abc import Callable, Sequence
+
+from lamina import ir
+from lamina.dialects import builtin, func, sparse_tensor, tensor
+from lamina.dialects.sparse_tensor import encoding_of
+from lamina.rewrite import replace
+from lamina.transforms.sparse.arrays import CHECKED, Array
+from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
+from lamina.transforms.sparse.code import Code, Routines, Term
+from lamina.transforms.sparse.conversion import collect, keeps_duplicates, stored_entries
+from lamina.transforms.sparse.storage import Entry, Storage, dim_coordinates
+
+_LEAST_CAPACITY = 16
+
+
+def expand(code: Code, op: sparse_tensor.Expand) -> list[ir.Value]:
+    length = Storage.of(code, op.tensor).level_sizes[-1]
+    values, filled, added = (
+        Array.line(code, length, ir.element_type(t)) for t in op.result_types[:3]
+    )
+    return [values.fill().value, filled.fill().value, added.value, code.term(0).ssa]
+
+
+def compress(code: Code, op: sparse_tensor.Compress) -> list[ir.Value]:
+    values, filled, added = (Array(code, value) for value in op.operands[:3])
+    result, encoding = code.variable(op.tensor), sparse_tensor.sparse_type(op.tensor)[1]
+    code.require(code.term(op.count) <= added.length, "more places are counted than `added` holds")
+    with code.count(0, op.count) as at:
+        place = added[at]
+        is_inside = place.is_index_of(values.length.min(filled.length))
+        code.require(is_inside, "a place in `added` is out of range")
+        at_dims = dim_coordinates(code, encoding, [*code.terms(op.lvl_coords), place])
+        indices = [index.ssa for index in at_dims]
+        result.set(code(tensor.Insert(values[place].ssa, result.value.ssa, indices)))
+        values[place], filled[place] = code.zero(values.element_type), False
+    return [result.value.ssa]
+
+
+def _with_log(type: ir.Type) -> list[ir.Type]:
+    """The tensor, the length of the log, and its coordinates and values, with room to spare."""
+    assert isinstance(type, ir.TensorType)
+    coordinates = ir.TensorType((ir.DYNAMIC, type.rank), ir.INDEX)
+    return [type, ir.INDEX, coordinates, ir.TensorType((ir.DYNAMIC,), type.element_type)]
+
+
+def _resized(code: Code, length: Term, type: ir.Type) -> ir.Value:
+    return code.b(tensor.Empty([length.ssa], type))
+
+
+def _inserted(code: Code, op: tensor.Insert, parts: Sequence[ir.Value]) -> list[ir.Value]:
+    base, length, *arrays = parts
+    at, indices = code.term(length), code.terms(op.indices)
+    is_inside = code.all(map(Term.is_index_of, indices, Storage.of(code, base).sizes))
+    code.require(is_inside, "an index of an insertion is out of range")
+    coordinates, values = logs = [code.variable(array) for array in arrays]
+    with code.when(at.equals(Array(code, arrays[1]).length)):
+        for log, old in zip(logs, arrays, strict=True):
+            larger, sizes = (
+                _resized(code, at * 2 + _LEAST_CAPACITY, old.type),
+                Array(code, old).shape,
+            )
+            raw = [size.raw for size in sizes]
+            log.set(code(tensor.InsertSlice.build(old, larger, [0] * len(raw), raw)))
+    for dim, index in enumerate(indices):
+        place = [at.ssa, code.term(dim).ssa]
+        coordinates.set(code(tensor.Insert(index.ssa, coordinates.value.ssa, place, attrs=CHECKED)))
+    values.set(code(tensor.Insert(op.scalar, values.value.ssa, [at.ssa], attrs=CHECKED)))
+    return [base, (at + 1).ssa, coordinates.value.ssa, values.value.ssa]
+
+
+def _merged(code: Code, parts: Sequence[ir.Value]) -> ir.Value:
+    """The last insertion at a place wins, unless the encoding holds duplicates."""
+    base, length = Storage.of(code, parts[0]), code.term(parts[1])
+    coordinates, values = (Array(code, part) for part in parts[2:])
+
+    def source(visit: Callable[[Entry], None]) -> None:
+        stored_entries(base)(visit)
+        with code.count(0, length) as at:
+            visit(Entry([coordinates[at, dim] for dim in range(base.type.rank)], values[at]))
+
+    merge = None if keeps_duplicates(base.encoding) else lambda _, last: last
+    most = base.values.length + length
+    return collect(code, base.type, base.sizes, source, most=most, merge=merge).as_value()
+
+
+def lower_insertions(function: func.Func, routines: Routines) -> None:
+    inserts = [op for op in function.collect(tensor.Insert) if encoding_of(op.dest.type)]
+    types = {op.dest.type for op in inserts}
+    if not types:
+        return
+    expansion = Expansion(lambda type: _with_log(type) if type in types else None)
+    ops = function.walk()
+    before = set(ops)
+    expand_carriers([op for op in ops if op is function or is_local_carrier(op)], expansion)
+    for op in inserts:
+        rw = expansion.at(op)
+        rw.replace_expanded(op, _inserted(Code(rw, routines), op, rw.expanded(op.dest)))
+    casts = [op for op in function.collect(builtin.UnrealizedConversionCast) if op not in before]
+    joins = {op for op in casts if len(op.operands) > 1 and op.operand_types[0] in types}
+    for op in casts:
+        if len(op.results) > 1 and op.result_types[0] in types:
+            (whole,), code = op.operands, Code(ir.Builder.before(op), routines)
+            nothing = code.term(0)
+            if whole.op is not None and whole.op in joins:
+                replace(op, whole.op.operands)
+            else:
+                logs = [_resized(code, nothing, type) for type in op.result_types[2:]]
+                replace(op, [whole, nothing.ssa, *logs])
+    for op in casts:
+        if op in joins:
+            _merge_for_users(op, routines)
+
+
+def _merge_for_users(join: ir.Op, routines: Routines) -> None:
+    (whole,) = join.results
+    for user in dict.fromkeys(use.op for use in whole.uses):
+        code = Code(ir.Builder.before(user), routines)
+        # Its sizes need no entries.
+        is_size = isinstance(user, builtin.UnrealizedConversionCast) and not any(
+            result.is_used and result.type is not ir.INDEX for result in user.results
+        )
+        merged = code.variable(join.operands[0])
+        if not is_size:
+            with code.when(code.term(join.operands[1]) > 0):
+                merged.set(_merged(code, join.operands))
+        ir.edit.set_operands(user, [merged.value.ssa if v is whole else v for v in user.operands])
+    ir.edit.erase(join)

@@ -1,0 +1,305 @@
+"""A kernel's loops, which step through the levels of its sparse operands together.
+
+Whether an operand stores something at the current point is a value at run time. So there is one
+copy of each loop, however many operands meet in it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import vector
+from lamina.transforms.sparse.arrays import Array, plus
+from lamina.transforms.sparse.body import Element, spread
+from lamina.transforms.sparse.building import Part
+from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.plan import Driver, Plan
+from lamina.transforms.sparse.sinks import Point, Sink
+from lamina.transforms.sparse.storage import Span, Storage
+
+#: How many vectors a loop with lanes takes at once, as long as that many are left.
+_UNROLLED_VECTORS = 4
+
+
+class _Cursor(NamedTuple):
+    """How far the loops so far lead into a sparse operand."""
+
+    #: The next level, and the positions in the one before it.
+    level: int
+    parents: Span
+    is_present: Term
+
+
+Cursors = Mapping[int, _Cursor]
+
+
+class _Walker:
+    """Steps through the positions of one level that lie in a loop's range."""
+
+    def __init__(self, storage: Storage, level: int, span: Span, stride: int, offset: Term) -> None:
+        self.storage, self.level, self._stride, self._offset = storage, level, stride, offset
+        self._code, self.end = storage.code, span.end
+        self.position = self._code.variable(span.start)
+
+    @property
+    def has_more(self) -> Term:
+        return self.position.value < self.end
+
+    def index_at(self, position: Term) -> tuple[Term, Term]:
+        """The loop's index for a position, and whether the loop's stride leads there at all."""
+        distance = self.storage.coordinate(self.level, position) - self._offset
+        return distance // self._stride, (distance % self._stride).equals(0)
+
+    def skip_misses(self) -> None:
+        if self._stride > 1:
+            code, at = self._code, self.position
+            with code.repeat(
+                lambda: code.guarded(self.has_more, lambda: ~self.index_at(at.value)[1], False)
+            ):
+                at.add(1)
+
+    def take(self, is_here: Term) -> _Cursor:
+        """Moves past the current coordinate, if the loop is at it."""
+        code, at, start = self._code, self.position, self.position.value
+        if self.storage.levels[self.level].unique:
+            at.add(is_here.select(1, 0))
+        else:
+            stored = self.storage.coordinates[self.level]
+
+            def repeats() -> Term:
+                return stored.index(at.value).equals(stored.index(start))
+
+            with (
+                code.when(is_here),
+                code.repeat(lambda: code.guarded(self.has_more, repeats, False)),
+            ):
+                at.add(1)
+        return _Cursor(self.level + 1, Span(start, at.value), is_here)
+
+
+class Nest:
+    def __init__(
+        self,
+        code: Code,
+        plan: Plan,
+        sizes: Sequence[Term],
+        storages: Mapping[int, Storage],
+        vector_bits: int,
+    ) -> None:
+        """`sizes` are those of the op's own loops."""
+        self._code, self._plan, self._kernel = code, plan, plan.kernel
+        self._sizes, self._storages, self._vector_bits = sizes, storages, vector_bits
+        self._subscripts = {operand: plan.subscripts(operand) for operand in storages}
+        self._extents = [
+            code.term(block) if is_inner else (sizes[dim] + (block - 1)) // block
+            for dim, block, is_inner in plan.kernel.loops
+        ]
+
+    def emit(self, sink: Sink, part: Part | None = None) -> None:
+        code, self._part = self._code, part
+        root = _Cursor(0, Span(code.term(0), code.term(1)), code.term(True))
+        self._enter(0, Point(code, {}), dict.fromkeys(self._storages, root), sink)
+
+    def _matters(self, present: Mapping[int, Term]) -> Term:
+        code = self._code
+        if self._kernel.visits_all:
+            return code.term(True)
+        return self._kernel.body.presence.fold(present.__getitem__, code.all, code.any)
+
+    def _children(self, operand: int, cursor: _Cursor) -> Span:
+        """None, if the operand stores nothing here."""
+        code = self._code
+        start, end = code.variable(0), code.variable(0)
+        with code.when(cursor.is_present):
+            start.value, end.value = self._storages[operand].children(cursor.level, cursor.parents)
+        return Span(start.value, end.value)
+
+    def _descend(self, operand: int, cursor: _Cursor, point: Point) -> _Cursor:
+        """Through the levels whose coordinates are known by now."""
+        storage = self._storages[operand]
+        for level, expr in list(enumerate(self._subscripts[operand]))[cursor.level :]:
+            if not expr.dims <= point.indices.keys():
+                break
+            if storage.levels[level].is_dense:
+                position = cursor.parents.start * storage.level_sizes[level] + point.of(expr)
+                cursor = _Cursor(level + 1, Span(position, position + 1), cursor.is_present)
+            else:
+                span = storage.locate(level, self._children(operand, cursor), point.of(expr))
+                cursor = _Cursor(level + 1, span, span.start < span.end)
+        return cursor
+
+    def _is_inside(self, depth: int, point: Point) -> Term:
+        """The last block of a loop may reach past its end."""
+        dim, block, is_inner = (
+            self._kernel.loops[self._plan.order[depth - 1]] if depth else (0, 1, 0)
+        )
+        if not is_inner or (self._sizes[dim] % block).known == 0:
+            return self._code.term(True)
+        return point.of(self._kernel.indices[dim]) < self._sizes[dim]
+
+    def _enter(self, depth: int, point: Point, cursors: Cursors, sink: Sink) -> None:
+        """Goes on with the loops from a depth, if anything can come of them."""
+        code, kernel = self._code, self._kernel
+        with code.when(self._is_inside(depth, point)):
+            cursors = {o: self._descend(o, cursor, point) for o, cursor in cursors.items()}
+            with code.when(self._matters({o: c.is_present for o, c in cursors.items()})):
+                for operand, cursor in cursors.items():
+                    if not kernel.visits_all and kernel.body.presence.needs(operand):
+                        cursors[operand] = cursor._replace(is_present=code.term(True))
+                with sink.scope(depth, point):
+                    if depth == len(self._plan.order):
+                        self._compute(point, cursors, sink)
+                    else:
+                        self._loop(depth, point, cursors, sink)
+
+    def _loop(self, depth: int, point: Point, cursors: Cursors, sink: Sink) -> None:
+        loop, is_shared = self._plan.order[depth], self._part is not None and depth == 0
+        bounds = Span(self._code.term(0), self._extents[loop])
+        bounds = self._part.of(bounds.end) if self._part is not None and is_shared else bounds
+        if loop == self._plan.lanes:
+            self._in_lanes(depth, bounds, point, cursors, sink)
+            return
+        walkers = {
+            driver.operand: self._walker(driver, loop, bounds, is_shared, point, cursors)
+            for driver in self._plan.drivers[loop]
+        }
+        with self._steps(bounds, walkers, cursors) as (index, moved):
+            self._enter(depth + 1, point.at(loop, index), {**cursors, **moved}, sink)
+
+    def _walker(
+        self,
+        driver: Driver,
+        loop: int,
+        bounds: Span,
+        is_shared: bool,
+        point: Point,
+        cursors: Cursors,
+    ) -> _Walker:
+        storage, cursor = self._storages[driver.operand], cursors[driver.operand]
+        expr, span = (
+            self._subscripts[driver.operand][cursor.level],
+            self._children(driver.operand, cursor),
+        )
+        offset = point.at(loop, self._code.term(0)).of(expr)
+        if is_shared or not isinstance(expr, ir.AffineDim):
+            first, end = (offset + index * driver.stride for index in bounds)
+            start = storage.search(cursor.level, span, first)
+            span = Span(start, storage.search(cursor.level, Span(start, span.end), end))
+        return _Walker(storage, cursor.level, span, driver.stride, offset)
+
+    @contextmanager
+    def _steps(
+        self, bounds: Span, walkers: Mapping[int, _Walker], cursors: Cursors
+    ) -> Iterator[tuple[Term, Cursors]]:
+        code = self._code
+        if not walkers:
+            with code.count(*bounds) as index:
+                yield index, {}
+            return
+        others = {o: cursor.is_present for o, cursor in cursors.items()}
+        #: Whether iterations matter at which no walker is.
+        is_dense = self._matters(others | dict.fromkeys(walkers, code.term(False)))
+        (operand, walker), *more = walkers.items()
+        if not more and is_dense.known is False and walker.storage.levels[walker.level].unique:
+            with code.count(walker.position.value, walker.end) as position:
+                index, is_hit = walker.index_at(position)
+                with code.when(is_hit):
+                    here = _Cursor(walker.level + 1, Span(position, position + 1), code.term(True))
+                    yield index, {operand: here}
+            return
+        following = code.variable(bounds.start)
+
+        def goes_on() -> Term:
+            if is_dense.known:
+                return following.value < bounds.end
+            left = self._matters(others | {o: walker.has_more for o, walker in walkers.items()})
+            return (
+                left
+                if is_dense.known is False
+                else is_dense.select(following.value < bounds.end, left)
+            )
+
+        for walker in walkers.values():
+            walker.skip_misses()
+        with code.repeat(goes_on):
+            heads = {o: self._head(o, walker, is_dense, bounds) for o, walker in walkers.items()}
+            least = following.value if is_dense.known else reduce(Term.min, heads.values())
+            index = is_dense.select(following.value, least)
+            yield index, {o: walker.take(heads[o].equals(index)) for o, walker in walkers.items()}
+            for walker in walkers.values():
+                walker.skip_misses()
+            if is_dense.known is not False:
+                following.add(1)
+
+    def _head(self, operand: int, walker: _Walker, is_dense: Term, bounds: Span) -> Term:
+        """The index at which a walker is, or the loop's end."""
+        is_needed = is_dense.known is False and self._kernel.body.presence.needs(operand)
+        has_more = self._code.term(True) if is_needed else walker.has_more
+        return self._code.guarded(
+            has_more, lambda: walker.index_at(walker.position.value)[0], bounds.end
+        )
+
+    def _in_lanes(
+        self, depth: int, bounds: Span, point: Point, cursors: Cursors, sink: Sink
+    ) -> None:
+        """Wide steps first, then ever narrower ones for the rest, so that no mask is needed."""
+        code, loop, type = self._code, self._plan.order[depth], self._kernel.output.argument.type
+        width, start = (
+            _UNROLLED_VECTORS * max(1, self._vector_bits // ir.bit_width(type)),
+            bounds.start,
+        )
+        while width:
+            end = bounds.end - (bounds.end - start) % width
+            if (has_steps := start < end).known is not False:
+                with code.when(has_steps):
+                    is_summed = width > 1 and self._plan.reduces(loop)
+                    lanes = _LaneSum(code, type, width) if is_summed else None
+                    with code.count(start, end, width) as index:
+                        self._enter(depth + 1, point.at(loop, index, width), cursors, lanes or sink)
+                    if lanes:
+                        sink.put(point, lanes.total())
+            start, width = end, width // 4 or width // 2
+
+    def _element(self, index: int, point: Point, cursors: Cursors) -> Element:
+        code, operand = self._code, self._kernel.inputs[index]
+        if index not in cursors:
+            if not ir.is_tensor(operand.value.type):
+                return Element(Term(code, operand.value), code.term(True))
+            subscripts = self._kernel.dim_subscripts(operand)
+            return Element(point.read(Array(code, operand.value), subscripts), code.term(True))
+        cursor, values = cursors[index], self._storages[index].values
+        zero = point.shaped(code.zero(values.element_type), self._subscripts[index])
+        width = point.width_of(self._subscripts[index])
+        value = code.guarded(
+            cursor.is_present, lambda: values.lanes(cursor.parents.start, width), zero
+        )
+        return Element(value, cursor.is_present)
+
+    def _compute(self, point: Point, cursors: Cursors, sink: Sink) -> None:
+        code, kernel = self._code, self._kernel
+        arguments = {
+            operand.argument: self._element(index, point, cursors)
+            for index, operand in enumerate(kernel.inputs)
+        }
+        if kernel.is_sequential:
+            arguments[kernel.output.argument] = Element(sink.get(point), code.term(True))
+        value, is_present = kernel.body.at(code, arguments, [point.of(e) for e in kernel.indices])
+        with code.when(code.term(True) if kernel.is_sequential else is_present):
+            sink.put(point, value)
+
+
+class _LaneSum(Sink):
+    """Sums in the lanes of a vector, and hands their sum on."""
+
+    def __init__(self, code: Code, type: ir.Type, width: int) -> None:
+        self._total = code.variable(code.zero(ir.VectorType((width,), type)))
+
+    def put(self, point: Point, value: Term) -> None:
+        self._total.set(plus(self._total.value, spread(value, self._total.value.ssa.type)))
+
+    def total(self) -> Term:
+        lanes = self._total.value
+        is_float = isinstance(ir.element_type(lanes.ssa.type), ir.FloatType)
+        return lanes.code(vector.Reduction("add", lanes.ssa, fastmath=["reassoc"] * is_float))

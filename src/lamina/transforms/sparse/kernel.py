@@ -1,0 +1,153 @@
+"""One result of a structured op over sparse tensors, in the terms that its loops are planned in."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.analysis.effects import only_reads
+from lamina.dialects import bufferization, linalg, tensor
+from lamina.dialects.sparse_tensor import COMPRESSED, DENSE, Encoding, Format, encoding_of
+from lamina.spec import scalar_constant_of
+from lamina.transforms.sparse.body import Accumulation, Body, ops_behind, regroup_sums
+
+Subscripts = tuple[ir.AffineExpr, ...]
+
+
+class Loop(NamedTuple):
+    """Counts one of the op's loops, or its blocks, or if it `is_inner` the places in a block."""
+
+    dim: int
+    block: int = 1
+    is_inner: bool = False
+
+    def __str__(self) -> str:
+        split = f" {'mod' if self.is_inner else 'floordiv'} {self.block}"
+        return f"d{self.dim}{split * (self.block > 1)}"
+
+
+class Operand(NamedTuple):
+    value: ir.Value
+    argument: ir.Value
+    #: For each dimension, in the op's own loops.
+    subscripts: Subscripts
+
+    @property
+    def encoding(self) -> Encoding | None:
+        return encoding_of(self.value.type)
+
+
+def is_blank(value: ir.Value) -> bool:
+    """Whether a tensor has only just been made. A sparse one is then empty."""
+    op = value.op
+    if isinstance(op, bufferization.AllocTensor):
+        return op.copy is None
+    return isinstance(op, tensor.Empty)
+
+
+def uniform_element(value: ir.Value) -> ir.Value | ir.Attribute | None:
+    """The scalar that a tensor is known to be full of."""
+    op = value.op
+    if isinstance(op, linalg.Fill | tensor.Splat):
+        scalar = op.operands[0]
+        return scalar if scalar.type is ir.element_type(value.type) else None
+    found = scalar_constant_of(value)
+    return found if isinstance(found, ir.IntegerAttr | ir.FloatAttr) else None
+
+
+def is_all_zeros(value: ir.Value) -> bool:
+    element = uniform_element(value)
+    number = scalar_constant_of(element) if isinstance(element, ir.Value) else element
+    return isinstance(number, ir.IntegerAttr | ir.FloatAttr) and number.value == 0
+
+
+class Kernel:
+    """Raises `ir.Refusal` if the result can only be computed from dense operands."""
+
+    def __init__(self, op: linalg.Structured, result: int) -> None:
+        block, first = op.body.entry, len(op.inputs)
+        if not all(map(only_reads, block.ops[:-1])):
+            raise ir.Refusal("its body has side effects")
+        maps = [map.results for map in op.indexing_maps]
+        operands = list(map(Operand, op.operands, block.arguments, maps))
+        self.op, self.output = op, operands[first + result]
+        old, out_map = self.output.argument, op.indexing_maps[first + result]
+        regroup_sums(block, old)
+        value = block.terminator.operands[result]
+        needed = ops_behind(value, block)[1]
+        if any(o.argument in needed for o in operands[first:] if o is not self.output):
+            raise ir.Refusal("its results depend on each other")
+        self.is_elementwise = bool(out_map.is_permutation)
+        is_fresh = is_blank(self.output.value) or is_all_zeros(self.output.value)
+        keeps_place = not (self.is_elementwise and self.output.encoding and not is_fresh)
+        self.accumulation = Accumulation.find(value, old) if keeps_place else None
+        if self.is_elementwise and self.accumulation and self.accumulation.identity:
+            self.accumulation = None
+        #: Each iteration then sees what the one before it wrote, so none can be left out.
+        self.is_sequential = not self.accumulation and not self.is_elementwise
+        if self.output.encoding and (self.is_sequential or not out_map.is_projected_permutation()):
+            raise ir.Refusal("its sparse result is not a sum of terms")
+        if self.accumulation:
+            value = self.accumulation.term
+        self.inputs = [operand for operand in operands[:first] if operand.argument in needed]
+        if old in needed and not self.accumulation and self.is_elementwise:
+            self.inputs.append(self.output)
+        stored = {o.argument: index for index, o in enumerate(self.inputs) if o.encoding}
+        self.body = Body(op, value, stored)
+        self.stored = list(stored.values())
+        self.sizes = op.static_loop_sizes
+        self._split_loops()
+        #: In the kernel's loops. Planning asks for these again and again.
+        self.dim_subscripts = cache(self._dim_subscripts)
+        self.level_subscripts = cache(self._level_subscripts)
+
+    def _split_loops(self) -> None:
+        """A loop along a dimension that is stored in blocks becomes two."""
+        self._blocks: dict[int, int] = {}
+        for operand in self.inputs:
+            for dim, block, _ in operand.encoding.axes if operand.encoding else ():
+                if block > 1 and isinstance(expr := operand.subscripts[dim], ir.AffineDim):
+                    self._blocks.setdefault(expr.position, block)
+        self.loops: list[Loop] = []
+        #: The op's loops, in those of the kernel.
+        self.indices: list[ir.AffineExpr] = []
+        for dim in range(len(self.op.iterator_types)):
+            outer, inner = ir.affine_dims(2, len(self.loops))
+            block = self._blocks.get(dim, 1)
+            self.loops += [Loop(dim, block), Loop(dim, block, True)][: 1 + (block > 1)]
+            self.indices.append(outer * block + inner if block > 1 else outer)
+
+    @property
+    def visits_all(self) -> bool:
+        return self.is_sequential or self.body.presence.is_everywhere
+
+    def _dim_subscripts(self, operand: Operand) -> Subscripts:
+        return tuple([expr.substitute(self.indices) for expr in operand.subscripts])
+
+    def _level_subscripts(self, operand: Operand, encoding: Encoding) -> Subscripts:
+        whole, found = self.dim_subscripts(operand), []
+        for dim, block, is_inner in encoding.axes:
+            expr = operand.subscripts[dim]
+            if isinstance(expr, ir.AffineDim) and self._blocks.get(expr.position) == block:
+                found.append(ir.AffineDim(self.loops.index(Loop(expr.position, block, is_inner))))
+            else:
+                found.append(whole[dim] % block if is_inner else whole[dim] // block)
+        return tuple(found)
+
+    def encoding_for(self, operand: Operand, depths: Mapping[int, int]) -> Encoding:
+        """One whose levels come in the order of the loops."""
+        assert operand.encoding
+        levels: list[tuple[ir.AffineExpr, frozenset[int]]] = []
+        for dim, (expr, whole) in enumerate(zip(operand.subscripts, self.dim_subscripts(operand))):  # noqa: B905
+            axis = ir.AffineDim(dim)
+            if isinstance(expr, ir.AffineDim) and (block := self._blocks.get(expr.position)):
+                outer, inner = ({loop} for loop in sorted(whole.dims))
+                levels += [(axis // block, frozenset(outer)), (axis % block, frozenset(inner))]
+            else:
+                levels.append((axis, whole.dims))
+        levels.sort(key=lambda level: max((depths[loop] for loop in level[1]), default=-1))
+        formats = [COMPRESSED] * len(levels)
+        if operand.encoding.levels[0].format is Format.DENSE and len(levels) > 1:
+            formats = [DENSE, *formats[1:]]
+        axes = ir.AffineMap.of(len(operand.subscripts), [axis for axis, _ in levels])
+        return Encoding(tuple(formats), axes)

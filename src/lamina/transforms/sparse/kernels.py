@@ -1,0 +1,162 @@
+"""Lowering a structured op with sparse operands: plan, convert what does not fit, and emit."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import linalg
+from lamina.spec import constant
+from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
+from lamina.transforms.sparse import conversion
+from lamina.transforms.sparse.arrays import Array
+from lamina.transforms.sparse.building import Appender, Part, build
+from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.iteration import Nest
+from lamina.transforms.sparse.kernel import Kernel, is_all_zeros, is_blank, uniform_element
+from lamina.transforms.sparse.plan import Output, Plan, best_plan
+from lamina.transforms.sparse.sinks import DenseSink, OrderedSink, TermSink, WorkspaceSink
+from lamina.transforms.sparse.sorting import build_sorted
+from lamina.transforms.sparse.storage import Storage
+
+#: The visits that a thread must get, to be worth waking.
+_LEAST_VISITS = 20_000
+
+
+class Tuning(NamedTuple):
+    #: 0 leaves all loops scalar.
+    vector_bits: int
+    strict_order: bool
+    threads: int
+
+
+def lower_kernel(code: Code, op: linalg.Structured, tuning: Tuning) -> list[ir.Value]:
+    kernels = [Kernel(op, result) for result in range(len(op.results))]
+    plans = [
+        best_plan(kernel, vectorizes=tuning.vector_bits > 0, reorders=not tuning.strict_order)
+        for kernel in kernels
+    ]
+    sizes = code.terms(op.loop_sizes(code.b))
+    return [_Emitter(code, plan, sizes, tuning).result() for plan in plans]
+
+
+class _Emitter:
+    def __init__(self, code: Code, plan: Plan, sizes: Sequence[Term], tuning: Tuning) -> None:
+        self._code, self._plan, self._kernel, self._sizes = code, plan, plan.kernel, sizes
+        self._storages: Mapping[int, Storage] = {o: self._storage(o) for o in plan.encodings}
+        self._nest = Nest(code, plan, sizes, self._storages, tuning.vector_bits)
+        self._parts = self._count_parts(tuning.threads)
+
+    def _storage(self, operand: int) -> Storage:
+        storage = Storage.of(self._code, self._kernel.inputs[operand].value)
+        if (encoding := self._plan.encodings[operand]) is storage.encoding:
+            return storage
+        self._explain(f"operand {operand} is not stored in the order of the loops")
+        return conversion.convert(storage, storage.type.replace(encoding=encoding))
+
+    def _explain(self, reason: str) -> None:
+        self._code.b.loc = explained(self._kernel.op.loc, reason)
+
+    def _count_parts(self, threads: int) -> Term | None:
+        code, plan, kernel = self._code, self._plan, self._kernel
+        if threads == 1 or not plan.order or not plan.has_independent_trips:
+            return None
+        if ir.DYNAMIC not in kernel.sizes and math.prod(kernel.sizes) < 2 * _LEAST_VISITS:
+            return None
+        walked = {d for o in self._storages for e in kernel.inputs[o].subscripts for d in e.dims}
+        visits = code.sum(storage.values.length for storage in self._storages.values())
+        visits *= code.product(size for dim, size in enumerate(self._sizes) if dim not in walked)
+        visits = code.product(self._sizes) if kernel.visits_all else visits
+        return (visits // _LEAST_VISITS).max(1).min(threads)
+
+    def _start(self) -> Term:
+        """What an element that is not given is before its first term."""
+        code, accumulation = self._code, self._kernel.accumulation
+        identity = accumulation and accumulation.identity
+        if identity is None or accumulation is None:
+            return code.zero(self._kernel.output.argument.type)
+        if not self._kernel.op.defines(identity):
+            return Term(code, identity)
+        if identity.op is None or identity.op.operands:
+            raise ir.Error("a reduction's identity must not vary", accumulation.op.loc)
+        return Term(code, code.b.clone(identity.op).results[0])
+
+    def result(self) -> ir.Value:
+        return self._dense() if self._plan.output is Output.DENSE else self._sparse().as_value()
+
+    def _dense_start(self, init: Array) -> Array | Term:
+        code, kernel = self._code, self._kernel
+        accumulation = kernel.accumulation
+        is_kept = kernel.is_sequential or (accumulation and not accumulation.identity)
+        if not is_kept or is_blank(init.value):
+            return self._start()
+        element = uniform_element(init.value)
+        if isinstance(element, ir.Attribute):
+            element = constant(code.b, element, init.element_type)
+        return init if element is None else Term(code, element)
+
+    def _dense(self) -> ir.Value:
+        code, plan = self._code, self._plan
+        init = Array(code, self._kernel.output.value)
+        start = self._dense_start(init)
+        self._explain("it is the result of a sparse kernel")
+        if isinstance(start, Array) and not plan.meets_each_element_once:
+            start = buffer = init.as_buffer(read_only=False)
+        else:
+            buffer = Array.new(code, init.shape, init.element_type)
+            if isinstance(start, Term) and not plan.meets_each_element_once:
+                start = buffer.fill(start)
+        self._explain(KERNEL_NOTE + str(plan))
+        if (parts := self._parts) is None:
+            self._nest.emit(DenseSink(plan, buffer, start))
+        else:
+            with code.in_parallel(parts) as number:
+                self._nest.emit(DenseSink(plan, buffer, start), Part(number, parts))
+        return buffer.as_tensor(init.type)
+
+    def _most_entries(self) -> Term | None:
+        """Known if each entry of the result comes from one of an operand."""
+        code, kernel, loops = self._code, self._kernel, len(self._sizes)
+        if not kernel.is_elementwise:
+            return None
+
+        def count(operand: int) -> Term | None:
+            subscripts = kernel.inputs[operand].subscripts
+            own = {expr for expr in subscripts if isinstance(expr, ir.AffineDim)}
+            return self._storages[operand].values.length if len(own) == loops else None
+
+        def least(counts: list[Term | None]) -> Term | None:
+            known = [count for count in counts if count is not None]
+            return reduce(Term.min, known) if known else None
+
+        def total(counts: list[Term | None]) -> Term | None:
+            known = [count for count in counts if count is not None]
+            return code.sum(known) if len(known) == len(counts) else None
+
+        return kernel.body.presence.fold(count, least, total)
+
+    def _sparse(self) -> Storage:
+        code, plan, accumulation = self._code, self._plan, self._kernel.accumulation
+        init, start, most = self._kernel.output.value, self._start(), self._most_entries()
+        sizes = Array(code, init).shape
+        sinks = {Output.IN_ORDER: OrderedSink, Output.WORKSPACE: WorkspaceSink}
+
+        def produce(appender: Appender, part: Part | None) -> None:
+            self._explain("it is the workspace of a sparse kernel")
+            sink = sinks.get(plan.output, TermSink)(plan, appender, start)
+            self._explain(KERNEL_NOTE + str(plan))
+            self._nest.emit(sink, part)
+            self._explain("it holds the entries of a sparse result")
+
+        self._explain("it holds the entries of a sparse result")
+        if plan.output is Output.SORTED:
+            merge = accumulation and accumulation.step
+            result = build_sorted(
+                code, init.type, sizes, produce, merge, start=start, most=most, parts=self._parts
+            )
+        else:
+            result = build(code, init.type, sizes, produce, most=most, parts=self._parts)
+        if not accumulation or is_blank(init) or is_all_zeros(init):
+            return result
+        return conversion.joined(Storage.of(code, init), result, accumulation.join)

@@ -1,0 +1,272 @@
+"""Choosing the order of a kernel's loops, by an estimate of what each order costs.
+
+Any order gives the right result, since an operand can be converted and a level can be searched.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects.linalg.structured import shape_of
+from lamina.dialects.sparse_tensor import Encoding
+from lamina.ir.affine_linear import ONE, linear_form
+from lamina.transforms.sparse.body import is_lane_type
+from lamina.transforms.sparse.kernel import Kernel, Operand, Subscripts
+from lamina.transforms.sparse.storage import is_canonical
+
+#: What is assumed of a dynamic size, and of the entries under one parent in a last sparse level.
+_SIZE, _ROW = 1000, 10
+#: In units of one visit to the body.
+_SORTING_COST, _WORKSPACE_COST, _LANE_COST, _STRIDE_COST = 12, 2, 1 / 6, 0.5
+
+
+class Output(Enum):
+    """Where results go. Each value is what `lamina explain` says."""
+
+    DENSE = "the result is dense"
+    IN_ORDER = "entries are appended in order"
+    WORKSPACE = "each row is gathered in a workspace"
+    SORTED = "entries are collected and then sorted"
+
+
+class Driver(NamedTuple):
+    """A sparse level whose coordinates tell a loop which iterations matter."""
+
+    operand: int
+    #: The coefficient of the loop in the level's subscript.
+    stride: int
+    #: The depth at which the level's parent is known.
+    ready: int
+    is_last: bool
+
+
+def _drivers(
+    operand: int, encoding: Encoding, subscripts: Subscripts, depths: Mapping[int, int]
+) -> dict[int, Driver]:
+    """By loop. A level that drives none has to be searched."""
+    found, ready = {}, -1
+    sparse = [index for index, level in enumerate(encoding.levels) if not level.is_dense]
+    for index, expr in enumerate(subscripts):
+        loop = max(expr.dims, key=depths.__getitem__, default=None)
+        if loop is None or depths[loop] <= ready:
+            continue
+        form = linear_form(expr)
+        is_linear = all(term is ONE or isinstance(term, ir.AffineDim) for term in form)
+        if index in sparse and is_linear and (stride := form.get(ir.AffineDim(loop), 0)) > 0:
+            found[loop] = Driver(operand, stride, ready, index == sparse[-1])
+        ready = depths[loop]
+    return found
+
+
+class Plan:
+    def __init__(self, kernel: Kernel, order: Sequence[int], vectorizes: bool, reorders: bool):
+        """`reorders` allows floats to be summed in lanes."""
+        self.kernel, self.order = kernel, tuple(order)
+        self.depths = {loop: depth for depth, loop in enumerate(order)}
+        #: The encoding in which each sparse operand is read.
+        self.encodings: dict[int, Encoding] = {}
+        self.drivers: dict[int, list[Driver]] = {loop: [] for loop in order}
+        self._conversions = sum(map(self._choose_encoding, kernel.stored))
+        for drivers in self.drivers.values():
+            # A row that stays while another changes is searched, not merged with each of those.
+            needed = [d.ready for d in drivers if kernel.body.presence.needs(d.operand)]
+            if needed and not kernel.visits_all:
+                drivers[:] = [d for d in drivers if d.ready >= max(needed)]
+        self._written = {d for expr in kernel.dim_subscripts(kernel.output) for d in expr.dims}
+        #: The loops from this depth on all update one element.
+        self.element_depth = 1 + max(map(self.depths.__getitem__, self._written), default=-1)
+        self.output, self.row_depth = self._choose_output()
+        candidates = (loop for loop in reversed(order) if self._has_lanes(loop, reorders))
+        #: The loop that runs several iterations at once.
+        self.lanes = next(candidates, None) if vectorizes and kernel.body.is_lanewise else None
+
+    def subscripts(self, operand: int) -> Subscripts:
+        return self.kernel.level_subscripts(self.kernel.inputs[operand], self.encodings[operand])
+
+    def reduces(self, loop: int) -> bool:
+        return loop not in self._written
+
+    @property
+    def has_independent_trips(self) -> bool:
+        """Whether the iterations of the outermost loop may run at the same time."""
+        if self.output is not Output.DENSE:
+            return self.output is Output.SORTED or self.row_depth > 0
+        dim = self.kernel.loops[self.order[0]].dim
+        return ir.AffineDim(dim) in self.kernel.output.subscripts
+
+    @property
+    def meets_each_element_once(self) -> bool:
+        """Whether the loops pass over no element of a dense result, and come back to none."""
+        kernel, outer = self.kernel, set(self.order[: self.element_depth])
+        subscripts = kernel.output.subscripts
+        is_plain = len({e for e in subscripts if isinstance(e, ir.AffineDim)}) == len(subscripts)
+        skips = not kernel.body.presence.is_possible(lambda _: True) or any(
+            expr.dims <= outer and not level.is_dense
+            for operand, encoding in self.encodings.items()
+            for level, expr in zip(encoding.levels, self.subscripts(operand), strict=True)
+        )
+        return is_plain and outer == self._written and (kernel.visits_all or not skips)
+
+    def _size(self, loop: int) -> float:
+        dim, block, is_inner = self.kernel.loops[loop]
+        size = self.kernel.sizes[dim]
+        return block if is_inner else max(1, (_SIZE if size == ir.DYNAMIC else size) / block)
+
+    def _trips(self, loop: int, driver: Driver | None) -> float:
+        size = self._size(loop)
+        return size if driver is None else min(size * 0.5, _ROW if driver.is_last else size)
+
+    def _choose_encoding(self, index: int) -> float:
+        """Gives the cost of the conversion, if one is needed."""
+        operand = self.kernel.inputs[index]
+        own = operand.encoding
+        assert own
+
+        def read_as(encoding: Encoding) -> tuple[dict[int, Driver], int]:
+            subscripts = self.kernel.level_subscripts(operand, encoding)
+            drivers = _drivers(index, encoding, subscripts, self.depths)
+            levels = zip(encoding.levels, subscripts, strict=True)
+            return drivers, sum(not l.is_dense and bool(e.dims) for l, e in levels) - len(drivers)  # noqa: E741
+
+        self.encodings[index], (drivers, searched) = own, read_as(own)
+        splits_a_level = any(
+            len(self.kernel.indices[subscript.position].dims) > 1 and not level.is_dense
+            for level, (dim, block, _) in zip(own.levels, own.axes, strict=True)
+            if block == 1 and isinstance(subscript := operand.subscripts[dim], ir.AffineDim)
+        )
+        is_unfit = splits_a_level or not is_canonical(own)
+        if is_unfit or searched:
+            other_drivers, other_searched = read_as(
+                other := self.kernel.encoding_for(operand, self.depths)
+            )
+            if is_unfit or other_searched < searched:
+                self.encodings[index], drivers = other, other_drivers
+        for loop, driver in drivers.items():
+            self.drivers[loop].append(driver)
+        if self.encodings[index] is own:
+            return 0
+        sizes = [_SIZE if n == ir.DYNAMIC else n for n in shape_of(operand.value)]
+        return _SORTING_COST * math.prod(sizes) * min(0.5, _ROW / max(1, *sizes))
+
+    def _choose_output(self) -> tuple[Output, int]:
+        """With the depth from which the loops stay within one row of a sparse result."""
+        kernel, depth = self.kernel, 0
+        if not (encoding := kernel.output.encoding):
+            return Output.DENSE, 0
+        for level, expr in enumerate(kernel.level_subscripts(kernel.output, encoding)):
+            loops = sorted(expr.dims)
+            is_divided = any(
+                t is not ONE and not isinstance(t, ir.AffineDim) for t in linear_form(expr)
+            )
+            if is_divided or list(self.order[depth : depth + len(loops)]) != loops:
+                # A workspace is as long as a row, which only a dense first level affords.
+                is_row = level == encoding.lvl_rank - 1 > 0 and encoding.levels[0].is_dense
+                return Output.WORKSPACE if is_row and kernel.accumulation else Output.SORTED, depth
+            depth += len(loops)
+        return Output.IN_ORDER, depth
+
+    def _has_lanes(self, loop: int, reorders: bool) -> bool:
+        kernel, dense = self.kernel, self._dense_operands()
+        dim, block, is_inner = kernel.loops[loop]
+        if self.drivers[loop] or self._size(loop) < 2 or kernel.is_sequential:
+            return False
+        if block > 1 and (not is_inner or kernel.sizes[dim] < 0 or kernel.sizes[dim] % block):
+            return False
+        if self.reduces(loop):
+            is_sum = kernel.accumulation and kernel.accumulation.is_sum
+            is_exact = isinstance(kernel.output.argument.type, ir.IntegerType)
+            if loop != self.order[-1] or not is_sum or not (reorders or is_exact):
+                return False
+        elif self.output is not Output.DENSE or (
+            kernel.accumulation and kernel.accumulation.identity
+        ):
+            return False
+        if any(
+            loop in self.subscripts(o)[-1].dims and not self.encodings[o].levels[-1].is_dense
+            for o in kernel.stored
+        ):
+            return False
+        accesses = [*map(kernel.dim_subscripts, dense), *map(self.subscripts, kernel.stored)]
+        return all(_is_contiguous(subscripts, loop) for subscripts in accesses) and all(
+            is_lane_type(operand.argument.type) for operand in (*kernel.inputs, kernel.output)
+        )
+
+    def _dense_operands(self) -> list[Operand]:
+        return [o for o in (*self.kernel.inputs, self.kernel.output) if not o.encoding]
+
+    @property
+    def cost(self) -> float:
+        kernel, visits, total = self.kernel, 1.0, self._conversions
+        for loop in self.order:
+            drivers = {driver.operand: driver for driver in self.drivers[loop]}
+            matter = kernel.body.presence.most(lambda o: self._trips(loop, drivers.get(o)))  # noqa: B023
+            trips = self._size(loop) if kernel.visits_all else min(self._size(loop), matter)
+            steps = max(trips, sum(self._trips(loop, driver) for driver in drivers.values()))
+            share = _LANE_COST if loop == self.lanes else 1
+            total, visits = total + visits * steps * share, visits * max(trips * share, 1)
+        inner = self.lanes if self.lanes is not None else self.order[-1] if self.order else -1
+        strided = sum(
+            not _is_contiguous(kernel.dim_subscripts(o), inner) for o in self._dense_operands()
+        )
+        writes = {Output.SORTED: _SORTING_COST, Output.WORKSPACE: _WORKSPACE_COST}.get(
+            self.output, 1
+        )
+        is_in_register = (
+            self.element_depth < len(self.order) and self.output is not Output.WORKSPACE
+        )
+        return total + visits * (strided * _STRIDE_COST + writes * (0.1 if is_in_register else 1))
+
+    def __str__(self) -> str:
+        kernel = self.kernel
+        facts = [f"sparse loops ({', '.join(str(kernel.loops[loop]) for loop in self.order)})"]
+        if kernel.visits_all:
+            facts.append("it visits every element, since zeros of its inputs change its result")
+        for index, encoding in self.encodings.items():
+            if encoding is not (operand := kernel.inputs[index]).encoding:
+                facts.append(f"operand {operand.argument.index} is converted to fit these loops")
+        if self.lanes is not None:
+            facts.append(f"{kernel.loops[self.lanes]} runs in vectors")
+        return "; ".join([*facts, self.output.value])
+
+
+def _is_contiguous(subscripts: Subscripts, loop: int) -> bool:
+    """Whether a step of the loop leads to the next element, or stays at the same."""
+    if any(loop in expr.dims for expr in subscripts[:-1]):
+        return False
+    terms = linear_form(subscripts[-1]).items() if subscripts else ()
+    return all(loop not in t.dims or (isinstance(t, ir.AffineDim) and c == 1) for t, c in terms)
+
+
+def _moves(order: Sequence[int]) -> Iterator[list[int]]:
+    for loop in order:
+        rest = [other for other in order if other != loop]
+        yield from ([*rest[:at], loop, *rest[at:]] for at in range(len(order)))
+
+
+def best_plan(kernel: Kernel, *, vectorizes: bool, reorders: bool) -> Plan:
+    """Improves a few natural orders, by moving one loop at a time."""
+    written = list(range(len(kernel.loops)))
+    chains = [[loop - 1, loop] for loop in written if kernel.loops[loop].is_inner]
+    if kernel.is_sequential:
+        own = {e.position for e in kernel.output.subscripts if isinstance(e, ir.AffineDim)}
+        chains.append([loop for loop in written if kernel.loops[loop].dim not in own])
+    costs: dict[tuple[int, ...], float] = {}
+
+    def cost(order: Sequence[int]) -> float:
+        if (key := tuple(order)) not in costs:
+            is_legal = all([loop for loop in order if loop in chain] == chain for chain in chains)
+            costs[key] = Plan(kernel, order, vectorizes, reorders).cost if is_legal else math.inf
+        return costs[key]
+
+    starts = [written]
+    for operand in (*kernel.inputs, kernel.output):
+        if operand.encoding:
+            subscripts = kernel.level_subscripts(operand, operand.encoding)
+            loops = [loop for expr in subscripts for loop in sorted(expr.dims, reverse=True)]
+            starts.append(list(dict.fromkeys([*loops, *written])))
+    order = min(starts, key=cost)
+    while cost(better := min(_moves(order), key=cost, default=order)) < cost(order):
+        order = better
+    return Plan(kernel, order, vectorizes, reorders)

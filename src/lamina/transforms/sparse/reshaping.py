@@ -1,0 +1,182 @@
+"""The ops that give each entry a new place: reshapes, slices, pads and concatenations."""
+
+from collections.abc import Callable, Sequence
+
+from lamina import ir
+from lamina.dialects import sparse_tensor, tensor
+from lamina.dialects.sparse_tensor import Encoding, encoding_of
+from lamina.spec import scalar_constant_of
+from lamina.transforms.sparse.arrays import Array, is_nonzero
+from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.conversion import (
+    Source,
+    collect,
+    dense_entries,
+    scatter,
+)
+from lamina.transforms.sparse.storage import Entry, Storage, has_duplicates, is_canonical
+
+#: The new coordinates for some old ones, and whether the entry is kept.
+Move = Callable[[Sequence[Term]], tuple[Sequence[Term], Term]]
+
+
+def _gathered(
+    code: Code,
+    result: ir.Value,
+    sizes: Sequence[Term],
+    source: Source,
+    storages: Sequence[Storage | None],
+    is_in_order: bool = False,
+) -> list[ir.Value]:
+    """None stands for a dense source."""
+    sparse = [storage for storage in storages if storage]
+    if not encoding_of(result.type):
+        sums = any(has_duplicates(storage.encoding) for storage in sparse)
+        return [scatter(code, result.type, sizes, source, sums=sums)]
+    most = code.sum(s.values.length for s in sparse) if len(sparse) == len(storages) else None
+    return [
+        collect(code, result.type, sizes, source, most=most, is_in_order=is_in_order).as_value()
+    ]
+
+
+def _moved(op: ir.Op, storage: Storage, sizes: Sequence[Term], move: Move) -> list[ir.Value]:
+    """The move must keep the row-major order of entries."""
+    code, (result,) = storage.code, op.results
+
+    def source(visit: Callable[[Entry], None]) -> None:
+        with storage.entries() as entry:
+            coordinates, is_kept = move(entry.coordinates)
+            with code.when(is_kept):
+                visit(Entry(coordinates, entry.value))
+
+    def is_row_major(encoding: Encoding | None) -> bool:
+        return encoding is not None and encoding.dim_to_lvl.is_identity
+
+    old, new = storage.encoding, encoding_of(result.type)
+    is_in_order = is_canonical(old) and is_row_major(old) and is_row_major(new)
+    return _gathered(code, result, sizes, source, [storage], is_in_order)
+
+
+def _source(code: Code, op: ir.Op) -> Storage:
+    if not encoding_of(op.operand_types[0]) or not isinstance(op.result_types[0], ir.TensorType):
+        raise ir.Refusal("it is not from a sparse tensor to one of known rank")
+    return Storage.of(code, op.operands[0])
+
+
+def _regrouped(
+    code: Code, at: Sequence[Term], old: Sequence[Term], new: Sequence[Term]
+) -> list[Term]:
+    """The same row-major position in another shape."""
+    position, found = code.term(0), []
+    for coordinate, size in zip(at, old, strict=True):
+        position = position * size + coordinate
+    for size in new[:0:-1]:
+        found.append(position % size)
+        position //= size
+    return [position, *found[::-1]][: len(new)]
+
+
+def _reshaped(
+    op: ir.Op,
+    storage: Storage,
+    sizes: Sequence[Term],
+    groups: Sequence[tuple[Sequence[int], Sequence[int]]],
+) -> list[ir.Value]:
+    """Each group has some old dimensions and the new ones that they become."""
+    code = storage.code
+    shapes = [([storage.sizes[d] for d in old], [sizes[d] for d in new]) for old, new in groups]
+    for old, new in shapes:
+        code.require(code.product(old).equals(code.product(new)), "a reshape changes the size")
+
+    def move(at: Sequence[Term]) -> tuple[Sequence[Term], Term]:
+        parts = [[at[dim] for dim in old] for old, _ in groups]
+        moved = (_regrouped(code, part, *shape) for part, shape in zip(parts, shapes, strict=True))
+        return [coordinate for part in moved for coordinate in part], code.term(True)
+
+    return _moved(op, storage, sizes, move)
+
+
+def expand_shape(code: Code, op: tensor.ExpandShape) -> list[ir.Value]:
+    groups = [([dim], group) for dim, group in enumerate(op.groups)]
+    return _reshaped(op, _source(code, op), code.terms(op.result_sizes), groups)
+
+
+def collapse_shape(code: Code, op: tensor.CollapseShape) -> list[ir.Value]:
+    storage = _source(code, op)
+    sizes = [code.product(storage.sizes[dim] for dim in group) for group in op.groups]
+    return _reshaped(op, storage, sizes, [(group, [dim]) for dim, group in enumerate(op.groups)])
+
+
+def reshape(code: Code, op: tensor.Reshape) -> list[ir.Value]:
+    storage, type, shape = _source(code, op), op.result.type, Array(code, op.shape)
+    assert isinstance(type, ir.TensorType)
+    sizes = [shape.index(d) if n == ir.DYNAMIC else code.term(n) for d, n in enumerate(type.shape)]
+    return _reshaped(op, storage, sizes, [(range(storage.type.rank), range(type.rank))])
+
+
+def extract_slice(code: Code, op: tensor.ExtractSlice) -> list[ir.Value]:
+    storage, box = _source(code, op), list(zip(*map(code.terms, op.box), strict=True))
+    for (offset, size, stride), whole in zip(box, storage.sizes, strict=True):
+        last = offset + (size - 1) * stride
+        fits = offset.is_index_of(whole) & last.is_index_of(whole) & (size > 0) & (stride > 0)
+        code.require(
+            fits | size.equals(0), "a slice is out of range, or its stride is not positive"
+        )
+
+    def move(at: Sequence[Term]) -> tuple[Sequence[Term], Term]:
+        moved, is_kept = [], code.term(True)
+        for coordinate, (offset, size, stride) in zip(at, box, strict=True):
+            distance, stride = coordinate - offset, stride.max(1)
+            is_kept &= distance.is_index_of(size * stride) & (distance % stride).equals(0)
+            moved.append(distance // stride)
+        return [moved[dim] for dim in op.kept_dims], is_kept
+
+    return _moved(op, storage, [box[dim][1] for dim in op.kept_dims], move)
+
+
+def pad(code: Code, op: tensor.Pad) -> list[ir.Value]:
+    number = op.padding_value and scalar_constant_of(op.padding_value)
+    if not isinstance(number, ir.IntegerAttr | ir.FloatAttr) or number.value != 0:
+        raise ir.Refusal("its padding is not zero")
+    storage, low, high = _source(code, op), code.terms(op.low), code.terms(op.high)
+    code.require(code.all(amount > -1 for amount in low + high), "a padding is negative")
+    sizes = [code.sum(parts) for parts in zip(low, storage.sizes, high, strict=True)]
+    return _moved(
+        op, storage, sizes, lambda at: (list(map(Term.__add__, at, low)), code.term(True))
+    )
+
+
+def concatenate(code: Code, op: sparse_tensor.Concatenate | tensor.Concat) -> list[ir.Value]:
+    along = op.dim if isinstance(op, tensor.Concat) else op.dimension
+    storages = [Storage.of(code, v) if encoding_of(v.type) else None for v in op.inputs]
+    shapes = [
+        s.sizes if s else Array(code, v).shape for s, v in zip(storages, op.inputs, strict=True)
+    ]
+    sizes = [
+        *shapes[0][:along],
+        code.sum(shape[along] for shape in shapes),
+        *shapes[0][along + 1 :],
+    ]
+    agree = (shape[d].equals(sizes[d]) for shape in shapes for d in range(len(sizes)) if d != along)
+    code.require(code.all(agree), "the tensors of a concatenation differ in another dimension")
+    require_shape(op.result.type, sizes)
+
+    def source(visit: Callable[[Entry], None]) -> None:
+        offset = code.term(0)
+        for storage, value, shape in zip(storages, op.inputs, shapes, strict=True):
+            entries = storage.entries() if storage else dense_entries(Array(code, value))
+            with entries as (at, element), code.when(is_nonzero(element)):
+                visit(Entry([*at[:along], at[along] + offset, *at[along + 1 :]], element))
+            offset += shape[along]
+
+    return _gathered(code, op.result, sizes, source, storages)
+
+
+def require_shape(type: ir.Type, sizes: Sequence[Term]) -> None:
+    assert isinstance(type, ir.TensorType)
+    for size, static in zip(sizes, type.shape, strict=True):
+        if static != ir.DYNAMIC:
+            size.code.require(
+                size.equals(static),
+                f"a tensor does not have the shape of {type.replace(encoding=None)}",
+            )

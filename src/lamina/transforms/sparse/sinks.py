@@ -1,0 +1,177 @@
+"""Where the values that a kernel's loops compute go."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects.affine.expansion import expand
+from lamina.spec import static_if_known
+from lamina.transforms.sparse.arrays import Array
+from lamina.transforms.sparse.body import spread
+from lamina.transforms.sparse.building import Appender
+from lamina.transforms.sparse.code import Code, Term, Variable
+from lamina.transforms.sparse.kernel import Subscripts
+from lamina.transforms.sparse.plan import Plan
+from lamina.transforms.sparse.sorting import sort_numbers
+
+
+class Point(NamedTuple):
+    """The indices of the loops so far."""
+
+    code: Code
+    indices: Mapping[int, Term]
+    #: The loop that takes several iterations at once, and how many.
+    lanes: int = -1
+    width: int = 1
+
+    def at(self, loop: int, index: Term, width: int = 1) -> "Point":
+        point = self._replace(indices={**self.indices, loop: index})
+        return point._replace(lanes=loop, width=width) if width > 1 else point
+
+    def of(self, expr: ir.AffineExpr) -> Term:
+        if isinstance(expr, ir.AffineDim):
+            return self.indices[expr.position]
+        zero, count = self.code.term(0), max(expr.dims, default=-1) + 1
+        dims = [self.indices.get(loop, zero).ssa for loop in range(count)]
+        return Term(self.code, static_if_known(expand(self.code.b, expr, dims)))
+
+    def width_of(self, subscripts: Subscripts) -> int:
+        return self.width if any(self.lanes in expr.dims for expr in subscripts) else 1
+
+    def shaped(self, value: Term, subscripts: Subscripts) -> Term:
+        """A scalar in as many lanes as an operand has here."""
+        width, element = self.width_of(subscripts), ir.element_type(value.ssa.type)
+        return spread(value, ir.VectorType((width,), element)) if width > 1 else value
+
+    def read(self, array: Array, subscripts: Subscripts) -> Term:
+        return array.lanes(list(map(self.of, subscripts)), self.width_of(subscripts))
+
+
+class Sink:
+    @contextmanager
+    def scope(self, depth: int, point: Point) -> Iterator[None]:
+        """Surrounds the loops from a depth on."""
+        yield
+
+    def get(self, point: Point) -> Term:
+        """The output's element so far, for a body that reads it."""
+        raise NotImplementedError
+
+    def put(self, point: Point, value: Term) -> None:
+        """Sets the output's element, or accumulates a term into it."""
+        raise NotImplementedError
+
+
+class DenseSink(Sink):
+    """An element stays in a register while the loops update it."""
+
+    def __init__(self, plan: Plan, buffer: Array, start: Array | Term) -> None:
+        """An element begins as in `start`, which is the buffer itself unless each is met once."""
+        self._plan, self._buffer, self._start = plan, buffer, start
+        self._subscripts = plan.kernel.dim_subscripts(plan.kernel.output)
+        self._element: Variable
+
+    @contextmanager
+    def scope(self, depth: int, point: Point) -> Iterator[None]:
+        if depth != self._plan.element_depth:
+            yield
+            return
+        start, subscripts = self._start, self._subscripts
+        first = point.read(start, subscripts) if isinstance(start, Array) else start
+        self._element = point.code.variable(point.shaped(first, subscripts))
+        yield
+        self._buffer[list(map(point.of, subscripts))] = self._element.value
+
+    def get(self, point: Point) -> Term:
+        return self._element.value
+
+    def put(self, point: Point, value: Term) -> None:
+        accumulation, element = self._plan.kernel.accumulation, self._element
+        value = point.shaped(value, self._subscripts)
+        element.set(accumulation.step(element.value, value) if accumulation else value)
+
+
+class _SparseSink(Sink):
+    def __init__(self, plan: Plan, appender: Appender, start: Term) -> None:
+        kernel, self._plan, self._appender, self._start = plan.kernel, plan, appender, start
+        assert kernel.output.encoding
+        self._subscripts = kernel.level_subscripts(kernel.output, kernel.output.encoding)
+        self._accumulation = kernel.accumulation
+
+    def _append(self, point: Point, value: Term) -> None:
+        self._appender.append(list(map(point.of, self._subscripts)), value)
+
+
+class TermSink(_SparseSink):
+    """Lists each term, for those at one place to be merged once they are sorted."""
+
+    def put(self, point: Point, value: Term) -> None:
+        self._append(point, value)
+
+
+class OrderedSink(_SparseSink):
+    """An element is stored if any term of it was present."""
+
+    @contextmanager
+    def scope(self, depth: int, point: Point) -> Iterator[None]:
+        if depth != self._plan.element_depth or self._accumulation is None:
+            yield
+            return
+        code = point.code
+        self._total, self._is_present = code.variable(self._start), code.variable(False)
+        yield
+        with code.when(self._is_present.value):
+            self._append(point, self._total.value)
+
+    def put(self, point: Point, value: Term) -> None:
+        if self._accumulation is None:
+            self._append(point, value)
+        else:
+            self._total.set(self._accumulation.step(self._total.value, value))
+            self._is_present.set(True)
+
+
+class WorkspaceSink(_SparseSink):
+    """Accumulates a row in a dense array, and lists the places that it has filled."""
+
+    def __init__(self, plan: Plan, appender: Appender, start: Term) -> None:
+        super().__init__(plan, appender, start)
+        code, length = start.code, appender.storage.level_sizes[-1]
+        #: The number of the latest row that has filled each place, so that none needs clearing.
+        self._owners, self._row = Array.line(code, length).fill(), code.variable(0)
+        if not appender.only_counts:
+            self._totals = Array.line(code, length, start.ssa.type)
+            self._filled = Array.line(code, length)
+
+    @contextmanager
+    def scope(self, depth: int, point: Point) -> Iterator[None]:
+        if depth != self._plan.row_depth:
+            yield
+            return
+        code = point.code
+        self._row.add(1)
+        self._count = code.variable(0)
+        yield
+        outer, count = list(map(point.of, self._subscripts[:-1])), self._count.value
+        if self._appender.only_counts:
+            with code.count(0, count) as at:
+                self._appender.append([*outer, at], self._start)
+            return
+        sort_numbers(code, self._filled, count)
+        with code.count(0, count) as at:
+            self._appender.append([*outer, place := self._filled[at]], self._totals[place])
+
+    def put(self, point: Point, value: Term) -> None:
+        assert self._accumulation
+        code, place = point.code, point.of(self._subscripts[-1])
+        is_new = ~self._owners[place].equals(self._row.value)
+        if self._appender.only_counts:
+            self._owners[place] = self._row.value
+            self._count.add(is_new.select(1, 0))
+            return
+        with code.when(is_new):
+            self._owners[place], self._totals[place] = self._row.value, self._start
+            self._filled[self._count.value] = place
+            self._count.add(1)
+        self._totals[place] = self._accumulation.step(self._totals[place], value)

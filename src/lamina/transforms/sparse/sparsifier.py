@@ -1,0 +1,193 @@
+"""Replaces every sparse tensor by the arrays of `sparse_tensor.storage.fields`.
+
+The arrays are ordinary tensors, so bufferization and the deallocator need know nothing of them.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lamina import ir
+from lamina.analysis.effects import is_dead
+from lamina.dialects import arith, bufferization, builtin, func, linalg, sparse_tensor, tensor
+from lamina.dialects.sparse_tensor import encoding_of
+from lamina.dialects.sparse_tensor.storage import fields
+from lamina.rewrite import replace
+from lamina.rewrite.casts import reconcile_casts
+from lamina.spec import constant
+from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
+from lamina.transforms.sparse import building, exchange, insertion, operations, printing, reshaping
+from lamina.transforms.sparse.arrays import Array
+from lamina.transforms.sparse.carriers import (
+    Expansion,
+    expand_carriers,
+    expand_signature,
+    is_carrier,
+)
+from lamina.transforms.sparse.code import Code, Routines
+from lamina.transforms.sparse.files import expand_files
+from lamina.transforms.sparse.kernel import is_all_zeros, is_blank
+from lamina.transforms.sparse.kernels import Tuning, lower_kernel
+from lamina.transforms.sparse.presence import SEMIRING
+from lamina.transforms.sparse.sampling import fuse_sampling
+from lamina.transforms.sparse.storage import Storage
+
+#: Inserts code and gives the values for an op's results. It may raise `ir.Refusal`.
+Lowering = Callable[[Code, Any], Sequence[ir.Value]]
+_LOWERINGS: dict[type[ir.Op], Lowering] = {
+    bufferization.AllocTensor: operations.empty,
+    bufferization.DeallocTensor: lambda code, op: [],
+    bufferization.MaterializeInDestination: lambda code, op: _materialize(code, op),
+    sparse_tensor.Assemble: exchange.assemble,
+    sparse_tensor.Compress: insertion.compress,
+    sparse_tensor.Concatenate: reshaping.concatenate,
+    sparse_tensor.Convert: operations.convert,
+    sparse_tensor.CrdTranslate: operations.translate,
+    sparse_tensor.Disassemble: exchange.disassemble,
+    sparse_tensor.Expand: insertion.expand,
+    sparse_tensor.Foreach: operations.foreach,
+    sparse_tensor.HasRuntimeLibrary: lambda code, op: [code.term(False).ssa],
+    sparse_tensor.Load: operations.convert,
+    sparse_tensor.Lvl: operations.size,
+    sparse_tensor.NumberOfEntries: lambda code, op: [
+        exchange.number_of_entries(Storage.of(code, op.tensor)).ssa
+    ],
+    sparse_tensor.Print: printing.print_tensor,
+    sparse_tensor.ReinterpretMap: operations.reinterpret_map,
+    sparse_tensor.ReorderCOO: operations.convert,
+    sparse_tensor.ToCoordinates: exchange.view,
+    sparse_tensor.ToCoordinatesBuffer: exchange.view,
+    sparse_tensor.ToPositions: exchange.view,
+    sparse_tensor.ToSliceOffset: operations.slice_parameter,
+    sparse_tensor.ToSliceStride: operations.slice_parameter,
+    sparse_tensor.ToValues: exchange.view,
+    tensor.Cast: operations.convert,
+    tensor.CollapseShape: reshaping.collapse_shape,
+    tensor.Concat: reshaping.concatenate,
+    tensor.Dim: operations.size,
+    tensor.Empty: operations.empty,
+    tensor.ExpandShape: reshaping.expand_shape,
+    tensor.Extract: operations.extract,
+    tensor.ExtractSlice: reshaping.extract_slice,
+    tensor.Pad: reshaping.pad,
+    tensor.Rank: lambda code, op: [code.term(op.tensor.type.rank).ssa],
+    tensor.Reshape: reshaping.reshape,
+}
+
+
+def _materialize(code: Code, op: bufferization.MaterializeInDestination) -> list[ir.Value]:
+    if not op.result or not encoding_of(op.result.type):
+        raise ir.Refusal("its destination is dense")
+    return [operations.converted(code, op.source, op.result.type)]
+
+
+def _dense(type: ir.Type) -> ir.Type:
+    return type.replace(encoding=None) if encoding_of(type) else type
+
+
+def _touches_sparse(op: ir.Op) -> bool:
+    return any(map(encoding_of, op.operand_types + op.result_types))
+
+
+def _has_semiring(op: ir.Op) -> bool:
+    return isinstance(op, linalg.Structured) and any(
+        isinstance(o, SEMIRING) for o in op.body.entry.ops
+    )
+
+
+def _needs_lowering(op: ir.Op) -> bool:
+    """Insertions and carriers come later."""
+    if isinstance(
+        op, SEMIRING | sparse_tensor.Yield | tensor.Insert | builtin.UnrealizedConversionCast
+    ):
+        return False
+    is_sparse = op.dialect == "sparse_tensor" or _touches_sparse(op) or _has_semiring(op)
+    return is_sparse and not is_carrier(op)
+
+
+class _Sparsifier:
+    def __init__(self, tuning: Tuning) -> None:
+        self._tuning, self.routines = tuning, Routines()
+
+    def lower(self, op: ir.Op) -> None:
+        reason = "it has no sparse form"
+        is_kernel = isinstance(op, linalg.Structured) and op.is_on_tensors
+        if lowering := self._kernel if is_kernel else _LOWERINGS.get(type(op)):
+            with ir.Attempt() as attempt:
+                b = ir.Builder(op.block, op, explained(op.loc, "it holds part of a sparse tensor"))
+                replace(op, lowering(Code(b, self.routines), op))
+                return
+            reason = attempt.refusal.message if attempt.refusal else reason
+        if op.dialect == "sparse_tensor" or _has_semiring(op) or op.successors:
+            raise op.error(f"cannot be lowered: {reason}")
+        self._through_dense(op, reason)
+
+    def _kernel(self, code: Code, op: linalg.Structured) -> Sequence[ir.Value]:
+        if (
+            len(op.results) == 1
+            and encoding_of(type := op.result_types[0])
+            and is_all_zeros(op.results[0])
+        ):
+            return [building.empty(code, type, Array(code, op.operands[-1]).shape).as_value()]
+        reads_sparse = any(
+            encoding_of(value.type)
+            and op.body_reads(index)
+            and not is_blank(value)
+            and not is_all_zeros(value)
+            for index, value in enumerate(op.operands)
+        )
+        if not reads_sparse and not _has_semiring(op) and all(map(encoding_of, op.result_types)):
+            raise ir.Refusal("it reads only dense tensors")
+        return lower_kernel(code, op, self._tuning)
+
+    def _through_dense(self, op: ir.Op, reason: str) -> None:
+        """Runs the op on dense copies, and stores the nonzeros of its results."""
+        note = f"{KERNEL_NOTE}it visits every element of dense copies, since {reason}"
+        code = Code(ir.Builder(op.block, op, explained(op.loc, note)), self.routines)
+        operands = [
+            operations.converted(code, v, _dense(v.type)) if encoding_of(v.type) else v
+            for v in op.operands
+        ]
+        if isinstance(op, arith.Constant):
+            attribute = op.constant
+            assert isinstance(attribute, ir.ElementsAttr)
+            type = _dense(attribute.type)
+            results: Sequence[ir.Value] = [constant(code.b, attribute.replace(type=type), type)]
+        else:
+            types, regions = map(_dense, op.result_types), map(ir.take_region, op.regions)
+            results = code.b.insert(
+                op.create(operands, list(types), op.attrs, list(regions))
+            ).results
+        pairs = zip(results, op.result_types, strict=True)
+        replace(
+            op,
+            [operations.converted(code, v, type) if encoding_of(type) else v for v, type in pairs],
+        )
+
+
+def sparsify(root: ir.Op, tuning: Tuning) -> None:
+    expand_files(root)
+    for op in root.collect(linalg.Structured):
+        if not op.is_erased and _touches_sparse(op):
+            fuse_sampling(op)
+    sparsifier = _Sparsifier(tuning)
+    # Users go first, while they can still see how their operands were made.
+    pending = [op for op in root.walk() if _needs_lowering(op)]
+    while pending:
+        for op in reversed(pending):
+            if not op.is_erased:
+                ir.edit.erase(op) if is_dead(op) else sparsifier.lower(op)
+        pending = [op for op in root.walk() if _needs_lowering(op)]
+    for function in root.collect(func.Func):
+        insertion.lower_insertions(function, sparsifier.routines)
+    expansion = Expansion(
+        lambda type: [f.type for f in fields(type)] if encoding_of(type) else None
+    )
+    for function in root.collect(func.Func):
+        expand_signature(function, expansion)
+    expand_carriers(root.walk(), expansion)
+    reconcile_casts(root.walk())
+    for op in root.walk():
+        if op.dialect == "sparse_tensor":
+            raise op.error("must be directly in the body of a structured op on tensors")
+        if _touches_sparse(op):
+            raise op.error("cannot pass a sparse tensor on")

@@ -1,0 +1,191 @@
+"""Reading a sparse tensor's levels. A position or coordinate that is out of range is a fault."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects.sparse_tensor import Encoding, Format, encoding_of
+from lamina.dialects.sparse_tensor.storage import FieldKind, fields
+from lamina.rewrite.casts import cast
+from lamina.transforms.sparse.arrays import Array
+from lamina.transforms.sparse.code import Code, Term
+
+
+class Span(NamedTuple):
+    """Some consecutive positions of a level."""
+
+    start: Term
+    end: Term
+
+
+class Entry(NamedTuple):
+    coordinates: Sequence[Term]
+    value: Term
+
+
+def level_coordinates(encoding: Encoding, coordinates: Sequence[Term]) -> list[Term]:
+    return [
+        coordinates[dim] % block if is_inner else coordinates[dim] // block
+        for dim, block, is_inner in encoding.axes
+    ]
+
+
+def dim_coordinates(code: Code, encoding: Encoding, coordinates: Sequence[Term]) -> list[Term]:
+    found = code.terms([0] * encoding.dim_rank)
+    for (dim, block, is_inner), coordinate in zip(encoding.axes, coordinates, strict=True):
+        found[dim] += coordinate if is_inner else coordinate * block
+    return found
+
+
+def has_duplicates(encoding: Encoding) -> bool:
+    """Singleton levels tell the repeats of a level that is not unique apart."""
+    following = [level.format for level in encoding.levels[1:]] + [None]
+    pairs = zip(encoding.levels, following, strict=True)
+    return any(not level.unique and next is not Format.SINGLETON for level, next in pairs)
+
+
+def is_sorted(encoding: Encoding) -> bool:
+    return all(level.ordered for level in encoding.levels)
+
+
+def is_canonical(encoding: Encoding) -> bool:
+    """Whether levels can be merged and searched."""
+    return is_sorted(encoding) and not has_duplicates(encoding)
+
+
+class Storage:
+    values: Array
+
+    def __init__(self, code: Code, type: ir.Type, sizes: Sequence[Term]) -> None:
+        """Without its arrays."""
+        encoding = encoding_of(type)
+        assert encoding and isinstance(type, ir.TensorType)
+        self.code, self.type, self.encoding, self.levels = code, type, encoding, encoding.levels
+        self.sizes = [
+            size if static == ir.DYNAMIC else code.term(static)
+            for size, static in zip(sizes, type.shape, strict=True)
+        ]
+        self.level_sizes = [
+            code.term(block) if is_inner else (self.sizes[dim] + (block - 1)) // block
+            for dim, block, is_inner in encoding.axes
+        ]
+        self.positions: dict[int, Array] = {}
+        self.coordinates: dict[int, Array] = {}
+        #: Whether the code at hand has built it, and so need not check it.
+        self.is_trusted = True
+
+    @staticmethod
+    def of(code: Code, value: ir.Value) -> "Storage":
+        assert isinstance(value.type, ir.TensorType)
+        layout, sizes = fields(value.type), code.terms(value.type.shape)
+        parts = list(zip(layout, cast(code.b, [value], [f.type for f in layout]), strict=True))
+        for field, part in parts:
+            if field.kind is FieldKind.SIZE:
+                sizes[field.index] = code.term(part)
+        storage = Storage(code, value.type, sizes)
+        storage.is_trusted = False
+        for field, part in parts:
+            if field.kind is FieldKind.VALUES:
+                storage.values = Array(code, part)
+            elif field.kind is not FieldKind.SIZE:
+                storage.arrays(field.kind)[field.index] = Array(code, part)
+        return storage
+
+    def arrays(self, kind: FieldKind) -> dict[int, Array]:
+        if kind is FieldKind.VALUES:
+            return {0: self.values}
+        return self.positions if kind is FieldKind.POSITIONS else self.coordinates
+
+    def as_value(self) -> ir.Value:
+        parts = [
+            self.sizes[index].ssa
+            if kind is FieldKind.SIZE
+            else self.arrays(kind)[index].as_tensor()
+            for kind, index, _ in fields(self.type)
+        ]
+        return cast(self.code.b, parts, [self.type])[0]
+
+    def retyped(self, type: ir.Type, sizes: Sequence[Term] | None = None) -> "Storage":
+        """The same arrays."""
+        other = Storage(self.code, type, self.sizes if sizes is None else sizes)
+        other.positions, other.coordinates = dict(self.positions), dict(self.coordinates)
+        other.values, other.is_trusted = self.values, self.is_trusted
+        return other
+
+    def children(self, level: int, parents: Span) -> Span:
+        """Only a singleton level has several parents at once."""
+        kind, parent = self.levels[level], parents.start
+        if kind.format is Format.SINGLETON:
+            return parents
+        if not kind.has_positions:
+            length = self.level_sizes[level] if kind.is_dense else kind.n
+            return Span(start := parent * length, start + length)
+        at = parent * 2 if kind.format is Format.LOOSE_COMPRESSED else parent
+        start, end = self.positions[level].index(at), self.positions[level].index(at + 1)
+        if not self.is_trusted:
+            fits = start.is_index_of(end + 1) & end.is_index_of(self.coordinates[level].length + 1)
+            self.code.require(fits, "a sparse tensor's positions are out of order or out of range")
+        return Span(start, end)
+
+    def coordinate(self, level: int, position: Term) -> Term:
+        coordinate = self.coordinates[level].index(position)
+        if not self.is_trusted:
+            self.code.require(
+                coordinate.is_index_of(self.level_sizes[level]),
+                "a sparse tensor has a coordinate that is out of range",
+            )
+        return coordinate
+
+    def search(self, level: int, span: Span, coordinate: Term) -> Term:
+        """The first position of a sorted span whose coordinate is at least this one."""
+        code = self.code
+        low, high = code.variable(span.start), code.variable(span.end)
+        with code.repeat(lambda: low.value < high.value):
+            middle = (low.value + high.value) // 2
+            is_before = self.coordinates[level].index(middle) < coordinate
+            low.set(is_before.select(middle + 1, low.value))
+            high.set(is_before.select(high.value, middle))
+        return low.value
+
+    def locate(self, level: int, span: Span, coordinate: Term) -> Span:
+        """The positions of a sorted span that have the coordinate."""
+        if self.levels[level].is_dense:
+            return Span(position := span.start + coordinate, position + 1)
+        start = self.search(level, span, coordinate)
+        if not self.levels[level].unique:
+            return Span(start, self.search(level, Span(start, span.end), coordinate + 1))
+        stored = self.coordinates[level]
+        found = self.code.guarded(
+            start < span.end, lambda: stored.index(start).equals(coordinate), False
+        )
+        return Span(start, found.select(start + 1, start))
+
+    @contextmanager
+    def entries(self) -> Iterator[Entry]:
+        """Loops over what is stored, in that order. The coordinates are those of dimensions."""
+        code, coordinates = self.code, list[Term]()
+        position = code.term(0)
+        with ExitStack() as loops:
+            for level, kind in enumerate(self.levels):
+                if kind.is_dense:
+                    size = self.level_sizes[level]
+                    first = position * size
+                    coordinates.append(loops.enter_context(code.count(0, size)))
+                    position = first + coordinates[-1]
+                    continue
+                if kind.format is not Format.SINGLETON:
+                    span = self.children(level, Span(position, position))
+                    position = loops.enter_context(code.count(*span))
+                coordinates.append(self.coordinate(level, position))
+            coordinates = dim_coordinates(code, self.encoding, coordinates)
+            loops.enter_context(code.when(self.holds(coordinates)))
+            yield Entry(coordinates, self.values[position])
+
+    def holds(self, coordinates: Sequence[Term]) -> Term:
+        """The last block of a dimension may reach past its end."""
+        return self.code.all(
+            coordinates[dim] < self.sizes[dim]
+            for dim, block, is_inner in self.encoding.axes
+            if is_inner and (self.sizes[dim].known is None or (self.sizes[dim] % block).known)
+        )
