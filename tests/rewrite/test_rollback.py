@@ -41,7 +41,7 @@ class FailingJournal(Journal):
     def append(self, entry):
         self.remaining -= 1
         if self.remaining == -1:
-            raise MemoryError("injected")
+            raise KeyboardInterrupt("injected")
         super().append(entry)
 
 
@@ -75,7 +75,7 @@ def fails_at(position, job):
     token = OPEN_JOURNAL.set(FailingJournal(position))
     try:
         job()
-    except MemoryError:
+    except KeyboardInterrupt:
         return True
     finally:
         OPEN_JOURNAL.reset(token)

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import lamina
-from lamina import ir
+from lamina import ir, plugins
 from lamina.backends.host import host_identity
 
 T = TypeVar("T")
@@ -133,16 +133,17 @@ def cached(source: ir.Source, options: object, make: Callable[[], T]) -> T:
         stamp, place = _compiler_stamp(), folder()
     except (OSError, RuntimeError):  # The latter, for a user with no home.
         return make()
-    if stamp is None:
+    inputs = repr(options), source.text
+    if stamp is None or plugins.may_affect(*inputs):
         return make()
-    texts = (stamp, repr(options), source.text)
-    key = _digest(*(text.encode(errors="surrogatepass") for text in texts))
+    key = _digest(*(text.encode(errors="surrogatepass") for text in (stamp, *inputs)))
     path = place / f"{key.hex()}.program"
     with suppress(Exception):
         if (found := _read(path, key, source)) is not None:
             return found  # type: ignore[return-value]
     made = make()
-    if not source.has_warnings:  # A hit would not repeat them.
+    # A hit would not repeat warnings. Compiling may have loaded an installed plug-in.
+    if not source.has_warnings and not plugins.may_affect(*inputs):
         with suppress(OSError, pickle.PicklingError, RecursionError):
             payload = _pickled(made, source)
             if len(payload) < MOST_BYTES // 2 and _compiler_stamp() == stamp:

@@ -4,9 +4,10 @@ import re
 from os import PathLike
 from pathlib import Path
 
-from lamina import ir
+from lamina import ir, plugins
 from lamina.analysis.verifier import verify
 from lamina.ir.sources import read_source, text_source
+from lamina.rewrite import parse_pipeline, run_pipeline
 from lamina.text import parse_module, print_op, room_for_ir
 
 _OLD_UTILITY = re.compile(r"print_(memref_|flops)")
@@ -32,11 +33,23 @@ Source = str | PathLike[str] | Module
 
 def parse(source: str | PathLike[str]) -> Module:
     """Reads MLIR text, or the file at a path. Raises `lamina.Error` if it is not valid."""
-    return Module(load(source))
+    return Module(read(source))
+
+
+def load(source: Source | ir.Source) -> ir.Op:
+    """As `read`, with the dialects of plug-ins lowered to Lamina's own."""
+    module = read(source)
+    pending = dict(plugins.LOWERINGS)
+    while pending:  # One such dialect may lower to another.
+        present = {op.dialect for op in module.walk()}
+        if not (dialect := next((name for name in pending if name in present), None)):
+            break
+        run_pipeline(module, parse_pipeline(pending.pop(dialect)))
+    return module
 
 
 @room_for_ir()
-def load(source: Source | ir.Source) -> ir.Op:
+def read(source: Source | ir.Source) -> ir.Op:
     """A verified module that the caller may edit."""
     if isinstance(source, Module):
         return ir.clone(source._op)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lamina.api import pipeline
 from lamina.api.catalog import announce_builtin_passes
 from lamina.api.checking import check_passes
-from lamina.api.module import load
+from lamina.api.module import load, read
 from lamina.backends.host import host_machine
 from lamina.cli.inputs import choose_entry, read_arguments
 from lamina.cli.reporting import read_input
@@ -28,7 +28,7 @@ def _steps(word: str) -> Iterator[Step]:
 def main(options: argparse.Namespace) -> int:
     announce_builtin_passes()
     steps = [step for word in options.passes for step in _steps(word)]
-    module = load(read_input(options.file))
+    module = (read if steps else load)(read_input(options.file))
     function = choose_entry(module, options.entry)
     options.random = True
     arguments = read_arguments(function, options)

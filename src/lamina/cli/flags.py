@@ -2,8 +2,22 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from lamina import ir
+from lamina import ir, plugins
 from lamina.ir.errors import suggestion
+
+PLUGIN_FLAGS = {
+    "load-plugin": "Load dialects and passes from this Python file or module",
+    "load-dialect-plugin": "The same as -load-plugin",
+    "load-pass-plugin": "The same as -load-plugin",
+}
+
+
+def load_plugins(arguments: Sequence[str]) -> None:
+    """This comes before the other flags are read, since a plug-in's passes may be among them."""
+    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        name, equals, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name in PLUGIN_FLAGS and (equals or following):
+            plugins.load(value if equals else following)
 
 
 class Flags:

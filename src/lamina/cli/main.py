@@ -5,6 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from lamina.cli.flags import PLUGIN_FLAGS, load_plugins
 from lamina.cli.reporting import exit_status
 
 
@@ -45,6 +46,8 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, text: str) -> argparse.ArgumentParser:
         new = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         new.add_argument("file", metavar="FILE", help="an MLIR file, or - for standard input")
+        spellings = (f"--{flag}" for flag in PLUGIN_FLAGS)
+        new.add_argument(*spellings, metavar="PLUGIN", help="a Python file or module to load first")
         return new
 
     _add_entry_options(run := command("run", "Compile a file and run one of its functions."))
@@ -102,6 +105,7 @@ def _run(arguments: Sequence[str]) -> int:
         options.passes = [word for word in arguments if word in options.passes or word in rest]
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    load_plugins(arguments)
     status: int = importlib.import_module(f"lamina.cli.{options.command}").main(options)
     return status
 

@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from lamina import ir
+from lamina import ir, plugins
 from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import read_module
 from lamina.cli import tracing
 from lamina.cli.expectations import expectations_of
-from lamina.cli.flags import Flags
+from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import exit_status, read_input, report, write_output
 from lamina.rewrite.passes import find_pass, pass_names
 from lamina.rewrite.pipeline import (
@@ -54,6 +54,7 @@ VALUED = {
     "output-split-marker": "What to print between the parts of a split file",
     "mlir-elide-elementsattrs-if-larger": "Leave out constants with more elements than this",
     **tracing.VALUED,
+    **PLUGIN_FLAGS,
 }
 
 
@@ -131,6 +132,8 @@ def _pass_list() -> str:
 
 def _information(flags: Flags) -> str | None:
     """What is printed in place of any IR."""
+    if {"help", "list-passes", "show-dialects"} & {*flags.switches}:
+        plugins.load_installed()
     if "help" in flags.switches:
         return (
             f"{flags.help}\nPasses, with options as in -name='option=value flag':\n{_pass_list()}"
@@ -146,9 +149,18 @@ def _information(flags: Flags) -> str | None:
     return None
 
 
+def _flags(arguments: Sequence[str]) -> Flags:
+    return Flags("lamina-opt", arguments, SWITCHES, VALUED, {*_OPTIONAL, *pass_names()})
+
+
 def _run(arguments: Sequence[str]) -> int:
     announce_builtin_passes()
-    flags = Flags("lamina-opt", arguments, SWITCHES, VALUED, {*_OPTIONAL, *pass_names()})
+    load_plugins(arguments)
+    try:
+        flags = _flags(arguments)
+    except ir.Error:  # An unknown flag may be an installed pass.
+        plugins.load_installed()
+        flags = _flags(arguments)
     if text := _information(flags):
         write_output("-", text)
         return 0

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lamina import ir
+from lamina import ir, plugins
 from lamina.ir.sources import decode_source, read_source
 
 
@@ -31,11 +31,16 @@ def exit_status(job: Callable[[], int]) -> int:
         return 1
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
-            report(ir.Error(str(error)))
+            report(plugins.blamed(error) or ir.Error(str(error)))
         # Python flushes standard output again on exit, which must not fail a second time.
         if error.errno in (errno.EPIPE, errno.ENOSPC):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141 if isinstance(error, BrokenPipeError) else 1
+    except Exception as error:
+        if (fault := plugins.blamed(error)) is None:
+            raise
+        report(fault)
+        return 1
     return status
 
 

@@ -14,7 +14,7 @@ from lamina.backends.emulation import Guest
 from lamina.backends.linking import assemble
 from lamina.backends.targets import Target, checked_vector_bits, target_for_flags
 from lamina.backends.toolchain import runnable, set_vector_bits
-from lamina.cli.flags import Flags
+from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
 from lamina.dialects import builtin, llvm
 from lamina.ir.errors import diagnostic, suggestion
@@ -36,6 +36,7 @@ _VALUED = {
     "matrix-default-layout": "Of LLVM's matrix intrinsics: column-major (the default) or row-major",
     "mattr": "Features of aarch64, such as +sve,+sme. Other code uses all that this processor has",
     "vector-bits": "The length of SVE and SME vectors when the program starts",
+    **PLUGIN_FLAGS,
 }
 _SWITCHES = {
     **{f"O{level}": f"Optimize at LLVM's level {level}" for level in range(4)},
@@ -135,6 +136,7 @@ def _states_its_module(text: str) -> bool:
 
 @room_for_ir()
 def _run(arguments: Sequence[str]) -> int:
+    load_plugins(arguments)
     flags = Flags("lamina-runner", arguments, _SWITCHES, _VALUED)
     if "help" in flags.switches:
         write_output("-", flags.help)

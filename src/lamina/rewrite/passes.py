@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
-from lamina import ir
+from lamina import ir, plugins
 from lamina.ir.errors import suggestion
 
 PassT = TypeVar("PassT", bound=Callable[..., None])
@@ -25,8 +25,8 @@ class Pass(NamedTuple):
 
     @property
     def option_types(self) -> dict[str, Any]:
-        hints = get_type_hints(self.function)
-        return {name.replace("_", "-"): hints[name] for name in self.function.__kwdefaults__ or ()}
+        hints, defaults = get_type_hints(self.function), self.function.__kwdefaults__ or {}
+        return {key.replace("_", "-"): hints.get(key, type(defaults[key])) for key in defaults}
 
     def usage(self, option: str) -> str:
         """An option with its default, or with all its choices."""
@@ -95,9 +95,11 @@ def define_pass(name: str, on: type[ir.Op] | None = None) -> Callable[[PassT], P
     """
 
     def register(function: PassT) -> PassT:
-        if name in _passes:
+        if name in _passes or _modules.get(name, function.__module__) != function.__module__:
             raise ir.MisuseError(f"the pass '{name}' is defined twice")
         _passes[name] = Pass(name, function, on)
+        if plugins.is_foreign(function):
+            plugins.note_name(name)
         return function
 
     return register
@@ -115,6 +117,8 @@ def pass_names() -> list[str]:
 def find_pass(name: str) -> Pass:
     if name in _modules:
         importlib.import_module(_modules[name])
+    elif name not in _passes:
+        plugins.load_installed()
     if name not in _passes:
         raise ir.Error(f"there is no pass '{name}'{suggestion(name, pass_names())}")
     return _passes[name]

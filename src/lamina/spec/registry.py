@@ -6,7 +6,7 @@ from functools import cache
 from keyword import iskeyword
 from typing import Any
 
-from lamina import ir
+from lamina import ir, plugins
 
 _ops: dict[str, type[ir.Op]] = {}
 _terms: dict[str, type[Any]] = {}
@@ -21,6 +21,7 @@ class UnregisteredOp(ir.Op):
 
 
 def register_op(cls: type[ir.Op]) -> None:
+    _note_if_foreign(cls, cls.name)
     if _ops.setdefault(cls.name, cls) is not cls:
         raise ir.MisuseError(f"the op '{cls.name}' is declared twice")
     _dialects.add(cls.name.partition(".")[0])
@@ -28,6 +29,7 @@ def register_op(cls: type[ir.Op]) -> None:
 
 def register_term(name: str, cls: type[Any]) -> None:
     """`name` starts with `#` for an attribute and `!` for a type."""
+    _note_if_foreign(cls, name[1:])
     if _terms.setdefault(name, cls) is not cls:
         raise ir.MisuseError(f"'{name}' is declared twice")
     _dialects.add(name[1:].partition(".")[0])
@@ -38,13 +40,22 @@ def is_loaded(dialect: str) -> bool:
     return dialect in _dialects
 
 
+def _note_if_foreign(cls: type[Any], name: str) -> None:
+    if plugins.is_foreign(cls):
+        plugins.note_name(dialect := name.partition(".")[0])
+        is_builtin(dialect)  # So that a clash of names is reported now, as the plug-in's.
+
+
 def load_dialect(name: str) -> bool:
     """Whether the dialect exists."""
-    return _import_dialect(name) or name in _dialects
+    if is_builtin(name) or name in _dialects:
+        return True
+    return plugins.load_installed() and name in _dialects
 
 
 @cache
-def _import_dialect(name: str) -> bool:
+def is_builtin(name: str) -> bool:
+    """Whether the dialect is one of Lamina's own, which is then loaded."""
     module = f"lamina.dialects.{name}{'_' * iskeyword(name)}"
     if not name.isidentifier() or name.startswith("_") or not importlib.util.find_spec(module):
         return False
@@ -53,11 +64,13 @@ def _import_dialect(name: str) -> bool:
 
 
 def dialect_names() -> list[str]:
-    """Loads every dialect."""
+    """Loads each of Lamina's own dialects. Those of plug-ins that are loaded count too."""
     import pkgutil  # Slow to load, and only listings need it.
 
     packages = pkgutil.iter_modules(importlib.import_module("lamina.dialects").__path__)
-    return sorted(package.name for package in packages if load_dialect(package.name))
+    for package in packages:
+        is_builtin(package.name.removesuffix("_"))
+    return sorted(_dialects)
 
 
 def find_op(name: str) -> type[ir.Op] | None:
