@@ -88,6 +88,8 @@ def test_buffers_are_written_back_even_at_a_fault(program):
     with pytest.raises(lamina.Error, match=":15:3: error: assertion failed: half way"):
         program.swap(data[::2], data[1::2], 1, False)
     assert data.tolist() == [5, 1, 3, 3, 4, 0]
+    with pytest.raises(lamina.Error, match=r":12:8: error: .*bounds"):
+        program.swap(data[::2], data[1::2], 3, True)
 
 
 def test_globals_last_and_threads_take_turns(program):
@@ -150,6 +152,47 @@ def test_the_threads_of_a_loop_have_the_length_of_its_caller():
         assert set(seen) == {bits // 128}
     with pytest.raises(lamina.Error, match="a vector has no array form"):
         program.same(seen)
+
+
+def test_a_fault_leaves_no_save_of_tiles_pending():
+    text = """
+    func.func @tiles(%m: memref<?x?xf32>, %ok: i1) {
+      %c0 = arith.constant 0 : index
+      %nothing = arith.constant 0.0 : f32
+      %tile = vector.transfer_read %m[%c0, %c0], %nothing : memref<?x?xf32>, vector<[4]x[4]xf32>
+      cf.assert %ok, "with a tile in use"
+      %flipped = vector.transpose %tile, [1, 0] : vector<[4]x[4]xf32> to vector<[4]x[4]xf32>
+      vector.transfer_write %flipped, %m[%c0, %c0] : vector<[4]x[4]xf32>, memref<?x?xf32>
+      return
+    }
+    func.func private @pending() -> i64 attributes {no_inline}  {
+      %block = llvm.call_intrinsic "llvm.aarch64.sme.get.tpidr2"() : () -> i64
+      return %block : i64
+    }
+    func.func @is_pending() -> i64 { %block = call @pending() : () -> i64 return %block : i64 }
+    """
+    program = lamina.compile(text, target="aarch64+sme")
+    matrix = np.arange(9, dtype=np.float32).reshape(3, 3)
+    with pytest.raises(lamina.Error, match="with a tile in use"):
+        program.tiles(matrix, False)
+    assert program.is_pending() == 0
+    program.tiles(matrix, True)
+    assert matrix[0].tolist() == [0, 3, 6]
+
+
+def test_wide_numbers():
+    text = """func.func @main(%x: f64) -> f64 {
+      %wide = arith.fptosi %x : f64 to i256
+      %square = arith.muli %wide, %wide : i256
+      %y = arith.sitofp %square : i256 to TYPE
+      %z = arith.extf %y : TYPE to f64
+      return %z : f64
+    }"""
+    assert lamina.compile(text.replace("TYPE", "f32"), target="aarch64").main(2**50) == 2**100
+    with pytest.raises(lamina.Error, match="LLVM cannot generate this code for 'aarch64'"):
+        lamina.compile(text.replace("TYPE", "bf16").replace("i256", "i128"), target="aarch64")
+    with pytest.raises(lamina.Error, match=":4:12: error: only x86 computes with f80"):
+        lamina.compile(text.replace("TYPE", "f80").replace("extf", "truncf"), target="aarch64")
 
 
 def test_the_runner_links_a_library_for_arm(capfd):

@@ -29,6 +29,12 @@ def _check_lanes(op: ir.Op, type: ir.VectorType) -> None:
         raise ir.Error("LLVM cannot interleave vectors of [1] lane", op.loc)
 
 
+def check_float_types(module: ir.Op, target: Target) -> None:
+    for op in module.walk() if target.architecture != "x86_64" else ():
+        if any(str(ir.element_type(type)) == "f80" for type in op.result_types):
+            raise ir.Error(f"only x86 computes with f80; the target is {target.name}", op.loc)
+
+
 def check_capabilities(module: ir.Op, target: Target) -> None:
     for op in module.walk():
         if isinstance(op, llvm.Intrinsic) and op.features:

@@ -10,7 +10,7 @@ from itertools import count
 
 import llvmlite.binding as llvm
 
-from lamina.backends.host import Processor, compile_object, host_features
+from lamina.backends.host import Processor, compile_object, host_features, host_machine
 
 #: The parts of the runtime, each of which may use those before it. Each is compiled on first use.
 _PARTS = (
@@ -52,7 +52,7 @@ def _defined_in(part: str) -> list[str]:
 
 @cache
 def _declared_in(part: str) -> list[str]:
-    return re.findall(r"^declare [^@]*@(\w+)", runtime_text(part), re.M)
+    return re.findall(r"^declare (?!extern_weak)[^@]*@(\w+)", runtime_text(part), re.M)
 
 
 def _object_of(part: str) -> bytes:
@@ -117,7 +117,9 @@ def load(code: bytes, exported: Iterable[str], imported: Mapping[str, int]) -> l
 
 @cache
 def _load_part(part: str) -> llvm.ResourceTracker:
-    library = load(_object_of(part), _defined_in(part), runtime_symbols(_declared_in(part)))
+    optional = ["__arm_za_disable"] * (part == "calls" and host_machine().sme)
+    imported = runtime_symbols([*_declared_in(part), *optional])
+    library = load(_object_of(part), _defined_in(part), imported)
     if part == "calls":
         ctypes.CFUNCTYPE(None)(library["lamina_start"])()
     return library

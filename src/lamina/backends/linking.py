@@ -1,13 +1,13 @@
 """From a module of the llvm dialect to machine code."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from lamina import ir
 from lamina.backends import jit, utilities
 from lamina.backends.binaries import Binary
-from lamina.backends.capabilities import check_capabilities
-from lamina.backends.host import compile_object, function_attributes, set_matrix_layout
+from lamina.backends.capabilities import check_capabilities, check_float_types
+from lamina.backends.host import function_attributes, optimized, set_matrix_layout
 from lamina.backends.large_splats import fill_on_load
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.backends.targets import Target, target_named
@@ -50,6 +50,8 @@ def translated(
     )
     if "vscale x" in text or "@llvm.aarch64." in text:
         check_capabilities(module, target)
+    if "x86_fp80" in text:
+        check_float_types(module, target)
     if "@llvm.matrix." in text:
         set_matrix_layout(matrix_layout)
     if machine.scalable:  # See runtime/scalable.ll.
@@ -57,6 +59,15 @@ def translated(
         text = text.replace('@"lamina_parallel"(', f'@"lamina_parallel_{kind}"(')
     extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
     return Translation([text, *extras], start, stop, external)
+
+
+def generated(emit: Callable[[], bytes], module: SymbolTable, target: Target) -> bytes:
+    """Runs LLVM's code generator."""
+    if target.architecture != "aarch64":
+        return emit()
+    from lamina.backends.isolation import isolated
+
+    return isolated(emit, module, target.name)
 
 
 def assemble(
@@ -79,7 +90,8 @@ def assemble(
         matrix_layout=matrix_layout,
         has_libraries=has_libraries,
     )
-    code = compile_object(*texts, level=level, vectorize=vectorize, processor=chosen.processor)
+    unit, machine = optimized(*texts, level=level, vectorize=vectorize, processor=chosen.processor)
+    code = generated(lambda: bytes(machine.emit_object(unit)), module, chosen)
     imported, prints = jit.needed_by(code), any(name.startswith(_PRINTERS) for name in external)
     needed = [*imported, "lamina_call", *["lamina_checked_finish"] * sanitize]
     runtime = jit.runtime_objects(needed, None if chosen.is_native else chosen.processor)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lamina.backends import arm, jit, toolchain
 from lamina.backends.host import Processor, optimized
-from lamina.backends.linking import Translation, translated
+from lamina.backends.linking import Translation, generated, translated
 from lamina.backends.llvm_constants import quoted, type_text
 from lamina.backends.llvm_text import hidden_name
 from lamina.backends.targets import Target
@@ -76,10 +76,10 @@ def _with_processor(text: str, processor: Processor) -> str:
     return re.sub(r"^(attributes #\d+ = {.*) }$", rf"\1 {stated} }}", text, flags=re.M)
 
 
-def _with_directive(text: str, target: Target) -> str:
+def _directive(target: Target) -> bytes:
     """An Arm assembler refuses the instructions of features that it was not told of."""
     features = target.machine.features
-    return f"\t.arch {arm.assembler_name(features)}\n{text}" if features else text
+    return f"\t.arch {arm.assembler_name(features)}\n".encode() if features else b""
 
 
 def _interface(module: SymbolTable, exports: Mapping[str, str], program: Translation) -> str:
@@ -145,6 +145,8 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
     if suffix == ".ll":
         return _with_processor(str(unit), target.processor).encode()
     if suffix == ".s":
-        return _with_directive(machine.emit_assembly(unit), target).encode()
-    code = bytes(machine.emit_object(unit))
+        return _directive(target) + generated(
+            lambda: machine.emit_assembly(unit).encode(), module, target
+        )
+    code = generated(lambda: bytes(machine.emit_object(unit)), module, target)
     return code if suffix == ".o" else _shared_library(code, target)

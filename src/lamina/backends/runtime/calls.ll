@@ -7,6 +7,7 @@ declare ptr @pthread_getspecific(i32)
 declare i32 @pthread_setspecific(i32, ptr)
 declare i32 @_setjmp(ptr) returns_twice
 declare void @_longjmp(ptr, i32) noreturn
+declare extern_weak void @__arm_za_disable()
 declare ptr @malloc(i64)
 declare void @free(ptr)
 declare i32 @getpagesize()
@@ -75,6 +76,13 @@ define void @lamina_fault(i64 %kind, i64 %site, ptr %detail, i64 %a, i64 %b, i64
   store i64 %b, ptr %b.at
   store i64 %c, ptr %c.at
   call void @tell_tasks(ptr %call, i1 true)
+  ; A program that uses SME's tiles has left a save of them pending, to a frame that is now given up.
+  %has_tiles = icmp ne ptr @__arm_za_disable, null
+  br i1 %has_tiles, label %tiles, label %jump
+tiles:
+  call void @__arm_za_disable()
+  br label %jump
+jump:
   call void @_longjmp(ptr %call, i32 1)
   unreachable
 }

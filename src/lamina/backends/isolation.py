@@ -1,0 +1,62 @@
+"""Generating code in a child process. For Arm, LLVM aborts on much that it lacks a pattern for."""
+
+import faulthandler
+import os
+import re
+import resource
+import signal
+import tempfile
+import warnings
+from collections.abc import Callable
+from typing import IO, NoReturn
+
+import llvmlite.binding as llvm
+
+from lamina import ir
+from lamina.backends.llvm_text import hidden_name
+from lamina.spec import SymbolTable
+
+_MOST_QUOTED = 200
+
+
+def _serve(job: Callable[[], bytes], output: IO[bytes], log: IO[bytes]) -> NoReturn:
+    try:
+        os.dup2(log.fileno(), 2)
+        faulthandler.disable()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # Arm's back end does not ask for conversions of wider integers to be expanded.
+        llvm.set_option("lamina", "-expand-fp-convert-bits=128")
+        output.write(job())
+        output.flush()
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+def _failure(log: str, module: SymbolTable, target: str) -> ir.Error:
+    first = log.strip().partition("\n")[0]
+    reason = re.sub(r"^LLVM ERROR: |^.*: (?=Assertion)|0x[0-9a-f]+: ", "", first)[:_MOST_QUOTED]
+    functions = {hidden_name(name): op for name, op in module.symbols().items()}
+    named = re.search(r"^In function: (.*)", log, re.M)
+    culprit = functions.get(named[1], module) if named else module
+    message = f"LLVM cannot generate this code for '{target}'" + f": {reason}" * bool(reason)
+    return ir.Error(message, culprit.loc)
+
+
+def isolated(job: Callable[[], bytes], module: SymbolTable, target: str) -> bytes:
+    """What the job gives. If it ends its process, that is an error in the module."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as log:
+        # The child uses only LLVM, so it is safe beside threads once none of them is in there.
+        with llvm.ffi.lib._lock, warnings.catch_warnings(action="ignore"):
+            if not (child := os.fork()):
+                _serve(job, output, log)
+        try:
+            _, status = os.waitpid(child, 0)
+        except KeyboardInterrupt:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            raise
+        (file := log if status else output).seek(0)
+        if status:
+            raise _failure(file.read().decode(errors="replace"), module, target)
+        return file.read()
