@@ -19,7 +19,7 @@ def checked_arguments(name: str, types: Sequence[ir.Type], given: Sequence[objec
         raise TypeError(f"@{name} takes {len(types)} arguments, but was given {len(given)}")
     arrays = []
     for number, (type, value) in enumerate(zip(types, given, strict=True)):
-        check = _array if isinstance(type, ir.ShapedType | ir.UnrankedType) else _scalar
+        check = checked_array if isinstance(type, ir.ShapedType | ir.UnrankedType) else _scalar
         arrays.append(check(f"argument {number} of @{name}", type, value))
     # The compiler takes distinct buffers not to overlap. A read-only one is a copy by now.
     buffers = [number for number, type in enumerate(types) if ir.is_memref(type)]
@@ -29,7 +29,7 @@ def checked_arguments(name: str, types: Sequence[ir.Type], given: Sequence[objec
     return arrays
 
 
-def _array(what: str, type: ir.Type, value: Any) -> Array:
+def checked_array(what: str, type: ir.Type, value: Any) -> Array:
     if not isinstance(value, np.ndarray | np.generic):
         if not hasattr(value, "__dlpack__"):
             raise TypeError(f"{what} must be an array for {type}, not a {value.__class__.__name__}")

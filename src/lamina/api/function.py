@@ -33,6 +33,8 @@ class Entry(NamedTuple):
     outputs: Sequence[int]
     #: Where each lowered argument and result lies in the frame, and last the frame's size.
     offsets: Sequence[int] = ()
+    #: As the program states it, if `signature` has the fields of sparse tensors in their place.
+    sparse_signature: ir.FunctionType | None = None
 
     @property
     def sym_name(self) -> str:

@@ -1,7 +1,7 @@
 """A compiled program as it is stored, and as it is called."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.api.function import Code, Entry, Function
@@ -14,16 +14,16 @@ from lamina.ir.errors import suggestion
 class Program:
     """Compiled code. Each public function is an attribute, and an item under its name."""
 
-    def __init__(self, functions: Mapping[str, Function]) -> None:
+    def __init__(self, functions: Mapping[str, Callable[..., Any]]) -> None:
         self._functions = functions
 
-    def __getitem__(self, name: str) -> Function:
+    def __getitem__(self, name: str) -> Callable[..., Any]:
         if name not in self._functions:
             raise KeyError(missing_function(name, self._functions))
         return self._functions[name]
 
-    def __getattr__(self, name: str) -> Function:
-        functions: Mapping[str, Function] = vars(self).get("_functions", {})
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        functions: Mapping[str, Callable[..., Any]] = vars(self).get("_functions", {})
         if name not in functions:
             raise AttributeError(missing_function(name, functions))
         return functions[name]
@@ -61,4 +61,12 @@ class Image(NamedTuple):
 
             library, cls = Guest(self.binary, locate, vector_bits), EmulatedFunction
         code = Code(library, locate, self.binary.prints, self.sanitize, self.as_written)
-        return Program({entry.name: cls(entry, code) for entry in self.entries})
+        return Program({entry.name: _as_stated(entry, cls(entry, code)) for entry in self.entries})
+
+
+def _as_stated(entry: Entry, function: Function) -> Callable[..., Any]:
+    if entry.sparse_signature is None:
+        return function
+    from lamina.api.sparse.function import SparseFunction
+
+    return SparseFunction(entry.name, entry.sparse_signature, entry.loc, function)

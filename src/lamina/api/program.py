@@ -6,6 +6,7 @@ from lamina.api import pipeline
 from lamina.api.function import Entry, entry_symbol
 from lamina.api.images import Image, Program
 from lamina.api.pipeline import Options
+from lamina.api.sparse import flattened
 from lamina.backends.linking import assemble
 from lamina.dialects import func, llvm
 from lamina.lowering.entries import add_entry, frame_offsets
@@ -32,7 +33,7 @@ def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list
     run_pipeline(module, pipeline.to_buffers(options), verify_each=False)
     graph, entries = CallGraph(module), []
     for name, function in public_functions(module).items():
-        outputs = []
+        outputs, signature = [], flattened(stated := signatures[name])
         # A result that NumPy allocates needs no copy to own its memory.
         if (
             moves_results
@@ -41,7 +42,7 @@ def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list
             and not options.sanitize
             and function not in graph.escaping
         ):
-            types = signatures[name].results
+            types = signature.results
             outputs = [
                 i
                 for i, type in enumerate(types)
@@ -49,7 +50,8 @@ def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list
             ]
             move_results(graph, function, outputs, marks=False, hoists=True)
             unalign_results(function)
-        entries.append(Entry(name, function.loc, signatures[name], function.signature, outputs))
+        entry = Entry(name, function.loc, signature, function.signature, outputs)
+        entries.append(entry if signature is stated else entry._replace(sparse_signature=stated))
     run_pipeline(module, pipeline.to_frees(options), verify_each=False)
     return entries
 

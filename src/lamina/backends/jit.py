@@ -24,6 +24,7 @@ _PARTS = (
     "tools",
     "files",
     "words",
+    "headers",
     "reader",
     "heap",
     "tasks",

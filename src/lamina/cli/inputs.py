@@ -3,14 +3,15 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lamina import ir
-from lamina.api.arguments import Array, checked_arguments
+from lamina.api.arguments import checked_arguments
 from lamina.api.function import Entry, check_passable
 from lamina.api.images import missing_function
+from lamina.api.sparse import has_sparse, is_sparse
 from lamina.interpreter import dtype_of
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 #: What `--random` takes a dynamic size to be.
 _DYNAMIC_SIZE = 8
+TEXT_SUFFIXES = (".mtx", ".tns")
 
 
 def choose_entry(module: ir.Op, name: str | None) -> "FunctionLike":
@@ -42,7 +44,7 @@ def choose_entry(module: ir.Op, name: str | None) -> "FunctionLike":
     return function
 
 
-def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace) -> list[Array]:
+def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace) -> list[Any]:
     types, texts = function.signature.inputs, options.input
     if len(texts) > len(types) or (len(texts) < len(types) and not options.random):
         advice = "; give each with --input, or use --random" * (len(texts) < len(types))
@@ -50,11 +52,14 @@ def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace
             f"@{function.sym_name} takes {len(types)} arguments, but was given {len(texts)}{advice}"
         )
         raise ir.Error(message, function.loc)
-    values = [*map(_read, texts), *_drawn(types[len(texts) :])]
+    values = [*map(_read, texts, types), *_drawn(types[len(texts) :])]
     try:
-        return checked_arguments(
-            function.sym_name, types, [_shaped(*pair) for pair in zip(values, types, strict=True)]
-        )
+        values = [_shaped(*pair) for pair in zip(values, types, strict=True)]
+        if not has_sparse(function.signature):
+            return checked_arguments(function.sym_name, types, values)
+        from lamina.api.sparse.function import check_all
+
+        return check_all(function.sym_name, types, values)
     except (TypeError, ValueError) as error:
         raise ir.Error(str(error), function.loc) from None
 
@@ -66,7 +71,11 @@ def _shaped(value: object, type: ir.Type) -> object:
     return value
 
 
-def _read(text: str) -> object:
+def _read(text: str, type: ir.Type) -> object:
+    if text.lower().endswith(TEXT_SUFFIXES + (".npz",) * is_sparse(type)):
+        from lamina.cli.sparse_files import read_tensor
+
+        return read_tensor(text, type)
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     for number in (int, float, complex):
@@ -84,7 +93,7 @@ def _read(text: str) -> object:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _drawn(types: Sequence[ir.Type]) -> list[Array]:
+def _drawn(types: Sequence[ir.Type]) -> list[Any]:
     """Floats from -1 to 1. Integers are 0 or 1, since they may be indices."""
     rng, arrays = np.random.default_rng(0), []
     for type in types:
@@ -97,6 +106,11 @@ def _drawn(types: Sequence[ir.Type]) -> list[Array]:
             [_DYNAMIC_SIZE if size == ir.DYNAMIC else size for size in sizes],
             ir.element_type(type),
         )
+        if is_sparse(type):
+            from lamina.api.sparse.drawing import drawn_matrix
+
+            arrays.append(drawn_matrix(rng, type, tuple(shape)))
+            continue
         try:
             drawn = (
                 rng.integers(0, 2, shape)

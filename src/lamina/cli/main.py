@@ -25,7 +25,7 @@ def _add_entry_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="X",
-        help="the next argument: a .npy file or a number",
+        help="the next argument: a .npy, .mtx or .tns file, or a number",
     )
     add("--random", action="store_true", help="draw the arguments that --input does not give")
 
@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="Y.npy",
-        help="where the next result goes; without this, results are printed",
+        help="where the next result goes (or .mtx, .tns); without this, results are printed",
     )
     add("--sanitize", action="store_true", help="report leaks and each misuse of memory")
     add("--interpret", action="store_true", help="use the reference interpreter")

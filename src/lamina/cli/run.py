@@ -18,7 +18,7 @@ from lamina.api.function import Entry
 from lamina.api.images import Image
 from lamina.backends.targets import checked_vector_bits, target_named
 from lamina.backends.toolchain import runnable
-from lamina.cli.inputs import choose_entry, read_arguments
+from lamina.cli.inputs import TEXT_SUFFIXES, choose_entry, read_arguments
 from lamina.cli.reporting import default_signals, read_input, write_output
 
 if TYPE_CHECKING:
@@ -50,11 +50,19 @@ def main(options: argparse.Namespace) -> int:
                 repeats=bool(results) and not options.interpret,
             )
     for path, result in zip(options.output, results, strict=False):
-        np.save(data := io.BytesIO(), result)
-        write_output(path, data.getvalue())
+        write_output(path, _file_of(path, result))
     for result in () if options.output else results:
         print(result)
     return 0
+
+
+def _file_of(path: str, result: Any) -> bytes:
+    if path.lower().endswith(TEXT_SUFFIXES) or hasattr(result, "nnz"):
+        from lamina.cli.sparse_files import file_of
+
+        return file_of(path, result)
+    np.save(data := io.BytesIO(), result)
+    return data.getvalue()
 
 
 def _arguments(function: "FunctionLike | Entry", options: argparse.Namespace) -> list[Array]:
@@ -93,7 +101,9 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
     else:
         name, image = cached(source, (request, options.entry, schedule and schedule.text), make)
     if arguments is None:
-        arguments = _arguments(next(e for e in image.entries if e.name == name), options)
+        entry = next(entry for entry in image.entries if entry.name == name)
+        stated = entry._replace(signature=entry.sparse_signature or entry.signature)
+        arguments = _arguments(stated, options)
     function = image.load(options.vector_bits)[name]
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:

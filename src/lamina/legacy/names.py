@@ -34,6 +34,7 @@ _OPS = {
     "scf.foreach_thread": "scf.forall",
     "scf.foreach_thread.parallel_insert_slice": "tensor.parallel_insert_slice",
     "scf.foreach_thread.perform_concurrently": "scf.forall.in_parallel",
+    "sparse_tensor.indices_buffer": "sparse_tensor.coordinates_buffer",
     "tensor.pack": "linalg.pack",
     "tensor.unpack": "linalg.unpack",
     "transform.structured.masked_vectorize": "transform.structured.vectorize",

@@ -50,6 +50,10 @@ class OldOp(OpDef):
         """The op that gives this one's results, not yet inserted. `b` is for any that it needs."""
         raise NotImplementedError
 
+    def counterparts(self, new: ir.Op) -> Sequence[ir.Value]:
+        """The results of what `upgraded` gave, in the order of this op's."""
+        return new.results
+
 
 def is_valid(op: ir.Op) -> bool:
     try:

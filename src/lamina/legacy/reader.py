@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from lamina import ir
-from lamina.legacy import llvm_syntax, names  # noqa: F401 (it adds to FORMS)
+from lamina.legacy import llvm_syntax, names, sparse_encodings, sparse_ops  # noqa: F401 (they add forms)
 from lamina.legacy.attributes import upgrade_attributes
 from lamina.legacy.findings import Findings
 from lamina.legacy.ops import OLD_OPS, OldOp, is_valid
@@ -150,6 +150,11 @@ class Reader(Parser):
                 return new
         return super().one_of(choices)
 
+    def old_spelling(self, old: str, new: str) -> bool:
+        if self.token == old:
+            self._findings.rename(old, new, self.loc())
+        return self.accept(old)
+
     def type(self) -> ir.Type:
         if self.token == "type" and not self._blocks:
             self._findings.add("'!name = type ...'", "'!name = ...'", self.loc())
@@ -192,6 +197,10 @@ class Reader(Parser):
 
     def term_body(self, cls: builtins.type[Any]) -> Any:
         name, start = getattr(cls, "full_name", ""), self.offset
+        if name == "sparse_tensor.encoding" and sparse_encodings.is_old(self):
+            old, new = "an encoding with a list of level types", "'map = (...) -> (...)'"
+            self._findings.add(old, new, self.loc(start))
+            return sparse_encodings.parse_encoding(self)
         if name in ("llvm.ptr", "llvm.fastmath") and self.accept("<"):
             if name == "llvm.ptr" and not self.at_number:
                 return self._typed_pointer(cls, start)

@@ -29,9 +29,10 @@ def _replace(op: ir.Op, build: Callable[[ir.Builder], ir.Op]) -> None:
         new = b.insert(build(b))
     except ir.Error as error:
         raise ir.Error(error.message, op.loc) from None
-    if new.result_types != op.result_types:
-        raise op.error(f"needs the results ({ir.Show().list(new.result_types)})")
-    for old, value in zip(op.results, new.results, strict=True):
+    values = op.counterparts(new) if isinstance(op, OldOp) else new.results
+    if (types := tuple([value.type for value in values])) != op.result_types:
+        raise op.error(f"needs the results ({ir.Show().list(types)})")
+    for old, value in zip(op.results, values, strict=True):
         ir.replace_uses(old, value)
     ir.edit.erase(op)
 

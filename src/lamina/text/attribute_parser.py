@@ -53,6 +53,10 @@ class AttributeParser(ElementsParser):
             return self.number(literal, implied or (self.type() if self.accept(":") else default))
         return self.nested(lambda: self._compound_attribute(implied))
 
+    def old_spelling(self, old: str, new: str) -> bool:
+        """`accept`, for a word that only the reader of old MLIR takes."""
+        return False
+
     def attribute_of(self, cls: builtins.type[AttrT]) -> AttrT:
         offset, parsed = self.offset, self.attribute()
         if not isinstance(parsed, cls):

@@ -51,3 +51,21 @@
   ptr, ; 4 the locale of its numbers
   ptr  ; 5 what has been made of it, which is freed with it
 }
+
+; What the header of a sparse tensor's file says.
+%layout = type {
+  i64, ; 0 how many entries follow, or -1 if there is no header
+  i64, ; 1 how many numbers a value has at least
+  i64, ; 2 and at most
+  i1,  ; 3 whether the file lists elements by columns, without their indices
+  i64  ; 4 its place in @symmetries
+}
+; A dimension's size so far, and the most that it may be.
+%extent = type { i64, i64 }
+; Such a file as it is being read.
+%reader = type {
+  %words,
+  i64, i64, i64, ; 1, 2, 3 the tensor's rank, and its elements' `parts` and `bits`
+  i64,           ; 4 the last of @symmetries that is allowed
+  [0 x %extent]  ; 5
+}

@@ -187,13 +187,12 @@ done:
   ret i1 %has_text
 }
 
-; Refuses more words on this line, and then does as @lamina_find_line.
-define zeroext i1 @lamina_next_line(ptr %words) {
+; Refuses more words on this line.
+define void @lamina_end_line(ptr %words) {
   %length = call i64 @lamina_word_length(ptr %words)
   %is_end = icmp eq i64 %length, 0
   call void @lamina_words_require(ptr %words, i1 zeroext %is_end, ptr @want_line_end, i64 0, i64 0)
-  %has_text = call i1 @lamina_find_line(ptr %words)
-  ret i1 %has_text
+  ret void
 }
 
 ; Moves to the end of the line, and gives the number of words on the way.

@@ -1,7 +1,6 @@
 """The attribute that makes a tensor type sparse."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Self
 
 from lamina import ir
@@ -127,7 +126,7 @@ class Encoding(TensorEncoding, name="sparse_tensor.encoding"):
             not self.slices or len(self.slices) == self.dim_rank == self.lvl_rank,
             "of a slice needs one slice and one level for each dimension",
         )
-        for parent, level in pairwise([None, *self.levels]):
+        for parent, level in zip([None, *self.levels], self.levels, strict=False):
             _check_level(parent, level)
         if self.levels[-1].format is Format.STRUCTURED:
             _require(
@@ -173,11 +172,15 @@ class Encoding(TensorEncoding, name="sparse_tensor.encoding"):
             if not p.accept(","):
                 break
         p.expect("}", ">")
+        return encoding.checked(p, offset)
+
+    def checked(self, p: AttributeParser, offset: int) -> Self:
+        """For an encoding that has been read from this place."""
         try:
-            encoding.check()
+            self.check()
         except ir.Error as error:
             raise p.error(error.message, offset) from None
-        return encoding
+        return self
 
     def body(self, show: ir.Show) -> str:
         symbols = ", ".join(map(str, ir.affine_symbols(self.dim_to_lvl.symbol_count)))

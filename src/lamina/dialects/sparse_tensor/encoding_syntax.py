@@ -12,6 +12,8 @@ _MOST_STRUCTURED = 255
 
 
 def _parse_level(p: AttributeParser) -> Level:
+    if p.old_spelling("block2_4", "structured[2, 4]"):
+        return Level(Format.STRUCTURED, n=2, m=4)
     offset, format = p.offset, Format(p.one_of([format.value for format in Format]))
     n = m = 0
     if format is Format.STRUCTURED:

@@ -1,0 +1,25 @@
+"""Sparse tensors as SciPy arrays. Only a program that has one loads the modules here."""
+
+from lamina import ir
+
+
+def is_sparse(type: ir.Type) -> bool:
+    encoding = getattr(type, "encoding", None)
+    return getattr(encoding, "full_name", None) == "sparse_tensor.encoding"
+
+
+def has_sparse(signature: ir.FunctionType) -> bool:
+    return any(map(is_sparse, signature.inputs + signature.results))
+
+
+def flattened(signature: ir.FunctionType) -> ir.FunctionType:
+    """With its fields in place of each sparse tensor, as the sparsifier leaves it."""
+    if not has_sparse(signature):
+        return signature
+    from lamina.dialects.sparse_tensor import fields
+
+    def expand(types: tuple[ir.Type, ...]) -> tuple[ir.Type, ...]:
+        groups = ([f.type for f in fields(t)] if is_sparse(t) else [t] for t in types)
+        return tuple([type for group in groups for type in group])
+
+    return ir.FunctionType(expand(signature.inputs), expand(signature.results))
