@@ -35,7 +35,7 @@ def _extents(matrix: Matrix) -> tuple[int, int]:
     """How many rows there are, and how long. They may be columns, or consist of blocks."""
     rows, columns = (1, *matrix.shape)[-2:]
     if matrix.format == "bsr":
-        return rows // matrix.blocksize[0], columns // matrix.blocksize[1]
+        return -(-rows // matrix.blocksize[0]), -(-columns // matrix.blocksize[1])
     return (columns, rows) if matrix.format == "csc" else (rows, columns)
 
 
