@@ -1,6 +1,8 @@
 import os
 import re
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -117,6 +119,16 @@ def test_exit_status(capfd):
     with pytest.raises(SystemExit) as exit:
         main(["run", "p.mlir", "-e", "leave", "--input", "7", "--target", "aarch64"])
     assert (exit.value.code, capfd.readouterr().out) == (7, "7\n")
+
+
+def test_a_crash_ends_a_command_by_its_signal_and_loses_no_line():
+    Path("p.mlir").write_text(
+        'func.func private @abort()\nfunc.func @main() { vector.print str "last\\n"\n'
+        "call @abort() : () -> () return }"
+    )
+    script = "from lamina.cli.main import main; main(['run', 'p.mlir', '--target', 'aarch64'])"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout) == (-signal.SIGABRT, b"last\n")
 
 
 def test_a_leak_is_found(capfd):

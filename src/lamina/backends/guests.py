@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lamina import ir
 from lamina.backends.toolchain import emulator
+from lamina.ir.errors import Crash
 
 #: runtime/guest.ll's request: a function and its arguments.
 _REQUEST_WORDS = 7
@@ -170,4 +171,6 @@ class Process:
             return SystemExit(status)
         if status == -signal.SIGPIPE:
             return BrokenPipeError()
-        return ir.Error(f"the emulated program was killed: {signal.strsignal(-status)}")
+        crash = Crash(f"the emulated program was killed: {signal.strsignal(-status)}")
+        crash.signal = -status
+        return crash

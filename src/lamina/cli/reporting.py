@@ -2,6 +2,7 @@
 
 import errno
 import os
+import resource
 import signal
 import sys
 import warnings
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lamina import ir, plugins
+from lamina.ir.errors import Crash
 from lamina.ir.sources import decode_source, read_source
 
 
@@ -21,6 +23,13 @@ def exit_status(job: Callable[[], int]) -> int:
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
             status = job()
         sys.stdout.flush()
+    except Crash as crash:  # The command ends as it would have with native code.
+        report(crash)
+        if crash.signal != signal.SIGKILL:
+            signal.signal(crash.signal, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        signal.raise_signal(crash.signal)
+        return 128 + crash.signal
     except ir.Error as error:
         report(error)
         return 1

@@ -36,6 +36,12 @@ class Refusal(Error):
     """A transformation does not apply. An enclosing `attempt` undoes its edits and goes on."""
 
 
+class Crash(Error):
+    """A signal has killed the other process that a program ran in."""
+
+    signal = 0
+
+
 class MisuseError(RuntimeError):
     """A pass broke a rule of the IR: it used an erased op or a stale analysis, say."""
 

@@ -2,6 +2,7 @@
 ; socket is the descriptor that the last argument names.
 
 @channel = internal global i32 0
+@stdout = external global ptr
 
 declare i32 @atoi(ptr)
 declare ptr @dlsym(ptr, ptr)
@@ -10,6 +11,7 @@ declare i32 @poll(ptr, i64, i32)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i64 @read(i32, ptr, i64)
 declare i64 @write(i32, ptr, i64)
+declare void @setlinebuf(ptr)
 declare ptr @signal(i32, ptr)
 
 define internal void @transfer(ptr %move, ptr %data, i64 %size) {
@@ -94,6 +96,9 @@ entry:
   store i32 %channel, ptr @channel
   ; Ctrl-C reaches every process of a terminal, and is for the parent to act on.
   call ptr @signal(i32 2, ptr inttoptr (i64 1 to ptr))
+  ; So that a crash loses no line.
+  %stream = load ptr, ptr @stdout
+  call void @setlinebuf(ptr %stream)
   call i32 @pthread_create(ptr %words, ptr null, ptr @watch, ptr null)
   store [3 x ptr] [ptr @look_up, ptr @receive, ptr @deliver], ptr %words
   call void @transfer(ptr @write, ptr %words, i64 24)
