@@ -83,6 +83,9 @@ def misaligned(array):
         MATRIX[:0],
         np.broadcast_to(MATRIX[0], (2, 3)),
         misaligned(MATRIX),
+        MATRIX.astype(">f4"),
+        np.frombuffer(MATRIX.tobytes(), np.float32).reshape(4, 3),
+        np.lib.stride_tricks.sliding_window_view(MATRIX[:, 0], 3),
     ],
 )
 def test_any_layout_gives_the_right_result(program, array):

@@ -10,6 +10,7 @@ from lamina.spec import (
     Access,
     Branch,
     CallLike,
+    DestinationStyle,
     Flow,
     FunctionLike,
     OpDef,
@@ -46,6 +47,21 @@ def viewed(value: ir.Value) -> ir.Value | None:
     op = value.owner
     is_view = isinstance(op, ViewLike) and value.index == 0 and ir.is_memref(op.view_source.type)
     return op.view_source if isinstance(op, ViewLike) and is_view else None
+
+
+def is_only_read(buffer: ir.Value) -> bool:
+    """Whether each use of a buffer, and of its views, is known at most to read it."""
+    pending = [buffer]
+    while pending:
+        for op in (value := pending.pop()).users:
+            results = buffers(op.results)
+            if results and viewed(results[0]) is value:
+                pending.append(results[0])
+            elif not (isinstance(op, DestinationStyle) and value not in op.destinations):
+                is_query = op.name in ("memref.dim", "memref.rank")
+                if not is_query and (own_access(op, value) != Access.READ or results):
+                    return False
+    return True
 
 
 def is_element(value: ir.Value, op: ir.Op) -> bool:

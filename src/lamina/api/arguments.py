@@ -1,58 +1,71 @@
 """Checking what a caller passes against a function's types."""
 
 import numbers
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Container, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from lamina import ir
+from lamina.api.dlpack import from_dlpack
 from lamina.interpreter import dtype_of
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
 
-def checked_arguments(name: str, types: Sequence[ir.Type], given: Sequence[object]) -> list[Array]:
-    """Each as an array of its type's dtype. A scalar has rank 0. An array is not copied."""
+def checked_arguments(
+    name: str, types: Sequence[ir.Type], given: Sequence[object], unwritten: Container[int] = ()
+) -> list[Array]:
+    """Each as an array of its type's dtype, though a buffer may have the other byte order.
+
+    A scalar has rank 0. `unwritten` are the buffers that the function only reads.
+    """
     if len(given) != len(types):
         raise TypeError(f"@{name} takes {len(types)} arguments, but was given {len(given)}")
-    arrays = []
+    arrays, written = list[Array](), list[int]()
     for number, (type, value) in enumerate(zip(types, given, strict=True)):
+        what = f"argument {number} of @{name}"
         check = checked_array if isinstance(type, ir.ShapedType | ir.UnrankedType) else _scalar
-        arrays.append(check(f"argument {number} of @{name}", type, value))
-    # The compiler takes distinct buffers not to overlap. A read-only one is a copy by now.
-    buffers = [number for number, type in enumerate(types) if ir.is_memref(type)]
-    for first, second in combinations(buffers, 2):
-        if np.shares_memory(arrays[first], arrays[second]):
-            raise ValueError(f"arguments {first} and {second} of @{name} must not overlap")
+        array = check(what, type, value)
+        if ir.is_memref(type) and number not in unwritten:
+            array = array if array.flags.writeable else array.copy()
+            written.append(number)
+        arrays.append(array)
+    # The compiler takes a buffer that is written to overlap no other argument.
+    for one, other in product(written, range(len(types))):
+        if one != other and np.shares_memory(arrays[one], arrays[other]):
+            if ir.is_memref(types[other]):
+                pair = f"{min(one, other)} and {max(one, other)}"
+                raise ValueError(f"arguments {pair} of @{name} must not overlap: {one} is written")
+            arrays[other] = arrays[other].copy()
     return arrays
 
 
+def _imported(what: str, value: Any) -> Any:
+    is_foreign = not isinstance(value, np.ndarray | np.generic) and hasattr(value, "__dlpack__")
+    return from_dlpack(what, value) if is_foreign else value
+
+
 def checked_array(what: str, type: ir.Type, value: Any) -> Array:
+    value = _imported(what, value)
     if not isinstance(value, np.ndarray | np.generic):
-        if not hasattr(value, "__dlpack__"):
-            raise TypeError(f"{what} must be an array for {type}, not a {value.__class__.__name__}")
-        try:
-            value = np.from_dlpack(value)
-        except (BufferError, RuntimeError) as error:
-            raise TypeError(f"{what} cannot be read as an array: {error}") from None
+        raise TypeError(f"{what} must be an array for {type}, not a {value.__class__.__name__}")
     array, dtype = np.asarray(value), dtype_of(ir.element_type(type))
+    wanted = dtype if array.dtype.isnative else dtype.newbyteorder()
     # A signless integer is only bits, so either sign will do.
     is_signless = getattr(ir.element_type(type), "sign", None) == "" and dtype.kind == "i"
-    if is_signless and array.dtype == np.dtype(f"u{dtype.itemsize}"):
-        array = array.view(dtype)
-    if array.dtype != dtype:
+    if is_signless and (array.dtype.kind, array.itemsize) == ("u", dtype.itemsize):
+        array = array.view(wanted)
+    if array.dtype != wanted:
         raise TypeError(f"{what} must have the dtype {dtype} for {type}, not {array.dtype}")
     if isinstance(type, ir.ShapedType) and not ir.sizes_agree(array.shape, type.shape):
         raise ValueError(f"{what} must have the shape of {type}, not {array.shape}")
-    if ir.is_memref(type) and not array.flags.writeable:
-        return array.copy()
-    return array
+    return array if ir.is_memref(type) else array.astype(dtype, copy=False)
 
 
 def _scalar(what: str, type: ir.Type, value: Any) -> Array:
-    dtype = dtype_of(type)
+    dtype, value = dtype_of(type), _imported(what, value)
     if isinstance(value, np.ndarray | np.generic):
         if value.ndim:
             raise ValueError(

@@ -26,7 +26,8 @@ def layout_for(type: ir.Type, array: Array) -> ir.StridedLayout:
 def in_layout(array: Array, layout: ir.StridedLayout) -> Array:
     """The array itself if its strides will do, or else a copy whose strides do."""
     dims = zip(array.shape, array.strides, layout.strides, strict=True)
-    if array.flags.aligned and all(
+    is_readable = array.flags.aligned and array.dtype.isnative
+    if is_readable and all(
         size <= 1
         or (step % array.itemsize == 0 if wanted == ir.DYNAMIC else step == wanted * array.itemsize)
         for size, step, wanted in dims
@@ -43,7 +44,7 @@ def in_layout(array: Array, layout: ir.StridedLayout) -> Array:
     )
     steps = [stride * array.itemsize for stride in strides]
     copy = np.lib.stride_tricks.as_strided(
-        np.empty(length, array.dtype)[start:], array.shape, steps
+        np.empty(length, array.dtype.newbyteorder("="))[start:], array.shape, steps
     )
     copy[...] = array
     return copy

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import lamina
 from lamina import ir, plugins
@@ -72,7 +72,22 @@ def _digest(*parts: bytes) -> bytes:
     return digest.digest()
 
 
-def _pickled(value: object, source: ir.Source) -> bytes:
+@cache
+def _contents() -> bytes | None:
+    """Unlike the times of the files, this is the same wherever Lamina is installed."""
+    if _compiler_stamp() is None:
+        return None
+    return _digest(*(Path(path).read_bytes() for path, _, _ in sorted(_own_files())))
+
+
+def portable_stamp(options: object) -> bytes | None:
+    """Equal on the machines that compile a text to the same code with these options."""
+    if (contents := _contents()) is None:
+        return None
+    return _digest(contents, repr((options, sys.version_info[:2], host_identity())).encode())
+
+
+def pickled(value: object, source: ir.Source) -> bytes:
     """Without the source, so that errors name the file that a later reader has."""
 
     class Writer(pickle.Pickler):
@@ -83,13 +98,16 @@ def _pickled(value: object, source: ir.Source) -> bytes:
     return data.getvalue()
 
 
-def _read(path: Path, key: bytes, source: ir.Source) -> object:
-    """Entries hold code, so one that another user could have written is not trusted."""
-
+def unpickled(payload: bytes, source: ir.Source) -> Any:
     class Reader(pickle.Unpickler):
         def persistent_load(self, _: object) -> ir.Source:
             return source
 
+    return Reader(io.BytesIO(payload)).load()
+
+
+def _read(path: Path, key: bytes, source: ir.Source) -> object:
+    """Entries hold code, so one that another user could have written is not trusted."""
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
         status = os.fstat(file.fileno())
         if status.st_uid != os.geteuid() or status.st_mode & 0o022 or status.st_size > MOST_BYTES:
@@ -99,7 +117,7 @@ def _read(path: Path, key: bytes, source: ir.Source) -> object:
         return None
     with suppress(OSError):
         os.utime(path)
-    return Reader(io.BytesIO(payload)).load()
+    return unpickled(payload, source)
 
 
 def _write(path: Path, key: bytes, payload: bytes) -> None:
@@ -145,7 +163,7 @@ def cached(source: ir.Source, options: object, make: Callable[[], T]) -> T:
     # A hit would not repeat warnings. Compiling may have loaded an installed plug-in.
     if not source.has_warnings and not plugins.may_affect(*inputs):
         with suppress(OSError, pickle.PicklingError, RecursionError):
-            payload = _pickled(made, source)
+            payload = pickled(made, source)
             if len(payload) < MOST_BYTES // 2 and _compiler_stamp() == stamp:
                 _write(path, key, payload)
                 _trim(place)

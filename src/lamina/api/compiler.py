@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from lamina import ir
 from lamina.api.cache import cached
 from lamina.api.images import Image, Program
+from lamina.api.pickling import Recipe, Shipped, remember
 from lamina.api.progress import progress
 from lamina.backends.targets import checked_vector_bits, machine_of, target_named
 from lamina.backends.toolchain import runnable
@@ -43,7 +44,9 @@ class Request(NamedTuple):
             return build_image(module, options._replace(schedule=schedule, threads=threads))
 
 
-def _text_of(source: "Source") -> ir.Source | None:
+def _text_of(source: "Source | Shipped") -> ir.Source | None:
+    if isinstance(source, Shipped):
+        return source
     if isinstance(source, str):
         return text_source(source)
     if isinstance(source, os.PathLike):
@@ -74,6 +77,8 @@ def compile(
     request = Request(thread_count(threads), target, bool(sanitize), False, bool(strict_order))
     bits = checked_vector_bits(runnable(target_named(target)), vector_bits)
     text = _text_of(source)
+    options = {"threads": threads, "sanitize": sanitize, "cache": cache, "target": target}
+    options |= {"strict_order": strict_order, "vector_bits": vector_bits}
 
     def make() -> Image:
         from lamina.api.module import load
@@ -81,4 +86,7 @@ def compile(
         is_text = isinstance(source, str | os.PathLike)
         return request.compile(load(text if text and is_text else source))
 
-    return (cached(text, request, make) if cache and text else make()).load(bits)
+    image = text.image_for(request) if isinstance(text, Shipped) else None
+    image = image or (cached(text, request, make) if cache and text else make())
+    recipe = Recipe(text or ir.Source(str(source)), options, request, image)
+    return remember(image.load(bits), recipe)

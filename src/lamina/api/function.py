@@ -13,8 +13,9 @@ from lamina import ir
 from lamina.api.arguments import Array, checked_arguments
 from lamina.api.buffers import descriptor_of, in_layout, layout_for, read_descriptor
 from lamina.api.dense import DenseArguments, Frame
+from lamina.api.pickling import Picklable
 from lamina.api.results import adopted
-from lamina.backends import calls
+from lamina.backends import calls, interrupts
 from lamina.backends.jit import process
 from lamina.interpreter import dtype_of
 from lamina.lowering.abi import GLOBAL_POINTER
@@ -35,6 +36,8 @@ class Entry(NamedTuple):
     offsets: Sequence[int] = ()
     #: As the program states it, if `signature` has the fields of sparse tensors in their place.
     sparse_signature: ir.FunctionType | None = None
+    #: The buffers among the arguments that are never written.
+    unwritten: frozenset[int] = frozenset()
 
     @property
     def sym_name(self) -> str:
@@ -50,6 +53,7 @@ class Code(NamedTuple):
     prints: bool
     sanitize: bool
     as_written: bool
+    object_file: bytes
 
 
 def entry_symbol(name: str) -> str:
@@ -68,11 +72,11 @@ def check_passable(name: str, signature: ir.FunctionType, loc: ir.Location) -> N
             ) from None
 
 
-class Function:
+class Function(Picklable):
     """Takes NumPy arrays and numbers, and gives one result, a tuple of several, or None."""
 
     def __init__(self, entry: Entry, code: Code) -> None:
-        self._entry, self._code = entry, code
+        self._entry, self._code, self.__name__ = entry, code, entry.name
 
     def __repr__(self) -> str:
         return f"<lamina function @{self._entry.name}: {self._entry.signature}>"
@@ -86,11 +90,16 @@ class Function:
     def _address(self) -> int:
         return int(self._code.library[entry_symbol(self._entry.name)])
 
+    @cached_property
+    def _code_bounds(self) -> Any:
+        symbol = entry_symbol(self._entry.name)
+        return interrupts.code_bounds(self._code.object_file, symbol, self._address)
+
     def __call__(self, *arguments: object) -> Any:
         if self._dense and (laid_out := self._dense.frame_for(arguments)):
             return self._call_in_place(*laid_out)
         entry, offsets, call = self._entry, self._offsets, calls.Call()
-        given = checked_arguments(entry.name, entry.signature.inputs, arguments)
+        given = checked_arguments(entry.name, entry.signature.inputs, arguments, entry.unwritten)
         outputs = {index: _blank(entry.signature.results[index]) for index in entry.outputs}
         frame = (ctypes.c_char * offsets[-1])()
         #: What the frame points to, and the caller's buffers that were passed as copies.
@@ -100,7 +109,8 @@ class Function:
             for index, array in enumerate([*given, *outputs.values()]):
                 passed, data = self._packed(entry.lowered.inputs[index], array, call, held)
                 ctypes.memmove(ctypes.addressof(frame) + offsets[index], data, len(data))
-                if passed is not array and ir.is_memref(entry.signature.inputs[index]):
+                is_copy = passed is not array and index not in entry.unwritten
+                if is_copy and ir.is_memref(entry.signature.inputs[index]):
                     copies.append((array, passed))
             self._run(call, ctypes.addressof(frame))
             results = self._results(call, ctypes.addressof(frame), outputs)
@@ -158,7 +168,8 @@ class Function:
         if code.prints:
             sys.stdout.flush()
         try:
-            call.run(self._address, frame, code.locate)
+            bounds = self._code_bounds if interrupts.is_awaited() else None
+            call.run(self._address, frame, code.locate, bounds)
         finally:
             if code.prints:
                 process().fflush(None)

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.api.function import Code, Entry, Function
+from lamina.api.pickling import Picklable
 from lamina.backends import binaries
 from lamina.backends.targets import target_named
 from lamina.backends.toolchain import set_vector_bits
 from lamina.ir.errors import suggestion
 
 
-class Program:
+class Program(Picklable):
     """Compiled code. Each public function is an attribute, and an item under its name."""
 
     def __init__(self, functions: Mapping[str, Callable[..., Any]]) -> None:
@@ -60,7 +61,9 @@ class Image(NamedTuple):
             from lamina.backends.emulation import Guest
 
             library, cls = Guest(self.binary, locate, vector_bits), EmulatedFunction
-        code = Code(library, locate, self.binary.prints, self.sanitize, self.as_written)
+        code = Code(
+            library, locate, self.binary.prints, self.sanitize, self.as_written, self.binary.code
+        )
         return Program({entry.name: _as_stated(entry, cls(entry, code)) for entry in self.entries})
 
 

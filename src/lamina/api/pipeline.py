@@ -6,7 +6,7 @@ from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.api.catalog import announce_builtin_passes
 from lamina.dialects import func
-from lamina.rewrite import Step, run_pipeline
+from lamina.rewrite import Step
 from lamina.schedule.machine import Machine
 from lamina.text import room_for_ir
 
@@ -42,8 +42,6 @@ def apply_schedule(module: ir.Op, schedule: ir.Op | None) -> None:
     if schedule:
         from lamina.schedule.interpreter import apply_script
 
-        # Tiling loses sight of the sizes that must agree.
-        run_pipeline(module, _steps("check-shapes"), verify_each=False)
         apply_script(module, [schedule])
         verify(module)
 
@@ -67,6 +65,11 @@ def protect_arguments(module: ir.Op) -> None:
 
 def _features(options: Options) -> str:
     return f"features={','.join(sorted(options.machine.features))}"
+
+
+def before_schedule(options: Options) -> list[Step]:
+    """A script's tiling loses sight of the sizes that must agree."""
+    return _steps("check-shapes" * bool(options.schedule and options.checks))
 
 
 def to_buffers(options: Options) -> list[Step]:

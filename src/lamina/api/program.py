@@ -1,6 +1,7 @@
 """Compiling a program for this machine."""
 
 from lamina import ir
+from lamina.analysis.aliasing import buffers, is_only_read
 from lamina.analysis.calls import CallGraph
 from lamina.api import pipeline
 from lamina.api.function import Entry, entry_symbol
@@ -29,6 +30,7 @@ def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list
     erase_schedule(module)
     keep_calls_apart(module)
     pipeline.protect_arguments(module)
+    run_pipeline(module, pipeline.before_schedule(options), verify_each=False)
     pipeline.apply_schedule(module, options.schedule)
     run_pipeline(module, pipeline.to_buffers(options), verify_each=False)
     graph, entries = CallGraph(module), []
@@ -51,6 +53,8 @@ def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list
             move_results(graph, function, outputs, marks=False, hoists=True)
             unalign_results(function)
         entry = Entry(name, function.loc, signature, function.signature, outputs)
+        unwritten = (v.index for v in buffers(function.arguments) if is_only_read(v))
+        entry = entry._replace(unwritten=frozenset(unwritten))
         entries.append(entry if signature is stated else entry._replace(sparse_signature=stated))
     run_pipeline(module, pipeline.to_frees(options), verify_each=False)
     return entries

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lamina.api.arguments import Array
+from lamina.api.dlpack import capsule_pointer
 from lamina.backends.jit import process
 
 #: Below this many bytes, a copy takes no longer.
@@ -32,8 +33,7 @@ class _ArrayFields(ctypes.Structure):
 def _new_array() -> Any:
     from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
-    unwrap = ctypes.PYFUNCTYPE(POINTER(c_void_p), py_object, c_void_p)
-    table = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._ARRAY_API, None)
+    table = ctypes.cast(capsule_pointer(_multiarray_umath._ARRAY_API, None), POINTER(c_void_p))
     inputs = py_object, py_object, c_int, POINTER(c_ssize_t), c_void_p, c_void_p, c_int, c_void_p
     return ctypes.PYFUNCTYPE(py_object, *inputs)(table[_NEW_FROM_DESCR])
 

@@ -31,6 +31,7 @@ class _Fault(IntEnum):
     COPY = auto()
     CHECK = auto()
     STACK = auto()
+    INTERRUPT = auto()
     #: Tasks cannot go on, or a file cannot be used. The detail says why.
     STUCK = -1
 
@@ -87,8 +88,14 @@ class Call(ctypes.Structure):
     def record(self, address: int) -> Record:
         return Record.from_buffer_copy(self.read(address, ctypes.sizeof(Record)))
 
-    def run(self, function: int, frame: int, locate: Locate) -> None:
-        self.invoke("lamina_call", function, frame)
+    def run(self, function: int, frame: int, locate: Locate, code_bounds: Any = None) -> None:
+        """With `interrupts.code_bounds`, Ctrl-C ends the call."""
+        if code_bounds is None:
+            self.invoke("lamina_call", function, frame)
+        else:
+            self.invoke("lamina_interruptible_call", function, frame, code_bounds)
+        if self.kind == _Fault.INTERRUPT:
+            raise KeyboardInterrupt
         if self.kind:
             raise self._error(locate)
 

@@ -1,6 +1,7 @@
 """Loading machine code into this process, beside the runtime library."""
 
 import ctypes
+import os
 import re
 import threading
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,7 @@ _PARTS = (
     "sme",
     "ledger",
     "calls",
+    "interrupts",
     "stack",
     "lengths",
     "support",
@@ -36,6 +38,10 @@ _PARTS = (
 #: LLVM calls these for math functions, and for arithmetic that the processor lacks.
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 _lock = threading.RLock()
+# A fork must not find it held by a thread that the child lacks.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 _numbers = count()
 #: The object file of each part that has been compiled, here or for a stored program.
 _objects: dict[str, bytes] = {}

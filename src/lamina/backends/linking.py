@@ -94,6 +94,7 @@ def assemble(
     code = generated(lambda: bytes(machine.emit_object(unit)), module, chosen)
     imported, prints = jit.needed_by(code), any(name.startswith(_PRINTERS) for name in external)
     needed = [*imported, "lamina_call", *["lamina_checked_finish"] * sanitize]
+    needed += ["lamina_interruptible_call"] * chosen.is_native
     runtime = jit.runtime_objects(needed, None if chosen.is_native else chosen.processor)
     if not chosen.is_native:
         runtime["guest"] = jit.foreign_object("guest", chosen.processor)

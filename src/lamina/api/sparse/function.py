@@ -8,6 +8,7 @@ from typing import Any
 from lamina import ir
 from lamina.api.arguments import checked_arguments
 from lamina.api.function import check_passable
+from lamina.api.pickling import Picklable
 from lamina.api.sparse import is_sparse
 from lamina.api.sparse.passing import Passing, checked_matrix
 
@@ -24,13 +25,14 @@ def check_all(name: str, inputs: Sequence[ir.Type], arguments: Sequence[object])
     return checked
 
 
-class SparseFunction:
+class SparseFunction(Picklable):
     """Wraps the function that takes and gives the fields of the sparse tensors."""
 
     def __init__(
         self, name: str, signature: ir.FunctionType, loc: ir.Location, dense: Callable[..., Any]
     ) -> None:
         self._name, self._signature, self._loc, self._dense = name, signature, loc, dense
+        self.__name__ = name
 
     def __repr__(self) -> str:
         return f"<lamina function @{self._name}: {self._signature}>"

@@ -275,6 +275,7 @@ alone:
 claimed:
   %threads = call i64 @gather(i64 %parts)
   %ledger = call ptr @lamina_current_ledger()
+  %blank = insertvalue %ledger zeroinitializer, ptr %ledger, 4
   %parts.narrow = trunc i64 %parts to i32
   %threads.narrow = trunc i64 %threads to i32
   br label %assign
@@ -291,8 +292,8 @@ assign:
   store i32 %parts.narrow, ptr %parts.at
   store i32 %threads.narrow, ptr %threads.at
   %guard = getelementptr %seat, ptr %seat, i32 0, i32 9
-  %parent.at = getelementptr %call, ptr %guard, i32 0, i32 13, i32 4
-  store ptr %ledger, ptr %parent.at
+  %ledger.at = getelementptr %call, ptr %guard, i32 0, i32 13
+  store %ledger %blank, ptr %ledger.at
   %is_own = icmp eq i64 %number, 0
   br i1 %is_own, label %own, label %launch
 launch:

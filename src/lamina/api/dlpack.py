@@ -1,0 +1,60 @@
+"""The tensors of other libraries, as NumPy arrays that share their memory."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+#: The DLDataTypeCodes that NumPy lacks, with their names in ml_dtypes.
+_SMALL_FLOATS = {
+    4: "bfloat16",
+    7: "float8_e3m4",
+    8: "float8_e4m3",
+    9: "float8_e4m3b11fnuz",
+    10: "float8_e4m3fn",
+    11: "float8_e4m3fnuz",
+    12: "float8_e5m2",
+    13: "float8_e5m2fnuz",
+    14: "float8_e8m0fnu",
+}
+_UNSIGNED = 1
+#: Where each kind of capsule has its DLDataTypeCode.
+_CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _AsBits:
+    """Exports small floats as unsigned integers, and notes what they were."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor, self.small_float = tensor, ""
+
+    def __dlpack__(self, **options: Any) -> Any:
+        capsule = self._tensor.__dlpack__(**options)
+        if (name := _capsule_name(capsule)) in _CODE_OFFSETS:
+            code = ctypes.c_uint8.from_address(capsule_pointer(capsule, name) + _CODE_OFFSETS[name])
+            if code.value in _SMALL_FLOATS:
+                self.small_float, code.value = _SMALL_FLOATS[code.value], _UNSIGNED
+        return capsule
+
+
+def from_dlpack(what: str, tensor: Any) -> np.ndarray[Any, np.dtype[Any]]:
+    # PyTorch exports no tensor that has a gradient, or a conjugation or negation still to do.
+    if hasattr(tensor, "resolve_neg"):
+        tensor = tensor.detach().resolve_conj().resolve_neg()
+    try:
+        array = np.from_dlpack(bits := _AsBits(tensor))
+    except (BufferError, RuntimeError, ValueError) as error:
+        raise TypeError(
+            f"{what} cannot be read as an array in the host's memory: {error}"
+        ) from None
+    if not bits.small_float:
+        return array
+    import ml_dtypes
+
+    return array.view(getattr(ml_dtypes, bits.small_float))
