@@ -10,7 +10,7 @@ module attributes {plain} {}
 
 // -----
 
-// expected-error @+1 {{cannot have a null character}}
+// expected-error @+1 {{only printable characters}}
 "my.\00op"() : () -> ()
 
 // -----
