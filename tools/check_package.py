@@ -22,7 +22,8 @@ HELLO = """func.func @main() {
 }"""
 ROOTS = "( 1, 1.41421 )"
 VERSIONS = """import sys; from importlib.metadata import version
-print(sys.version.split()[0], *(f"{p} {version(p)}" for p in "llvmlite numpy scipy ml-dtypes".split()))
+names = "llvmlite", "numpy", "scipy", "ml-dtypes"
+print(sys.version.split()[0], *(f"{name} {version(name)}" for name in names))
 """
 
 

@@ -111,4 +111,4 @@ def test_refuses(run, text, flags, message):
 def test_translation_names_an_op_that_is_not_lowered(run):
     status, _, errors = run(PROGRAM, "-mlir-to-llvmir", command=translate)
     assert status == 1
-    assert "2:1: error: Lamina cannot compile 'func.func'" in errors
+    assert "2:1: error: 'func.func' op is not of the llvm dialect" in errors

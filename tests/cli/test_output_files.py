@@ -67,3 +67,8 @@ def test_a_closed_pipe_ends_quietly():
     run = opt_in_a_process(stdout=writer)
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, "")
+
+
+def test_closed_standard_streams_are_empty():
+    run = opt_in_a_process(preexec_fn=lambda: (os.close(0), os.close(1)))
+    assert (run.returncode, run.stderr) == (0, "")

@@ -1,5 +1,6 @@
 """Command lines in LLVM's style: a flag takes one dash or two, and a value after `=` or a space."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from lamina import ir, plugins
@@ -43,12 +44,16 @@ class Flags:
             name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
             if word == "-" or not word.startswith("-"):
                 inputs.append(word)
+            elif word == "--":
+                inputs += words
+            elif word == "-h":
+                self.switches.append("help")
             elif name in ordered:
                 self.sequence.append((name, value))
             elif name in switches:
                 self.switches += [name] * (value.lower() not in ("false", "0"))
             elif name not in valued:
-                advice = suggestion(name, [*switches, *valued, *ordered])
+                advice = suggestion(name, [*switches, *valued, *ordered]) or "; -help lists them"
                 raise ir.Error(
                     f"{command} has no flag{' or pass' * bool(ordered)} '{name}'{advice}"
                 )
@@ -65,6 +70,11 @@ class Flags:
     def value(self, name: str, default: str) -> str:
         """The last that was given."""
         return [default, *self.values[name]][-1]
+
+    def count(self, name: str) -> int | None:
+        if not re.fullmatch("[0-9]{0,18}", text := self.value(name, "")):
+            raise ir.Error(f"-{name} needs a number, not '{text}'")
+        return int(text) if text else None
 
     def choice(self, name: str, choices: Sequence[str]) -> str:
         """The first is the default."""

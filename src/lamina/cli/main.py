@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from lamina.cli.flags import PLUGIN_FLAGS, load_plugins
-from lamina.cli.reporting import exit_status
+from lamina.cli.reporting import exit_status, version_text
 
 
 def _positive(text: str) -> int:
@@ -41,7 +41,8 @@ def _add_compiler_options(parser: argparse.ArgumentParser) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("lamina", description="Runs MLIR as fast native code.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parser.add_argument("--version", action="store_true", help="print Lamina's version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
         new = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
@@ -97,9 +98,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_inputs_joined(arguments: Sequence[str]) -> list[str]:
+    """argparse would take a number such as -1e-3 or -inf for a flag."""
+    words = iter(arguments)
+    return [f"{word}={next(words, '')}" if word == "--input" else word for word in words]
+
+
 def _run(arguments: Sequence[str]) -> int:
     parser = _parser()
-    options, rest = parser.parse_known_args(arguments)
+    options, rest = parser.parse_known_args(_with_inputs_joined(arguments))
+    if options.version:
+        print(version_text(), end="")
+        return 0
+    if options.command is None:
+        parser.print_help(sys.stderr)
+        return 2
     if options.command == "check":
         # Passes may be written as flags, and argparse loses their order among the other words.
         options.passes = [word for word in arguments if word in options.passes or word in rest]

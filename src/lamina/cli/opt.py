@@ -12,7 +12,7 @@ from lamina.api.module import read_module
 from lamina.cli import tracing
 from lamina.cli.expectations import expectations_of
 from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
-from lamina.cli.reporting import exit_status, read_input, report, write_output
+from lamina.cli.reporting import exit_status, read_input, report, version_text, write_output
 from lamina.rewrite.passes import find_pass, pass_names
 from lamina.rewrite.pipeline import (
     Nested,
@@ -53,6 +53,7 @@ VALUED = {
     "p": "Short for -pass-pipeline",
     "output-split-marker": "What to print between the parts of a split file",
     "mlir-elide-elementsattrs-if-larger": "Leave out constants with more elements than this",
+    "mlir-elide-resource-strings-if-larger": "Leave out resources whose text is longer than this",
     **tracing.VALUED,
     **PLUGIN_FLAGS,
 }
@@ -76,16 +77,14 @@ class Invocation:
     def __init__(self, flags: Flags) -> None:
         self._switches, self.pipeline = flags.switches, _pipeline(flags)
         self._verifies_each = dict(flags.sequence).get("verify-each") not in ("0", "false")
-        most = flags.value("mlir-elide-elementsattrs-if-larger", "")
-        if not re.fullmatch("[0-9]{0,18}", most):
-            raise ir.Error(f"-mlir-elide-elementsattrs-if-larger needs a number, not '{most}'")
         self._print = partial(
             print_op,
             generic="mlir-print-op-generic" in self._switches,
             locations="mlir-print-debuginfo" in self._switches,
             inline="mlir-print-local-scope" in self._switches,
             skip_regions="mlir-print-skip-regions" in self._switches,
-            most_elements=int(most) if most else None,
+            most_elements=flags.count("mlir-elide-elementsattrs-if-larger"),
+            longest_resource=flags.count("mlir-elide-resource-strings-if-larger"),
         )
         self.tracer = tracing.Tracer(flags, self._print)
 
@@ -142,11 +141,7 @@ def _information(flags: Flags) -> str | None:
         return _pass_list()
     if "show-dialects" in flags.switches:
         return f"Available Dialects: {','.join(registry.dialect_names())}\n"
-    if "version" in flags.switches:
-        from importlib.metadata import version  # Slow to load.
-
-        return f"Lamina {version('lamina')}, for MLIR 22\n"
-    return None
+    return version_text() if "version" in flags.switches else None
 
 
 def _flags(arguments: Sequence[str]) -> Flags:

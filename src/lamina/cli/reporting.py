@@ -17,6 +17,9 @@ from lamina.ir.sources import decode_source, read_source
 
 def exit_status(job: Callable[[], int]) -> int:
     """Runs a command. A fault of the input is a message and status 1, never a traceback."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # The caller has closed it.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", FutureWarning)
@@ -55,6 +58,12 @@ def exit_status(job: Callable[[], int]) -> int:
 
 def report(error: ir.Error) -> None:
     print(error, file=sys.stderr)
+
+
+def version_text() -> str:
+    from importlib.metadata import version  # Slow to load.
+
+    return f"Lamina {version('lamina')}, for MLIR 22\n"
 
 
 def read_input(name: str) -> ir.Source:

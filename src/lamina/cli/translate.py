@@ -21,7 +21,12 @@ def _run(arguments: Sequence[str]) -> int:
     if "help" in flags.switches:
         write_output("-", flags.help)
     elif "mlir-to-llvmir" in flags.switches:
-        write_output(flags.value("o", "-"), normalized(translate(load(read_input(flags.input)))))
+        module = load(read_input(flags.input))
+        if other := next((op for op in module.regions[0].entry.ops if op.dialect == "func"), None):
+            raise other.error(
+                "is not of the llvm dialect; lower it with lamina-opt -test-lower-to-llvm"
+            )
+        write_output(flags.value("o", "-"), normalized(translate(module)))
     else:
         raise ir.Error("name a translation; the one that exists is -mlir-to-llvmir")
     return 0

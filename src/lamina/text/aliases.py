@@ -122,11 +122,11 @@ class FileShow(ir.Show):
             if self._only_trails.get(term, False) == trailing
         )
 
-    def footer(self) -> str:
+    def footer(self, longest: int | None = None) -> str:
         blobs = [
             f'      {name}: "0x{(blob.alignment.to_bytes(4, "little") + blob.data).hex().upper()}"'
             for blob, name in self._resources.items()
-            if blob.data is not None
+            if blob.data is not None and (longest is None or 2 * len(blob.data) + 12 <= longest)
         ]
         if not blobs:
             return ""

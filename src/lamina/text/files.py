@@ -24,7 +24,10 @@ def parse_module(source: ir.Source | str, *, allow_unregistered: bool = False) -
 
 def parse_file(p: Parser) -> ir.Op:
     if p.text.startswith(_BYTECODE_MAGIC):
-        raise p.error("this is MLIR bytecode; `mlir-opt FILE -o OUT.mlir` turns it into text")
+        import shlex  # Only this error needs it.
+
+        name = "FILE" if p.source.name.startswith("<") else shlex.quote(p.source.name)
+        raise p.error(f"this is MLIR bytecode; `mlir-opt {name} -o OUT.mlir` turns it into text")
     # Nothing that is read refers to older IR, so an open transaction has nothing to undo here.
     with room_for_ir(p.loc(0)), ir.journal.suspended():
         top = ir.Block()
@@ -122,4 +125,4 @@ def print_op(op: ir.Op, **style: Any) -> str:
             p.show.names = names
             p.op(op)
         top, bottom = (p.show.definitions(trailing=trailing) for trailing in (False, True))
-        return top + "".join(p.pieces) + bottom + p.show.footer()
+        return top + "".join(p.pieces) + bottom + p.show.footer(style.get("longest_resource"))

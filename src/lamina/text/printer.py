@@ -28,6 +28,8 @@ class Style(NamedTuple):
     skip_regions: bool = False
     #: Leaves out the contents of constants with more elements than this.
     most_elements: int | None = None
+    #: The data of a resource is left out if its string has more characters.
+    longest_resource: int | None = None
 
 
 class Printer:

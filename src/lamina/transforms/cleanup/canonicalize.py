@@ -14,18 +14,20 @@ def canonicalize(
     *,
     max_iterations: int = 10,
     region_simplify: Literal["disabled", "normal", "aggressive"] = "normal",
+    test_convergence: bool = False,
+    top_down: bool = True,
 ) -> None:
     """Fold ops, apply each dialect's canonical rules, and erase what is dead.
 
     Normal region simplification erases unreachable blocks and dead block arguments. Aggressive
-    also merges identical blocks and drops redundant arguments.
+    also merges identical blocks and drops redundant arguments. With `test-convergence`, it is an
+    error if more is left to do. `top-down` picks MLIR's order of visits; Lamina has one order.
     """
     simplify = partial(simplify_regions, merge_blocks=region_simplify == "aggressive")
     if region_simplify != "disabled":
         simplify(root)  # First, since in unreachable code an op may be its own operand.
-    apply_greedily(
-        root,
-        CANONICAL,
-        between_sweeps=None if region_simplify == "disabled" else simplify,
-        max_sweeps=max_iterations if max_iterations >= 0 else 2**63 - 1,
-    )
+    between_sweeps = None if region_simplify == "disabled" else simplify
+    rewrite = partial(apply_greedily, root, CANONICAL, between_sweeps=between_sweeps)
+    rewrite(max_sweeps=max_iterations if max_iterations >= 0 else 2**63 - 1)
+    if test_convergence and rewrite(max_sweeps=1):
+        raise root.error(f"is not yet canonical after {max_iterations} iterations")
