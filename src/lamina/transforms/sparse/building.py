@@ -97,7 +97,8 @@ class Appender:
         storage, code, width = self.storage, self.storage.code, self.storage.encoding.crd_width
         if self._capacity is not None:
             code.require(at < self._capacity, "a sparse tensor has rows that overlap")
-        storage.positions[group.start][parent + 1] = at + 1
+        if group.start:  # All parts share the root, whose end is written last.
+            storage.positions[group.start][parent + 1] = at + 1
         for level in group:
             if not _fits(storage.level_sizes[level] - 1, width).known:
                 message = f"a coordinate overflows the {width} bits of the encoding's crdWidth"
@@ -208,7 +209,9 @@ def _finish(storage: Storage, level: int, count: Term) -> None:
     code, width = storage.code, storage.encoding.pos_width
     message = f"a position overflows the {width} bits of the encoding's posWidth"
     code.require(_fits(count, width), message)
-    if level and storage.levels[level - 1].is_dense and count.known != 0:
+    if not level:
+        storage.positions[level][1] = count
+    elif storage.levels[level - 1].is_dense and count.known != 0:
         code.call(_carry_positions, storage.positions[level].value)
 
 

@@ -39,7 +39,7 @@ def is_carrier(op: ir.Op) -> bool:
 
 def _repeated(
     attrs: Sequence[ir.DictAttr] | None, types: Iterable[ir.Type], expansion: Expansion
-) -> list[ir.DictAttr] | None:
+) -> Sequence[ir.DictAttr] | None:
     """What is said of a tensor is said of each of its arrays."""
     return attrs and [
         attr if part is type or ir.is_tensor(part) else ir.DictAttr(())

@@ -165,6 +165,7 @@ class Code:
     @property
     def module(self) -> SymbolTable:
         holder = self._root.parent_op
+        assert holder is not None
         module = holder if isinstance(holder, SymbolTable) else holder.enclosing(SymbolTable)
         assert module is not None
         return module

@@ -98,9 +98,9 @@ def lower_insertions(function: func.Func, routines: Routines) -> None:
     ops = function.walk()
     before = set(ops)
     expand_carriers([op for op in ops if op is function or is_local_carrier(op)], expansion)
-    for op in inserts:
-        rw = expansion.at(op)
-        rw.replace_expanded(op, _inserted(Code(rw, routines), op, rw.expanded(op.dest)))
+    for insert in inserts:
+        rw = expansion.at(insert)
+        rw.replace_expanded(insert, _inserted(Code(rw, routines), insert, rw.expanded(insert.dest)))
     casts = [op for op in function.collect(builtin.UnrealizedConversionCast) if op not in before]
     joins = {op for op in casts if len(op.operands) > 1 and op.operand_types[0] in types}
     for op in casts:

@@ -125,7 +125,7 @@ class Kernel:
         return tuple([expr.substitute(self.indices) for expr in operand.subscripts])
 
     def _level_subscripts(self, operand: Operand, encoding: Encoding) -> Subscripts:
-        whole, found = self.dim_subscripts(operand), []
+        whole, found = self.dim_subscripts(operand), list[ir.AffineExpr]()
         for dim, block, is_inner in encoding.axes:
             expr = operand.subscripts[dim]
             if isinstance(expr, ir.AffineDim) and self._blocks.get(expr.position) == block:

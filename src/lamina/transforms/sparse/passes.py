@@ -14,6 +14,6 @@ def sparsify(
     `vector-bits=0` leaves all loops scalar. With `strict-order`, floats are not summed in lanes.
     """
     if registry.is_loaded("sparse_tensor"):
-        from lamina.transforms.sparse import sparsifier
+        from lamina.transforms.sparse import kernels, sparsifier
 
-        sparsifier.sparsify(root, sparsifier.Tuning(vector_bits, strict_order, threads))
+        sparsifier.sparsify(root, kernels.Tuning(vector_bits, strict_order, threads))

@@ -76,7 +76,7 @@ class Presence:
 
     def most(self, count: Callable[[int], float]) -> float:
         """A bound on the number of places, given one for each operand."""
-        return self.fold(count, lambda counts: min(counts, default=math.inf), sum)
+        return self.fold(count, lambda counts: min(counts, default=math.inf), math.fsum)
 
     def _number(self, value: ir.Value) -> object | None:
         return self._numbers.get(value, (_numbers(value) or [None])[0])

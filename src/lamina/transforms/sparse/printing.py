@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from lamina import ir
 from lamina.dialects import complex, sparse_tensor, vector
-from lamina.dialects.sparse_tensor import Format
+from lamina.dialects.sparse_tensor import COMPRESSED, Format
 from lamina.dialects.sparse_tensor.storage import FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.conversion import convert
 from lamina.transforms.sparse.exchange import columns, number_of_entries, shared_array
 from lamina.transforms.sparse.storage import Storage
 
@@ -61,10 +62,14 @@ def _print_sizes(code: Code, *sizes: ir.Value) -> None:
 
 def print_tensor(code: Code, op: sparse_tensor.Print) -> list[ir.Value]:
     storage = Storage.of(code, op.tensor)
+    fields = shared_fields(storage.type)
+    if storage.is_padded:
+        unpadded = storage.encoding.replace(levels=(*storage.levels[:-1], COMPRESSED))
+        storage = convert(storage, storage.type.replace(encoding=unpadded))
     code.call(_print_header, *[term.ssa for term in (number_of_entries(storage), *storage.sizes)])
     _write(code, "\nlvl = ")
     code.call(_print_sizes, *[size.ssa for size in storage.level_sizes])
-    for field in shared_fields(storage.type):
+    for field in fields:
         _write(code, f"\n{_LABELS[field.kind].format(field.index)} : ")
         arguments = [shared_array(storage, field, columns(storage, field)).value]
         is_loose = storage.levels[field.index].format is Format.LOOSE_COMPRESSED

@@ -111,7 +111,8 @@ class _Sparsifier:
     def lower(self, op: ir.Op) -> None:
         reason = "it has no sparse form"
         is_kernel = isinstance(op, linalg.Structured) and op.is_on_tensors
-        if lowering := self._kernel if is_kernel else _LOWERINGS.get(type(op)):
+        lowering: Lowering | None = self._kernel if is_kernel else _LOWERINGS.get(type(op))
+        if lowering:
             with ir.Attempt() as attempt:
                 b = ir.Builder(op.block, op, explained(op.loc, "it holds part of a sparse tensor"))
                 replace(op, lowering(Code(b, self.routines), op))
@@ -135,7 +136,8 @@ class _Sparsifier:
             and not is_all_zeros(value)
             for index, value in enumerate(op.operands)
         )
-        if not reads_sparse and not _has_semiring(op) and all(map(encoding_of, op.result_types)):
+        is_elementwise = "reduction" not in op.iterator_types and not _has_semiring(op)
+        if is_elementwise and not reads_sparse and all(map(encoding_of, op.result_types)):
             raise ir.Refusal("it reads only dense tensors")
         return lower_kernel(code, op, self._tuning)
 
@@ -166,9 +168,9 @@ class _Sparsifier:
 
 def sparsify(root: ir.Op, tuning: Tuning) -> None:
     expand_files(root)
-    for op in root.collect(linalg.Structured):
-        if not op.is_erased and _touches_sparse(op):
-            fuse_sampling(op)
+    for structured in root.collect(linalg.Structured):
+        if not structured.is_erased and _touches_sparse(structured):
+            fuse_sampling(structured)
     sparsifier = _Sparsifier(tuning)
     # Users go first, while they can still see how their operands were made.
     pending = [op for op in root.walk() if _needs_lowering(op)]

@@ -8,7 +8,7 @@ from lamina import ir
 from lamina.dialects.sparse_tensor import Encoding, Format, encoding_of
 from lamina.dialects.sparse_tensor.storage import FieldKind, fields
 from lamina.rewrite.casts import cast
-from lamina.transforms.sparse.arrays import Array
+from lamina.transforms.sparse.arrays import Array, is_nonzero
 from lamina.transforms.sparse.code import Code, Term
 
 
@@ -180,7 +180,15 @@ class Storage:
                 coordinates.append(self.coordinate(level, position))
             coordinates = dim_coordinates(code, self.encoding, coordinates)
             loops.enter_context(code.when(self.holds(coordinates)))
-            yield Entry(coordinates, self.values[position])
+            value = self.values[position]
+            if self.is_padded:
+                loops.enter_context(code.when(is_nonzero(value)))
+            yield Entry(coordinates, value)
+
+    @property
+    def is_padded(self) -> bool:
+        """The zeros of a structured level only fill its blocks up, and are not entries."""
+        return self.levels[-1].format is Format.STRUCTURED
 
     def holds(self, coordinates: Sequence[Term]) -> Term:
         """The last block of a dimension may reach past its end."""
