@@ -9,6 +9,7 @@ from lamina.backends.llvm_constants import constant_text, quoted, type_text
 from lamina.dialects import llvm
 from lamina.lowering.llvm_types import least_layout
 from lamina.lowering.scf_to_cf import FINAL_LOOP
+from lamina.spec import Prop
 
 
 class Names(Protocol):
@@ -129,7 +130,8 @@ def _intrinsic(op: llvm.Intrinsic, n: Names) -> str:
             arguments.append(f"{type_text(op.results[0].type)} poison")
     first = len(arguments) if op.immediates_at is None else op.immediates_at
     for position, field in enumerate(op.immediates, first):
-        number = op.attrs[op.schema.fields[field].key]
+        prop = op.schema.fields[field]
+        number = op.attrs[prop.key] if isinstance(prop, Prop) else None
         assert isinstance(number, ir.IntegerAttr)
         arguments.insert(position, f"{number.type} {constant_text(number, number.type)}")
     return f"{_opcode(op, 'call')} {_returned(op)} @{op.callee}({', '.join(arguments)})"

@@ -8,6 +8,7 @@ from lamina.dialects import arith, llvm, ub
 from lamina.lowering import llvm_values as values
 from lamina.lowering import small_floats
 from lamina.rewrite import Converter, Outcome, RuleSet
+from lamina.spec import scalar_constant_of
 
 RULES = RuleSet()
 rule = RULES.add
@@ -100,7 +101,7 @@ _CASTS: dict[type[ir.Op], type[llvm.Cast]] = {
 @by_rows(*_SAME, *_INTRINSICS)
 def _same(op: ir.Op, b: ir.Builder, *rows: ir.Value) -> ir.Value:
     cls: Any = _SAME.get(type(op)) or llvm.intrinsic(_INTRINSICS[type(op)])
-    if cls is llvm.FRem and getattr(rows[0].type, "is_scalable", False):
+    if isinstance(op, arith.RemF) and getattr(rows[0].type, "is_scalable", False):
         return values.map_lanes(b, lambda *lanes: b(cls(*lanes, **flags(op, cls))), *rows)
     return b(cls(*rows, **flags(op, cls)))
 
@@ -175,8 +176,10 @@ def _select(op: arith.Select, rw: Converter) -> Outcome:
 @rule(arith.Constant)
 def _constant(op: arith.Constant, rw: Converter) -> Outcome:
     type = rw.types(op.result.type)
-    if any(getattr(op.result.type, "scalable", ())[:-1]):
-        return values.constant(rw, op.value.dense().splat_value, type)
+    if any(getattr(op.result.type, "scalable", ())[:-1]) and (
+        lane := scalar_constant_of(op.result)
+    ):
+        return values.constant(rw, lane, type)
     return llvm.Constant(
         op.value.dense() if isinstance(op.value, ir.ElementsAttr) else op.value, type
     )

@@ -35,7 +35,7 @@ def _with_lanes(row: ir.Type, lanes: int) -> ir.VectorType:
 
 @rule(vector.VScale)
 def _vscale(op: vector.VScale, rw: Converter) -> Outcome:
-    return values.scaled(rw, 1)
+    return llvm.intrinsic("vscale")(ir.I64)
 
 
 @rule(vector.CreateMask)

@@ -30,8 +30,9 @@ def _widen_predicates(buffer: ir.Value) -> None:
 
 def _holds_partial_predicates(buffer: ir.Value) -> bool:
     element = memref.type_of(buffer).element_type
-    is_mask = isinstance(element, ir.VectorType) and arm_sve.PREDICATES.accepts(element)
-    return is_mask and element is not arm_sve.as_svbool(element)
+    if not isinstance(element, ir.VectorType) or not arm_sve.PREDICATES.accepts(element):
+        return False
+    return element is not arm_sve.as_svbool(element)
 
 
 @define_pass("arm-sve-legalize-vector-storage")
