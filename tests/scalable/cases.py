@@ -67,6 +67,8 @@ CASES = [
         ]
     ),
     unary("vector.shape_cast %a", "[2]x2", "[4]", "i1"),
+    unary("arith.truncf %a", "[2]", "[2]", "f64", "bf16"),
+    unary("arith.sitofp %a", "[16]", "[16]", "i4", "f32"),
     unary("vector.transpose %a, [2, 0, 1]", "2x[4]x3", "3x2x[4]"),
     unary("vector.broadcast %a", "[4]x1", "2x[4]x3"),
     unary("vector.broadcast %a", "3", "[2]x3"),

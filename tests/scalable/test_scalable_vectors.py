@@ -141,12 +141,13 @@ def test_the_sanitizer_sees_all_lanes(access, bits, is_caught, tmp_path, capfd):
     [
         ("arm_sve.smmla %i, %b, %b : vector<[16]xi8> to vector<[4]xi32>", "+sve", "needs i8mm"),
         ("arm_sve.sdot %i, %b, %b : vector<[16]xi8> to vector<[4]xi32>", "+neon", "with SVE"),
+        ("vector.interleave %one, %one : vector<[1]xi32> -> vector<[2]xi32>", "+sve", "not .1."),
         ("arith.extsi %i : vector<[4]xi32> to vector<[4]xi128>", "+sve", "as wide as i128"),
     ],
 )
 def test_what_the_target_lacks_is_an_error(op, features, message, tmp_path, capfd):
-    type = op.split(" to ")[1]
-    text = f"""func.func @f(%i: vector<[4]xi32>, %b: vector<[16]xi8>) -> {type} {{
+    type = op.split()[-1]
+    text = f"""func.func @f(%i: vector<[4]xi32>, %b: vector<[16]xi8>, %one: vector<[1]xi32>) -> {type} {{
         %r = {op}\nreturn %r : {type} }}\nfunc.func @main() {{ return }}"""
     status, _, err = run(text, tmp_path, capfd, f"-mattr={features}")
     assert status == 1

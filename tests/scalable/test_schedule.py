@@ -16,7 +16,7 @@ from lamina.backends.host import host_machine
 from lamina.backends.targets import machine_of
 from lamina.interpreter import dtype_of
 
-from .test_scalable_vectors import needs_emulator
+from .test_scalable_vectors import needs_emulator, numbers, run
 
 SVE = "aarch64+sve"
 SEEDS = range(*map(int, os.environ.get("LAMINA_SVE_SEEDS", "0 6").split()))
@@ -74,3 +74,21 @@ def test_a_linear_layer_keeps_its_tile_in_registers(target, product):
     loop = max(re.split(r"^\.LBB|^\tb\.", text, flags=re.M), key=lambda block: block.count("fmla"))
     assert len(re.findall(product, loop)) >= 20
     assert "[sp" not in loop
+
+
+@needs_emulator
+def test_a_function_may_change_the_length_between_two_kernels(tmp_path, capfd):
+    line = "memref<100xi32>"
+    doubling = f"""linalg.add ins(%b, %b : {line}, {line}) outs(%b : {line})
+      call @setArmVLBits(%bits) : (i32) -> ()"""
+    text = f"""func.func private @setArmVLBits(i32)
+    func.func @main() {{
+      %c0 = arith.constant 0 : index\n%bits = arith.constant 128 : i32
+      %b = memref.alloca() : {line}
+      linalg.fill ins(%bits : i32) outs(%b : {line})\n{doubling}\n{doubling}
+      %all = vector.load %b[%c0] : {line}, vector<100xi32>
+      vector.print %all : vector<100xi32>
+      return
+    }}"""
+    _, out, _ = run(text, tmp_path, capfd, "-mattr=+sve", "-vector-bits=512")
+    assert numbers(out) == [512] * 100

@@ -4,9 +4,23 @@ from lamina import ir
 from lamina.backends.targets import Target
 from lamina.dialects import llvm
 from lamina.dialects.llvm.attributes import may_stream
+from lamina.lowering.llvm_types import stored_type
 
-#: The intrinsics that LLVM cannot widen to a power of two of lanes.
-_NEED_WHOLE_REGISTERS = ("masked.load", "masked.store", "lane.mask", "interleave2")
+#: SVE's registers hold 2, 4, 8 or 16 lanes for each 128 bits. LLVM cannot pad these ops to that.
+_NEVER_PADDED = (
+    "gather",
+    "scatter",
+    "interleave2",
+    "sdiv",
+    "udiv",
+    "srem",
+    "urem",
+    "itofp",
+    "fptosi",
+    "fptoui",
+)
+#: It pads these from one lane only.
+_PADDED_FROM_ONE = ("masked.load", "masked.store", "lane.mask")
 
 
 def _check_features(op: llvm.Intrinsic, target: Target) -> None:
@@ -19,14 +33,25 @@ def _check_features(op: llvm.Intrinsic, target: Target) -> None:
         raise op.error("runs only in streaming mode")
 
 
+def _is_splatted(op: llvm.InsertElement) -> bool:
+    return all(isinstance(user, llvm.ShuffleVector) for user in op.result.users)
+
+
 def _check_lanes(op: ir.Op, type: ir.VectorType) -> None:
     element, lanes = type.element_type, type.shape[0]
     if isinstance(element, ir.IntegerType | ir.FloatType) and element.bits > 64:
         raise ir.Error(f"SVE has no lanes as wide as {element}", op.loc)
-    if op.name.endswith(_NEED_WHOLE_REGISTERS) and lanes.bit_count() != 1:
-        raise ir.Error(f"this needs a power of two of scalable lanes, not [{lanes}]", op.loc)
-    if op.name.endswith("interleave2") and lanes == 1:
-        raise ir.Error("LLVM cannot interleave vectors of [1] lane", op.loc)
+    if lanes > 1 and lanes.bit_count() == 1:
+        return
+    is_packed = isinstance(element, ir.IntegerType) and stored_type(element) is not element
+    if (
+        op.name.endswith(_NEVER_PADDED + _PADDED_FROM_ONE * (lanes > 1))
+        or (is_packed and element is not ir.I1)
+        or (is_packed and isinstance(op, llvm.InsertElement) and not _is_splatted(op))
+    ):
+        raise ir.Error(
+            f"on SVE this needs [2], [4], [8]... lanes of {element}, not [{lanes}]", op.loc
+        )
 
 
 def check_float_types(module: ir.Op, target: Target) -> None:

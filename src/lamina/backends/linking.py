@@ -13,6 +13,7 @@ from lamina.backends.llvm_text import is_definition, translate
 from lamina.backends.targets import Target, target_named
 from lamina.dialects import llvm
 from lamina.lowering.llvm_symbols import VERBATIM
+from lamina.lowering.vector_lengths import sets_vector_length
 from lamina.spec import SymbolTable, symbol_references
 
 #: The program's own accesses, in the scheme of runtime/checks.ll.
@@ -90,6 +91,8 @@ def assemble(
         matrix_layout=matrix_layout,
         has_libraries=has_libraries,
     )
+    # LLVM's vectorizer takes the length to be the same throughout a function.
+    vectorize = vectorize and not sets_vector_length(module)
     unit, machine = optimized(*texts, level=level, vectorize=vectorize, processor=chosen.processor)
     code = generated(lambda: bytes(machine.emit_object(unit)), module, chosen)
     imported, prints = jit.needed_by(code), any(name.startswith(_PRINTERS) for name in external)

@@ -7,6 +7,7 @@ from lamina import ir
 from lamina.dialects import arith, llvm, ub
 from lamina.lowering import llvm_values as values
 from lamina.lowering import small_floats
+from lamina.lowering.llvm_types import stored_type
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import scalar_constant_of
 
@@ -52,6 +53,10 @@ def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Val
     return (
         b(cast(value, ir.with_element_type(value.type, ir.IntegerType(bits)))) if growth else value
     )
+
+
+def _is_scalable(row: ir.Value) -> bool:
+    return isinstance(row.type, ir.VectorType) and row.type.is_scalable
 
 
 _SAME: dict[type[ir.Op], Any] = {
@@ -101,16 +106,26 @@ _CASTS: dict[type[ir.Op], type[llvm.Cast]] = {
 @by_rows(*_SAME, *_INTRINSICS)
 def _same(op: ir.Op, b: ir.Builder, *rows: ir.Value) -> ir.Value:
     cls: Any = _SAME.get(type(op)) or llvm.intrinsic(_INTRINSICS[type(op)])
-    if isinstance(op, arith.RemF) and getattr(rows[0].type, "is_scalable", False):
+    if isinstance(op, arith.RemF) and _is_scalable(rows[0]):
         return values.map_lanes(b, lambda *lanes: b(cls(*lanes, **flags(op, cls))), *rows)
     return b(cls(*rows, **flags(op, cls)))
+
+
+def _needs_lanes(cast: type[llvm.Cast], old: ir.Type, new: ir.Type) -> bool:
+    """SVE cannot round f64 to bf16 in one step, and LLVM cannot unpack the signs of odd widths."""
+    is_odd = old is not ir.I1 and stored_type(old) is not old
+    return (old, new) == (ir.F64, ir.BF16) or (is_odd and cast in (llvm.SExt, llvm.SIToFP))
 
 
 @by_rows(*_CASTS)
 def _cast(op: ir.Op, b: Converter, row: ir.Value) -> ir.Value:
     if getattr(op, "rounding_mode", None) not in (None, "to_nearest_even"):
         raise ir.Refusal("to f64 or wider, only rounding to the nearest even number is compiled")
-    return b(_CASTS[type(op)](row, values.row_type(b.types(op.results[0].type))))
+    cls, target = _CASTS[type(op)], values.row_type(b.types(op.results[0].type))
+    if _is_scalable(row) and _needs_lanes(cls, ir.element_type(row.type), ir.element_type(target)):
+        new = ir.element_type(target)
+        return values.map_lanes(b, lambda lane: b(cls(lane, new)), row, result=target)
+    return b(cls(row, target))
 
 
 @by_rows(arith.IndexCast, arith.IndexCastUI)

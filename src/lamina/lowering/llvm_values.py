@@ -199,21 +199,26 @@ def refit(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
     return map_rows(b, lambda row: b(cast(row, row_type(type))), [value])
 
 
-def map_lanes(b: ir.Builder, function: Callable[..., ir.Value], *operands: ir.Value) -> ir.Value:
-    """Applies a function of scalars across rows, or to scalars. It keeps the first one's type."""
+def map_lanes(
+    b: ir.Builder,
+    function: Callable[..., ir.Value],
+    *operands: ir.Value,
+    result: ir.Type | None = None,
+) -> ir.Value:
+    """Applies a function of scalars across rows, or to scalars. `result` defaults to their type."""
     if not isinstance(type := operands[0].type, ir.VectorType):
         return function(*operands)
 
-    def trip(lane: ir.Value, result: Sequence[ir.Value]) -> Sequence[ir.Value]:
+    def trip(lane: ir.Value, so_far: Sequence[ir.Value]) -> Sequence[ir.Value]:
         element = function(*[b(llvm.ExtractElement(row, lane)) for row in operands])
-        return [b(llvm.InsertElement(result[0], element, lane))]
+        return [b(llvm.InsertElement(so_far[0], element, lane))]
 
-    result: Sequence[ir.Value] = [b(llvm.Poison(type))]
+    rows: Sequence[ir.Value] = [b(llvm.Poison(result or type))]
     if type.is_scalable:
-        return loop(b, as_value(b, lane_count(b, type)), trip, result)[0]
+        return loop(b, as_value(b, lane_count(b, type)), trip, rows)[0]
     for lane in range(type.element_count):
-        result = trip(constant(b, lane, ir.I32), result)
-    return result[0]
+        rows = trip(constant(b, lane, ir.I32), rows)
+    return rows[0]
 
 
 def stack_slot(b: ir.Builder, type: ir.Type) -> ir.Value:

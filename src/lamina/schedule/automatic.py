@@ -5,6 +5,7 @@ from functools import partial
 
 from lamina import ir
 from lamina.dialects import func, linalg
+from lamina.lowering.vector_lengths import changes_length
 from lamina.rewrite import CANONICAL, RuleSet, apply_greedily, define_pass
 from lamina.schedule.geometry import footprint, is_contraction
 from lamina.schedule.kernels import FROM_TENSORS, find_kernels
@@ -81,6 +82,7 @@ def vectorize(
 
     With `scalable`, the vectors are `vscale` times as long as `vector-bits`.
     """
+    scalable = scalable and not changes_length(function)
     machine = _machine(vector_bits, vector_registers, l2_bytes, scalable)
     settings = Settings(machine, max(1, threads), strict_order)
     for chain in find_kernels(function):

@@ -77,7 +77,7 @@ def has_vector_body(op: linalg.Structured) -> bool:
 
 
 def has_scalable_body(op: linalg.Structured) -> bool:
-    """Scalable vectors have no lanes wider than 64 bits, nor can LLVM split them into scalars."""
+    """Whether SVE has lanes of each width. LLVM cannot split a scalable vector into scalars."""
     block = op.body.entry
     is_widening = (arith.MulSIExtended, arith.MulUIExtended)
     widths = [ir.bit_width(argument.type) for argument in block.arguments] + [
@@ -85,7 +85,7 @@ def has_scalable_body(op: linalg.Structured) -> bool:
         for inner in block.ops
         for value in (*inner.operands, *inner.results)
     ]
-    return max(widths) <= 64
+    return {*widths} <= {1, 8, 16, 32, 64}
 
 
 class RegisterNest:
