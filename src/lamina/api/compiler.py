@@ -9,6 +9,7 @@ from lamina.api.cache import cached
 from lamina.api.images import Image, Program
 from lamina.api.pickling import Recipe, Shipped, remember
 from lamina.api.progress import progress
+from lamina.backends.gpu.choice import choose_backend
 from lamina.backends.targets import checked_vector_bits, machine_of, target_named
 from lamina.backends.toolchain import runnable
 from lamina.ir.sources import read_source, text_source
@@ -33,6 +34,7 @@ class Request(NamedTuple):
     sanitize: bool
     as_written: bool = False
     strict_order: bool = False
+    gpu: str | None = None
 
     def compile(self, module: ir.Op, schedule: ir.Op | None = None) -> Image:
         from lamina.api.pipeline import Options
@@ -65,6 +67,7 @@ def compile(
     *,
     strict_order: bool = False,
     vector_bits: int | None = None,
+    gpu: str | None = None,
 ) -> Program:
     """Compiles MLIR text, the file at a path, or a module.
 
@@ -73,8 +76,10 @@ def compile(
     disk and reused. `target` is "host", "avx2", "avx512", or "aarch64" with features, as in
     "aarch64+sve", which is emulated if need be. `vector_bits` is the length of SVE vectors.
     With `strict_order`, floats are summed in the written order, and each product is rounded.
+    `gpu` is the back end for kernels: "cuda", "vulkan" or "host". By default LAMINA_GPU names it.
     """
     request = Request(thread_count(threads), target, bool(sanitize), False, bool(strict_order))
+    request = request._replace(gpu=choose_backend(gpu, target))
     bits = checked_vector_bits(runnable(target_named(target)), vector_bits)
     text = _text_of(source)
     options = {"threads": threads, "sanitize": sanitize, "cache": cache, "target": target}

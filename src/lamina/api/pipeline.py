@@ -30,6 +30,12 @@ class Options(NamedTuple):
     target: str = "host"
     #: Asserts that sizes agree and that indices are in bounds.
     checks: bool = True
+    #: The back end for kernels.
+    gpu: str | None = None
+    #: A kernel's failed assertion is printed and the program goes on, as under MLIR's runner.
+    reports_assertions: bool = False
+    #: As MLIR's Vulkan runtime does.
+    prints_launch_times: bool = False
 
 
 def _steps(*passes: str) -> list[Step]:
@@ -107,6 +113,7 @@ def to_buffers(options: Options) -> list[Step]:
 
 def to_frees(options: Options) -> list[Step]:
     return _steps(
+        "gpu-prepare-launches",
         "expand-realloc" if options.as_written else "ownership-based-buffer-deallocation",
         "convert-bufferization-to-memref",
     )
@@ -124,6 +131,9 @@ def to_loops(options: Options) -> list[Step]:
     is_unchecked = not options.sanitize
     return _steps(
         "buffer-arena" * (options.optimize and is_unchecked and not options.as_written),
+        f"gpu-to-backend backend={options.gpu or ''} sanitize={options.sanitize}"
+        f" report-assertions={options.reports_assertions}"
+        f" print-times={options.prints_launch_times}",
         "outline-repeated-kernels" * (options.optimize and is_unchecked),
         "convert-linalg-to-loops",
         "forward-stores-across-trips",

@@ -14,6 +14,8 @@ from lamina.lowering.abi import STORAGE
 #: Gives the location that a line and a column stand for.
 Locate = Callable[[int, int], ir.Location]
 _LIVE = -1
+#: Each is told the address of a call that has ended, and whether it failed.
+AFTER_CALL: list[Callable[[int, bool], None]] = []
 
 
 class SizeError(ir.Error, ValueError):
@@ -94,10 +96,14 @@ class Call(ctypes.Structure):
             self.invoke("lamina_call", function, frame)
         else:
             self.invoke("lamina_interruptible_call", function, frame, code_bounds)
-        if self.kind == _Fault.INTERRUPT:
-            raise KeyboardInterrupt
-        if self.kind:
-            raise self._error(locate)
+        try:
+            if self.kind == _Fault.INTERRUPT:
+                raise KeyboardInterrupt
+            if self.kind:
+                raise self._error(locate)
+        finally:
+            for hook in AFTER_CALL:
+                hook(ctypes.addressof(self), bool(self.kind))
 
     def borrow(self, first: int, size: int) -> int:
         """The sanitizer's record of an argument."""

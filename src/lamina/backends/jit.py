@@ -37,6 +37,8 @@ _PARTS = (
 )
 #: LLVM calls these for math functions, and for arithmetic that the processor lacks.
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
+#: The one function of the runtime that is written in Python.
+_GPU_REQUEST = "lamina_gpu_request"
 _lock = threading.RLock()
 # A fork must not find it held by a thread that the child lacks.
 os.register_at_fork(
@@ -134,9 +136,13 @@ def _load_part(part: str) -> llvm.ResourceTracker:
 
 def runtime_symbols(names: Iterable[str]) -> dict[str, int]:
     """The addresses of those of the names that the runtime defines."""
-    wanted = set(names)
+    wanted, served = set(names), {}
+    if _GPU_REQUEST in wanted:
+        from lamina.backends.gpu.runtime import ADDRESS
+
+        served[_GPU_REQUEST] = ADDRESS
     with _lock:
-        return {
+        return served | {
             name: _load_part(part)[name]
             for part in _PARTS
             for name in _defined_in(part)
@@ -150,10 +156,10 @@ def runtime_names() -> list[str]:
 
 def needed_by(code: bytes) -> list[str]:
     """The runtime's functions that an object file may call. LLVM adds calls that the IR lacks."""
-    return [name for name in runtime_names() if name.encode() + b"\0" in code]
+    return [name for name in (*runtime_names(), _GPU_REQUEST) if name.encode() + b"\0" in code]
 
 
 def is_defined(name: str) -> bool:
     """By the runtime, or by a library of this process."""
     in_runtime = any(name in _defined_in(part) for part in (*_PARTS, "checks"))
-    return in_runtime or ("\0" not in name and hasattr(process(), name))
+    return in_runtime or name == _GPU_REQUEST or ("\0" not in name and hasattr(process(), name))

@@ -37,6 +37,7 @@ def _add_compiler_options(parser: argparse.ArgumentParser) -> None:
     add("--strict-order", action="store_true", help="sum floats in the written order, without FMA")
     add("--threads", type=_positive, metavar="N", help="the most threads to use (default: all)")
     add("--target", default="host", help="host (the default), or one that `lamina targets` lists")
+    add("--gpu", metavar="B", help="run kernels on cuda, vulkan or host (default: LAMINA_GPU)")
 
 
 def _parser() -> argparse.ArgumentParser:

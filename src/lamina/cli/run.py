@@ -16,6 +16,7 @@ from lamina.api.cache import cached
 from lamina.api.compiler import Request, thread_count
 from lamina.api.function import Entry
 from lamina.api.images import Image
+from lamina.backends.gpu.choice import choose_backend
 from lamina.backends.targets import checked_vector_bits, target_named
 from lamina.backends.toolchain import runnable
 from lamina.cli.inputs import TEXT_SUFFIXES, choose_entry, read_arguments
@@ -88,7 +89,7 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
     threads = thread_count(options.threads)
     request = Request(
         threads, options.target, options.sanitize, options.as_written, options.strict_order
-    )
+    )._replace(gpu=choose_backend(options.gpu, options.target))
     arguments: list[Array] | None = None
 
     def make() -> tuple[str, Image]:

@@ -5,12 +5,14 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from lamina import ir
 from lamina.api import pipeline
 from lamina.api.module import load
 from lamina.backends import binaries, calls, jit
 from lamina.backends.emulation import Guest
+from lamina.backends.gpu.choice import backend_of_library, choose_backend
 from lamina.backends.linking import assemble
 from lamina.backends.targets import Target, checked_vector_bits, target_for_flags
 from lamina.backends.toolchain import runnable, set_vector_bits
@@ -32,6 +34,7 @@ _VALUED = {
     "entry-point-result": "What it returns, which is printed: f32 (the default), i32, i64 or void",
     "shared-libs": "Libraries to load. Those of MLIR's runner are built in, and need no files",
     "object-filename": "Where -dump-object-file writes; by default the input's name and .o",
+    "gpu": "The back end for kernels: cuda, vulkan or host; by default LAMINA_GPU, or the library's",
     "march": "The architecture: this machine's, or aarch64, which is emulated if need be",
     "matrix-default-layout": "Of LLVM's matrix intrinsics: column-major (the default) or row-major",
     "mattr": "Features of aarch64, such as +sve,+sme. Other code uses all that this processor has",
@@ -49,7 +52,7 @@ _SWITCHES = {
 _RESULTS = {"f32": ctypes.c_float, "i32": ctypes.c_int32, "i64": ctypes.c_int64, "void": None}
 _BUILT_IN = re.compile(
     r"(lib)?mlir_(c_runner_utils|runner_utils|float16_utils|async_runtime|apfloat_wrappers"
-    r"|arm_runner_utils|arm_sme_abi_stubs)\..*"
+    r"|cuda_runtime|vulkan_runtime|arm_runner_utils|arm_sme_abi_stubs)\..*"
 )
 _ENTRY = "lamina.entry"
 _DEFAULT_LEVEL = 2
@@ -100,7 +103,7 @@ def _load_libraries(paths: Sequence[str], target: Target) -> list[str]:
     return foreign
 
 
-def _lower(module: ir.Op, machine: Machine, sanitize: bool) -> None:
+def _lower(module: ir.Op, machine: Machine, sanitize: bool, **gpu: Any) -> None:
     erase_schedule(module)
     keep_calls_apart(module)
     ops = module.walk()
@@ -117,6 +120,7 @@ def _lower(module: ir.Op, machine: Machine, sanitize: bool) -> None:
     if sanitize and as_written:
         raise ir.Error("the sanitizer cannot check buffers that are half lowered", module.loc)
     options = pipeline.Options(machine, sanitize, as_written, optimize=not sanitize, checks=False)
+    options = options._replace(reports_assertions=True, **gpu)
     run_pipeline(module, pipeline.default_pipeline(options), verify_each=False)
 
 
@@ -150,7 +154,9 @@ def _run(arguments: Sequence[str]) -> int:
     entry.update(sym_visibility=None)
     signature = entry.signature
     libraries = _load_libraries(flags.listed("shared-libs"), target)
-    _lower(module, target.machine, sanitize)
+    gpu = choose_backend(flags.value("gpu", "") or None, target.name, flags.listed("shared-libs"))
+    is_timed = "vulkan" in map(backend_of_library, flags.listed("shared-libs"))
+    _lower(module, target.machine, sanitize, gpu=gpu, prints_launch_times=is_timed)
     function = module.symbols()[name]
     assert isinstance(function, llvm.Func)
     add_entry(_ENTRY, function, signature)

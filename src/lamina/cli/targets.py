@@ -8,6 +8,7 @@ from pathlib import Path
 from lamina import ir
 from lamina.backends import toolchain
 from lamina.backends.emulation import emulated_features
+from lamina.backends.gpu.choice import BACKENDS, backend_named
 from lamina.backends.targets import TARGETS, Target, target_named
 
 #: A name, one of `native`, `emulated` and `unavailable`, and the details.
@@ -43,8 +44,17 @@ def _processors() -> Iterator[Row]:
         yield name, *_state(target_named(name))
 
 
+def _gpus() -> Iterator[Row]:
+    for name in BACKENDS:
+        try:
+            device = backend_named(name).describe()
+            yield f"--gpu {name}", "emulated" if name == "host" else "native", device
+        except ir.Error as error:
+            yield f"--gpu {name}", "unavailable", " ".join(error.message.split())
+
+
 #: Each kind of back end adds a function that gives its rows, and raises nothing.
-SECTIONS: list[Callable[[], Iterator[Row]]] = [_processors]
+SECTIONS: list[Callable[[], Iterator[Row]]] = [_processors, _gpus]
 
 
 def main(_: argparse.Namespace) -> int:

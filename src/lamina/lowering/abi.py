@@ -6,3 +6,5 @@ GLOBAL_POINTER = 0xDEADBEEF
 STORAGE = ("heap", "stack", "global", "constant", "argument")
 #: The seats of the pool.
 MOST_THREADS = 256
+#: Of a kernel, on every back end.
+MOST_THREADS_PER_BLOCK = 1024

@@ -38,14 +38,14 @@ def _site(op: func.Call, rw: Converter) -> Outcome:
 @RULES.add(cf.Assert)
 def _assert(op: cf.Assert, rw: Converter) -> Outcome:
     if not is_check(op):
-        b = failure_branch(op, rw)
+        b = failure_branch(op)
         call_external(b, "lamina_assertion_failed", [string_constant(b, op.message), site(b)])
         return []
     message, numbers = op.message.replace("%", "%%"), []
     if comparison := comparison_of(op):
         message = with_numbers(message, comparison[0], "%lld", "%lld")
         numbers = rw.all_converted(comparison[1:])
-    b = failure_branch(op, rw)
+    b = failure_branch(op)
     is_of_sizes = values.constant(b, int(op.attrs[CHECK] is ir.StringAttr("sizes")))
     given = [string_constant(b, message), *(numbers or [values.constant(b, 0)] * 2), is_of_sizes]
     call_external(b, "lamina_check_failed", [*given, site(b)])

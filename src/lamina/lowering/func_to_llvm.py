@@ -168,7 +168,7 @@ def _branch(op: ir.Op, rw: Converter) -> Outcome:
     return cls.create(rw.all_converted(op.operands), (), op.attrs, (), op.successors)
 
 
-def failure_branch(op: cf.Assert, rw: Converter) -> ir.Builder:
+def failure_branch(op: cf.Assert) -> ir.Builder:
     """Branches on the assertion, and gives the place for code that does not return."""
     if op.next is None:
         raise ir.Refusal("it is not in a function")
@@ -180,7 +180,7 @@ def failure_branch(op: cf.Assert, rw: Converter) -> ir.Builder:
 
 @rule(cf.Assert)
 def _assert(op: cf.Assert, rw: Converter) -> Outcome:
-    b = failure_branch(op, rw)
+    b = failure_branch(op)
     call_external(b, "puts", [string_constant(b, op.message)], ir.I32)
     call_external(b, "abort")
     return []

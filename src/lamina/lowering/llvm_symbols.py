@@ -59,6 +59,19 @@ def call_external(
     return b.insert(llvm.Call(name, arguments, result))
 
 
+def call_variadic(
+    b: ir.Builder, name: str, fixed: Sequence[ir.Value], rest: Sequence[ir.Value]
+) -> None:
+    """Calls a function of the C library that is like `printf`."""
+    module, inputs = _module_of(b), tuple(value.type for value in fixed)
+    type, found = llvm.FunctionType(ir.I32, inputs, is_variadic=True), _find(module, name)
+    if found and not (isinstance(found, llvm.Func) and found.function_type is type):
+        found = _find(module, name := VERBATIM + name)
+    if not isinstance(found, llvm.Func):
+        _define(module, found := llvm.Func(sym_name=name, function_type=type), b.loc)
+    b.insert(llvm.Call.build(found, [*fixed, *rest]))
+
+
 def string_constant(b: ir.Builder, text: str) -> ir.Value:
     """A pointer to the text, which ends in a zero byte."""
     module, text = _module_of(b), f"{text}\0"

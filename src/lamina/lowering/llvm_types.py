@@ -9,6 +9,7 @@ from lamina.dialects import llvm
 from lamina.rewrite import TypeConverter
 from lamina.text import DialectType
 
+_GPU_SPACES = ("gpu.address_space", "spirv.storage_class")
 #: Past these, LLVM takes minutes for a single op, or crashes.
 _MAX_INTEGER_BITS, _MAX_LANES, _MAX_ROWS, _MAX_VECTOR_ELEMENTS = 8192, 2**15, 2**12, 2**18
 
@@ -71,7 +72,7 @@ class LLVMTypes(TypeConverter):
                 return llvm.PTR
             case llvm.LLVMType():
                 return type
-            case DialectType() if type.full_name.startswith("async."):
+            case DialectType() if type.full_name.startswith(("async.", "gpu.async.")):
                 return llvm.PTR
         raise ir.Refusal(f"the type {type} has no counterpart in LLVM")
 
@@ -83,7 +84,8 @@ class LLVMTypes(TypeConverter):
 
 def pointer_type(memref: ir.MemRefType | ir.UnrankedMemRefType) -> llvm.PointerType:
     space = memref.memory_space
-    if space is None:
+    # A pointer of space 0 reaches all memory of a GPU too, and LLVM works out which.
+    if space is None or getattr(space, "full_name", "") in _GPU_SPACES:
         return llvm.PTR
     if isinstance(space, ir.IntegerAttr) and 0 <= space.value < 2**24:
         return llvm.PointerType(space.value)

@@ -41,7 +41,11 @@ def _all_but(root: ir.Op, is_chosen: Callable[[ir.Op], bool]) -> set[ir.Op]:
 
 
 def lower_dialect(root: ir.Op, dialect: str, *overrides: RuleSet) -> None:
-    spared = _all_but(root, lambda op: op.dialect == dialect)
+    lower_chosen(root, lambda op: op.dialect == dialect, *overrides)
+
+
+def lower_chosen(root: ir.Op, is_chosen: Callable[[ir.Op], bool], *overrides: RuleSet) -> None:
+    spared = _all_but(root, is_chosen)
     lower_new_regions(root, spared)
     lower(root, *overrides, spared=spared)
 

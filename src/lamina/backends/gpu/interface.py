@@ -4,10 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lamina import ir
+
 if TYPE_CHECKING:
     from lamina.dialects import gpu
+    from lamina.spec import SymbolTable
 
 Dims = tuple[int, int, int]
+
+
+class KernelAssertionError(ir.Error):
+    """What a `Device` raises once it learns that an assertion of a kernel has failed."""
 
 
 class View(NamedTuple):
@@ -79,21 +86,37 @@ class Device(ABC):
         """Waits for the work that is queued, and writes out what its kernels printed."""
 
 
-class Backend(ABC):
+class Runner(ABC):
     """The module of each back end has one of these, as `BACKEND`."""
+
+    @abstractmethod
+    def lower(self, container: "SymbolTable", reports_failures: bool) -> None:
+        """Replaces the gpu ops of a program, whose kernels are as `Backend.compile` takes them.
+
+        With `reports_failures`, a kernel's failed assertion is printed and the program goes on.
+        """
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The name of device 0. Raises an `ir.Error` that says what to install, if need be."""
+
+
+class Backend(Runner):
+    """A back end whose devices have memory of their own."""
+
+    def lower(self, container: "SymbolTable", reports_failures: bool) -> None:
+        from lamina.backends.gpu.requests import lower_to_requests
+
+        lower_to_requests(container, self, reports_failures)
 
     @abstractmethod
     def compile(self, module: "gpu.Module") -> bytes:
         """Code for all kernels of a module, which may be edited on the way. This needs no device.
 
         The kernels hold arith, math, memref, vector, scf, cf and gpu ops, and no calls but those
-        of recursive or external functions.
+        of recursive or external functions. All workgroup memory is among their buffers.
         """
 
     @abstractmethod
     def open(self, index: int) -> Device:
         """Called once a process. Raises an `ir.Error` that says what to install, if need be."""
-
-    @abstractmethod
-    def describe(self) -> str:
-        """The name of device 0, for `lamina targets`. Raises as `open` does."""

@@ -16,7 +16,7 @@ _COPY_BUDGET, _MOST_GROWTH = 100_000, 10
 _DEEPEST_CALL = 64
 
 
-def _splice(call: ir.Op, body: ir.Region) -> None:
+def splice(call: ir.Op, body: ir.Region) -> None:
     """Moves the blocks of a function's body, or of a copy, into the place of a call."""
     exits = [block.terminator for block in body.blocks if isinstance(block.last, func.Return)]
     if body.has_one_block and exits:
@@ -82,7 +82,7 @@ def inline(
     for callee in reversed(callees):
         if len(graph.calls_of[callee]) == 1 and graph.has_known_callers(callee):
             for call in chosen_calls(callee):
-                _splice(call, callee.body)
+                splice(call, callee.body)
                 ir.edit.erase(callee)
     budget = _COPY_BUDGET + _MOST_GROWTH * len(root.walk())
     for callee in (callee for callee in callees if not callee.is_erased):
@@ -90,7 +90,7 @@ def inline(
         if (len(calls) == 1 or size <= _MOST_COPIED_OPS) and size * len(calls) <= budget:
             for call in chosen_calls(callee):
                 budget -= size
-                _splice(call, ir.clone_region(callee.body))
+                splice(call, ir.clone_region(callee.body))
         if all(call.is_erased for call in calls) and graph.has_known_callers(callee):
             ir.edit.erase(callee)
     run_pipeline(root, cleanup, verify_each=False)

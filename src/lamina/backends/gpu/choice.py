@@ -1,0 +1,48 @@
+"""Which back end runs a program's kernels. This needs none of the compiler."""
+
+import importlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from lamina import ir
+from lamina.backends.gpu.interface import Backend, Runner
+from lamina.backends.targets import target_named
+from lamina.ir.errors import suggestion
+
+#: The module of each back end.
+BACKENDS = {"host": "gpu.host", "cuda": "cuda", "vulkan": "vulkan"}
+#: The runtime libraries of MLIR that these stand in for.
+_LIBRARIES = {"mlir_cuda_runtime": "cuda", "mlir_vulkan_runtime": "vulkan"}
+
+
+def backend_named(name: str) -> Runner:
+    if name not in BACKENDS:
+        advice = suggestion(str(name), BACKENDS) or f"; there are {', '.join(BACKENDS)}"
+        raise ir.Error(f"there is no GPU back end '{name}'{advice}")
+    backend: Runner = importlib.import_module(f"lamina.backends.{BACKENDS[name]}").BACKEND
+    return backend
+
+
+def backend_of_library(path: str) -> str | None:
+    return _LIBRARIES.get(Path(path).name.removeprefix("lib").partition(".")[0])
+
+
+def choose_backend(given: str | None, target: str, libraries: Iterable[str] = ()) -> str | None:
+    """What is given goes before LAMINA_GPU, and that before the libraries. It must be usable."""
+    name = given if given is not None else os.environ.get("LAMINA_GPU") or None
+    if name is None:
+        named = sorted(set(filter(None, map(backend_of_library, libraries))))
+        if len(named) > 1:
+            raise ir.Error(f"the libraries are those of {' and '.join(named)}; choose with --gpu")
+        name = named[0] if named else None
+    if name is not None:
+        if (
+            isinstance(backend := backend_named(name), Backend)
+            and not target_named(target).is_native
+        ):
+            raise ir.Error(
+                f"code for '{target}' is emulated, and cannot use {name}; try --gpu host"
+            )
+        backend.describe()
+    return name

@@ -1,0 +1,55 @@
+"""The passes of the default pipeline. They import the rest only for a program with gpu ops."""
+
+from lamina import ir
+from lamina.backends.gpu.choice import BACKENDS, backend_named
+from lamina.backends.gpu.interface import Backend
+from lamina.rewrite import define_pass
+from lamina.spec import SymbolTable
+
+
+def _first_gpu_op(root: ir.Op) -> ir.Op | None:
+    return next((op for op in root.walk() if op.dialect == "gpu"), None)
+
+
+@define_pass("gpu-prepare-launches")
+def prepare_launches(root: ir.Op) -> None:
+    """Outline each launch with its constants, and put the work of the device in one queue."""
+    if _first_gpu_op(root):
+        from lamina.lowering.gpu.program import outline, run_in_order
+
+        outline(root)
+        run_in_order(root)
+
+
+@define_pass("gpu-to-backend")
+def lower_for_backend(
+    root: ir.Op,
+    *,
+    backend: str = "",
+    sanitize: bool = False,
+    report_assertions: bool = False,
+    print_times: bool = False,
+) -> None:
+    """Compile the kernels for host, cuda or vulkan, and rewrite the host's gpu ops as calls.
+
+    With `report-assertions`, a kernel's failed assertion is printed, and the program goes on.
+    With `print-times`, it prints how long each launch takes.
+    """
+    if (first := _first_gpu_op(root)) is None:
+        return
+    if not backend:
+        choices = "|".join(BACKENDS)
+        raise first.error(f"needs a GPU back end: give --gpu {choices}, or set LAMINA_GPU")
+    if not isinstance(root, SymbolTable):
+        raise root.error("is not a module, which gpu-to-backend needs")
+    from lamina.lowering.gpu.program import prepare_kernels, time_launches
+
+    chosen = backend_named(backend)
+    if sanitize and isinstance(chosen, Backend):
+        message = f"the sanitizer cannot see into a {backend} device; use --gpu host"
+        raise ir.Error(message, first.loc)
+    prepare_launches(root)
+    prepare_kernels(root)
+    if print_times:
+        time_launches(root)
+    chosen.lower(root, report_assertions)

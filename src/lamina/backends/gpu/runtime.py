@@ -1,0 +1,188 @@
+"""Carries out what compiled code asks of a device. This needs none of the compiler.
+
+The code calls `lamina_gpu_request` with its plan, the number of a request in that, and a frame. The
+frame holds the site of the op, a word for a result, and then the operands.
+"""
+
+import base64
+import ctypes
+import json
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from ctypes import c_int64, c_void_p
+from functools import cache
+from math import prod
+from typing import Any
+
+from lamina import ir
+from lamina.backends import calls, jit
+from lamina.backends.gpu.choice import backend_named
+from lamina.backends.gpu.interface import Backend, Device, KernelAssertionError, Launch
+from lamina.backends.gpu.memory import Memory, Memref
+from lamina.ir.errors import diagnostic
+from lamina.ir.location import file_position
+from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
+
+#: The hexadecimal digest that a plan starts with.
+DIGEST_LENGTH = 64
+_lock = threading.RLock()
+_memory = Memory()
+#: By the address and the digest of the text.
+_plans: dict[tuple[int, bytes], "_Plan"] = {}
+#: By the call of a program: the number of the device that it has picked, and its last error.
+_picked: dict[int, int] = {}
+_messages: dict[int, Any] = {}
+
+
+@cache
+def device_of(backend: str, number: int) -> Device:
+    found = backend_named(backend)
+    assert isinstance(found, Backend)
+    return found.open(number)
+
+
+def _number(data: bytes) -> int:
+    return int.from_bytes(data, "little", signed=True)
+
+
+def _flush() -> None:
+    """A device may print through Python or through C."""
+    sys.stdout.flush()
+    jit.process().fflush(None)
+
+
+def _operand(frame: int, offset: int, size: int, rank: int | None, is_written: bool) -> Any:
+    if rank is None:
+        return ctypes.string_at(frame + offset, size)
+    _, aligned, first, *rest = (c_int64 * (3 + 2 * rank)).from_address(frame + offset)
+    return Memref(aligned, first, tuple(rest[:rank]), tuple(rest[rank:]), size, is_written)
+
+
+class _Plan:
+    """A program's kernels and requests. The methods are the kinds of request."""
+
+    def __init__(self, text: bytes) -> None:
+        plan = json.loads(text[DIGEST_LENGTH:])
+        self._backend, self._code = plan["backend"], plan["modules"]
+        self._requests, self.reports_failures = plan["requests"], plan["reports_failures"]
+        self._loaded: dict[tuple[Device, str], Any] = {}
+        self._busy: set[Device] = set()
+        self._call = 0
+
+    def serve(self, number: int, frame: int, call: int) -> int | None:
+        kind, operands, details = self._requests[number]
+        self._call = call
+        result: int | None = getattr(self, kind)(
+            *(_operand(frame, *o) for o in operands), **details
+        )
+        return result
+
+    def gives_result(self, number: int) -> bool:
+        return bool(self._requests[number][0] == "allocate")
+
+    @property
+    def _device(self) -> Device:
+        device = device_of(self._backend, _picked.get(self._call, 0))
+        self._busy.add(device)
+        return device
+
+    def pick(self, number: bytes) -> None:
+        device_of(self._backend, _number(number))
+        _picked[self._call] = _number(number)
+
+    def allocate(self, size: bytes, *, is_shared: bool) -> int:
+        return _memory.allocate(None if is_shared else self._device, _number(size), self._call)
+
+    def release(self, address: bytes) -> None:
+        _memory.release(_number(address))
+
+    def copy(self, target: Memref, source: Memref) -> None:
+        _memory.copy(target, source)
+
+    def fill(self, target: Memref, element: bytes) -> None:
+        _memory.fill(target, element)
+
+    def wait(self, *returned: bytes) -> None:
+        """Buffers that leave the program become the host's."""
+        while self._busy:
+            self._busy.pop().synchronize()
+        for address in returned:
+            _memory.release(_number(address), keeps_elements=True)
+
+    def launch(
+        self, *operands: Any, module: str, kernel: str, known: Sequence[int] | None, speaks: bool
+    ) -> None:
+        sizes, arguments = [_number(size) for size in operands[:10]], operands[10:]
+        grid, block, cluster = ((sizes[i], sizes[i + 1], sizes[i + 2]) for i in (0, 3, 6))
+        _check_sizes(sizes, known)
+        if not prod(grid) * prod(block):
+            return
+        device = self._device
+        if (device, module) not in self._loaded:
+            self._loaded[device, module] = device.load(base64.b64decode(self._code[module]))
+        if speaks:
+            _flush()
+        with _memory.on_device(device, [a for a in arguments if isinstance(a, Memref)]) as views:
+            given = [views.pop(0) if isinstance(a, Memref) else a for a in arguments]
+            clusters = cluster if cluster != (1, 1, 1) else None
+            device.launch(
+                self._loaded[device, module], Launch(kernel, grid, block, sizes[9], given, clusters)
+            )
+            if speaks:
+                try:
+                    device.synchronize()
+                finally:
+                    _flush()
+
+
+def _check_sizes(sizes: Sequence[int], known: Sequence[int] | None) -> None:
+    grid, block, cluster = sizes[:3], sizes[3:6], sizes[6:9]
+    if min(sizes) < 0:
+        raise ir.Error("a launch has a negative size")
+    if prod(block) > MOST_THREADS_PER_BLOCK:
+        raise ir.Error(f"a block may have at most {MOST_THREADS_PER_BLOCK} threads")
+    if known and block != known:
+        raise ir.Error(f"this kernel must be launched with blocks of {tuple(known)}")
+    if any(not size or blocks % size for blocks, size in zip(grid, cluster, strict=True)):
+        raise ir.Error("a grid must be a whole number of clusters")
+
+
+def _serve(text: int, number: int, frame: int, call: int) -> None:
+    key = text, ctypes.string_at(text, DIGEST_LENGTH)
+    if key not in _plans:
+        _plans[key] = _Plan(ctypes.string_at(text))
+    try:
+        c_int64.from_address(frame + 8).value = _plans[key].serve(number, frame, call) or 0
+    except KernelAssertionError as error:
+        if not _plans[key].reports_failures or _plans[key].gives_result(number):
+            raise
+        print(diagnostic("error", error.message, ir.UNKNOWN), file=sys.stderr)
+
+
+@ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64, c_void_p, c_void_p)
+def _request(text: int, number: int, frame: int, call: int) -> int | None:
+    """Gives the message of a failure. No exception can pass through compiled code."""
+    with _lock:
+        try:
+            _serve(text, number, frame, call)
+        except BaseException as error:
+            message = error.message if isinstance(error, ir.Error) else repr(error)
+            if isinstance(error, ir.Error) and (at := file_position(error.loc)):
+                c_int64.from_address(frame).value = at.line << 32 | at.column
+            _messages[call] = ctypes.create_string_buffer(message.encode(errors="replace"))
+            return ctypes.addressof(_messages[call])
+    return None
+
+
+def _end_call(call: int, has_failed: bool) -> None:
+    with _lock:
+        _picked.pop(call, None)
+        _messages.pop(call, None)
+        with suppress(ir.Error):  # The device may be why the call failed.
+            _memory.end_call(call, has_failed)
+
+
+ADDRESS = ctypes.cast(_request, c_void_p).value or 0
+calls.AFTER_CALL.append(_end_call)

@@ -1,0 +1,222 @@
+"""Subgroup and block reductions, shuffles and ids, in terms of a few things that a target has."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from lamina import ir
+from lamina.dialects import arith, gpu, math, memref, vector
+from lamina.dialects.vector.attributes import combine
+from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
+from lamina.lowering.formulas import Term
+from lamina.rewrite import replace
+from lamina.spec import constant
+from lamina.transforms.gpu.kernels import add_workgroup_buffer
+from lamina.transforms.loops.building import Values, choose, loop_nest, when
+
+LANES = 32
+Combine = Callable[[ir.Builder, ir.Value, ir.Value], ir.Value]
+
+
+class Lanes(Protocol):
+    """Sets of lanes are the bits of an i32."""
+
+    def active(self, b: ir.Builder) -> ir.Value:
+        """The lanes that are here together."""
+
+    def read(self, b: ir.Builder, members: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Value:
+        """The i32 `word` of another lane. All of `members` do this together."""
+
+
+def _along(b: ir.Builder, cls: type[gpu.Coordinate]) -> list[Term]:
+    return [Term(b, b(cls(axis))) for axis in gpu.AXES]
+
+
+def _thread(b: ir.Builder) -> Term:
+    """Its number in the block, where x varies fastest."""
+    (x, y, z), (width, height, _) = _along(b, gpu.ThreadId), _along(b, gpu.BlockDim)
+    return (z * height + y) * width + x
+
+
+def _threads(b: ir.Builder) -> Term:
+    width, height, depth = _along(b, gpu.BlockDim)
+    return width * height * depth
+
+
+def _lane(b: ir.Builder) -> Term:
+    return (_thread(b) & LANES - 1).to(ir.I32)
+
+
+def _subgroups(threads: Term) -> Term:
+    return (threads + (LANES - 1)).apply(arith.DivUI, LANES)
+
+
+def _first(count: Term) -> Term:
+    """The set of the first lanes, for a count that is at least 1."""
+    return count.like(-1) >> (LANES - count.apply(arith.MinSI, LANES))
+
+
+def _existing(b: ir.Builder) -> Term:
+    """The last subgroup of a block may lack some lanes."""
+    return _first((_threads(b) - (_thread(b) & -LANES)).to(ir.I32))
+
+
+def _by_words(b: ir.Builder, value: ir.Value, move: Callable[[ir.Value], ir.Value]) -> ir.Value:
+    type = value.type
+    if isinstance(type, ir.VectorType) and not type.is_scalable:
+        elements = b.insert(vector.ToElements(value)).results
+        return b(vector.FromElements([_by_words(b, each, move) for each in elements], type))
+    if isinstance(type, ir.FloatType):
+        bits = b(arith.Bitcast(value, ir.IntegerType(type.bits)))
+        return b(arith.Bitcast(_by_words(b, bits, move), type))
+    if not isinstance(type, ir.IntegralType):
+        raise ir.Error(f"a {type} cannot pass between lanes", b.loc)
+    whole = Term(b, value)
+    result = whole.like(0)
+    for shift in range(0, whole.bits, 32):
+        word = move((whole >> shift).to(ir.I32, unsigned=True).value)
+        result |= Term(b, word).to(type, unsigned=True) << shift
+    return result.value
+
+
+class _Expansion:
+    def __init__(self, kernel: gpu.Func, lanes: Lanes) -> None:
+        self._kernel, self._lanes = kernel, lanes
+        self._totals: dict[ir.Type, ir.Value] = {}
+
+    def _read(self, members: Term, value: ir.Value, lane: Term) -> ir.Value:
+        b = lane.b
+        return _by_words(
+            b, value, lambda word: self._lanes.read(b, members.value, word, lane.value)
+        )
+
+    def _permute(self, value: ir.Value, source: Term, width: Term) -> Values:
+        """A lane that has no source keeps its value."""
+        b, lane = source.b, _lane(source.b)
+        members = _first(width.apply(arith.MaxSI, 1)) & _existing(b)
+        is_member = ((members >> lane) & 1).differs(0)
+        has_source = source.compare("ult", width.apply(arith.MinSI, LANES))
+        valid = is_member & has_source & (width > 0)
+        chosen = valid.choose(source, lane).value
+        (result,) = choose(
+            b,
+            is_member.value,
+            lambda b: [self._read(members, value, Term(b, chosen))],
+            lambda _: [value],
+        )
+        return result, valid.value
+
+    def shuffle(self, b: ir.Builder, op: gpu.Shuffle) -> Values:
+        lane, offset = _lane(b), Term(b, op.offset)
+        moves = {"xor": Term.__xor__, "up": Term.__sub__, "down": Term.__add__}
+        source = moves[op.mode](lane, offset) if op.mode in moves else offset
+        return self._permute(op.value, source, Term(b, op.width))
+
+    def rotate(self, b: ir.Builder, op: gpu.Rotate) -> Values:
+        op.require(op.width <= LANES, f"is wider than a subgroup, which has {LANES} lanes")
+        lane = _lane(b)
+        source = (lane & -op.width) | ((lane + op.offset) & op.width - 1)
+        return self._read(_existing(b), op.value, source), (lane < op.width).value
+
+    def broadcast(self, b: ir.Builder, op: gpu.SubgroupBroadcast) -> Values:
+        members = Term(b, self._lanes.active(b))
+        lane = Term(b, op.lane) if op.lane else members.apply(math.Cttz)
+        return [self._read(members, op.value, lane)]
+
+    def _reduce(
+        self, members: Term, value: ir.Value, both: Combine, size: int, stride: int
+    ) -> Values:
+        """Over the members of each cluster. Each of them gets the same bits."""
+        lane = _lane(members.b).value
+
+        def butterfly(b: ir.Builder) -> Values:
+            total, own = value, Term(b, lane)
+            for distance in (stride << level for level in range(size.bit_length() - 1)):
+                other, is_low = (
+                    self._read(members, total, own ^ distance),
+                    (own & distance).equals(0),
+                )
+                low, high = (
+                    b(arith.Select(is_low.value, *p)) for p in ((total, other), (other, total))
+                )
+                total = both(b, low, high)
+            return [total]
+
+        def visit(b: ir.Builder, indices: Values, carried: Values) -> Values:
+            (total, has_total), source = carried, Term(b, indices[0]).to(ir.I32)
+            is_member = ((Term(b, members.value) >> source) & 1).differs(0)
+            other = self._read(members, value, is_member.choose(source, Term(b, lane)))
+            counts = is_member & ((source ^ Term(b, lane)) & ~((size - 1) * stride)).equals(0)
+
+            def added(b: ir.Builder) -> Values:
+                return choose(b, has_total, lambda b: [both(b, total, other)], lambda _: [other])
+
+            (new,) = choose(b, counts.value, added, lambda _: [total])
+            return new, (counts | Term(b, has_total)).value
+
+        def one_by_one(b: ir.Builder) -> Values:
+            return loop_nest(b, [(0, LANES, 1)], visit, [value, constant(b, 0, ir.I1)])[:1]
+
+        return choose(members.b, members.equals(-1).value, butterfly, one_by_one)
+
+    def subgroup_reduce(self, b: ir.Builder, op: gpu.SubgroupReduce) -> Values:
+        size, stride = op.cluster_size or LANES, op.cluster_stride
+        op.require(size * stride <= LANES, f"has clusters wider than a subgroup of {LANES} lanes")
+        members = _existing(b) if op.uniform else Term(b, self._lanes.active(b))
+        return self._reduce(
+            members, op.value, lambda b, *xy: combine(b, op.kind, *xy), size, stride
+        )
+
+    def all_reduce(self, b: ir.Builder, op: gpu.AllReduce) -> Values:
+        """Each subgroup leaves its total in workgroup memory, and each thread combines those."""
+        if (type := op.value.type) not in self._totals:
+            count = MOST_THREADS_PER_BLOCK // LANES
+            buffer_type = ir.MemRefType((count,), type, None, gpu.WORKGROUP)
+            self._totals[type] = add_workgroup_buffer(self._kernel, buffer_type)
+        totals, subgroup = self._totals[type], _thread(b).apply(arith.DivUI, LANES).value
+        b.insert(gpu.Barrier())  # All must get here, and must have read the last totals.
+        (own,) = self._reduce(_existing(b), op.value, op.combine, LANES, 1)
+        when(b, _lane(b).equals(0).value, lambda b: b.insert(memref.Store(own, totals, [subgroup])))
+        b.insert(gpu.Barrier())
+
+        def add(b: ir.Builder, index: Values, total: Values) -> Values:
+            return [op.combine(b, total[0], b(memref.Load(totals, index)))]
+
+        first = b(memref.Load(totals, [constant(b, 0)]))
+        return loop_nest(b, [(1, _subgroups(_threads(b)).value, 1)], add, [first])
+
+
+def _query(b: ir.Builder, op: ir.Op) -> Term | None:
+    match op:
+        case gpu.LaneId():
+            return _thread(b) & LANES - 1
+        case gpu.SubgroupId():
+            return _thread(b).apply(arith.DivUI, LANES)
+        case gpu.NumSubgroups():
+            return _subgroups(_threads(b))
+        case gpu.SubgroupSize():
+            return Term(b, constant(b, LANES))
+        case gpu.GlobalId():
+            classes: Sequence[type[gpu.Coordinate]] = gpu.BlockId, gpu.BlockDim, gpu.ThreadId
+            block, size, thread = (Term(b, b(cls(op.dimension))) for cls in classes)
+            return block * size + thread
+    return None
+
+
+def expand_subgroup_ops(kernel: gpu.Func, lanes: Lanes) -> None:
+    """Of the ops of a kernel's threads, this leaves barriers, printing and the plain ids."""
+    expansion = _Expansion(kernel, lanes)
+    methods: dict[type, Callable[..., Values]] = {
+        gpu.Shuffle: expansion.shuffle,
+        gpu.Rotate: expansion.rotate,
+        gpu.SubgroupBroadcast: expansion.broadcast,
+        gpu.SubgroupReduce: expansion.subgroup_reduce,
+        gpu.AllReduce: expansion.all_reduce,
+    }
+    for op in kernel.walk_inner_first():
+        if type(op) in methods:
+            replace(op, methods[type(op)](ir.Builder.before(op), op))
+        elif op.dialect == "gpu" and (answer := _query(ir.Builder.before(op), op)):
+            replace(op, answer.value)
+    for op in kernel.collect(gpu.BlockDim) if kernel.known_block_size else ():
+        assert kernel.known_block_size
+        replace(op, constant(ir.Builder.before(op), kernel.known_block_size[op.axis]))

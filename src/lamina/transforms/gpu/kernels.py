@@ -1,0 +1,125 @@
+"""Bringing kernels to the one form that all back ends take."""
+
+from collections.abc import Sequence
+
+from lamina import ir
+from lamina.analysis.aliasing import Aliasing
+from lamina.analysis.calls import CallGraph
+from lamina.analysis.effects import effects_of
+from lamina.dialects import cf, func, gpu, memref
+from lamina.ir.location import CallSiteLoc, FileLoc, NameLoc, file_position, location_attr
+from lamina.rewrite import replace
+from lamina.spec import WRITE, FunctionLike, SymbolResolver
+from lamina.transforms.cleanup.inlining import splice
+from lamina.transforms.gpu.outlining import known_sizes
+
+#: On an assertion: the file, line and function that it names when it fails.
+_ORIGIN = "gpu.origin"
+#: A chain of functions that each call the next twice would grow without bound.
+_MOST_OPS = 200_000
+
+
+def origin_of(assertion: cf.Assert) -> tuple[str, int, str]:
+    """As in MLIR, the innermost location counts."""
+    loc, name = assertion.attrs.get(_ORIGIN) or location_attr(assertion.loc), None
+    while isinstance(loc, CallSiteLoc | NameLoc):
+        name = loc.name if isinstance(loc, NameLoc) else name
+        loc = loc.child if isinstance(loc, NameLoc) else loc.callee
+    assert isinstance(loc, ir.LocationAttr)
+    at, function = (
+        file_position(loc) or FileLoc("(unknown)", 0, 0),
+        assertion.enclosing(FunctionLike),
+    )
+    return at.file, at.line, name or (function.sym_name if function else "(unknown)")
+
+
+def keep_origins(module: gpu.Module) -> None:
+    """Printing a module drops its locations."""
+    for op in module.collect(cf.Assert):
+        ir.set_attr(op, _ORIGIN, op.attrs.get(_ORIGIN) or location_attr(op.loc))
+
+
+def inline_calls(module: gpu.Module) -> None:
+    """Leaves the calls of recursive and external functions, and erases what is no longer called."""
+    graph = CallGraph(module)
+    recursive = graph.called_too_early()
+    for callee in graph.callees_first():
+        if not isinstance(callee, func.Func) or callee.is_declaration or callee in recursive:
+            continue
+        calls = [call for call in graph.calls_of.get(callee, ()) if isinstance(call, func.Call)]
+        if len(calls) > 1 and len(calls) * len(callee.walk()) > _MOST_OPS:
+            raise callee.error(f"cannot be inlined: a kernel may have at most {_MOST_OPS} ops")
+        for call in calls:
+            splice(call, ir.clone_region(callee.body))
+    graph, needed = CallGraph(module), list[ir.Op](module.kernels)
+    needed += graph.escaping
+    for function in needed:  # Grows as it goes.
+        called = (graph.callees[call] for call in graph.calls_in[function])  # type: ignore[index]
+        needed += [callee for callee in dict.fromkeys(called) if callee not in needed]
+    for function in graph.calls_in.keys() - needed:
+        if isinstance(function, func.Func | gpu.Func):
+            ir.edit.erase(function)
+
+
+def add_workgroup_buffer(kernel: gpu.Func, type: ir.Type) -> ir.Value:
+    end, count = kernel.first_buffer + kernel.workgroup_count, kernel.workgroup_count
+    kernel.update(workgroup_count=count + 1)
+    return ir.edit.insert_argument(kernel.body.entry, end, type)
+
+
+def gather_workgroup_buffers(module: gpu.Module) -> None:
+    """Workgroup memory that is allocated, or is a global, becomes a buffer of the kernel."""
+    symbols = SymbolResolver()
+    for kernel in module.kernels:
+        of_globals: dict[str, ir.Value] = {}
+        for op in kernel.walk():
+            if isinstance(op, memref.Dealloc) and is_workgroup(op.memref):
+                ir.edit.erase(op)
+            elif isinstance(op, memref.AllocLike) and is_workgroup(op.results[0]):
+                op.require(not op.operands, "needs a static size to be in workgroup memory")
+                replace(op, add_workgroup_buffer(kernel, op.type))
+            elif isinstance(op, memref.GetGlobal) and is_workgroup(op.result):
+                value = getattr(symbols.lookup(op, op.symbol), "initial_value", None)
+                op.require(value in (None, ir.UNIT), "cannot give workgroup memory initial values")
+                if op.symbol not in of_globals:
+                    of_globals[op.symbol] = add_workgroup_buffer(kernel, op.result.type)
+                replace(op, of_globals[op.symbol])
+        for buffer in (*kernel.workgroup_buffers, *kernel.private_buffers):
+            if not getattr(buffer.type, "is_static", False):
+                raise ir.Error(f"a kernel's own buffer cannot be a {buffer.type}", buffer.loc)
+    for definition in module.collect(memref.Global):
+        if gpu.address_space(definition.type) is gpu.WORKGROUP:
+            ir.edit.erase(definition)
+
+
+def is_workgroup(buffer: ir.Value) -> bool:
+    return gpu.address_space(buffer.type) is gpu.WORKGROUP
+
+
+def note_block_size(kernel: gpu.Func, launches: Sequence[gpu.LaunchFunc]) -> None:
+    """A size that the kernel states must be the one that it is launched with."""
+    sizes = {known_sizes(launch.block_size): launch for launch in launches}
+    stated = kernel.known_block_size
+    for size, launch in sizes.items():
+        if stated and size and size != stated:
+            error = launch.error(f"has blocks of {size}, but the kernel needs {stated}")
+            raise error.note("the kernel is here", kernel.loc)
+    if len(sizes) == 1 and not stated:
+        kernel.update(known_block_size=next(iter(sizes)))
+
+
+def written_parameters(kernel: gpu.Func) -> set[int]:
+    aliasing, pending = Aliasing(kernel), list[ir.Value]()
+    for op in kernel.body.walk():
+        if isinstance(op, memref.ExtractAlignedPointerAsIndex):
+            pending += op.operands
+        elif not op.regions and (operands := [v for v in op.operands if ir.is_memref(v.type)]):
+            written = [effect.value for effect in effects_of(op) if WRITE in effect.access]
+            pending += operands if None in written else filter(None, written)
+            pending += operands[:1] if isinstance(op, memref.Store) else []
+    found = set(pending)
+    for value in pending:  # Grows as it goes.
+        sources = aliasing.sources(value) or (value.op.operands if value.op else ())
+        pending += (new := [v for v in sources if v not in found and ir.is_memref(v.type)])
+        found.update(new)
+    return {value.index for value in kernel.parameters if value in found}
