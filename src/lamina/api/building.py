@@ -10,8 +10,10 @@ from lamina.api.pipeline import Options
 from lamina.api.program import prepare, public_functions
 from lamina.backends import jit, standalone, toolchain, utilities
 from lamina.backends.c_header import Declaration, c_header
+from lamina.backends.gpu.choice import backend_named
+from lamina.backends.gpu.interface import Backend
 from lamina.backends.targets import target_named
-from lamina.dialects import func
+from lamina.dialects import func, gpu
 from lamina.rewrite import run_pipeline
 from lamina.spec import SymbolTable
 from lamina.text import room_for_ir
@@ -40,6 +42,9 @@ def _imports(module: ir.Op) -> list[Declaration]:
 def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
     assert isinstance(module, SymbolTable)
     target = target_named(options.target)
+    if options.gpu and isinstance(backend_named(options.gpu), Backend):
+        message = f"{options.gpu} is driven from Python, so a {suffix} file cannot use it"
+        raise ir.Error(f"{message}; build a .ptx file, or give --gpu host")
     if suffix == ".so":
         toolchain.linker(target)  # A missing one is reported before the wait.
     if not public_functions(module):
@@ -65,7 +70,22 @@ def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
     return Product(standalone.emit(module, exports, target, suffix), header)
 
 
+@room_for_ir()
+def _ptx(module: ir.Op, options: Options) -> Product:
+    """The program's kernels, and those that the schedule makes of its linalg ops."""
+    from lamina.backends.cuda.ptx import compile_modules
+    from lamina.lowering.gpu.program import prepare_kernels
+
+    if options.gpu not in (None, "cuda"):
+        raise ir.Error(f"PTX is for --gpu cuda, not {options.gpu}")
+    prepare(module, options._replace(gpu="cuda"))
+    prepare_kernels(module)
+    if not (modules := list(module.collect(gpu.Module))):
+        raise ir.Error("the program has no kernel, and no linalg op to make one of", module.loc)
+    return Product(compile_modules(modules).encode())
+
+
 #: What makes each kind of file from a module, which it may edit.
 KINDS: dict[str, Callable[[ir.Op, Options], Product]] = {
     suffix: partial(_for_processor, suffix) for suffix in (".o", ".so", ".s", ".ll")
-}
+} | {".ptx": _ptx}

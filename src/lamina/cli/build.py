@@ -13,6 +13,7 @@ from lamina.api.compiler import thread_count
 from lamina.api.module import load
 from lamina.api.pipeline import Options
 from lamina.api.progress import progress
+from lamina.backends.gpu.choice import asked_backend
 from lamina.backends.targets import machine_of
 from lamina.cli.reporting import read_input
 
@@ -33,6 +34,8 @@ def main(options: argparse.Namespace) -> int:
         strict_order=options.strict_order,
         threads=thread_count(options.threads),
         target=options.target,
+        # PTX is for CUDA, whichever back end the environment names for running programs.
+        gpu=options.gpu if output.suffix.lower() == ".ptx" else asked_backend(options.gpu),
     )
     module = load(read_input(options.file))
     with progress("lamina: compiling"):

@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
 
     build = command("build", "Compile a file ahead of time, and write a C header for it.")
     add = build.add_argument
-    add("-o", dest="output", required=True, metavar="OUT", help="a .o, .so, .s or .ll file")
+    add("-o", dest="output", required=True, metavar="OUT", help="a .o, .so, .s, .ll or .ptx file")
     add("--header", metavar="FILE", help="where the header goes (default: OUT, ending in .h)")
     _add_compiler_options(build)
 

@@ -22,6 +22,7 @@ from lamina.rewrite.pipeline import (
     pipeline_text,
     run_pipeline,
 )
+from lamina.rewrite.passes import DEBUG_TOPICS
 from lamina.spec import registry
 from lamina.text import print_op, room_for_ir
 
@@ -54,6 +55,7 @@ VALUED = {
     "output-split-marker": "What to print between the parts of a split file",
     "mlir-elide-elementsattrs-if-larger": "Leave out constants with more elements than this",
     "mlir-elide-resource-strings-if-larger": "Leave out resources whose text is longer than this",
+    "debug-only": "With serialize-to-isa, print the PTX that passes make to standard error",
     **tracing.VALUED,
     **PLUGIN_FLAGS,
 }
@@ -159,6 +161,7 @@ def _run(arguments: Sequence[str]) -> int:
     if text := _information(flags):
         write_output("-", text)
         return 0
+    DEBUG_TOPICS.set(tuple(flags.listed("debug-only")))
     invocation, marker = Invocation(flags), dict(flags.sequence).get("split-input-file")
     if "dump-pass-pipeline" in flags.switches:
         print(f"builtin.module({pipeline_text(invocation.pipeline)})", file=sys.stderr)

@@ -24,14 +24,14 @@ _LAYOUTS = {32: (23, 127), 64: (52, 1023)}
 _LN2_REST = {32: -1.904654299957768e-09, 64: 2.3190468138462996e-17}
 _PI_IN_PARTS = 3.1415927410125732, -8.742277657347586e-08, -3.4302489988857658e-15
 #: Beyond this, those parts have too few digits.
-_LARGEST_ANGLE = 2.0**17
+LARGEST_ANGLE = 2.0**17
 
 
 def _fma(x: Term, factor: Term | float, addend: Term | float) -> Term:
     return x.apply(math.Fma, factor, addend)
 
 
-def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
+def polynomial(x: Term, coefficients: Sequence[float]) -> Term:
     total = x.like(coefficients[0])
     for coefficient in coefficients[1:]:
         total = _fma(total, x, coefficient)
@@ -40,7 +40,7 @@ def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
 
 def _odd_series(x: Term, coefficients: Sequence[float]) -> Term:
     square = x * x
-    return _fma(x * square, _polynomial(square, coefficients), x)
+    return _fma(x * square, polynomial(square, coefficients), x)
 
 
 def _as_integer(x: Term) -> Term:
@@ -78,7 +78,7 @@ def _exp(x: Term, series: Sequence[float] = ()) -> Term:
     x = _at_most((x < -limit).choose(-limit, x), limit)
     count, biased = _nearest(x, 1 / _LN2, 2 * bias)
     rest = _fma(count, -_LN2_REST[x.bits], _fma(count, -_LN2, x))
-    result = _polynomial(rest, (*(series or _exp_series(x)), 1, 1))
+    result = polynomial(rest, (*(series or _exp_series(x)), 1, 1))
     half = biased >> 1  # One power of two alone might not be a normal number.
     return result * _power_of_two(half) * _power_of_two(biased - half)
 
@@ -87,7 +87,7 @@ def _decay(x: Term) -> Term:
     """exp(x) - 1, for x from -80 to 1."""
     count, biased = _nearest(x, 1 / _LN2, _LAYOUTS[x.bits][1])
     rest, scale = _fma(count, -_LN2, x), _power_of_two(biased)
-    return _fma(_fma(rest * rest, _polynomial(rest, _exp_series(x)), rest), scale, scale - 1)
+    return _fma(_fma(rest * rest, polynomial(rest, _exp_series(x)), rest), scale, scale - 1)
 
 
 def _expm1(x: Term) -> Term:
@@ -102,7 +102,7 @@ def _tanh(size: Term) -> Term:
 def _erf(size: Term) -> Term:
     """Up to its sign."""
     size = _at_most(size, 4)
-    return _decay(_fma(size, _polynomial(size, fitted.LOG_ERFC), -size))
+    return _decay(_fma(size, polynomial(size, fitted.LOG_ERFC), -size))
 
 
 def _log_parts(x: Term, series: Sequence[float]) -> tuple[Term, Term]:
@@ -114,7 +114,7 @@ def _log_parts(x: Term, series: Sequence[float]) -> tuple[Term, Term]:
     excess = _as_float(bits - (exponent << fraction_bits)) - 1
     ratio = excess / (excess + 2)
     square = ratio * ratio
-    logarithm = _fma(ratio, _fma(square, _polynomial(square, series), -excess), excess)
+    logarithm = _fma(ratio, _fma(square, polynomial(square, series), -excess), excess)
     return exponent.to(ir.I32).to(type), logarithm
 
 
@@ -175,7 +175,7 @@ def _cos(x: Term) -> Term:
 
 def _of_any_angle(cls: type[ir.Op], formula: Callable[[Term], Term], x: Term) -> Term:
     """Leaves the lanes with huge angles, if there are any, to the C library."""
-    result, is_huge = formula(x), abs(x) > _LARGEST_ANGLE
+    result, is_huge = formula(x), abs(x) > LARGEST_ANGLE
     lanes = is_huge.value
     assert isinstance(lanes.type, ir.VectorType)
     if lanes.type.rank != 1:
@@ -208,7 +208,7 @@ def _erfc(x: Term) -> Term:
     # The square of the leading digits is exact, where an error would be multiplied.
     head = _as_float(_as_integer(size) & -4096)
     t = 2 / (size + 2)
-    tail = t * _polynomial(t - 0.5, fitted.SCALED_ERFC) * _exp((head - size) * (head + size))
+    tail = t * polynomial(t - 0.5, fitted.SCALED_ERFC) * _exp((head - size) * (head + size))
     tail *= _exp(-head * head)
     return (x < 0).choose(2 - tail, tail)
 
@@ -219,7 +219,7 @@ def _cbrt(size: Term) -> Term:
     return ((size > 0) & size.is_finite()).choose(better, size)
 
 
-_FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
+FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
     math.Acos: lambda x: _atan2(_other_leg(x), x),
     math.Asin: lambda x: _atan2(x, _other_leg(x)),
     math.Atan: lambda x: _atan2(x, x.like(1)),
@@ -247,7 +247,7 @@ def _in_f32(formula: Callable[..., Term], *operands: Term) -> Term | None:
 @define_pass("test-math-polynomial-approximation")
 def approximate_math(root: ir.Op) -> None:
     """Rewrite exp, log, sin, atan, erf and their kin on floats of up to 32 bits as polynomials."""
-    apply_formulas(root, {cls: partial(_in_f32, formula) for cls, formula in _FORMULAS.items()})
+    apply_formulas(root, {cls: partial(_in_f32, formula) for cls, formula in FORMULAS.items()})
 
 
 def _on_vectors(cls: type[ir.Op], x: Term, *others: Term) -> Term | None:
@@ -258,9 +258,9 @@ def _on_vectors(cls: type[ir.Op], x: Term, *others: Term) -> Term | None:
             return constant_power(x, *others)
         formula: Callable[..., Term] = _power
     elif cls in (math.Sin, math.Cos):
-        formula = partial(_of_any_angle, cls, _FORMULAS[cls])
+        formula = partial(_of_any_angle, cls, FORMULAS[cls])
     else:
-        formula = _FORMULAS[cls]
+        formula = FORMULAS[cls]
     if x.bits == 64 and cls in (math.Exp, math.Log, math.Tanh):
         return formula(x)
     return _in_f32(formula, x, *others)

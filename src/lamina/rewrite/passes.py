@@ -3,12 +3,15 @@
 import importlib
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from lamina import ir, plugins
 from lamina.ir.errors import suggestion
 
 PassT = TypeVar("PassT", bound=Callable[..., None])
+#: The subjects on which passes are to print what they do, to standard error.
+DEBUG_TOPICS: ContextVar[tuple[str, ...]] = ContextVar("debug_topics", default=())
 _OPTION = re.compile(r"""\s*([\w-]+)(?:=("[^"]*"|'[^']*'|\{.*?\}|\S*))?""")
 _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 

@@ -28,9 +28,13 @@ def backend_of_library(path: str) -> str | None:
     return _LIBRARIES.get(Path(path).name.removeprefix("lib").partition(".")[0])
 
 
+def asked_backend(given: str | None) -> str | None:
+    return given if given is not None else os.environ.get("LAMINA_GPU") or None
+
+
 def choose_backend(given: str | None, target: str, libraries: Iterable[str] = ()) -> str | None:
     """What is given goes before LAMINA_GPU, and that before the libraries. It must be usable."""
-    name = given if given is not None else os.environ.get("LAMINA_GPU") or None
+    name = asked_backend(given)
     if name is None:
         named = sorted(set(filter(None, map(backend_of_library, libraries))))
         if len(named) > 1:
