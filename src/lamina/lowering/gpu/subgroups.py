@@ -154,7 +154,8 @@ class _Expansion:
             return new, (counts | Term(b, has_total)).value
 
         def one_by_one(b: ir.Builder) -> Values:
-            return loop_nest(b, [(0, LANES, 1)], visit, [value, constant(b, 0, ir.I1)])[:1]
+            end = (LANES - Term(b, members.value).apply(math.Ctlz)).to(ir.INDEX).value
+            return loop_nest(b, [(0, end, 1)], visit, [value, constant(b, 0, ir.I1)])[:1]
 
         return choose(members.b, members.equals(-1).value, butterfly, one_by_one)
 

@@ -93,7 +93,8 @@ def _copy_symbols(module: gpu.Module, outer: dict[str, ir.Op]) -> None:
                 pending.append(b.clone(outer[name]))
 
 
-def _outline(launch: gpu.Launch, symbols: SymbolResolver) -> None:
+def _outline(launch: gpu.Launch, symbols: SymbolResolver, last: dict[ir.Op, ir.Op]) -> None:
+    """`last` has the newest module of each function, after which its next one goes."""
     function, container = launch.enclosing(FunctionLike), launch.enclosing(SymbolTable)
     if function is None or not isinstance(container, builtin.Module):
         raise launch.error("must be in a function of the host, and not in another launch")
@@ -101,7 +102,8 @@ def _outline(launch: gpu.Launch, symbols: SymbolResolver) -> None:
     module_name = symbols.fresh_name(container, launch.module or launch.function or name)
     module = gpu.Module(sym_name=module_name, body=ir.new_body())
     module.loc = launch.loc
-    ir.move_after(symbols.define(container, module), function)
+    ir.move_after(symbols.define(container, module), last.get(function, function))
+    last[function] = module
     kernel = _kernel(launch, launch.function or name, captured)
     ir.Builder.at_end(module.body.entry, launch.loc).insert(kernel)
     _copy_symbols(module, symbols.table(container))
@@ -120,6 +122,6 @@ def _outline(launch: gpu.Launch, symbols: SymbolResolver) -> None:
 @define_pass("gpu-kernel-outlining")
 def outline_kernels(root: ir.Op) -> None:
     """Move the body of each gpu.launch to a gpu.func in a new gpu.module, and launch that."""
-    symbols = SymbolResolver()
+    symbols, last = SymbolResolver(), dict[ir.Op, ir.Op]()
     for launch in root.collect(gpu.Launch):
-        _outline(launch, symbols)
+        _outline(launch, symbols, last)
