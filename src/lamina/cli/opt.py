@@ -13,7 +13,7 @@ from lamina.cli import tracing
 from lamina.cli.expectations import expectations_of
 from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import exit_status, read_input, report, version_text, write_output
-from lamina.rewrite.passes import find_pass, pass_names
+from lamina.rewrite.passes import DEBUG_TOPICS, find_pass, pass_names
 from lamina.rewrite.pipeline import (
     Nested,
     Pipeline,
@@ -22,7 +22,6 @@ from lamina.rewrite.pipeline import (
     pipeline_text,
     run_pipeline,
 )
-from lamina.rewrite.passes import DEBUG_TOPICS
 from lamina.spec import registry
 from lamina.text import print_op, room_for_ir
 

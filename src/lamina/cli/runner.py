@@ -34,7 +34,7 @@ _VALUED = {
     "entry-point-result": "What it returns, which is printed: f32 (the default), i32, i64 or void",
     "shared-libs": "Libraries to load. Those of MLIR's runner are built in, and need no files",
     "object-filename": "Where -dump-object-file writes; by default the input's name and .o",
-    "gpu": "The back end for kernels: cuda, vulkan or host; by default LAMINA_GPU, or the library's",
+    "gpu": "Where kernels run: cuda, vulkan or host; by default LAMINA_GPU or a library picks",
     "march": "The architecture: this machine's, or aarch64, which is emulated if need be",
     "matrix-default-layout": "Of LLVM's matrix intrinsics: column-major (the default) or row-major",
     "mattr": "Features of aarch64, such as +sve,+sme. Other code uses all that this processor has",

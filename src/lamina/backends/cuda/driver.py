@@ -29,7 +29,7 @@ def bindings() -> Any:
         message = "the cuda back end needs an NVIDIA device; install its driver, with libcuda.so.1"
         raise ir.Error(f"{message} ({_OTHERWISE})") from None
     if status != driver.CUresult.CUDA_SUCCESS:
-        message = f"the cuda back end needs an NVIDIA device and its driver, but cuInit gives {status.name}"
+        message = f"the cuda back end needs an NVIDIA device and driver; cuInit gives {status.name}"
         raise ir.Error(f"{message} ({_OTHERWISE})")
     return driver
 

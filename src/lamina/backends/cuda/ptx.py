@@ -18,8 +18,16 @@ from lamina.spec import kinds, symbol_references
 #: The first version of PTX that serves each chip. Lamina's stack buffers need 7.3.
 _CHIPS = {
     **dict.fromkeys(("sm_70", "sm_72", "sm_75", "sm_80", "sm_86"), 73),
-    **{"sm_87": 74, "sm_89": 78, "sm_90": 78, "sm_90a": 80},
-    **{"sm_100": 86, "sm_100a": 86, "sm_103": 88, "sm_120": 87, "sm_120a": 87, "sm_121": 88},
+    "sm_87": 74,
+    "sm_89": 78,
+    "sm_90": 78,
+    "sm_90a": 80,
+    "sm_100": 86,
+    "sm_100a": 86,
+    "sm_103": 88,
+    "sm_120": 87,
+    "sm_120a": 87,
+    "sm_121": 88,
 }
 _VERSIONS = (*range(73, 79), *range(80, 89))
 _OLDEST, _WITH_CLUSTERS = "sm_70", "sm_90"
