@@ -95,6 +95,29 @@ def test_a_c_program_for_arm(name, target):
     assert output_of(*toolchain.emulator(), "./a.out") == PRINTED
 
 
+@needs_emulation
+def test_scalable_vectors_are_passed_as_c_passes_them():
+    text = """
+    func.func @pick(%m: vector<[4]xi1>, %x: vector<[4]xi32>, %y: vector<[4]xi32>) -> vector<[4]xi32> {
+      %r = arith.select %m, %x, %y : vector<[4]xi1>, vector<[4]xi32>
+      return %r : vector<[4]xi32>
+    }
+    func.func @rows(%v: vector<4x[8]xi32>) -> vector<4x[8]xi32> { return %v : vector<4x[8]xi32> }"""
+    assert build(text, "k.o", "--target", "aarch64+sve") == 0
+    Path("main.c").write_text("""
+    #include <arm_sve.h>
+    #include <stdio.h>
+    svint32_t _mlir_ciface_pick(svbool_t, svint32_t, svint32_t);
+    int main(void) {
+      svint32_t r = _mlir_ciface_pick(svwhilelt_b32(0, 3), svdup_s32(5), svdup_s32(0));
+      printf("%ld", svaddv(svptrue_b32(), r));
+    }""")
+    arm = target_named("aarch64")
+    flags = ["-march=armv8-a+sve", *toolchain.loader_options(arm)]
+    output_of(*toolchain.linker(arm), "main.c", "k.o", *flags)
+    assert output_of(*toolchain.emulator(), "./a.out") == "15"
+
+
 def test_types_and_ownership():
     text = """
     func.func private @callback(memref<2xi16>) -> i16 attributes {llvm.emit_c_interface}

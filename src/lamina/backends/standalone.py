@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lamina.backends import arm, jit, toolchain
+from lamina.backends.guards import guard
 from lamina.backends.host import Processor, optimized
 from lamina.backends.linking import Translation, generated, translated
-from lamina.backends.llvm_constants import quoted, type_text
+from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import hidden_name
 from lamina.backends.targets import Target
 from lamina.dialects import llvm
@@ -19,45 +20,6 @@ from lamina.spec import SymbolTable
 FAULT_HANDLER = "lamina_fault_handler"
 #: The lowest that is not the C library's, so that other constructors may call the unit.
 _PRIORITY = 101
-
-
-def _guard(name: str, callee: str, function: llvm.Func) -> str:
-    """Defines `name`, which calls the function, whose symbol is `callee`, and reports a fault.
-
-    The frame is a list of pointers: to each argument, and last to the result.
-    """
-    inputs = [type_text(type) for type in function.function_type.inputs]
-    result = type_text(function.function_type.result)
-    slots = [*inputs, *[result] * (result != "void")]
-    parameters = ", ".join(f"{type} %a{i}" for i, type in enumerate(inputs))
-    places = [f"%at{i} = getelementptr ptr, ptr %frame, i64 {i}" for i in range(len(slots))]
-    call = f"call {function.convention} {result} @{quoted(callee)}"
-    entry, last = f"@{quoted(f'lamina.entry.{name}')}", f"%slot{len(inputs)}"
-    extension = {"i1": "zeroext", "i8": "signext", "i16": "signext"}.get(result, "")
-    lines = [
-        f"define internal void {entry}(ptr %frame) nounwind {{",
-        *places,
-        *(f"%slot{i} = load ptr, ptr %at{i}" for i in range(len(slots))),
-        *(f"%a{i} = load {type}, ptr %slot{i}" for i, type in enumerate(inputs)),
-        f"{call}({parameters})"
-        if result == "void"
-        else f"%result = {call}({parameters})\nstore {result} %result, ptr {last}",
-        "ret void }",
-        f"define {extension} {result} @{quoted(name)}({parameters}) nounwind {{",
-        f"%frame = alloca ptr, i64 {len(slots)}",
-        *places,
-        *(
-            f"%slot{i} = alloca {type}\nstore ptr %slot{i}, ptr %at{i}"
-            for i, type in enumerate(slots)
-        ),
-        *(f"store {type} %a{i}, ptr %slot{i}" for i, type in enumerate(inputs)),
-        f"store {result} zeroinitializer, ptr {last}" * (result != "void"),
-        f"call void @lamina_call_from_c(ptr {entry}, ptr %frame, ptr @lamina.file)",
-        "ret void }"
-        if result == "void"
-        else f"%result = load {result}, ptr {last}\nret {result} %result }}",
-    ]
-    return "\n".join(lines)
 
 
 def _run_at(section: str, functions: Sequence[str]) -> str:
@@ -92,7 +54,7 @@ def _interface(module: SymbolTable, exports: Mapping[str, str], program: Transla
     for name, callee in {**exports, **start, **stop}.items():
         function = symbols[callee]
         assert isinstance(function, llvm.Func)
-        guards.append(_guard(name, hidden_name(callee) if name in exports else callee, function))
+        guards.append(guard(name, hidden_name(callee) if name in exports else callee, function))
     file = Path(position.file if position else "<unknown>").name + "\0"
     size = len(file.encode(errors="surrogateescape"))
     lists = ["lamina.init_array", *["lamina.fini_array"] * bool(stop)]
