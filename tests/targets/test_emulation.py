@@ -1,4 +1,5 @@
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -92,6 +93,16 @@ def test_buffers_are_written_back_even_at_a_fault(program):
     assert data.tolist() == [5, 1, 3, 3, 4, 0]
     with pytest.raises(lamina.Error, match=r":12:8: error: .*bounds"):
         program.swap(data[::2], data[1::2], 3, True)
+
+
+def test_a_read_only_buffer_is_not_written_back():
+    text = """func.func @main(%m: memref<i32>) -> i32 {
+      %x = memref.load %m[] : memref<i32>
+      return %x : i32
+    }"""
+    np.save("m.npy", np.int32(4))
+    program = lamina.compile(text, target="aarch64+sve", vector_bits=128)
+    assert pickle.loads(pickle.dumps(program)).main(np.load("m.npy", mmap_mode="r")) == 4
 
 
 def test_globals_last_and_threads_take_turns(program):
@@ -214,7 +225,9 @@ def test_the_runner_links_a_library_for_arm(capfd):
         "func.func private @own() -> f32\n"
         "func.func @main() -> f32 { %x = call @own() : () -> f32 return %x : f32 }"
     )
-    assert runner.main(["p.mlir", "-march=aarch64", "-shared-libs=own.so"]) == 0
+    assert (
+        runner.main(["p.mlir", "-march=aarch64", "-shared-libs=own.so", "-dump-object-file"]) == 0
+    )
     assert capfd.readouterr().out == "2.000000e+00\n"
 
 

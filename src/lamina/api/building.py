@@ -64,7 +64,8 @@ def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
             exports[symbol := _PREFIX + entry.name.removeprefix(_PREFIX)] = entry.name
         else:
             continue
-        declarations.append(Declaration(symbol, entry.name, entry.signature, entry.lowered))
+        stated = entry.sparse_signature or entry.signature
+        declarations.append(Declaration(symbol, entry.name, stated, entry.lowered))
     header = c_header([*declarations, *_imports(module)], target.name)
     run_pipeline(module, pipeline.to_loops(options) + pipeline.to_llvm(options), verify_each=False)
     return Product(standalone.emit(module, exports, target, suffix), header)

@@ -129,7 +129,8 @@ class EmulatedFunction(Function):
             if ir.is_memref(type):
                 slot, view, first = crossing.send(type, frame + offsets[index])
                 data[offsets[index] : offsets[index + 1]] = slot
-                if index >= len(stated) or not ir.is_tensor(stated[index]):
+                is_tensor = index < len(stated) and ir.is_tensor(stated[index])
+                if not is_tensor and index not in entry.unwritten:
                     written.append((view, first))
         address = crossing.free_later(call.process.store(bytes(data)))
         try:

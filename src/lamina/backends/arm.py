@@ -1,6 +1,6 @@
 """The optional parts of AArch64, under LLVM's names."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from lamina import ir
@@ -76,7 +76,17 @@ def implied(names: Iterable[str]) -> frozenset[str]:
     return frozenset(found)
 
 
-def machine(features: Iterable[str], l2_bytes: int) -> Machine:
-    present = frozenset(features)
-    usable = frozenset(name for name in present if implied([name]) <= present)
-    return Machine(128, 32, l2_bytes, "sve" in usable, "sme" in usable, usable)
+def reported(getauxval: Callable[[int], int]) -> set[str]:
+    """The features of the processor that a process with this function runs on."""
+    words = {entry: getauxval(entry) for entry in (HWCAP, HWCAP2)}
+    return {name for name, at in FEATURES.items() if words[at.entry] >> at.bit & 1}
+
+
+def usable(features: Collection[str]) -> frozenset[str]:
+    """Without those that lack something which they build on."""
+    return frozenset(name for name in features if implied([name]).issubset(features))
+
+
+def machine(features: Collection[str], l2_bytes: int) -> Machine:
+    present = usable(features)
+    return Machine(128, 32, l2_bytes, "sve" in present, "sme" in present, present)

@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -22,15 +23,14 @@ if TYPE_CHECKING:
 
 def _launch(objects: Sequence[bytes], libraries: Sequence[str] = ()) -> Process:
     target = target_named("aarch64")
-    options = ["-rdynamic", *libraries, *toolchain.loader_options(target)]
+    options = ["-rdynamic", "-Wl,--wrap=main", *libraries, *toolchain.loader_options(target)]
     with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
         toolchain.link(target, objects, executable := Path(folder, "program"), options)
         return Process(executable)
 
 
 def _features_of(process: Process) -> set[str]:
-    reported = {entry: process.call("getauxval", entry) for entry in (arm.HWCAP, arm.HWCAP2)}
-    return {name for name, at in arm.FEATURES.items() if reported[at.entry] >> at.bit & 1}
+    return arm.reported(partial(process.call, "getauxval"))
 
 
 def emulated_features() -> set[str]:

@@ -1,5 +1,6 @@
 """The processor that this program runs on, and LLVM's code generator for it."""
 
+import ctypes
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -30,7 +31,13 @@ def host_features() -> llvm.FeatureMap:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
-    return llvm.get_host_cpu_features()
+    features = llvm.get_host_cpu_features()
+    if features.get("neon"):  # Of Arm's features, LLVM looks only for a few.
+        getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(
+            ("getauxval", ctypes.CDLL(None))
+        )
+        features.update(dict.fromkeys(sorted(arm.usable(arm.reported(getauxval))), True))
+    return features
 
 
 @cache

@@ -85,8 +85,8 @@ quit:
 }
 
 ; Greets with three functions. A request is then a function and six words for it,
-; and the answer is one word.
-define i32 @main(i32 %count, ptr %arguments) {
+; and the answer is one word. The linker starts here, so that the program may export a `main` too.
+define i32 @__wrap_main(i32 %count, ptr %arguments) {
 entry:
   %words = alloca [7 x i64]
   %end = getelementptr ptr, ptr %arguments, i32 %count
