@@ -207,7 +207,7 @@ class Iterate(SpaceLoop, name="sparse_tensor.iterate"):
 
 
 class CoIterate(SpaceLoop, name="sparse_tensor.coiterate"):
-    """For each coordinate, runs the first case whose spaces all have an entry there."""
+    """For each coordinate, runs the largest case whose spaces all have an entry there."""
 
     iter_spaces = Operands(ITER_SPACE)
     init_args = Operands()

@@ -15,7 +15,17 @@ from lamina.rewrite import replace
 from lamina.rewrite.casts import reconcile_casts
 from lamina.spec import constant
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
-from lamina.transforms.sparse import building, exchange, insertion, operations, printing, reshaping
+from lamina.transforms.sparse import (
+    buffers,
+    building,
+    exchange,
+    insertion,
+    iterators,
+    operations,
+    printing,
+    reshaping,
+    specifiers,
+)
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import (
     Expansion,
@@ -38,22 +48,30 @@ _LOWERINGS: dict[type[ir.Op], Lowering] = {
     bufferization.DeallocTensor: lambda code, op: [],
     bufferization.MaterializeInDestination: lambda code, op: _materialize(code, op),
     sparse_tensor.Assemble: exchange.assemble,
+    sparse_tensor.CoIterate: iterators.coiterate,
     sparse_tensor.Compress: insertion.compress,
     sparse_tensor.Concatenate: reshaping.concatenate,
     sparse_tensor.Convert: operations.convert,
     sparse_tensor.CrdTranslate: operations.translate,
     sparse_tensor.Disassemble: exchange.disassemble,
     sparse_tensor.Expand: insertion.expand,
+    sparse_tensor.ExtractVal: iterators.extract_value,
     sparse_tensor.Foreach: operations.foreach,
+    sparse_tensor.GetStorageSpecifier: specifiers.read,
     sparse_tensor.HasRuntimeLibrary: lambda code, op: [code.term(False).ssa],
+    sparse_tensor.Iterate: iterators.iterate,
     sparse_tensor.Load: operations.convert,
     sparse_tensor.Lvl: operations.size,
     sparse_tensor.NumberOfEntries: lambda code, op: [
         exchange.number_of_entries(Storage.of(code, op.tensor)).ssa
     ],
     sparse_tensor.Print: printing.print_tensor,
+    sparse_tensor.PushBack: buffers.push_back,
     sparse_tensor.ReinterpretMap: operations.reinterpret_map,
     sparse_tensor.ReorderCOO: operations.convert,
+    sparse_tensor.SetStorageSpecifier: specifiers.write,
+    sparse_tensor.Sort: buffers.sort,
+    sparse_tensor.StorageSpecifierInit: specifiers.initial,
     sparse_tensor.ToCoordinates: exchange.view,
     sparse_tensor.ToCoordinatesBuffer: exchange.view,
     sparse_tensor.ToPositions: exchange.view,
@@ -182,7 +200,9 @@ def sparsify(root: ir.Op, tuning: Tuning) -> None:
     for function in root.collect(func.Func):
         insertion.lower_insertions(function, sparsifier.routines)
     expansion = Expansion(
-        lambda type: [f.type for f in fields(type)] if encoding_of(type) else None
+        lambda type: (
+            [f.type for f in fields(type)] if encoding_of(type) else specifiers.record_types(type)
+        )
     )
     for function in root.collect(func.Func):
         expand_signature(function, expansion)
