@@ -156,7 +156,9 @@ func.func @f(%a: {a}, %x: tensor<?xf64>) -> ({a}, tensor<?xf64>) {{
     assert np.load("y.npy").tolist() == [0, 7]
     assert main([*run, "b.npz", "--random", "--output", "c.mtx", "--output", "y.tns"]) == 0
     assert scipy.io.mmread("c.mtx").toarray().tolist() == DENSE
-    assert main([*run, "c.mtx", "--random", "--interpret", "--output", "d.npy", "--output", "y"]) == 0
+    assert (
+        main([*run, "c.mtx", "--random", "--interpret", "--output", "d.npy", "--output", "y"]) == 0
+    )
     assert np.load("d.npy").tolist() == DENSE
     assert main(["run", "f.mlir", "--random"]) == 0
     assert "shape (8, 8)" in capsys.readouterr().out

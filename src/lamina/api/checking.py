@@ -10,6 +10,8 @@ import numpy as np
 
 from lamina import ir
 from lamina.api.arguments import Array
+from lamina.api.pipeline import interpretable
+from lamina.api.sparse import flattened, has_sparse
 from lamina.interpreter import MemoryFault, interpret
 from lamina.interpreter.machine import semantics_of
 from lamina.rewrite import Step, run_pipeline
@@ -39,7 +41,9 @@ def _observe(
         argument.copy() if argument.ndim or i in buffers else argument
         for i, argument in enumerate(arguments)
     ]
-    results = interpret(module, name, copies, write=output.write, on_leak=leaks.append)
+    results = interpret(
+        interpretable(module), name, copies, write=output.write, on_leak=leaks.append
+    )
     arrays = {f"result {i}": result for i, result in enumerate(results)}
     arrays |= {f"argument {i}": copies[i] for i in buffers}
     return _Behaviour(output.getvalue(), arrays, next(iter(leaks), None))
@@ -99,7 +103,13 @@ def check_passes(
     A leak counts after a pass that frees, and where the program had neither leaks nor tensors.
     """
     name, loc = function.sym_name, function.loc
-    buffers = [index for index, type in enumerate(function.signature.inputs) if ir.is_memref(type)]
+    inputs = flattened(function.signature).inputs
+    buffers = [index for index, type in enumerate(inputs) if ir.is_memref(type)]
+    if has_sparse(function.signature):
+        from lamina.api.sparse.function import SparseSignature
+
+        fields = SparseSignature(name, function.signature, loc).fields_of(arguments)
+        arguments = list(map(np.asarray, fields))
     try:
         last = expected = _observe(module, name, arguments, buffers)
     except ir.Error as error:

@@ -1,4 +1,4 @@
-"""The common call, in a microsecond for each argument: tensors that can all go in as they are."""
+"""The common call, in a microsecond an argument: tensors and indices that go in as they are."""
 
 from array import array
 from collections.abc import Sequence
@@ -32,10 +32,14 @@ def _extents(shape: tuple[int, ...], expected: tuple[int, ...]) -> "Frame | None
 class DenseArguments:
     """A frame with all that the types fix already in it. The last tensors are outputs."""
 
-    def __init__(self, types: Sequence[ir.TensorType], input_count: int, frame_size: int) -> None:
+    def __init__(self, types: Sequence[ir.Type], input_count: int, frame_size: int) -> None:
         words: list[int] = []
         self._slots: list[tuple[int, Any, tuple[int, ...], bool]] = []
         for type in types:
+            if not isinstance(type, ir.TensorType):  # It is an index.
+                self._slots.append((len(words), None, (), True))
+                words.append(0)
+                continue
             self._slots.append(
                 (len(words), dtype_of(type.element_type), type.shape, type.is_static)
             )
@@ -54,6 +58,11 @@ class DenseArguments:
         for given, (at, dtype, shape, is_static) in zip(
             (*arguments, *outputs), self._slots, strict=True
         ):
+            if dtype is None:
+                if type(given) is not int or given.bit_length() > 63:
+                    return None
+                frame[at] = given
+                continue
             if type(given) is not np.ndarray or given.dtype != dtype:
                 return None
             if not ((flags := given.flags).c_contiguous and flags.aligned):

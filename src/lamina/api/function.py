@@ -125,13 +125,12 @@ class Function(Picklable):
     def _dense(self) -> DenseArguments | None:
         entry = self._entry
         types = (*entry.signature.inputs, *(entry.signature.results[i] for i in entry.outputs))
-        tensors = [type for type in types if isinstance(type, ir.TensorType)]
-        is_plain = len(tensors) == len(types) and all(
-            getattr(t, "layout", ir.UNIT) is None for t in entry.lowered.inputs
+        is_plain = all(isinstance(t, ir.TensorType) or t is ir.INDEX for t in types) and all(
+            getattr(t, "layout", ir.UNIT) is None or t is ir.INDEX for t in entry.lowered.inputs
         )
         if self._code.sanitize or not is_plain:
             return None
-        return DenseArguments(tensors, len(entry.signature.inputs), self._offsets[-1])
+        return DenseArguments(types, len(entry.signature.inputs), self._offsets[-1])
 
     def _call_in_place(self, frame: Frame, outputs: Sequence[Array]) -> Any:
         call, address = calls.Call(), frame.buffer_info()[0]

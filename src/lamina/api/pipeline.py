@@ -5,9 +5,11 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.api.catalog import announce_builtin_passes
+from lamina.api.sparse import mentions_sparse
 from lamina.dialects import func
-from lamina.rewrite import Step
+from lamina.rewrite import Step, run_pipeline
 from lamina.schedule.machine import Machine
+from lamina.spec import registry
 from lamina.text import room_for_ir
 
 
@@ -50,6 +52,16 @@ def apply_schedule(module: ir.Op, schedule: ir.Op | None) -> None:
 
         apply_script(module, [schedule])
         verify(module)
+
+
+@room_for_ir()
+def interpretable(module: ir.Op) -> ir.Op:
+    """The interpreter has no sparse tensors, so a module with any is copied and sparsified."""
+    if not registry.is_loaded("sparse_tensor") or not any(map(mentions_sparse, module.walk())):
+        return module
+    passes = "convert-elementwise-to-linalg", "linalg-decompose", "sparsify vector-bits=0"
+    run_pipeline(copy := ir.clone(module), _steps(*passes))
+    return copy
 
 
 def protect_arguments(module: ir.Op) -> None:

@@ -16,6 +16,7 @@ from lamina.api.cache import cached
 from lamina.api.compiler import Request, thread_count
 from lamina.api.function import Entry
 from lamina.api.images import Image
+from lamina.api.sparse import has_sparse
 from lamina.backends.gpu.choice import choose_backend
 from lamina.backends.targets import checked_vector_bits, target_named
 from lamina.backends.toolchain import runnable
@@ -117,18 +118,24 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
 def _interpreted(
     source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace
 ) -> Ready:
-    from lamina.api.pipeline import apply_schedule
+    from lamina.api.pipeline import apply_schedule, interpretable
     from lamina.interpreter import interpret
 
     module, script, name, arguments = _read(source, schedule, options)
     apply_schedule(module, script)
+    function, module = choose_entry(module, name), interpretable(module)
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         return interpret(
             module, name, arguments, write=sys.stdout.write, check_leaks=options.as_written
         )
 
-    return run, arguments
+    if not has_sparse(function.signature):
+        return run, arguments
+    from lamina.api.sparse.function import SparseSignature
+
+    sparse = SparseSignature(name, function.signature, function.loc)
+    return lambda arguments: sparse.results_of(run(sparse.fields_of(arguments))), arguments
 
 
 def _report_time(

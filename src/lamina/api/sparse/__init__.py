@@ -12,6 +12,13 @@ def has_sparse(signature: ir.FunctionType) -> bool:
     return any(map(is_sparse, signature.inputs + signature.results))
 
 
+def mentions_sparse(op: ir.Op) -> bool:
+    signature = getattr(op, "signature", None)
+    if isinstance(signature, ir.FunctionType) and has_sparse(signature):
+        return True
+    return op.dialect == "sparse_tensor" or any(map(is_sparse, op.result_types))
+
+
 def flattened(signature: ir.FunctionType) -> ir.FunctionType:
     """With its fields in place of each sparse tensor, as the sparsifier leaves it."""
     if not has_sparse(signature):

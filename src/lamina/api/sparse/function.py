@@ -25,17 +25,11 @@ def check_all(name: str, inputs: Sequence[ir.Type], arguments: Sequence[object])
     return checked
 
 
-class SparseFunction(Picklable):
-    """Wraps the function that takes and gives the fields of the sparse tensors."""
+class SparseSignature:
+    """Turns arguments into the fields of the sparsified function, and its results back."""
 
-    def __init__(
-        self, name: str, signature: ir.FunctionType, loc: ir.Location, dense: Callable[..., Any]
-    ) -> None:
-        self._name, self._signature, self._loc, self._dense = name, signature, loc, dense
-        self.__name__ = name
-
-    def __repr__(self) -> str:
-        return f"<lamina function @{self._name}: {self._signature}>"
+    def __init__(self, name: str, signature: ir.FunctionType, loc: ir.Location) -> None:
+        self._name, self._signature, self._loc = name, signature, loc
 
     @cached_property
     def _passings(self) -> list[list[Passing | None]]:
@@ -48,7 +42,7 @@ class SparseFunction(Picklable):
         except ir.Error as error:
             raise ir.Error(error.message, self._loc) from None
 
-    def _fields_of(self, arguments: Sequence[object]) -> list[Any]:
+    def fields_of(self, arguments: Sequence[object]) -> list[Any]:
         if len(arguments) != len(self._signature.inputs):
             check_all(self._name, self._signature.inputs, arguments)
         fields: list[Any] = []
@@ -62,22 +56,35 @@ class SparseFunction(Picklable):
                 raise ir.Error(f"there is not enough memory to store {what}", self._loc) from None
         return fields
 
+    def results_of(self, fields: Sequence[Any]) -> list[Any]:
+        rest = iter(fields)
+        return [
+            way.from_fields([*islice(rest, way.field_count)]) if way else next(rest)
+            for way in self._passings[1]
+        ]
+
+
+class SparseFunction(SparseSignature, Picklable):
+    """Wraps the function that takes and gives the fields of the sparse tensors."""
+
+    def __init__(
+        self, name: str, signature: ir.FunctionType, loc: ir.Location, dense: Callable[..., Any]
+    ) -> None:
+        super().__init__(name, signature, loc)
+        self._dense, self.__name__ = dense, name
+
+    def __repr__(self) -> str:
+        return f"<lamina function @{self._name}: {self._signature}>"
+
     def __call__(self, *arguments: object) -> Any:
-        fields = self._fields_of(arguments)
+        fields = self.fields_of(arguments)
         try:
             returned = self._dense(*fields)
         except (TypeError, ValueError) as error:
             failure = error
         else:
-            return self._results(returned if isinstance(returned, tuple) else [returned])
+            results = self.results_of(returned if isinstance(returned, tuple) else [returned])
+            return tuple(results) if len(results) > 1 else results[0] if results else None
         # The same complaint, with the arguments numbered as the caller knows them.
         check_all(self._name, self._signature.inputs, arguments)
         raise failure
-
-    def _results(self, fields: Sequence[Any]) -> Any:
-        rest = iter(fields)
-        results = [
-            way.from_fields([*islice(rest, way.field_count)]) if way else next(rest)
-            for way in self._passings[1]
-        ]
-        return tuple(results) if len(results) > 1 else results[0] if results else None
