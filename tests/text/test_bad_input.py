@@ -77,6 +77,11 @@ def test_lines_are_counted_whatever_ends_them(end):
     ]
 
 
+def test_an_integer_too_long_for_decimal_is_printed_in_hex():
+    text = f'module attributes {{a.b = dense<"0x{"11" * 2000}"> : tensor<i16000>}} {{}}'
+    assert f"dense<0x{'11' * 2000}>" in str(lamina.parse(text))
+
+
 def test_strings_keep_what_is_not_ascii():
     module = lamina.parse('module attributes {a.b = "caf\xe9 \u6a21"} {}')
     assert r'"caf\C3\A9 \E6\A8\A1"' in str(module)

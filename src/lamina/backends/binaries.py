@@ -29,7 +29,9 @@ def load(binary: Binary, locate: Locate) -> Any:
     try:
         library = jit.load(binary.code, binary.exported, jit.runtime_symbols(binary.imported))
     except RuntimeError as error:
-        raise ir.Error(f"the program cannot be loaded: {error}") from None
+        raise ir.Error(
+            f"the program cannot be loaded; its globals may be past the limit of memory: {error}"
+        ) from None
     for name in binary.constructors:
         Call().run(library[name], 0, locate)
     return library

@@ -7,6 +7,9 @@ from typing import Any
 from lamina.ir.base import Attribute, Show, Type, name_or_string, quote
 from lamina.ir.types import F64, I1, I64, FloatType, IntegralType
 
+#: Python refuses to spell much longer integers in decimal.
+_MOST_DECIMAL_BITS = 14_000
+
 
 class UnitAttr(Attribute):
     def text(self, show: Show) -> str:
@@ -174,7 +177,8 @@ def spell_number(bits: int, type: IntegralType | FloatType) -> str:
         return type.format.spell(bits)
     if type is I1:
         return "true" if bits & 1 else "false"
-    return str(type.wrap(bits))
+    value = type.wrap(bits)
+    return str(value) if value.bit_length() < _MOST_DECIMAL_BITS else f"{value:#x}"
 
 
 def entries_text(entries: Iterable[tuple[str, Attribute]], show: Show) -> str:
