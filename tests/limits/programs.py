@@ -133,6 +133,23 @@ BLOCK_CHAINS = {
         "^b{i}(%w{i}: memref<?xf32>):\ncf.br ^b{j}(%w{i} : memref<?xf32>)",
         "^b{j}(%v{j}: memref<?xf32>):\n" + _LOAD,
     ),
+    "backwards": lambda count: main(
+        f"{_BUFFER}\ncf.br ^b{count}(%v0 : memref<?xf32>)\n"
+        + each("^b{j}(%w{j}: memref<?xf32>):\ncf.br ^b{i}(%w{j} : memref<?xf32>)", count)
+        + "^b0(%w0: memref<?xf32>):\n%r = memref.load %w0[%c0] : memref<?xf32>"
+    ),
+    "diamonds": lambda count: _chain(
+        f"{_BUFFER}\ncf.br ^b0(%v0 : memref<?xf32>)",
+        "^b{i}(%w{i}: memref<?xf32>):\ncf.cond_br %yes, ^b{j}(%w{i} : memref<?xf32>), ^c{i}\n"
+        "^c{i}:\n%m{i} = memref.alloc(%n) : memref<?xf32>\ncf.br ^b{j}(%m{i} : memref<?xf32>)",
+        "^b{j}(%v{j}: memref<?xf32>):\n" + _LOAD,
+    )(count // 2),
+    "tensor_blocks": _chain(
+        f"{_TENSOR}\ncf.br ^b0(%v0 : tensor<?xf32>)",
+        "^b{i}(%w{i}: tensor<?xf32>):\n%u{i} = tensor.insert %two into %w{i}[%c0] : tensor<?xf32>\n"
+        "cf.br ^b{j}(%u{i} : tensor<?xf32>)",
+        "^b{j}(%v{j}: tensor<?xf32>):\n" + _EXTRACT,
+    ),
     "calls": lambda count: _calls(count, "%b = call @f{i}(%a) : (f32) -> f32"),
     "guarded_calls": lambda count: _calls(
         count,
@@ -166,6 +183,27 @@ OP_CHAINS = {
     "selects": _chain(_BUFFER, "%v{j} = arith.select %yes, %v{i}, %v0 : memref<?xf32>", _LOAD),
     "views": _chain(
         _BUFFER, "%v{j} = memref.subview %v{i}[0] [%n] [1] : memref<?xf32> to memref<?xf32>", _LOAD
+    ),
+    "copies": lambda count: _chain(
+        _BUFFER,
+        "%v{j} = memref.alloc(%n) : memref<?xf32>\nmemref.copy %v{i}, %v{j} : memref<?xf32> to memref<?xf32>",
+        _LOAD,
+    )(count // 2),
+    "loops": lambda count: _chain(
+        _TENSOR,
+        "%v{j} = scf.for %i = %c0 to %n step %c1 iter_args(%a = %v{i}) -> tensor<?xf32> {{\n"
+        "%b = tensor.insert %two into %a[%i] : tensor<?xf32>\nscf.yield %b : tensor<?xf32> }}",
+        _EXTRACT,
+    )(count // 3),
+    "linalg": _chain(
+        _TENSOR,
+        "%v{j} = linalg.max ins(%v{i}, %v0 : tensor<?xf32>, tensor<?xf32>) outs(%v0 : tensor<?xf32>) -> tensor<?xf32>",
+        _EXTRACT,
+    ),
+    "operands": lambda count: main(
+        each("%v{i} = arith.addf %x, %one : f32", count)
+        + f"%t = tensor.from_elements {each('%v{i},', count)} %x : tensor<{count + 1}xf32>\n"
+        + f"%r = tensor.extract %t[%n] : tensor<{count + 1}xf32>"
     ),
     "vectors": _chain(
         f"{_TWO}%v0 = vector.broadcast %x : f32 to vector<4xf32>",

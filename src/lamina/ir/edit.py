@@ -154,24 +154,27 @@ def _bury(
 
 
 def set_operand(op: Op, index: int, value: Value) -> None:
-    old, uses = op.operands, op.operand_uses
-    _check_alive((value,))
-    new = (*old[:index], value, *old[index + 1 :])
     if op.parent is None:
-        set_operands(op, new)
+        set_operands(op, (*op.operands[:index], value, *op.operands[index + 1 :]))
         return
-    released = (old[index],)
-    _log(op.parent.parent, "modified", op, released, partial(_reset_operand, op, index, old, uses))
-    _drop_uses(released, (uses[index],))
-    op.operands = new
-    op.operand_uses = new_uses = list(uses)
-    (new_uses[index],) = _add_uses(op, (value,), index)
+    _check_alive((value,))
+    released, use = (op.operands[index],), op.operand_uses[index]
+    _log(op.parent.parent, "modified", op, released, partial(_reset_operand, op, *released, use))
+    _drop_uses(released, (use,))
+    _put_operand(op, value, *_add_uses(op, (value,), index))
 
 
-def _reset_operand(op: Op, index: int, operands: tuple[Value, ...], uses: Sequence[Use]) -> None:
-    _drop_uses((op.operands[index],), (op.operand_uses[index],))
-    _restore_uses((operands[index],), (uses[index],))
-    op.operands, op.operand_uses = operands, uses
+def _reset_operand(op: Op, value: Value, use: Use) -> None:
+    _drop_uses((op.operands[use.index],), (op.operand_uses[use.index],))
+    _restore_uses((value,), (use,))
+    _put_operand(op, value, use)
+
+
+def _put_operand(op: Op, value: Value, use: Use) -> None:
+    """The journal keeps no copy of the other operands, of which there may be thousands."""
+    operands, uses = list(op.operands), list(op.operand_uses)
+    operands[use.index], uses[use.index] = value, use
+    op.operands, op.operand_uses = tuple(operands), uses
 
 
 def set_operands(op: Op, values: Iterable[Value]) -> None:
