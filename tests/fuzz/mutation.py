@@ -7,7 +7,11 @@ from pathlib import Path
 
 from lamina import ir
 from lamina.api.module import read_module
+from lamina.api.pipeline import Options, default_pipeline
+from lamina.backends.host import host_machine, normalized
+from lamina.backends.llvm_text import translate
 from lamina.dialects import func
+from lamina.rewrite import run_pipeline
 from lamina.text import print_op, room_for_ir
 
 TESTS = Path(__file__).parents[1]
@@ -23,10 +27,10 @@ _AWKWARD = [
 
 def _alone(op):
     """A function that holds only a copy of the op."""
-    function = func.Func.build("f", [value.type for value in op.operands], [])
+    function = func.Func.build("f", op.operand_types, op.result_types)
     b = ir.Builder.at_end(function.body.entry)
-    b.clone(op, dict(zip(op.operands, function.body.entry.arguments, strict=True)))
-    b.insert(func.Return())
+    copy = b.clone(op, dict(zip(op.operands, function.body.entry.arguments, strict=True)))
+    b.insert(func.Return(copy.results))
     return function
 
 
@@ -92,3 +96,16 @@ def check(source):
         if not error.message.startswith("the function"):
             raise
     return True
+
+
+@room_for_ir()
+def check_compiling(source):
+    """A valid program becomes LLVM IR, or is refused. No pass leaves invalid IR."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = read_module(source)
+        run_pipeline(module, default_pipeline(Options(host_machine())))
+        normalized(translate(module))
+    except ir.Error as error:
+        if "left this behind" in str(error) or "LLVM refuses" in error.message:
+            raise

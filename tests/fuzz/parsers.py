@@ -1,8 +1,9 @@
 """Fuzzes the parsers, verifiers and printers with atheris, starting from the project's tests.
 
-python -m tests.fuzz.parsers FOLDER [LIBFUZZER FLAG]...   # such as -max_total_time=600
+python -m tests.fuzz.parsers FOLDER [--compile] [LIBFUZZER FLAG]...   # -max_total_time=600
 
 FOLDER keeps the corpus between runs, and gets the shortest input for each kind of failure.
+With --compile, each valid input also goes through the default pipeline.
 """
 
 import random
@@ -21,7 +22,7 @@ with atheris.instrument_imports(include=["lamina"], exclude=["lamina.ir", "lamin
 
     registry.dialect_names()
 
-from .mutation import TESTS, check, mutate, seeds
+from .mutation import TESTS, check, check_compiling, mutate, seeds
 
 SECONDS_PER_INPUT = 5
 
@@ -41,7 +42,8 @@ def main(folder, *flags):
     def test(data):
         signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS_PER_INPUT)
         try:
-            check(decode_source(data, "fuzz"))
+            if check(source := decode_source(data, "fuzz")) and "--compile" in flags:
+                check_compiling(source)
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             words = re.findall(r"[a-z_.]{3,}", getattr(error, "message", ""))[:4]

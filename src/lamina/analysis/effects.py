@@ -14,9 +14,7 @@ def _with_nested(op: ir.Op) -> Iterator[ir.Op]:
     while pending:
         yield (op := pending.pop())
         if isinstance(op, RecursiveEffects):
-            for region in op.regions:
-                for block in region.blocks:
-                    pending += block.ops
+            pending += op.children()
 
 
 def effects_of(op: ir.Op) -> Iterator[Effect]:

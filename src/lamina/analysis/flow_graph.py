@@ -203,5 +203,4 @@ def _can_open(op: ir.Op) -> bool:
 
 
 def _buffers_used(op: ir.Op) -> list[ir.Value]:
-    captured = (value for region in op.regions for value in region.captured_values())
-    return buffers((*op.operands, *captured) if op.regions else op.operands)
+    return buffers((*op.operands, *op.captured_values()) if op.regions else op.operands)

@@ -207,7 +207,7 @@ def _verify_visibility(root: ir.Op) -> None:
     """Dominance and isolation in one walk, which keeps the set of values that are in scope."""
     visible: set[ir.Value] = set()
     if not isinstance(root, Isolated):
-        visible.update(value for region in root.regions for value in region.captured_values())
+        visible.update(root.captured_values())
 
     def check_region(region: ir.Region) -> None:
         if region.has_one_block:

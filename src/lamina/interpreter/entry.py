@@ -40,8 +40,6 @@ def interpret(
     try:
         with room_for_ir():
             results = _call(m, function, arguments)
-    except RecursionError:
-        raise ir.Error("calls and regions nest too deeply to interpret", function.loc) from None
     except ir.Error as error:
         if error.loc is ir.UNKNOWN:
             error.loc = function.loc

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from lamina import ir
+from lamina.ir.types import bytes_in_memory
 
 Array = np.ndarray[Any, np.dtype[np.object_]]
 #: The interpreter takes microseconds for each element, so larger arrays are refused.
@@ -122,10 +123,8 @@ def size_in_bytes(type: ir.Type) -> int:
     """The distance between a buffer's elements. A buffer in a buffer is stored as a handle."""
     if isinstance(type, ir.VectorType):
         return type.element_count * size_in_bytes(type.element_type)
-    if isinstance(type, ir.ComplexType):
-        return 2 * size_in_bytes(type.element_type)
-    if isinstance(type, ir.IntegralType | ir.FloatType):
-        return 1 << (max(1, (type.bits + 7) // 8) - 1).bit_length()
+    if isinstance(type, ir.IntegralType | ir.FloatType | ir.ComplexType):
+        return bytes_in_memory(type)
     return 8
 
 

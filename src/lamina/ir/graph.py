@@ -199,6 +199,14 @@ class Op:
             yield op
             op = op.parent_op
 
+    def outermost(self) -> "Op":
+        """The op that holds this one and is in no other, which may be this one."""
+        return [self, *self.ancestors()][-1]
+
+    def captured_values(self) -> list[Value]:
+        """What each of the op's regions uses and does not define."""
+        return [value for region in self.regions for value in region.captured_values()]
+
     def enclosing(self, kind: type[OpT]) -> OpT | None:
         return next((op for op in self.ancestors() if isinstance(op, kind)), None)
 
@@ -224,6 +232,14 @@ class Op:
                 op.order = number
             block.is_numbered = True
         return self.order < other.order
+
+    def children(self) -> list["Op"]:
+        """The ops that lie directly in this op's regions. The list is a snapshot."""
+        found: list[Op] = []
+        for region in self.regions:
+            for block in region.blocks:
+                found += block.ops
+        return found
 
     def walk(self) -> list["Op"]:
         """This op and all nested in it, each before its regions. The list is a snapshot."""
@@ -257,9 +273,8 @@ class Op:
         while pending:
             op = pending.pop()
             found.append(op)
-            for region in op.regions:
-                for block in region.blocks:
-                    pending += block.ops
+            if op.regions:
+                pending += op.children()
         return found[::-1]
 
     def collect(self, kind: type[OpT]) -> Iterator[OpT]:

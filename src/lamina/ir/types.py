@@ -121,6 +121,13 @@ def bit_width(type: Type) -> int:
     raise TypeError(f"{type} has no bit width")
 
 
+def bytes_in_memory(type: Type) -> int:
+    """Of a number in a buffer: a power of two."""
+    if isinstance(type, ComplexType):
+        return 2 * bytes_in_memory(type.element_type)
+    return 1 << (max(1, (bit_width(type) + 7) // 8) - 1).bit_length()
+
+
 NONE = NoneType()
 INDEX = IndexType()
 I1, I8, I16, I32, I64 = (IntegerType(width) for width in (1, 8, 16, 32, 64))

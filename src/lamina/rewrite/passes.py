@@ -71,8 +71,7 @@ def option_text(value: object) -> str:
 def _outermost(root: ir.Op, cls: type[ir.Op]) -> list[ir.Op]:
     if isinstance(root, cls):
         return [root]
-    nested = (op for region in root.regions for block in region.blocks for op in block.ops)
-    return [found for op in nested for found in _outermost(op, cls)]
+    return [found for op in root.children() for found in _outermost(op, cls)]
 
 
 def _parse_value(text: str, type: Any) -> object:

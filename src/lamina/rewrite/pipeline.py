@@ -45,9 +45,7 @@ def run_pipeline(
     with room_for_ir(root.loc):
         for step in pipeline:
             if isinstance(step, Nested):
-                for op in (
-                    op for region in root.regions for block in region.blocks for op in block.ops
-                ):
+                for op in root.children():
                     if op.regions and step.op_name in ("any", op.name):
                         run_pipeline(op, step.steps, verify_each=verify_each, observer=observer)
                 continue

@@ -19,17 +19,13 @@ MAIN = "__transform_main"
 _libraries: WeakKeyDictionary[ir.Op, list[ir.Op]] = WeakKeyDictionary()
 
 
-def _outermost(op: ir.Op) -> ir.Op:
-    return [op, *op.ancestors()][-1]
-
-
 @define_pass("transform-preload-library")
 def preload_library(root: ir.Op, *, transform_library_paths: tuple[str, ...] = ()) -> None:
     """Load named sequences from files, or from the .mlir files of folders."""
     for path in map(Path, transform_library_paths):
         for file in sorted(path.glob("*.mlir")) if path.is_dir() else [path]:
             verify(library := parse_module(read_source(file)))
-            _libraries.setdefault(_outermost(root), []).append(library)
+            _libraries.setdefault(root.outermost(), []).append(library)
 
 
 @define_pass("transform-interpreter")
@@ -54,7 +50,7 @@ def interpret_script(
             raise ir.Error(f'{len(tagged)} ops have transform.target_tag = "{tag}"', root.loc)
         payload = tagged[0]
     extra = [_bound(payload, text) for text in debug_bind_trailing_args]
-    apply_script(payload, [root, *_libraries.get(_outermost(root), ())], entry_point, extra)
+    apply_script(payload, [root, *_libraries.get(root.outermost(), ())], entry_point, extra)
 
 
 def _bound(payload: ir.Op, text: str) -> Sequence[Item]:

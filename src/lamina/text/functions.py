@@ -1,10 +1,12 @@
 """The syntax of function-like ops: `@name(%a: i32 {attrs}) -> f32 attributes {...} {...}`."""
 
 from collections.abc import Container, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from lamina import ir
-from lamina.spec import FunctionLike
+from lamina.spec import FUNCTION, FunctionLike, Prop, kinds
+from lamina.spec.symbols import VISIBILITIES
+from lamina.text.custom import CustomSyntax
 from lamina.text.parser import Argument, Parser
 from lamina.text.printer import Printer
 
@@ -106,3 +108,33 @@ def print_function(
     if not op.is_declaration:
         p.write(" ")
         p.region(op.body, arguments=False)
+
+
+class FunctionSyntax(CustomSyntax, FunctionLike):
+    """A function of a builtin type, with only its visibility before its name."""
+
+    function_type = Prop(kinds.type_of(FUNCTION))
+
+    @property
+    def signature(self) -> ir.FunctionType:
+        type: ir.FunctionType = self.function_type
+        return type
+
+    @classmethod
+    def parse(cls, p: Parser) -> Self:
+        visibility, name = p.accept_any(VISIBILITIES), p.symbol_name()
+        signature = parse_signature(p)
+        attrs, body = parse_function_tail(p, signature)
+        return cls(
+            sym_name=name,
+            sym_visibility=visibility,
+            function_type=signature.type,
+            arg_attrs=signature.arg_attrs,
+            res_attrs=signature.res_attrs,
+            body=body,
+            attrs=attrs,
+        )
+
+    def print(self, p: Printer) -> None:
+        p.write(f" {self.sym_visibility}" if self.sym_visibility else "")
+        print_function(p, self)

@@ -6,7 +6,6 @@ from itertools import chain
 from lamina import ir
 from lamina.dialects._shaped.extents import (
     StatesSizes,
-    compute,
     is_size,
     product,
     ranked,
@@ -69,10 +68,6 @@ class Reassociating(Pure):
     def collapsed(self) -> ir.Value:
         return self.results[0] if self.expanded is self.operands[0] else self.operands[0]
 
-    def source_indices(self, b: ir.Builder, indices: Sequence[Index]) -> list[Index]:
-        """Where an element of the result lies in the source."""
-        raise NotImplementedError
-
     @once_per_blueprint
     def verify(self) -> None:
         expanded, collapsed, groups = ranked(self.expanded), ranked(self.collapsed), self.groups
@@ -121,16 +116,6 @@ class Expanding(Reassociating, StatesSizes):
     def result_sizes(self) -> Sequence[Index]:
         return mixed(kinds.I64_ARRAY.decode(self.attrs["static_output_shape"]), self.operands[1:])
 
-    def source_indices(self, b: ir.Builder, indices: Sequence[Index]) -> list[Index]:
-        outer, extent, inner = ir.affine_dims(3)
-        found, extents = [], self.result_sizes
-        for first, *rest in self.groups:
-            index = indices[first]
-            for dim in rest:
-                index = compute(b, outer * extent + inner, index, extents[dim], indices[dim])
-            found.append(index)
-        return found
-
     def verify(self) -> None:
         static = kinds.I64_ARRAY.decode(self.attrs["static_output_shape"])
         counted = static.count(ir.DYNAMIC) == len(self.operands) - 1
@@ -163,17 +148,6 @@ class Collapsing(Reassociating, KnowsShape):
 
     def result_size(self, b: ir.Builder, result: int, dim: int) -> Index:
         return product(b, (size(b, self.expanded, inner) for inner in self.groups[dim]))
-
-    def source_indices(self, b: ir.Builder, indices: Sequence[Index]) -> list[Index]:
-        d0, d1 = ir.affine_dims(2)
-        found: list[Index] = [0] * ranked(self.expanded).rank
-        for (first, *rest), index in zip(self.groups, indices, strict=True):
-            found[first] = index
-            for dim in reversed(rest):
-                extent = size(b, self.expanded, dim)
-                found[dim] = compute(b, d0 % d1, found[first], extent)
-                found[first] = compute(b, d0 // d1, found[first], extent)
-        return found
 
     def _undoes(self, inner: Reassociating) -> bool:
         return self.groups == inner.groups or super()._undoes(inner)

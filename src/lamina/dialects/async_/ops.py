@@ -13,7 +13,6 @@ from lamina.dialects.async_.types import (
     payloads,
 )
 from lamina.spec import (
-    FUNCTION,
     AllocationScope,
     Body,
     CallLike,
@@ -31,9 +30,8 @@ from lamina.spec import (
     kinds,
 )
 from lamina.spec.schema import SEGMENTS
-from lamina.spec.symbols import VISIBILITIES
 from lamina.text import Argument, CustomSyntax, Parser, Printer
-from lamina.text.functions import parse_function_tail, parse_signature, print_function
+from lamina.text.functions import FunctionSyntax
 
 #: The ops that a failing task can be left from.
 _SEQUENTIAL = frozenset(
@@ -106,41 +104,16 @@ class Execute(CustomSyntax, AllocationScope, name="async.execute"):
         p.region(self.body, arguments=False)
 
 
-class Func(CustomSyntax, FunctionLike, name="async.func"):
+class Func(FunctionSyntax, name="async.func"):
     """A function that returns to its caller when it first waits, and goes on as a task."""
 
-    function_type = Prop(kinds.type_of(FUNCTION))
     default_dialect = "async"
-
-    @property
-    def signature(self) -> ir.FunctionType:
-        type: ir.FunctionType = self.function_type
-        return type
 
     def verify(self) -> None:
         results = self.signature.results
         self.require(results, "needs at least one result")
         is_valid = OUTCOME.accepts(results[0]) and all(map(VALUE.accepts, results[1:]))
         self.require(is_valid, "gives only async values, after at most one token")
-
-    @classmethod
-    def parse(cls, p: Parser) -> Self:
-        visibility, name = p.accept_any(VISIBILITIES), p.symbol_name()
-        signature = parse_signature(p)
-        attrs, body = parse_function_tail(p, signature)
-        return cls(
-            visibility,
-            name,
-            signature.arg_attrs,
-            signature.res_attrs,
-            body,
-            signature.type,
-            attrs=attrs,
-        )
-
-    def print(self, p: Printer) -> None:
-        p.write(f" {self.sym_visibility}" if self.sym_visibility else "")
-        print_function(p, self)
 
 
 class Return(Terminator, Pure, name="async.return"):

@@ -10,7 +10,6 @@ from lamina.spec import (
     ConstantLike,
     Derived,
     Flag,
-    FunctionLike,
     OpDef,
     Operand,
     Operands,
@@ -22,17 +21,14 @@ from lamina.spec import (
     Results,
     kinds,
 )
-from lamina.spec.symbols import VISIBILITIES
-from lamina.text import CustomSyntax, Parser, Printer
-from lamina.text.functions import parse_function_tail, parse_signature, print_function
+from lamina.text.functions import FunctionSyntax
 
 Lookup = Callable[[str], ir.Op | None]
 
 
-class Func(CustomSyntax, FunctionLike, name="func.func"):
+class Func(FunctionSyntax, name="func.func"):
     """A function, or without a body the declaration of an external one."""
 
-    function_type = Prop(kinds.type_of(FUNCTION))
     no_inline = Flag()
     default_dialect = "func"
 
@@ -51,11 +47,6 @@ class Func(CustomSyntax, FunctionLike, name="func.func"):
         )
 
     @property
-    def signature(self) -> ir.FunctionType:
-        type: ir.FunctionType = self.function_type
-        return type
-
-    @property
     def returns(self) -> list["Return"]:
         return [block.last for block in self.body.blocks if isinstance(block.last, Return)]
 
@@ -65,28 +56,6 @@ class Func(CustomSyntax, FunctionLike, name="func.func"):
                 from lamina.dialects.bufferization.annotations import verify_argument_attr
 
                 verify_argument_attr(self, key, value)
-
-    @classmethod
-    def parse(cls, p: Parser) -> Self:
-        visibility, name, signature = (
-            p.accept_any(VISIBILITIES),
-            p.symbol_name(),
-            parse_signature(p),
-        )
-        attrs, body = parse_function_tail(p, signature)
-        return cls(
-            sym_name=name,
-            sym_visibility=visibility,
-            function_type=signature.type,
-            arg_attrs=signature.arg_attrs,
-            res_attrs=signature.res_attrs,
-            body=body,
-            attrs=attrs,
-        )
-
-    def print(self, p: Printer) -> None:
-        p.write(f" {self.sym_visibility}" if self.sym_visibility else "")
-        print_function(p, self)
 
 
 class Return(RegionExit, Pure, name="func.return"):

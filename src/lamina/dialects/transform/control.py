@@ -1,13 +1,11 @@
 """Sequences, calls and loops of a script."""
 
 from collections.abc import Callable, Sequence
-from typing import Self
 
 from lamina import ir
 from lamina.dialects.transform.base import SIGNATURE, TransformOp
 from lamina.dialects.transform.types import ANYTHING, OPS
 from lamina.spec import (
-    FUNCTION,
     Bodies,
     Body,
     Flag,
@@ -22,9 +20,8 @@ from lamina.spec import (
     Terminator,
     kinds,
 )
-from lamina.spec.symbols import VISIBILITIES
-from lamina.text import CustomSyntax, Parser, Printer
-from lamina.text.functions import parse_function_tail, parse_signature, print_function
+from lamina.text import Parser, Printer
+from lamina.text.functions import FunctionSyntax
 
 YIELD = "transform.yield"
 #: The attribute that a module needs in order to hold named sequences.
@@ -59,18 +56,8 @@ class _HasSteps(OpDef):
                     raise step.error(f"must give the result types of its '{self.name}'")
 
 
-class NamedSequence(CustomSyntax, FunctionLike, _HasSteps, name="transform.named_sequence"):
+class NamedSequence(FunctionSyntax, _HasSteps, name="transform.named_sequence"):
     """Steps that can be included by name. Without a body, a library has them."""
-
-    function_type = Prop(kinds.type_of(FUNCTION))
-
-    @property
-    def signature(self) -> ir.FunctionType:
-        type: ir.FunctionType = self.function_type
-        return type
-
-    def consumes_argument(self, index: int) -> bool:
-        return self.argument_attr(index, "transform.consumed") is not None
 
     def verify(self) -> None:
         self.require(
@@ -83,25 +70,6 @@ class NamedSequence(CustomSyntax, FunctionLike, _HasSteps, name="transform.named
         for index, argument in enumerate(() if self.is_declaration else self.arguments):
             if self.argument_attr(index, "transform.readonly") and is_consumed(argument):
                 raise self.error(f"consumes argument {index}, which is marked as read-only")
-
-    @classmethod
-    def parse(cls, p: Parser) -> Self:
-        visibility, name = p.accept_any(VISIBILITIES), p.symbol_name()
-        signature = parse_signature(p)
-        attrs, body = parse_function_tail(p, signature)
-        return cls(
-            sym_name=name,
-            sym_visibility=visibility,
-            function_type=signature.type,
-            arg_attrs=signature.arg_attrs,
-            res_attrs=signature.res_attrs,
-            body=body,
-            attrs=attrs,
-        )
-
-    def print(self, p: Printer) -> None:
-        p.write(f" {self.sym_visibility}" if self.sym_visibility else "")
-        print_function(p, self)
 
     is_declaration_private = False
 

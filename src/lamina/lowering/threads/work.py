@@ -95,7 +95,7 @@ class Survey:
                     counts = (*counts, count)
                 else:
                     times *= _ASSUMED_TRIPS
-            inner = [each for region in op.regions for block in region.blocks for each in block.ops]
+            inner = op.children()
             pending += ((each, times, counts) for each in inner if each.regions)
             yield times * sum(map(self._own_cost, inner)), counts
 

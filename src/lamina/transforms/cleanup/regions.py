@@ -58,7 +58,7 @@ def erase_dead_values(region: ir.Region) -> None:
                 for source, target in zip(flow.sources, flow.targets, strict=True):
                     needs.setdefault(target, []).append(source)
         needs[op] = [value for index, value in enumerate(op.operands) if index not in passed_on]
-        needs[op] += (value for nested in op.regions for value in nested.captured_values())
+        needs[op] += op.captured_values()
     pending: list[ir.Op | ir.Value] = [op for op in ops if not is_needed_only_for_results(op)]
     live = set(pending)
     while pending:

@@ -19,8 +19,7 @@ def erase_dead_symbols(root: ir.Op) -> None:
     symbols, dead, pending = SymbolResolver(), set[ir.Op](candidates), [root]
     while pending:
         op = pending.pop()
-        nested = (inner for region in op.regions for block in region.blocks for inner in block.ops)
-        pending += (inner for inner in nested if inner not in dead)
+        pending += (inner for inner in op.children() if inner not in dead)
         for reference in symbol_references(op):
             for depth in range(len(reference.nested) + 1):
                 found = symbols.lookup(op, reference.replace(nested=reference.nested[:depth]))

@@ -22,5 +22,5 @@ def hoist_out_of(loop: LoopLike) -> None:
     for op in (op for op in ops if op.loc not in checked):
         if isinstance(op, Terminator) or any(map(loop.defines, op.operands)) or not is_pure(op):
             continue
-        if not any(loop.defines(v) for region in op.regions for v in region.captured_values()):
+        if not any(map(loop.defines, op.captured_values())):
             ir.move_before(op, loop)

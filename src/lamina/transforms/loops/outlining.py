@@ -31,8 +31,7 @@ class Captures:
     """What an op takes from outside. A function copies the constants, and is passed the rest."""
 
     def __init__(self, op: ir.Op) -> None:
-        inner = (value for region in op.regions for value in region.captured_values())
-        values = dict.fromkeys([*op.operands, *inner])
+        values = dict.fromkeys([*op.operands, *op.captured_values()])
         self._op = op
         self._constants = [value for value in values if _is_constant(value)]
         self.passed = [value for value in values if not _is_constant(value)]

@@ -45,8 +45,7 @@ def outline(op: ir.Op, name: str) -> tuple[func.Func, func.Call]:
     module, symbols = op.enclosing(SymbolTable), SymbolResolver()
     if module is None or op.enclosing(func.Func) is None:
         raise ir.Refusal("only an op in a function can be outlined", op.loc)
-    captured = (value for region in op.regions for value in region.captured_values())
-    inputs = list(dict.fromkeys([*op.operands, *captured]))
+    inputs = list(dict.fromkeys([*op.operands, *op.captured_values()]))
     name, types = symbols.fresh_name(module, name), [value.type for value in inputs]
     function = func.Func.build(name, types, op.result_types, "private")
     function.loc = op.loc

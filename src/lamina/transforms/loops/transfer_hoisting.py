@@ -47,7 +47,7 @@ def hoist_buffer_transfers(roots: Sequence[ir.Op], *, guards: bool = True) -> No
 
     @cache
     def aliasing() -> MayAlias:
-        return ProgramAliasing([roots[0], *roots[0].ancestors()][-1]).snapshot()
+        return ProgramAliasing(roots[0].outermost()).snapshot()
 
     for loop in _loops(roots):
         hoist_out_of(loop)

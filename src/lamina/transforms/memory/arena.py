@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.dialects import func, memref
+from lamina.ir.types import bytes_in_memory
 from lamina.rewrite import define_pass, replace
 from lamina.spec import RegionBranch, constant
 from lamina.transforms.memory import buffers
@@ -23,10 +24,8 @@ class Life(NamedTuple):
 
 
 def element_bytes(type: ir.Type) -> int | None:
-    if isinstance(type, ir.ComplexType):
-        return 2 * (element_bytes(type.element_type) or 0)
-    is_number = isinstance(type, ir.IntegralType | ir.FloatType)
-    return 1 << (max(1, -(-ir.bit_width(type) // 8)) - 1).bit_length() if is_number else None
+    is_number = isinstance(type, ir.IntegralType | ir.FloatType | ir.ComplexType)
+    return bytes_in_memory(type) if is_number else None
 
 
 def size_in_bytes(type: ir.MemRefType) -> int | None:
@@ -94,7 +93,7 @@ def arena_layout(function: func.Func) -> dict[Life, int]:
 def share_arenas(root: ir.Op) -> None:
     """Give a function's static temporaries one allocation. Run it once their frees are placed."""
     # A task may go on using a buffer after the free, which then only gives up one claim to it.
-    if not any(op.dialect == "async" for op in [root, *root.ancestors()][-1].walk()):
+    if not any(op.dialect == "async" for op in root.outermost().walk()):
         for function in root.collect(func.Func):
             share_arena(function)
 

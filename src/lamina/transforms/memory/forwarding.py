@@ -2,10 +2,10 @@
 
 from lamina import ir
 from lamina.analysis.effects import only_reads
-from lamina.dialects import arith, memref, scf
+from lamina.dialects import memref, scf
 from lamina.rewrite import define_pass, replace
 from lamina.spec import as_value, same_index, static_if_known
-from lamina.transforms.loops.building import when
+from lamina.transforms.loops.trips import guard
 
 
 def _accumulator(loop: scf.For) -> tuple[memref.Load, memref.Store] | None:
@@ -34,9 +34,7 @@ def _accumulator(loop: scf.For) -> tuple[memref.Load, memref.Store] | None:
 
 def _carry(loop: scf.For, load: memref.Load, store: memref.Store) -> None:
     if not loop.trip_count:  # With no trips, the element may not exist.
-        b = ir.Builder.before(loop)
-        runs = b(arith.CmpI("ult" if loop.is_unsigned else "slt", loop.lower, loop.upper))
-        when(b, runs, lambda inside: ir.edit.move(loop, inside.block))
+        guard(loop)
     b = ir.Builder(loop.block, loop, load.loc)
     first = b(memref.Load(load.memref, [as_value(b, static_if_known(i)) for i in load.indices]))
     carried = loop.with_extra_values([first.type], [first])

@@ -131,7 +131,7 @@ class Origins:
             elif ALLOCATE in own_access(op, value) or not (operands or op.regions):
                 self._derive(value, FOREIGN)
             else:
-                captured = (v for region in op.regions for v in buffers(region.captured_values()))
+                captured = buffers(op.captured_values())
                 self._derive(value, FOREIGN | SHIFTED, [*operands, *captured])
 
     def _record_call(self, op: CallLike) -> None:
