@@ -30,7 +30,7 @@ def _needs_lowering(op: ir.Op, types: list[ir.Type]) -> bool:
     if isinstance(op, vector.CreateMask):
         return not all(isinstance(user, arm_sme.Access) for user in op.result.users)
     is_on_tensors = any(map(ir.is_tensor, op.operand_types))
-    return not (is_on_tensors or op.dialect in ("arm_sme", "builtin", "func"))
+    return not is_on_tensors and op.dialect in ("arith", "llvm", "math", "ub", "vector")
 
 
 def _implicit_last(root: ir.Op) -> list[ir.Op]:
