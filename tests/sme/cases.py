@@ -108,6 +108,9 @@ TRANSFERS = [
             : {CUBE}, {TILE}, vector<[4]x[4]xi1>, {TILE} into {TILE}\nshow %r : {TILE}""",
 ]
 SHAPES = [
+    unary("vector.transpose %a, [1, 0]", "[4]x[8]", "[8]x[4]")
+    + "\n"
+    + scratch(f"vector.transfer_write %r, %out[%c5, %c3] : vector<[8]x[4]xi32>, {OUT}"),
     unary("vector.transpose %a, [1, 0]", "[8]x[4]", "[4]x[8]"),
     unary("vector.transpose %a, [1, 0]", "[16]x[16]", "[16]x[16]", "i8"),
     unary("vector.transpose %a, [2, 1, 0]", "[2]x2x[2]", "[2]x2x[2]", "f64"),

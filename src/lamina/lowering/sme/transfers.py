@@ -45,8 +45,11 @@ def _whole_tiles(op: vector.Transfer, rw: Rewriter) -> Outcome:
         return indices, rw(vector.CreateMask(left, arm_sme.mask_of(grid.tile)))
 
     if isinstance(op, vector.TransferWrite):
-        for origin, tile in grid.split(rw, op.value).items():
-            rw.insert(arm_sme.TileStore(tile, op.base, *place(origin), layout))
+        value, step = op.value, 1
+        if isinstance(value.op, vector.Transpose) and value.op.permutation == (1, 0):
+            value, step, layout = value.op.source, -1, grid.layout(order.index(0))
+        for origin, tile in grid_of(value.type).split(rw, value).items():
+            rw.insert(arm_sme.TileStore(tile, op.base, *place(origin[::step]), layout))
         return []
     assert isinstance(op, vector.TransferRead)
     tiles = {}
