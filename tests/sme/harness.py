@@ -64,7 +64,7 @@ def run(text, tmp_path, capfd, *flags):
 def compare(bodies, tmp_path, capfd, *flags, models=None, lengths=(128, 256), extra=""):
     """`models` stand for the bodies in the interpreter. Gives the warnings."""
     status, out, err = run(program_of(bodies, lengths) + extra, tmp_path, capfd, *flags)
-    assert status == 0, err
+    assert status == 0, err[-1000:]
     expected = "".join(_interpreted(models or bodies, bits // 128) for bits in lengths)
     results = zip(bodies * len(lengths), _numbers(out), _numbers(expected), strict=True)
     for body, found, wanted in results:

@@ -27,8 +27,9 @@ def _all_lanes(b: ir.Builder, type: ir.VectorType) -> ir.Value:
     return constant(b, 1, arm_sme.mask_of(type))
 
 
-def _word(b: ir.Builder, index: ir.Value) -> ir.Value:
-    return folded(b, arith.IndexCast(index, ir.I32))
+def _slice_index(b: ir.Builder, index: ir.Value, slice: ir.VectorType) -> ir.Value:
+    """LLVM 22 makes bad code of a constant index. They wrap round, so one more lap hides it."""
+    return b(arith.IndexCast(b(arith.AddI(index, scaled(b, slice.shape[0]))), ir.I32))
 
 
 class _Storage:
@@ -51,7 +52,7 @@ class _Storage:
     def _row_of_za(b: ir.Builder, type: ir.Type, tile: int, row: ir.Value) -> ir.Value:
         """The rows of the tiles of one type take turns."""
         first = b(arith.MulI(row, constant(b, arm_sme.tile_count(type))))
-        return _word(b, folded(b, arith.AddI(first, constant(b, tile))))
+        return _slice_index(b, folded(b, arith.AddI(first, constant(b, tile))), _BYTES)
 
     def read(self, b: ir.Builder, type: ir.Type, tile: int, row: ir.Value) -> ir.Value:
         if tile >= arm_sme.FIRST_SPILLED_ID:
@@ -109,7 +110,8 @@ def _multiply(b: ir.Builder, op: arm_sme.OuterProduct | arm_sme.WideningProduct,
 
 
 def _move_slice(rw: Converter, op: arm_sme.SliceOp, tile: int) -> None:
-    way, index, row = _WAYS[op.layout], _word(rw, op.slice_index), arm_sme.slice_of(op.tile_type)
+    way, row = _WAYS[op.layout], arm_sme.slice_of(op.tile_type)
+    index = _slice_index(rw, op.slice_index, row)
     if isinstance(op, arm_sme.LoadTileSlice | arm_sme.StoreTileSlice):
         if len(op.indices) != memref.type_of(op.base).rank or not has_dense_rows(op.base):
             raise op.error("needs a memref whose last stride is 1, and an index for each dimension")
