@@ -28,6 +28,18 @@ def test_a_product_that_the_target_lacks_is_done_by_rows(tmp_path, capfd):
     compare([cases.outer_product(2, 2, "f64", mask="box")], tmp_path, capfd, "-mattr=+sme", "-O0")
 
 
+def test_streaming_mode_gets_no_matrix_instructions_of_sve(tmp_path, capfd):
+    small = cases.contraction(
+        ["m, k", "n, k", "m, n"], "ppr", "2x4", "[2]x4", "2x[2]", element="f32"
+    )
+    for name, shape in ("%a", "2x4"), ("%b", "[2]x4"):
+        narrow, wide = f"vector<{shape}xbf16>", f"vector<{shape}xf32>"
+        extended = f"{name}0 = data : {narrow}\n{name} = arith.extf {name}0 : {narrow} to {wide}"
+        small = small.replace(f"{name} = data : {wide}", extended)
+    body = f"%t = data : {TILE}\nshow %t : {TILE}\n{small}"
+    compare([body], tmp_path, capfd, "-mattr=+sme", "-O0", lengths=(256,))
+
+
 def test_matrices_and_their_rows_cross_calls(tmp_path, capfd):
     """The callee has ZA to itself, and the caller's tiles outlive that."""
     type, row = "vector<[4]x[8]xi32>", "vector<[8]xi32>"

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from lamina import ir
 from lamina.dialects import arith, arm_neon, arm_sve, llvm, ub, vector
+from lamina.dialects.llvm.attributes import may_stream
 from lamina.dialects.vector.base import positions
 from lamina.lowering import llvm_values as values
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
-from lamina.spec import folded
+from lamina.spec import FunctionLike, folded
 from lamina.transforms.vector.matrix_instructions import matrix_rules
 
 _SVE, _NEON = RuleSet(), RuleSet()
@@ -92,6 +93,8 @@ def convert_to_intrinsics(
         for rule in matrix_rules(narrow, is_scalable=is_scalable).for_class(vector.Contract)
     ]
     for op in root.collect(vector.Contract):
+        if may_stream(op.enclosing(FunctionLike)):
+            continue  # Streaming mode has none of these instructions.
         with ir.Attempt():
             any(rule.apply(op, Rewriter.before(op)) for rule in rules)
     convert(root, RuleSet(*[_NEON] * neon, *[_SVE] * sve))
