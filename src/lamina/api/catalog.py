@@ -19,7 +19,7 @@ PASS_MODULES = {
         "gpu-lower-to-nvvm-pipeline",
         "gpu-module-to-binary",
     ],
-    "backends.gpu.passes": ["gpu-prepare-launches", "gpu-to-backend"],
+    "backends.gpu.passes": ["gpu-note-reads", "gpu-prepare-launches", "gpu-to-backend"],
     "transforms.linalg.decomposition": ["convert-elementwise-to-linalg", "linalg-decompose"],
     "transforms.linalg.fusion": ["linalg-fuse-elementwise-ops"],
     "transforms.linalg.generalization": ["linalg-generalize-named-ops"],

@@ -107,6 +107,7 @@ def to_buffers(options: Options) -> list[Step]:
         "check-shapes" * options.checks,
         "inline private-only" * optimize,
         "check-accesses" * (options.checks and not options.sanitize),
+        "gpu-note-reads",
         "convert-elementwise-to-linalg",
         "linalg-decompose",
         f"sparsify vector-bits={machine.vector_bits * optimize} threads={options.threads}"

@@ -11,6 +11,15 @@ def _first_gpu_op(root: ir.Op) -> ir.Op | None:
     return next((op for op in root.walk() if op.dialect == "gpu"), None)
 
 
+@define_pass("gpu-note-reads")
+def note_reads(root: ir.Op) -> None:
+    """Mark the buffers of each gpu.launch_func that its kernel only reads."""
+    if _first_gpu_op(root):
+        from lamina.transforms.gpu import kernels
+
+        kernels.note_reads(root)
+
+
 @define_pass("gpu-prepare-launches")
 def prepare_launches(root: ir.Op) -> None:
     """Outline each launch with its constants, and put the work of the device in one queue."""

@@ -21,7 +21,7 @@ from lamina.dialects.gpu.collectives import (
     SubgroupReduce,
     Yield,
 )
-from lamina.dialects.gpu.launches import Launch, LaunchFunc, Launching, Terminator, size_fields
+from lamina.dialects.gpu.launches import ONLY_READ, Launch, LaunchFunc, Launching, Terminator, size_fields
 from lamina.dialects.gpu.modules import CONTAINER, KERNEL, Binary, Func, Module, Return
 from lamina.dialects.gpu.queue import (
     Alloc,
@@ -59,6 +59,7 @@ __all__ = [
     "CONTAINER",
     "GLOBAL",
     "KERNEL",
+    "ONLY_READ",
     "PRIVATE",
     "TOKEN",
     "WORKGROUP",

@@ -40,6 +40,8 @@ from lamina.spec.constraints import Exactly
 from lamina.text import Argument, CustomSyntax, Parser, Printer, Ref
 
 _SIZE = Exactly(ir.INDEX) | ir.I32 | ir.I64
+#: On a `gpu.launch_func`: the numbers of the arguments that the kernel does not write through.
+ONLY_READ = "lamina.only_read"
 _SHARED = "dynamic_shared_memory_size"
 Values = Sequence[ir.Value]
 
@@ -209,8 +211,13 @@ class LaunchFunc(CustomSyntax, Launching, name="gpu.launch_func"):
     arguments, stream = Operands(), OptionalOperand()
 
     def effects(self) -> Iterable[Effect] | None:
-        buffers = (value for value in self.arguments if ir.is_memref(value.type))
-        return [*(Effect(READ | WRITE, buffer) for buffer in buffers), Effect(READ | WRITE)]
+        only_read = getattr(self.attrs.get(ONLY_READ), "values", ())
+        on_buffers = (
+            Effect(READ if index in only_read else READ | WRITE, value)
+            for index, value in enumerate(self.arguments)
+            if ir.is_memref(value.type)
+        )
+        return [*on_buffers, Effect(READ | WRITE)]
 
     def verify(self) -> None:
         holder = next((op for op in self.ancestors() if op.name == "builtin.module"), None)

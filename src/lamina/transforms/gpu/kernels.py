@@ -1,15 +1,15 @@
 """Bringing kernels to the one form that all back ends take."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from lamina import ir
-from lamina.analysis.aliasing import Aliasing
+from lamina.analysis.aliasing import buffers, is_only_read
 from lamina.analysis.calls import CallGraph
-from lamina.analysis.effects import effects_of
 from lamina.dialects import cf, func, gpu, memref
 from lamina.ir.location import CallSiteLoc, FileLoc, NameLoc, file_position, location_attr
 from lamina.rewrite import replace
-from lamina.spec import WRITE, FunctionLike, SymbolResolver
+from lamina.spec import FunctionLike, SymbolResolver
 from lamina.transforms.cleanup.inlining import splice
 from lamina.transforms.gpu.outlining import known_sizes
 
@@ -108,18 +108,15 @@ def note_block_size(kernel: gpu.Func, launches: Sequence[gpu.LaunchFunc]) -> Non
         kernel.update(known_block_size=next(iter(sizes)))
 
 
+def note_reads(root: ir.Op) -> None:
+    """Tells each launch which of its buffers the kernel only reads."""
+    symbols, written = SymbolResolver(), cache(written_parameters)
+    for launch in root.collect(gpu.LaunchFunc):
+        kernel, only_read = symbols.lookup(launch, launch.kernel), set[int]()
+        if isinstance(kernel, gpu.Func):
+            only_read = set(range(len(launch.arguments))) - written(kernel)
+        ir.set_attr(launch, gpu.ONLY_READ, ir.DenseArrayAttr(tuple(sorted(only_read))))
+
+
 def written_parameters(kernel: gpu.Func) -> set[int]:
-    aliasing, pending = Aliasing(kernel), list[ir.Value]()
-    for op in kernel.body.walk():
-        if isinstance(op, memref.ExtractAlignedPointerAsIndex):
-            pending += op.operands
-        elif not op.regions and (operands := [v for v in op.operands if ir.is_memref(v.type)]):
-            written = [effect.value for effect in effects_of(op) if WRITE in effect.access]
-            pending += operands if None in written else filter(None, written)
-            pending += operands[:1] if isinstance(op, memref.Store) else []
-    found = set(pending)
-    for value in pending:  # Grows as it goes.
-        sources = aliasing.sources(value) or (value.op.operands if value.op else ())
-        pending += (new := [v for v in sources if v not in found and ir.is_memref(v.type)])
-        found.update(new)
-    return {value.index for value in kernel.parameters if value in found}
+    return {value.index for value in buffers(kernel.parameters) if not is_only_read(value)}
