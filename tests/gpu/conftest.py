@@ -2,9 +2,9 @@ import ctypes.util
 import shutil
 
 import pytest
+from gpu.mock_driver import Driver
 
 import lamina
-from gpu.mock_driver import Driver
 from lamina.backends.cuda import BACKEND, driver, ptx
 from lamina.backends.gpu import runtime
 
@@ -55,7 +55,10 @@ def compile(request):
 
     def compile(source):
         if (key := (request.param, source)) not in _programs:
-            options = {"gpu": "cuda" if is_cuda else "host", "sanitize": request.param == "sanitized"}
+            options = {
+                "gpu": "cuda" if is_cuda else "host",
+                "sanitize": request.param == "sanitized",
+            }
             _programs[key] = lamina.compile(source, threads=2, cache=False, **options)
         return _programs[key]
 

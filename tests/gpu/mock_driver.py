@@ -4,6 +4,7 @@ It cannot run PTX. It runs the optimized LLVM IR that the PTX was made from, wit
 for each thread of a block and NVIDIA's intrinsics as callbacks. It is strict about what the driver
 is strict about: the context, the bounds of buffers, and shared memory.
 """
+# ruff: noqa: N802
 
 import ctypes
 import itertools
@@ -63,7 +64,10 @@ class Block:
 
     def __init__(self, count, run):
         self.waits, self.answers, self.current = {}, {}, 0
-        self.turns, self.paused = [threading.Semaphore(0) for _ in range(count)], threading.Semaphore(0)
+        self.turns, self.paused = (
+            [threading.Semaphore(0) for _ in range(count)],
+            threading.Semaphore(0),
+        )
 
         def thread(number):
             self.turns[number].acquire()
@@ -98,7 +102,8 @@ class Block:
         """Whether no assertion failed."""
         self.answers = dict.fromkeys(range(len(self.turns)))
         while self.answers:
-            for self.current in sorted(self.answers):
+            for thread in sorted(self.answers):
+                self.current = thread
                 self.waits.pop(self.current, None)
                 self.turns[self.current].release()
                 self.paused.acquire()
@@ -115,7 +120,9 @@ class Driver:
         self.sources, self.failures, self.calls = {}, {}, []
         self.buffers, self.handles, self.allowed, self.printed = {}, [None], {}, []
         self._shared = (ctypes.c_char * 2**18)()
-        self._kept = {name: self._entry(name, types) for name, types in (SIGNATURES | IN_CONTEXT).items()}
+        self._kept = {
+            name: self._entry(name, types) for name, types in (SIGNATURES | IN_CONTEXT).items()
+        }
         (source := folder / "shim.c").write_text(SHIM)
         flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1"]
         subprocess.run(["cc", *flags, source, "-o", folder / "libcuda.so.1"], check=True)
@@ -211,14 +218,22 @@ class Driver:
 
     def cuModuleLoadDataEx(self, module, image, count, options, values):
         if (text := self.sources.get(image.decode())) is None:
-            given = dict(zip((c_int * count).from_address(options), (P * count).from_address(values), strict=True))
+            given = dict(
+                zip(
+                    (c_int * count).from_address(options),
+                    (P * count).from_address(values),
+                    strict=True,
+                )
+            )
             assert given[6] > 100  # The size of the log, which is option 5.
             ctypes.memmove(given[5], b"ptxas: bad syntax\0", 18)
             return INVALID_PTX
         return self._handle(module, self._compiled(text))
 
     def _compiled(self, text):
-        kernels = re.findall(r'^define ptx_kernel void (@\w+|@"[^"]*")\((.*)\)[^()\n]*\{$', text, re.M)
+        kernels = re.findall(
+            r'^define ptx_kernel void (@\w+|@"[^"]*")\((.*)\)[^()\n]*\{$', text, re.M
+        )
         for number, (name, parameters) in enumerate(kernels):
             types = re.findall(r"(?:^|(?<=\d), )(<.*?>|\w+)[^%]*%\w+", parameters)
             lines = [
@@ -231,12 +246,19 @@ class Driver:
             text += f"\ndefine void @run{number}(ptr %all) {{\n{''.join(lines)}{call}\nret void\n}}"
         text = re.sub(r"^target .*|ptx_kernel |immarg", "", text, flags=re.M)
         text = re.sub(r"@(?:llvm\.nvvm\.|(?=vprintf|__assertfail))", "@mock.", text)
-        callbacks = {name: self._intrinsic(name) for name in set(re.findall(r"@mock\.([\w.]+)", text))}
+        callbacks = {
+            name: self._intrinsic(name) for name in set(re.findall(r"@mock\.([\w.]+)", text))
+        }
         imported = {f"mock.{name}": ctypes.cast(each, P).value for name, each in callbacks.items()}
-        imported |= dict.fromkeys(re.findall(r"@(dynamic_shared\w*)", text), ctypes.addressof(self._shared))
+        imported |= dict.fromkeys(
+            re.findall(r"@(dynamic_shared\w*)", text), ctypes.addressof(self._shared)
+        )
         names = [f"run{number}" for number in range(len(kernels))]
         library = jit.load(compile_object(text, level=0), names, imported)
-        entries = {k.strip('@"'): CFUNCTYPE(None, P)(library[n]) for (k, _), n in zip(kernels, names, strict=True)}
+        entries = {
+            k.strip('@"'): CFUNCTYPE(None, P)(library[n])
+            for (k, _), n in zip(kernels, names, strict=True)
+        }
         return entries, library, callbacks
 
     def _intrinsic(self, name):
@@ -292,7 +314,9 @@ class Driver:
         assert shared <= self.allowed.get(function, 48 * 1024)
         for place in itertools.product(*map(range, grid)):
             self._launch = grid, block, cluster, place, shared
-            self._block = Block(block[0] * block[1] * block[2], lambda: self.handles[function](parameters))
+            self._block = Block(
+                block[0] * block[1] * block[2], lambda: self.handles[function](parameters)
+            )
             if not self._block.run():
                 self.sticky = ASSERT  # A launch returns before its kernel runs.
                 break

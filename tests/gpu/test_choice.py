@@ -3,10 +3,10 @@
 import sys
 
 import pytest
-
-import lamina
 from gpu.conftest import HAS_DRIVER
 from gpu.test_faults import launching
+
+import lamina
 from lamina.backends.cuda import driver
 from lamina.backends.gpu.choice import choose_backend
 from lamina.cli import main, runner
@@ -69,7 +69,8 @@ def test_the_runner_prints_failed_assertions_and_goes_on(tmp_path, capfd):
     out, err = capfd.readouterr()
     assert out == "000333"
     assert sorted(err.splitlines()) == [
-        f"a.cc:7: inner: block: [{n},0,0], thread: [{n},0,0] Assertion `100%s` failed." for n in (1, 2)
+        f"a.cc:7: inner: block: [{n},0,0], thread: [{n},0,0] Assertion `100%s` failed."
+        for n in (1, 2)
     ]
 
 

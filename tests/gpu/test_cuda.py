@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import lamina
 from gpu.mock_driver import CAPACITY
 from gpu.test_faults import launching
+
+import lamina
 from lamina.backends.cuda.names import entry_name
 from lamina.backends.gpu.runtime import device_of
 from lamina.cli import main, opt
@@ -34,13 +34,16 @@ INCREMENT = """func.func @f(%m: memref<?xi32>) {
 @pytest.fixture(scope="module")
 def ptxas():
     wheel = importlib.util.find_spec("nvidia")
-    folders = [f"{place}/cuda_nvcc/bin" for place in wheel.submodule_search_locations] if wheel else []
+    folders = (
+        [f"{place}/cuda_nvcc/bin" for place in wheel.submodule_search_locations] if wheel else []
+    )
     found = shutil.which("ptxas", path=":".join(folders)) or shutil.which("ptxas")
     return found or pytest.skip("there is no ptxas")
 
 
 def test_ptxas_accepts_each_kind_of_kernel(ptxas, tmp_path):
-    assert main.main(["build", str(HERE / "kernels.mlir"), "-o", str(out := tmp_path / "x.ptx")]) == 0
+    out = tmp_path / "x.ptx"
+    assert main.main(["build", str(HERE / "kernels.mlir"), "-o", str(out)]) == 0
     for wanted in ".entry scan_kernel(", "bar.sync", "shfl.sync", "ld.shared", "%cluster_ctaid.y":
         assert wanted in out.read_text()
     subprocess.run([ptxas, "-arch=sm_90", "-O0", out, "-o", tmp_path / "x.cubin"], check=True)
@@ -109,7 +112,9 @@ def test_the_host_may_not_touch_device_memory(mock):
 
 
 def test_picking_a_device(mock):
-    program = lamina.compile("func.func @f(%n: i32) { gpu.set_default_device %n return }", gpu="cuda")
+    program = lamina.compile(
+        "func.func @f(%n: i32) { gpu.set_default_device %n return }", gpu="cuda"
+    )
     program.f(1)
     with pytest.raises(lamina.Error, match="no CUDA device 2: the driver finds 2"):
         program.f(2)

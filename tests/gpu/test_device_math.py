@@ -12,8 +12,13 @@ from lamina.text import parse_module, print_op
 
 UNARY = {
     **{name: getattr(np, name) for name in ("cbrt", "cos", "cosh", "exp", "exp2", "expm1", "log")},
-    **{name: getattr(np, name) for name in ("log10", "log1p", "log2", "sin", "sinh", "tan", "tanh")},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")},
+    **{
+        name: getattr(np, name) for name in ("log10", "log1p", "log2", "sin", "sinh", "tan", "tanh")
+    },
+    **{
+        f"a{name}": getattr(np, f"arc{name}")
+        for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")
+    },
     "erf": special.erf,
     "erfc": np.vectorize(math.erfc),
 }
@@ -46,7 +51,9 @@ def results(request):
     }
     rng, most = np.random.default_rng(0), np.log10(np.finfo(dtype).max)
     ranges = [rng.uniform(-limit, limit, 4000) for limit in (1, 6, 30, 720)]
-    drawn = np.concatenate([*ranges, 10 ** rng.uniform(-most, most, 4000) * rng.choice([-1, 1], 4000)])
+    drawn = np.concatenate(
+        [*ranges, 10 ** rng.uniform(-most, most, 4000) * rng.choice([-1, 1], 4000)]
+    )
     with np.errstate(all="ignore"):
         x = np.concatenate([np.repeat(SPECIAL, len(SPECIAL)), drawn]).astype(dtype)
         y = np.concatenate([np.tile(SPECIAL, len(SPECIAL)), rng.permutation(drawn)]).astype(dtype)

@@ -19,7 +19,7 @@ def launching(body, threads=8, before=""):
         gpu.terminator
       }}
       return
-    }}"""  # noqa: E501
+    }}"""
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_the_sanitizer_sees_into_kernels(before, body, message):
         ('gpu.printf "%n", %t : index', "cannot print with '%n'"),
         ('gpu.printf "50%"', "cannot print with '%'"),
         ('gpu.printf "%d %*d", %t, %t : index, index', r"no argument for '%\*d'"),
-        ('gpu.printf "%f", %t : index', "cannot print a index with '%f'"),
+        ('gpu.printf "%f", %t : index', "cannot print a value of the type index with '%f'"),
         ("%m = gpu.alloc () : memref<f32>", "is for the host"),
         ("gpu.barrier %m = memref.alloca(%t) : memref<?xf32> gpu.printf \"\" memref.dealloc %m : memref<?xf32>", "static size"),
     ],
@@ -88,7 +88,9 @@ def test_refused_kernels(body, message):
 
 def test_an_id_outside_a_kernel():
     with pytest.raises(lamina.Error, match=r":1:\d+: error: .*must be in a kernel"):
-        lamina.compile("func.func @f() -> index { %t = gpu.thread_id x return %t : index }", gpu="host")
+        lamina.compile(
+            "func.func @f() -> index { %t = gpu.thread_id x return %t : index }", gpu="host"
+        )
 
 
 def test_a_negative_size():

@@ -40,7 +40,8 @@ class Memref(NamedTuple):
         return self.aligned + self.offset * self.element_size
 
     @property
-    def count(self) -> int:  # type: ignore[override]
+    def total(self) -> int:
+        """The number of elements."""
         return prod(max(size, 0) for size in self.sizes)
 
     @property
@@ -121,7 +122,7 @@ class Memory:
         found, extent = self._find(view.aligned), view.extent
         if found is None or found.device is None:
             return None
-        if view.count and not found.start <= extent.start < extent.stop <= found.start + found.size:
+        if view.total and not found.start <= extent.start < extent.stop <= found.start + found.size:
             raise ir.Error("this view reaches outside its buffer on the device")
         return found
 
@@ -141,7 +142,7 @@ class Memory:
     def copy(self, target: Memref, source: Memref) -> None:
         if target.sizes != source.sizes:
             raise ir.Error(f"cannot copy a buffer of {source.sizes} to one of {target.sizes}")
-        if not (size := source.count * source.element_size):
+        if not (size := source.total * source.element_size):
             return
         to, at, is_dense = (
             self._on_device(target),
@@ -160,10 +161,10 @@ class Memory:
             self._assign(target, source.elements(self._fetch(source, at) if at else None))
 
     def fill(self, target: Memref, element: bytes) -> None:
-        if not target.count:
+        if not target.total:
             return
         if target.is_dense and (place := self._on_device(target)) and place.device:
-            place.device.fill(place.buffer, target.first - place.start, element, target.count)
+            place.device.fill(place.buffer, target.first - place.start, element, target.total)
         else:
             self._assign(target, np.frombuffer(element, np.uint8))
 
@@ -180,7 +181,7 @@ class Memory:
         places = [self._on_device(view) for view in views]
         if any(place and place.device is not device for place in places):
             raise ir.Error("a buffer of this launch is on another device")
-        hosted = [v for v, place in zip(views, places, strict=True) if v.count and not place]
+        hosted = [v for v, place in zip(views, places, strict=True) if v.total and not place]
         with ExitStack() as cleanup:
 
             def temporary(start: int, size: int) -> Allocation:
@@ -197,7 +198,7 @@ class Memory:
                 return next(c for c in copies if view.extent.stop <= c.start + c.size)
 
             def placed(view: Memref, place: Allocation | None) -> View:
-                place = (place or copy_of(view)) if view.count else temporary(view.first, _GRAIN)
+                place = (place or copy_of(view)) if view.total else temporary(view.first, _GRAIN)
                 return View(place.buffer, view.first - place.start, *view[1:])
 
             yield [placed(*pair) for pair in zip(views, places, strict=True)]

@@ -161,7 +161,6 @@ def _serve(text: int, number: int, frame: int, call: int) -> None:
         print(diagnostic("error", error.message, ir.UNKNOWN), file=sys.stderr)
 
 
-@ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64, c_void_p, c_void_p)
 def _request(text: int, number: int, frame: int, call: int) -> int | None:
     """Gives the message of a failure. No exception can pass through compiled code."""
     with _lock:
@@ -184,5 +183,6 @@ def _end_call(call: int, has_failed: bool) -> None:
             _memory.end_call(call, has_failed)
 
 
-ADDRESS = ctypes.cast(_request, c_void_p).value or 0
+_CALLBACK = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64, c_void_p, c_void_p)(_request)
+ADDRESS = ctypes.cast(_CALLBACK, c_void_p).value or 0
 calls.AFTER_CALL.append(_end_call)

@@ -21,7 +21,14 @@ from lamina.dialects.gpu.collectives import (
     SubgroupReduce,
     Yield,
 )
-from lamina.dialects.gpu.launches import ONLY_READ, Launch, LaunchFunc, Launching, Terminator, size_fields
+from lamina.dialects.gpu.launches import (
+    ONLY_READ,
+    Launch,
+    LaunchFunc,
+    Launching,
+    Terminator,
+    size_fields,
+)
 from lamina.dialects.gpu.modules import CONTAINER, KERNEL, Binary, Func, Module, Return
 from lamina.dialects.gpu.queue import (
     Alloc,

@@ -1,7 +1,7 @@
 """What the host asks of a device, other than launches: memory, copies and waits."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
 from lamina import ir
 from lamina.dialects._shaped.extents import StatesSizes, require_dynamic_sizes
@@ -36,6 +36,9 @@ class Queued(OpDef):
 
     dependencies = Operands(TOKEN)
     token: OptionalResult
+
+    def __init__(self, *ordered: Any, token: ir.Type | None = None, **given: Any) -> None:
+        super().__init__(*ordered, token=token, **given)
 
     @classmethod
     def parse_order(cls, p: Parser) -> tuple[ir.Type | None, list[ir.Value]]:
@@ -79,7 +82,7 @@ class Alloc(Queued, StatesSizes, name="gpu.alloc"):
     ) -> Self:
         shape, dynamic = unmixed(sizes)
         type = ir.MemRefType(shape, element_type)
-        return cls(dynamic_sizes=dynamic, host_shared=host_shared, memref=type, token=None)
+        return cls(dynamic_sizes=dynamic, host_shared=host_shared, memref=type)
 
     @property
     def type(self) -> ir.MemRefType:

@@ -11,11 +11,10 @@ from lamina.lowering.formulas import Term
 from lamina.lowering.gpu import thread_steps as steps
 from lamina.lowering.gpu.subgroups import LANES
 from lamina.lowering.llvm_types import LLVMTypes, layout_of, round_up
-from lamina.lowering.threads.regions import WORTHWHILE
 from lamina.rewrite import replace
 from lamina.spec import SymbolResolver, SymbolTable, as_value, constant, symbol_name
 from lamina.text import parse_module
-from lamina.transforms.loops.building import Values, for_each_index, when
+from lamina.transforms.loops.building import WORTHWHILE, Values, for_each_index, when
 
 _ALIGNMENT = 64
 
@@ -39,8 +38,8 @@ class _BlockMemory:
             self._b.insert(memref.Dealloc(buffer))
 
 
-def _bytes_of(type: ir.Type, loc: ir.Location) -> int:
-    if not isinstance(type, ir.MemRefType) or type.layout is not None:
+def _bytes_of(type: ir.MemRefType, loc: ir.Location) -> int:
+    if type.layout is not None:
         raise ir.Error(f"a thread's own buffer must be row-major, which {type} is not", loc)
     return round_up(type.element_count * layout_of(LLVMTypes()(type.element_type)).size, _ALIGNMENT)
 
@@ -54,7 +53,7 @@ def _run_block(
     workgroup = [memory.shared(type) for type in step.workgroup]
     shared, words = memory.shared(steps.SHARED_BYTES, sizes[9]), memory.shared(steps.WORDS)
     private = [
-        (type, size := _bytes_of(type, b.loc), memory.for_each_thread(size, type.memory_space))  # type: ignore[attr-defined]
+        (type, size := _bytes_of(type, b.loc), memory.for_each_thread(size, type.memory_space))
         for type in step.private
     ]
     address = b(memref.ExtractAlignedPointerAsIndex(memory.for_each_thread(step.frame_bytes)))
@@ -195,17 +194,17 @@ def emulate_kernels(container: SymbolTable, reports_failures: bool) -> None:
 
 def emulate_memory(root: ir.Op) -> None:
     """The device's memory is the host's."""
-    for op in root.walk():
-        b = ir.Builder.before(op) if op is not root else None
+    for op in (op for op in root.walk() if op.dialect == "gpu"):
+        b = ir.Builder.before(op)
         if isinstance(op, gpu.Alloc):
             replace(op, memref.Alloc(op.dynamic_sizes, op.symbols, memref=op.type))
-        elif isinstance(op, gpu.Memcpy) and b:
+        elif isinstance(op, gpu.Memcpy):
             _require_same_sizes(b, op)
             replace(op, memref.Copy(op.source, op.target))
-        elif isinstance(op, gpu.Memset) and b:
+        elif isinstance(op, gpu.Memset):
             _fill(b, op.target, op.value)
             ir.edit.erase(op)
-        elif isinstance(op, gpu.SetDefaultDevice) and b:
+        elif isinstance(op, gpu.SetDefaultDevice):
             _require(b, [Term(b, op.number).equals(0)], "the host back end has only device 0")
             ir.edit.erase(op)
         elif isinstance(op, gpu.Wait):

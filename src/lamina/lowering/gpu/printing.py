@@ -17,7 +17,7 @@ def c_arguments(b: ir.Builder, op: gpu.Printf) -> tuple[str, list[ir.Value]]:
         if value is None:
             raise op.error(f"has no argument for '{text}'")
         if isinstance(value.type, ir.FloatType) != (wanted is ir.F64):
-            raise op.error(f"cannot print a {value.type} with '{text}'")
+            raise op.error(f"cannot print a value of the type {value.type} with '{text}'")
         if getattr(value.type, "sign", ""):
             raise op.error(f"can print signless integers, but not a {value.type}")
         converted.append(arith.convert(b, value, wanted, unsigned or value.type is ir.I1))
@@ -35,6 +35,10 @@ def c_arguments(b: ir.Builder, op: gpu.Printf) -> tuple[str, list[ir.Value]]:
             raise op.error(f"cannot print with '{text}': only numbers can be printed")
         is_long = letter == "p" or (length[:1] not in ("", "h") and letter != "c")
         take(text, ir.I64 if is_long else ir.I32, unsigned=letter not in "di")
+        if length == "hh" and letter not in "cp":  # CUDA lacks this length.
+            byte = arith.convert(b, converted.pop(), ir.I8)
+            converted.append(arith.convert(b, byte, ir.I32, letter not in "di"))
+            length = ""
         return head + (letter if letter in "cp" else ("ll" if is_long else length) + letter)
 
     return _CONVERSION.sub(convert, op.format.partition("\0")[0]), converted

@@ -46,9 +46,9 @@ class Context(NamedTuple):
 
 class Step(NamedTuple):
     function: func.Func
-    workgroup: Sequence[ir.Type]
+    workgroup: Sequence[ir.MemRefType]
     #: The buffers of each thread, which follow those of the workgroup.
-    private: Sequence[ir.Type]
+    private: Sequence[ir.MemRefType]
     frame_bytes: int
     #: The location of each barrier, from FIRST_BARRIER on.
     barriers: Sequence[ir.Location]
@@ -60,7 +60,7 @@ class _Lanes(NamedTuple):
 
     def active(self, b: ir.Builder) -> ir.Value:
         b.insert(gpu.Barrier(attrs={_IN_SUBGROUP: ir.UNIT}))
-        # Later steps have other lanes, so the value goes through memory to be kept as any other.
+        # The argument differs at each step. This copy is kept across stops, as any other value.
         return b(llvm.Freeze(self.context.active))
 
     def read(self, b: ir.Builder, members: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Value:
@@ -70,25 +70,30 @@ class _Lanes(NamedTuple):
         return b(memref.Load(words, [((Term(b, lane) & LANES - 1).to(ir.INDEX) + LANES).value]))
 
 
-def _coordinate(b: ir.Builder, op: gpu.Coordinate, context: Context) -> ir.Value:
-    axis = op.axis
-    if isinstance(op, gpu.ThreadId):
-        known, number = op.enclosing(gpu.Func), Term(b, context.thread)
-        sizes = known and known.known_block_size
-        steps = (
-            [number.like(size) for size in sizes] if sizes else [Term(b, v) for v in context.block]
-        )
-        for size in steps[:axis]:
-            number = number.apply(arith.DivUI, size)
-        return number.apply(arith.RemUI, steps[axis]).value
-    block, blocks, size = context.block_id[axis], context.grid[axis], context.cluster[axis]
-    match op:
-        case gpu.ClusterId() | gpu.ClusterDim():
-            return b(arith.DivUI(block if isinstance(op, gpu.ClusterId) else blocks, size))
-        case gpu.ClusterBlockId():
-            return b(arith.RemUI(block, size))
-    plain = {gpu.BlockId: block, gpu.GridDim: blocks, gpu.ClusterDimBlocks: size}
-    return plain.get(type(op), context.block[axis])  # type: ignore[call-overload,no-any-return]
+def _thread_id(b: ir.Builder, axis: int, context: Context, known: Sequence[int] | None) -> ir.Value:
+    sizes = [constant(b, size) for size in known] if known else context.block
+    number = context.thread
+    for size in sizes[:axis]:
+        number = b(arith.DivUI(number, size))
+    return b(arith.RemUI(number, sizes[axis]))
+
+
+def _coordinates(kernel: gpu.Func, context: Context) -> dict[tuple[type, int], ir.Value]:
+    """The answer to each op along each axis. Those that no op asks for cost nothing in the end."""
+    b, found = ir.Builder.at_start(kernel.body.entry), dict[tuple[type, int], ir.Value]()
+    for axis, (block, blocks) in enumerate(zip(context.block_id, context.grid, strict=True)):
+        cluster = context.cluster[axis]
+        found |= {
+            (gpu.ThreadId, axis): _thread_id(b, axis, context, kernel.known_block_size),
+            (gpu.BlockDim, axis): context.block[axis],
+            (gpu.BlockId, axis): block,
+            (gpu.GridDim, axis): blocks,
+            (gpu.ClusterId, axis): b(arith.DivUI(block, cluster)),
+            (gpu.ClusterDim, axis): b(arith.DivUI(blocks, cluster)),
+            (gpu.ClusterBlockId, axis): b(arith.RemUI(block, cluster)),
+            (gpu.ClusterDimBlocks, axis): cluster,
+        }
+    return found
 
 
 def lower_printf(op: gpu.Printf) -> None:
@@ -129,48 +134,49 @@ def _keep_stack_buffers(kernel: gpu.Func) -> None:
 
 
 def _add_context(entry: ir.Block) -> Context:
-    triples = [[ir.add_argument(entry, ir.INDEX) for _ in gpu.AXES] for _ in range(4)]
-    types = SHARED_BYTES, WORDS, llvm.PTR, ir.INDEX, ir.I32, ir.I32
-    return Context(*triples, *(ir.add_argument(entry, type) for type in types))  # type: ignore[arg-type]
+    def add(*types: ir.Type) -> list[ir.Value]:
+        return [ir.add_argument(entry, type) for type in types]
+
+    grid, block, cluster, block_id = (add(*[ir.INDEX] * 3) for _ in range(4))
+    rest = add(SHARED_BYTES, WORDS, llvm.PTR, ir.INDEX, ir.I32, ir.I32)
+    return Context(grid, block, cluster, block_id, *rest)
+
+
+def _as_function(kernel: gpu.Func, name: str, b: ir.Builder) -> func.Func:
+    signature = ir.FunctionType(kernel.body.entry.argument_types, (ir.I32,))
+    body = ir.take_region(kernel.body)
+    return b.insert(
+        func.Func(sym_name=name, sym_visibility="private", function_type=signature, body=body)
+    )
 
 
 def step_of(kernel: gpu.Func, name: str, b: ir.Builder, reports_failures: bool) -> Step:
     """Uses the kernel's body up, and inserts the function with `b`."""
     if any(kernel.collect(gpu.Collective)):
         _keep_stack_buffers(kernel)
-    private = [buffer.type for buffer in kernel.private_buffers]
+    private = [memref.type_of(buffer) for buffer in kernel.private_buffers]
     context = _add_context(kernel.body.entry)
     expand_subgroup_ops(kernel, _Lanes(context))
-    at_start = ir.Builder.at_start(kernel.body.entry)
-    classes = (gpu.BlockId, gpu.ThreadId) if reports_failures else ()
-    ids = [at_start.insert(cls(axis)) for cls in classes for axis in gpu.AXES]
-    known: dict[tuple[type, int], ir.Value] = {}
-    for op in kernel.collect(gpu.Coordinate):
-        if (key := (type(op), op.axis)) not in known:
-            known[key] = _coordinate(ir.Builder.at_start(kernel.body.entry), op, context)
-        replace(op, known[key])
-    workgroup = [buffer.type for buffer in kernel.workgroup_buffers]
-    type_ = ir.FunctionType(kernel.body.entry.argument_types, (ir.I32,))
-    body = ir.take_region(kernel.body)
-    function = func.Func(sym_name=name, sym_visibility="private", function_type=type_, body=body)
-    for inner in b.insert(function).walk():
-        if isinstance(inner, gpu.Return):
-            replace(inner, func.Return([constant(ir.Builder.before(inner), FINISHED, ir.I32)]))
-        elif isinstance(inner, gpu.DynamicSharedMemory):
-            replace(inner, context.shared_bytes)
-        elif isinstance(inner, gpu.Printf):
-            lower_printf(inner)
+    workgroup = [memref.type_of(buffer) for buffer in kernel.workgroup_buffers]
+    coordinates, function = _coordinates(kernel, context), _as_function(kernel, name, b)
+    for op in function.walk():
+        if isinstance(op, gpu.Coordinate):
+            replace(op, coordinates[type(op), op.axis])
+        elif isinstance(op, gpu.Return):
+            replace(op, func.Return([constant(ir.Builder.before(op), FINISHED, ir.I32)]))
+        elif isinstance(op, gpu.DynamicSharedMemory):
+            replace(op, context.shared_bytes)
+        elif isinstance(op, gpu.Printf):
+            lower_printf(op)
     convert_scf_to_cf(function)
-    for assertion in reversed(list(function.collect(cf.Assert))) if ids else ():
-        _report_failure(assertion, [known[cls, axis] for cls in classes for axis in range(3)])
-    _join_at_back_edges(body)
-    exchanges = [op for op in function.collect(gpu.Barrier) if _IN_SUBGROUP in op.attrs]
-    barriers = [op for op in function.collect(gpu.Barrier) if _IN_SUBGROUP not in op.attrs]
-    stops = {
-        op: n
-        for first, ops in ((1, exchanges), (FIRST_BARRIER, barriers))
-        for n, op in enumerate(ops, first)
-    }
+    ids = [coordinates[cls, axis] for cls in (gpu.BlockId, gpu.ThreadId) for axis in range(3)]
+    for assertion in reversed(list(function.collect(cf.Assert))) if reports_failures else ():
+        _report_failure(assertion, ids)
+    _join_at_back_edges(function.body)
+    waits = list[ir.Op](function.collect(gpu.Barrier))
+    exchanges = {op: n for n, op in enumerate((op for op in waits if _IN_SUBGROUP in op.attrs), 1)}
+    barriers = [op for op in waits if op not in exchanges]
     places = [op.loc for op in barriers]
+    stops = exchanges | {op: number for number, op in enumerate(barriers, FIRST_BARRIER)}
     size = make_resumable(function, stops, context.start, context.frame) if stops else 0
     return Step(function, workgroup, private, size, places, bool(exchanges))

@@ -51,10 +51,10 @@ def inline_calls(module: gpu.Module) -> None:
             raise callee.error(f"cannot be inlined: a kernel may have at most {_MOST_OPS} ops")
         for call in calls:
             splice(call, ir.clone_region(callee.body))
-    graph, needed = CallGraph(module), list[ir.Op](module.kernels)
-    needed += graph.escaping
+    graph, needed = CallGraph(module), list[FunctionLike](module.kernels)
+    needed += (function for function in graph.calls_in if function in graph.escaping)
     for function in needed:  # Grows as it goes.
-        called = (graph.callees[call] for call in graph.calls_in[function])  # type: ignore[index]
+        called = (graph.callees[call] for call in graph.calls_in[function])
         needed += [callee for callee in dict.fromkeys(called) if callee not in needed]
     for function in graph.calls_in.keys() - needed:
         if isinstance(function, func.Func | gpu.Func):

@@ -112,7 +112,7 @@ def _outline(launch: gpu.Launch, symbols: SymbolResolver, last: dict[ir.Op, ir.O
         **gpu.size_fields(launch.grid_size, launch.block_size, launch.cluster_size),
         dependencies=launch.dependencies,
         shared_bytes=launch.shared_bytes,
-        token=launch.token and gpu.TOKEN,
+        token=gpu.TOKEN if launch.is_async else None,
         kernel=ir.SymbolRefAttr(module_name, (kernel.sym_name,)),
         arguments=captured,
     )
