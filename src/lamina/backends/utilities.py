@@ -173,6 +173,39 @@ def _sorter(name: str, element: _Element, form: str) -> list[str]:
     ]
 
 
+def _filler(name: str, element: _Element, form: str) -> list[str]:
+    """`form` is the rank. Element `%n`, in row-major order, is found by taking that number apart."""
+    dims = range(int(form))
+    fields = ["ptr %allocated", "ptr %aligned", "i64 %offset0"]
+    fields += (f"i64 %{what}{dim}" for what in ("size", "stride") for dim in dims)
+    is_indirect = name.startswith(_C)
+    parameters = "ptr %buffer" if is_indirect else ", ".join(fields)
+    lines = [f"define linkonce_odr void @{name}({parameters}, {element.number} %value) {{ entry:"]
+    for at, (type, field) in enumerate(map(str.split, fields)) if is_indirect else ():
+        lines.append(f"{field}.at = getelementptr i64, ptr %buffer, i64 {at}")
+        lines.append(f"{field} = load {type}, ptr {field}.at")
+    lines.append("%count0 = freeze i64 1")
+    lines += (f"%count{dim + 1} = mul i64 %count{dim}, %size{dim}" for dim in dims)
+    lines += "br label %head", "head:", "%n0 = phi i64 [0, %entry], [%next, %body]"
+    lines += f"%goes_on = icmp slt i64 %n0, %count{form}", "br i1 %goes_on, label %body, label %end"
+    lines.append("body:")
+    for step, dim in enumerate(reversed(dims)):
+        lines += (
+            f"%index{dim} = urem i64 %n{step}, %size{dim}",
+            f"%n{step + 1} = udiv i64 %n{step}, %size{dim}",
+            f"%part{dim} = mul i64 %index{dim}, %stride{dim}",
+            f"%offset{step + 1} = add i64 %offset{step}, %part{dim}",
+        )
+    return [
+        *lines,
+        f"%at = getelementptr {element.number}, ptr %aligned, i64 %offset{form}",
+        f"store {element.number} %value, ptr %at",
+        "%next = add i64 %n0, 1",
+        "br label %head",
+        "end: ret void }",
+    ]
+
+
 #: The name of each family holds a form and an element. Those in lower case are MLIR 14's.
 _FAMILIES: dict[str, Callable[[str, _Element, str], list[str]]] = {
     rf"(?:{_C})?printMemref(Shape|)({_KIND})": _printer,
@@ -181,8 +214,10 @@ _FAMILIES: dict[str, Callable[[str, _Element, str], list[str]]] = {
     rf"{_C}print_memref_(\dd_)({_KIND.lower()})": _printer,
     rf"(?:{_C})?verifyMemRef()({_KIND})": _verifier,
     rf"{_C}stdSort()(I64|F32|F64)": _sorter,
+    rf"(?:{_C})?fillResource([123])D(Float|Int|Int8)": _filler,
 }
 _BY_LOWER_CASE = {kind.lower(): element for kind, element in _ELEMENTS.items()}
+_BY_LOWER_CASE |= {"float": _ELEMENTS["F32"], "int": _ELEMENTS["I32"], "int8": _ELEMENTS["I8"]}
 
 
 def definition(name: str) -> str | None:

@@ -242,12 +242,7 @@ def _atomic(op: memref.AtomicRMW, rw: Converter) -> Outcome:
     if op.kind in _ATOMIC_UPDATES and fills_its_bytes and not is_small(op.value.type):
         address = element_address(rw, op.memref, op.indices)
         return llvm.AtomicRMW(_ATOMIC_UPDATES[op.kind], address, rw.converted(op.value), "acq_rel")
-    b = ir.Builder.at_end(ir.new_body([op.value.type]).entry)
-    combiner = arith.ATOMIC_OPS.get(op.kind)
-    b.insert(
-        memref.AtomicYield(b(combiner(*b.block.arguments, op.value)) if combiner else op.value)
-    )
-    return memref.GenericAtomicRMW(op.memref, op.indices, b.block.region)
+    return op.with_body()
 
 
 @rule(memref.GenericAtomicRMW)

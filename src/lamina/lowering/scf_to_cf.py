@@ -8,12 +8,12 @@ from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, rep
 from lamina.spec import AllocationScope, FunctionLike, NoTerminator, region_exits
 from lamina.transforms.loops.building import Values, loop_nest
 
-_SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
+SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
 #: Marks a loop that is already tiled and vectorized, so that LLVM does not unroll it again.
 FINAL_LOOP = "lamina.final"
 
 
-@_SEQUENTIAL.add(scf.Parallel)
+@SEQUENTIAL.add(scf.Parallel)
 def _parallel(op: scf.Parallel, rw: Rewriter) -> Outcome:
     def trip(b: ir.Builder, indices: Values, totals: Values) -> Values:
         reduce = op.reduce
@@ -26,7 +26,7 @@ def _parallel(op: scf.Parallel, rw: Rewriter) -> Outcome:
     return loop_nest(rw, op.bounds, trip, op.seeds)
 
 
-@_SEQUENTIAL.add(scf.Forall)
+@SEQUENTIAL.add(scf.Forall)
 def _forall(op: scf.Forall, rw: Rewriter) -> Outcome:
     def trip(b: ir.Builder, indices: Values, _: Values) -> Values:
         ir.edit.erase(op.in_parallel)
@@ -154,5 +154,5 @@ def convert_scf_to_cf(root: ir.Op, *, allow_pattern_rollback: bool = True) -> No
 
     `allow-pattern-rollback` is as for `convert-to-llvm`.
     """
-    convert(root, _SEQUENTIAL)
+    convert(root, SEQUENTIAL)
     _to_branches(root, {op for op in root.walk() if _BRANCHES.for_class(type(op))})

@@ -7,6 +7,7 @@ from lamina import ir
 from lamina.analysis.effects import has_no_effects
 from lamina.dialects._shaped.extents import require_indices, require_same_elements, shapes_agree
 from lamina.dialects.arith.attributes import ATOMIC_KIND
+from lamina.dialects.arith.building import ATOMIC_OPS
 from lamina.dialects.memref.allocation import ALIGNMENT
 from lamina.spec import (
     FLOAT,
@@ -121,6 +122,14 @@ class AtomicRMW(ElementAccess, name="memref.atomic_rmw"):
         "$kind $value `,` $memref `[` $indices `]` attr-dict "
         "`:` `(` type($value) `,` type($memref) `)` `->` type($result)"
     )
+
+    def with_body(self) -> "GenericAtomicRMW":
+        """A new op that does the same."""
+        b = ir.Builder.at_end(ir.new_body([self.value.type]).entry)
+        combiner = ATOMIC_OPS.get(self.kind)
+        updated = b(combiner(*b.block.arguments, self.value)) if combiner else self.value
+        b.insert(AtomicYield(updated))
+        return GenericAtomicRMW(self.memref, self.indices, b.block.region)
 
     def verify(self) -> None:
         fits = self.kind.endswith("f") == isinstance(self.value.type, ir.FloatType)

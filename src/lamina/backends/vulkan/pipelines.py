@@ -1,0 +1,130 @@
+"""A shader made ready for one size of workgroup, within the limits of a device."""
+
+import math
+import re
+import struct
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from lamina import ir
+from lamina.backends.gpu.interface import Dims, Launch, View
+from lamina.backends.vulkan.shaders import FIRST_BUFFER, LOG_HEADER, Message, Shader, linked
+
+#: What a shader needs of the device if its text has such a type.
+FEATURES = {"shader-int64": (r"\b[ui]64\b", "64-bit integers"), "shader-f64": (r"\bf64\b", "f64")}
+_MOST_THREADS = 1024
+
+
+class Pipeline(NamedTuple):
+    handle: Any
+    layout: Any
+
+
+def _packed(numbers: Iterable[int]) -> bytes:
+    return b"".join(struct.pack("<I", number % 2**32) for number in numbers)
+
+
+class Pipelines:
+    def __init__(self, device: Any) -> None:
+        self._device, self._limits = device, device.limits
+        self.name = device.adapter.info["device"]
+        self._is_lavapipe = "llvmpipe" in self.name
+        self._known: dict[tuple[object, ...], Pipeline] = {}
+        #: Of all shaders so far. The log names them by their numbers, counted from 1.
+        self.messages: list[Message] = []
+        self.kernels: list[Shader] = []
+
+    def require(self, amount: int, limit: str, what: str, at_most: float = math.inf) -> None:
+        if amount > (most := min(self._limits[limit], at_most)):
+            raise ir.Error(f"this needs {amount:,} {what}, but {self.name} allows {most:,}")
+
+    def get(self, shader: Shader, block: Dims, dynamic_bytes: int) -> Pipeline:
+        dynamic_bytes *= shader.has_dynamic_memory
+        key = shader.source, repr(shader.messages), block, dynamic_bytes
+        if key not in self._known:
+            self._check(shader, block, dynamic_bytes)
+            self._known[key] = self._create(shader, self._source(shader, block, dynamic_bytes))
+            self.messages += shader.messages
+            self.kernels.append(shader)
+        return self._known[key]
+
+    def _check(self, shader: Shader, block: Dims, dynamic_bytes: int) -> None:
+        threads = math.prod(block)
+        limit = "max-compute-invocations-per-workgroup"
+        self.require(threads, limit, "threads in a block", _MOST_THREADS)
+        for axis, size in zip("xyz", block, strict=True):
+            self.require(size, f"max-compute-workgroup-size-{axis}", f"threads along {axis}")
+        shared = shader.shared_bytes + threads * shader.bytes_per_thread + dynamic_bytes
+        self.require(shared, "max-compute-workgroup-storage-size", "bytes of workgroup memory")
+        limit = "max-storage-buffers-per-shader-stage"
+        self.require(len(shader.buffers) + 1, limit, "buffers in a kernel, with its log")
+        limit = "max-uniform-buffer-binding-size"
+        self.require(4 * shader.argument_words, limit, "bytes of arguments")
+
+    def _source(self, shader: Shader, block: Dims, dynamic_bytes: int) -> str:
+        constants = {
+            "THREADS": math.prod(block),
+            "SCRATCH_WORDS": math.prod(block) * shader.bytes_per_thread // 4,
+            "DYNAMIC_BYTES": dynamic_bytes,
+            "DYNAMIC_WORDS": max(1, -(-dynamic_bytes // 4)),
+            "LOG_HEADER": LOG_HEADER,
+            "MESSAGES": len(self.messages),
+            "KERNEL": len(self.kernels),
+        }
+        lines = [
+            *(f"const {name} = {number}u;" for name, number in constants.items()),
+            f"const BLOCK = vec3<u32>{block};",
+            f"const LIMITS_TRIPS = {str(self._is_lavapipe).lower()};",
+            # Lavapipe's fma rounds the product.
+            linked(shader.source, "fused_in_doubles" if self._is_lavapipe else "fma"),
+        ]
+        source = "\n".join(lines)
+        for feature, (pattern, what) in FEATURES.items():
+            if feature not in self._device.features and re.search(pattern, source):
+                raise ir.Error(f"this kernel needs {what}, which {self.name} lacks")
+        return source
+
+    def _create(self, shader: Shader, source: str) -> Pipeline:
+        device, kinds = self._device, ["storage"] * (FIRST_BUFFER - 1 + len(shader.buffers))
+        layout = device.create_bind_group_layout(
+            entries=[
+                {"binding": number, "visibility": "COMPUTE", "buffer": {"type": kind}}
+                for number, kind in enumerate(["uniform", *kinds])
+            ]
+        )
+        handle = device.create_compute_pipeline(
+            layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
+            compute={"module": device.create_shader_module(code=source), "entry_point": "main"},
+        )
+        return Pipeline(handle, layout)
+
+    def window(self, view: View) -> tuple[int, int]:
+        """The start and size of what to bind: the whole buffer, or else the part in the view."""
+        limit = "max-storage-buffer-binding-size"
+        if view.buffer.size <= min(self._limits[limit], 2**32 - 4):
+            return 0, view.buffer.size
+        pairs = zip(view.sizes, view.strides, strict=True)
+        reaches = [max(0, size - 1) * stride * view.element_size for size, stride in pairs]
+        low = view.start + sum(reach for reach in reaches if reach < 0)
+        high = view.start + sum(reach for reach in reaches if reach > 0) + view.element_size
+        low -= low % self._limits["min-storage-buffer-offset-alignment"]
+        size = min(high + -high % 4, view.buffer.size) - low
+        self.require(size, limit, "bytes in one buffer of a kernel", 2**32 - 4)
+        return low, size
+
+    def words(self, shader: Shader, launch: Launch, first_block: Dims) -> bytes:
+        """The launch's arguments, as the shader reads them."""
+        parts = [_packed([0, 0, *first_block, *launch.grid])]
+        for position, argument in enumerate(launch.arguments):
+            if isinstance(argument, View):
+                base = argument.start - argument.offset * argument.element_size
+                base -= self.window(argument)[0] if position in shader.buffers else 0
+                parts.append(_packed([base, argument.offset, *argument.sizes, *argument.strides]))
+                continue
+            number = int.from_bytes(argument, "little", signed=True)
+            if position in shader.short_indices and not -(2**31) <= number < 2**31:
+                raise ir.Error(
+                    f"on Vulkan, this kernel's indices have 32 bits: {number:,} needs more"
+                )
+            parts.append(argument + bytes(-len(argument) % 4))
+        return b"".join(parts)
