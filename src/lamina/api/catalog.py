@@ -115,6 +115,7 @@ PASS_MODULES = {
     "api.sparsifier": ["sparsifier"],
     "schedule.automatic": ["auto-schedule", "auto-vectorize"],
     "schedule.outer_products": ["auto-outer-products"],
+    "schedule.gpu.passes": ["auto-schedule-gpu", "auto-map-to-gpu"],
     "schedule.interpreter": ["transform-interpreter", "transform-preload-library"],
     "schedule.erasure": ["test-transform-dialect-erase-schedule"],
 }

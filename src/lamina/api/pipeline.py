@@ -92,7 +92,8 @@ def before_schedule(options: Options) -> list[Step]:
 
 def to_buffers(options: Options) -> list[Step]:
     machine, optimize = options.machine, options.optimize
-    is_automatic = optimize and not options.schedule
+    is_on_gpu = bool(options.gpu) and not options.schedule
+    is_automatic = optimize and not options.schedule and not is_on_gpu
     tuning = (
         f"vector-bits={machine.vector_bits} vector-registers={machine.vector_registers}"
         f" l2-bytes={machine.l2_bytes} strict-order={options.strict_order}"
@@ -113,6 +114,7 @@ def to_buffers(options: Options) -> list[Step]:
         f"sparsify vector-bits={machine.vector_bits * optimize} threads={options.threads}"
         f" strict-order={options.strict_order}",
         f"auto-schedule {tuning}" * is_automatic,
+        "auto-schedule-gpu" * (is_on_gpu and optimize),
         "eliminate-empty-tensors" * optimize,
         "one-shot-bufferize bufferize-function-boundaries"
         " function-boundary-type-conversion=identity-layout-map",
@@ -121,6 +123,8 @@ def to_buffers(options: Options) -> list[Step]:
         f"auto-outer-products {_features(options)} threads={options.threads}"
         * (is_automatic and machine.sme and not options.strict_order),
         f"auto-vectorize {tuning} threads={options.threads}" * is_automatic,
+        f"auto-map-to-gpu device-buffers={not options.as_written}"
+        f" strict-order={options.strict_order}" * is_on_gpu,
     )
 
 

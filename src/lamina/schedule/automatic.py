@@ -14,7 +14,7 @@ from lamina.schedule.machine import Machine
 from lamina.schedule.nests import Settings, emit_chain, emit_kernel
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.linalg import simplification
-from lamina.transforms.linalg.fusion import adds_no_work, fuse_all, only_moves_data
+from lamina.transforms.linalg.fusion import Policy, adds_no_work, fuse_all, only_moves_data
 from lamina.transforms.linalg.register_tiling import has_vector_body
 from lamina.transforms.loops.invariant_code import hoist_invariant_code
 from lamina.transforms.memory.empty_tensors import unshare_destinations
@@ -38,11 +38,18 @@ def schedule(
 ) -> None:
     """Fuse linalg ops on tensors, and choose the layouts that suit a processor's vectors."""
     machine = _machine(vector_bits, vector_registers, l2_bytes, scalable)
+    fuse_tensor_ops(function, _fusion_pays, lambda: assign_layouts(function, machine, strict_order))
+
+
+def fuse_tensor_ops(
+    function: func.Func, pays: Policy, lay_out: Callable[[], None] = lambda: None
+) -> None:
+    """Readies a function for bufferization. `lay_out` runs once the ops are fused."""
     if not any(op.results for op in function.collect(linalg.Structured)):
         return
     apply_greedily(function, RuleSet(simplification.RULES, CANONICAL))
-    fuse_all(function, _fusion_pays)
-    assign_layouts(function, machine, strict_order)
+    fuse_all(function, pays)
+    lay_out()
     canonicalize(function)
     hoist_invariant_code(function)
     simplification.fill_constant_destinations(function)

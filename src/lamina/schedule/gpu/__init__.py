@@ -1,0 +1,1 @@
+"""The automatic schedule for GPUs: linalg ops as `gpu.launch`, with buffers on the device."""
