@@ -22,7 +22,7 @@ def program_of(bodies, symbols=""):
     return f"{symbols}\n{''.join(functions)}func.func @main() {{\n{calls}return\n}}"
 
 
-def _agree(line, expected, tolerance):
+def agree(line, expected, tolerance):
     """A NaN's sign means nothing. An error is relative to the greatest number of its line."""
     if line.replace("-nan", "nan") == expected.replace("-nan", "nan"):
         return True
@@ -45,5 +45,5 @@ def disagreements(cases, read_output, symbols="", **options):
         f"{body}\nline {number}: compiled {line}, interpreted {expected}"
         for (body, tolerance), *both in zip(cases, *outputs, strict=True)
         for number, (line, expected) in enumerate(zip(*map(str.splitlines, both), strict=True))
-        if not _agree(line, expected, tolerance)
+        if not agree(line, expected, tolerance)
     ]

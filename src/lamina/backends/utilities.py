@@ -174,7 +174,7 @@ def _sorter(name: str, element: _Element, form: str) -> list[str]:
 
 
 def _filler(name: str, element: _Element, form: str) -> list[str]:
-    """`form` is the rank. Element `%n`, in row-major order, is found by taking that number apart."""
+    """`form` is the rank. One loop counts the elements, and takes each number apart."""
     dims = range(int(form))
     fields = ["ptr %allocated", "ptr %aligned", "i64 %offset0"]
     fields += (f"i64 %{what}{dim}" for what in ("size", "stride") for dim in dims)
