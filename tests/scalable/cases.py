@@ -1,6 +1,6 @@
 """Bodies of functions on scalable vectors. They print what `show` is given.
 
-`%x = data : T` is a vector of small, irregular numbers. `%cube` is a 50 x 50 x 50 buffer of such.
+`%x = data : T` is a vector of small, irregular numbers. `%cube` is a 6 x 20 x 20 buffer of such.
 """
 
 
@@ -42,9 +42,9 @@ def transfer(shape, results, mask=None):
         vector.transfer_write %r, %out[%c1, %c1, %c2]{masked} {map} : {type}, {buffer}
         %all = vector.load %out[%c0, %c0, %c0] : {buffer}, vector<3x7x9xi32>
         show %all : vector<3x7x9xi32>"""
-    return f"""{masking}\n%near = arith.constant 44 : index
-        %r = vector.transfer_read %cube[%near, %near, %near], %pad{masked} {map}
-            : memref<50x50x50xi32>, {type}
+    return f"""{masking}\n%near = arith.constant 14 : index
+        %r = vector.transfer_read %cube[%c3, %near, %near], %pad{masked} {map}
+            : memref<6x20x20xi32>, {type}
         show %r : {type}\n{write * ("0" not in results)}"""
 
 
@@ -119,7 +119,7 @@ CASES = [
     %idle = data : vector<[4]xi32>
     %steps = vector.step : vector<[4]xindex>
     %at = arith.muli %steps, %steps : vector<[4]xindex>
-    %r = vector.gather %cube[%c1, %c1, %c1][%at], %m, %idle : memref<50x50x50xi32>,
+    %r = vector.gather %cube[%c1, %c1, %c1][%at], %m, %idle : memref<6x20x20xi32>,
         vector<[4]xindex>, vector<[4]xi1>, vector<[4]xi32> into vector<[4]xi32>
     %out = memref.alloca() : memref<17xi32>
     linalg.fill ins(%pad : i32) outs(%out : memref<17xi32>)

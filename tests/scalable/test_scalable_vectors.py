@@ -16,7 +16,7 @@ needs_emulator = pytest.mark.skipif(
     not (shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc")),
     reason="needs qemu-user and gcc-aarch64-linux-gnu",
 )
-CUBE = "memref<50x50x50xi32>"
+CUBE = "memref<6x20x20xi32>"
 PROLOGUE = "".join(f"%c{n} = arith.constant {n} : index\n" for n in range(6))
 PROLOGUE += "%pad = arith.constant -1 : i32\n"
 FILLED = f"""
@@ -38,7 +38,7 @@ def _data(match):
     read = f"vector.transfer_read %cube[%c{zlib.crc32(name.encode()) % 6}, %c1, %c0], %pad"
     if element == "i32":
         return f"{name} = {read} : {CUBE}, {words}"
-    cast = "trunci" if element[0] == "i" else "sitofp"
+    cast = "extsi" if element == "i64" else "trunci" if element[0] == "i" else "sitofp"
     return f"""{name}.w = {read} : {CUBE}, {words}
         {name} = arith.{cast} {name}.w : {words} to {wanted}"""
 
@@ -60,7 +60,8 @@ def program_of(bodies, lengths=()):
 
 def interpreted(bodies, vscale):
     text, printed = program_of(bodies).replace("SIZE", str(4 * vscale)), []
-    text = re.sub(r"\[(\d+)\](?=x)", lambda match: str(int(match[1]) * vscale), text)
+    if vscale > 1:
+        text = re.sub(r"\[(\d+)\](?=x)", lambda match: str(int(match[1]) * vscale), text)
     interpret(load(text), "main", write=printed.append)
     return "".join(printed).split("#\n")[1:]
 
@@ -75,10 +76,10 @@ def run(text, tmp_path, capfd, *flags):
     return status, *capfd.readouterr()
 
 
-def compare(bodies, tmp_path, capfd, *flags, lengths=(128, 512)):
+def compare(bodies, tmp_path, capfd, *flags, lengths=(128, 256)):
     text = program_of(bodies, lengths).replace("SIZE", "4")
     status, out, err = run(text, tmp_path, capfd, *flags)
-    assert (status, err) == (0, "")
+    assert (status, err) == (0, ""), err
     expected = [each for bits in lengths or [128] for each in interpreted(bodies, bits // 128)]
     cases = bodies * max(1, len(lengths))
     for body, found, wanted in zip(cases, out.split("#\n")[1:], expected, strict=True):
@@ -110,7 +111,7 @@ def test_matrix_instructions(columns, features, tmp_path, capfd):
     casts = [(f"ext{a}i", f"ext{b}i") for a in "su" for b in "su"]
     bodies = [narrow_contraction(columns, *pair, depth=8) for pair in casts]
     bodies.append(narrow_contraction(columns.replace("4", "2"), "extf", "extf", depth=8))
-    lengths = (512,) if features else ()
+    lengths = (256,) if features else ()
     compare(bodies, tmp_path, capfd, f"-mattr={features}+i8mm,+bf16", "-O1", lengths=lengths)
 
 

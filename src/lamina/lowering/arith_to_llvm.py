@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lamina import ir
-from lamina.dialects import arith, llvm, ub
+from lamina.dialects import arith, llvm, ub, vector
 from lamina.lowering import llvm_values as values
 from lamina.lowering import small_floats
 from lamina.lowering.llvm_types import stored_type
@@ -55,10 +55,6 @@ def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Val
     )
 
 
-def _is_scalable(row: ir.Value) -> bool:
-    return isinstance(row.type, ir.VectorType) and row.type.is_scalable
-
-
 _SAME: dict[type[ir.Op], Any] = {
     arith.AddI: llvm.Add,
     arith.SubI: llvm.Sub,
@@ -106,7 +102,7 @@ _CASTS: dict[type[ir.Op], type[llvm.Cast]] = {
 @by_rows(*_SAME, *_INTRINSICS)
 def _same(op: ir.Op, b: ir.Builder, *rows: ir.Value) -> ir.Value:
     cls: Any = _SAME.get(type(op)) or llvm.intrinsic(_INTRINSICS[type(op)])
-    if isinstance(op, arith.RemF) and _is_scalable(rows[0]):
+    if isinstance(op, arith.RemF) and vector.is_scalable(rows[0].type):
         return values.map_lanes(b, lambda *lanes: b(cls(*lanes, **flags(op, cls))), *rows)
     return b(cls(*rows, **flags(op, cls)))
 
@@ -122,7 +118,9 @@ def _cast(op: ir.Op, b: Converter, row: ir.Value) -> ir.Value:
     if getattr(op, "rounding_mode", None) not in (None, "to_nearest_even"):
         raise ir.Refusal("to f64 or wider, only rounding to the nearest even number is compiled")
     cls, target = _CASTS[type(op)], values.row_type(b.types(op.results[0].type))
-    if _is_scalable(row) and _needs_lanes(cls, ir.element_type(row.type), ir.element_type(target)):
+    if vector.is_scalable(row.type) and _needs_lanes(
+        cls, ir.element_type(row.type), ir.element_type(target)
+    ):
         new = ir.element_type(target)
         return values.map_lanes(b, lambda lane: b(cls(lane, new)), row, result=target)
     return b(cls(row, target))

@@ -2,6 +2,7 @@
 
 from lamina.interpreter.ops import (  # noqa: F401
     affine,
+    arm,
     bufferization,
     control,
     linalg,

@@ -1,7 +1,5 @@
 """Plainer forms for transfers: without permutations, and straight on the whole tensor."""
 
-from collections.abc import Sequence
-
 from lamina import ir
 from lamina.dialects import tensor, vector
 from lamina.dialects._shaped.slices import Subset
@@ -17,10 +15,6 @@ def is_plain(op: vector.Transfer) -> bool:
     return not op.is_masked and not shape_of(op.base_type.element_type)
 
 
-def _transposed(b: ir.Builder, value: ir.Value, order: Sequence[int]) -> ir.Value:
-    return value if list(order) == sorted(order) else b(vector.Transpose(value, order))
-
-
 @PERMUTATIONS.add(vector.Transfer)
 def _move_in_order(op: vector.Transfer, rw: Rewriter) -> Outcome:
     """The transfer moves the base's dimensions in order. Other ops permute and broadcast."""
@@ -34,12 +28,12 @@ def _move_in_order(op: vector.Transfer, rw: Rewriter) -> Outcome:
         "in_bounds": [op.in_bounds[dim] for dim in order],
     }
     if isinstance(op, vector.TransferWrite):
-        return op.rebuilt(value=_transposed(rw, op.value, order), **fields)
+        return op.rebuilt(value=vector.transposed(rw, op.value, order), **fields)
     value = rw(op.rebuilt(result=type.select_dims(order), **fields))
     stacked = [dim for dim in range(type.rank) if dim not in order] + order
     if stacked != order:
         value = rw(vector.Broadcast(value, type.select_dims(stacked)))
-    return _transposed(rw, value, [stacked.index(dim) for dim in range(type.rank)])
+    return vector.untransposed(rw, value, stacked)
 
 
 def _in_whole(b: ir.Builder, op: vector.Transfer, slice: Subset) -> dict[str, object]:
