@@ -1,11 +1,11 @@
 """Without the sanitizer, a fault raises with its line, and the same function then works."""
 
-import ctypes
 import re
 import threading
 
 import numpy as np
 import pytest
+from api.heap import bytes_in_use
 
 import lamina
 
@@ -419,15 +419,6 @@ def test_a_gather_that_a_schedule_vectorized_is_checked(tmp_path, capfd):
         inputs = [f"--input={tmp_path / name}.npy" for name in ("table", "ids")]
         assert main(["run", str(path), "--schedule", str(script), *inputs]) == status
     assert re.search(r"p.mlir:\d+:\d+: error: out-of-bounds index", capfd.readouterr().err)
-
-
-class MallocInfo(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped f g used i j".split()]  # noqa: SIM905
-
-
-def bytes_in_use():
-    info = ctypes.CFUNCTYPE(MallocInfo)(("mallinfo2", ctypes.CDLL(None)))()
-    return info.mapped + info.used
 
 
 # Fills a list with buffers, frees every other one, and then fails.

@@ -129,7 +129,11 @@ def optimized(
     options = llvm.create_pipeline_tuning_options(speed_level=level)
     options.loop_vectorization = options.slp_vectorization = vectorize
     builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    # llvmlite never frees this itself, as its class inherits the wrong `_dispose`.
+    llvm.NewPassManager._dispose(passes)
+    passes.detach()
     return module, machine
 
 

@@ -4,10 +4,10 @@ import ctypes
 import os
 import re
 import threading
-from collections.abc import Iterable, Mapping
+import weakref
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from importlib.resources import files
-from itertools import count
 
 import llvmlite.binding as llvm
 
@@ -44,7 +44,6 @@ _lock = threading.RLock()
 os.register_at_fork(
     before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
 )
-_numbers = count()
 #: The object file of each part that has been compiled, here or for a stored program.
 _objects: dict[str, bytes] = {}
 
@@ -98,10 +97,13 @@ def adopt(objects: Mapping[str, bytes]) -> None:
     _objects.update(objects)
 
 
-@cache
-def _engine() -> llvm.LLJIT:
-    host_features()  # Starts LLVM.
-    return llvm.create_lljit_compiler(suppress_errors=True, use_jit_link=True)
+class Library(dict[str, int]):
+    """The address of each exported name. The code stays loaded for as long as this is held."""
+
+
+def _unload(tracker: llvm.ResourceTracker, engine: llvm.LLJIT) -> None:
+    tracker.close()
+    engine.close()
 
 
 @cache
@@ -112,20 +114,25 @@ def process() -> ctypes.CDLL:
     return ctypes.CDLL(None)
 
 
-def load(code: bytes, exported: Iterable[str], imported: Mapping[str, int]) -> llvm.ResourceTracker:
-    """The code stays loaded for as long as the result, which maps names to addresses, is held."""
+def load(code: bytes, exported: Collection[str], imported: Mapping[str, int]) -> Library:
+    """Each has an engine of its own, since an engine keeps a trace of all that it has loaded."""
     process()
+    host_features()  # Starts LLVM.
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     for name in exported:
         builder.export_symbol(name)
     for name, address in imported.items():
         builder.import_symbol(name, address)
     with _lock:
-        return builder.link(_engine(), f"lamina{next(_numbers)}")
+        engine = llvm.create_lljit_compiler(suppress_errors=True, use_jit_link=True)
+        tracker = builder.link(engine, "lamina")
+    library = Library({name: tracker[name] for name in exported})
+    weakref.finalize(library, _unload, tracker, engine).atexit = False
+    return library
 
 
 @cache
-def _load_part(part: str) -> llvm.ResourceTracker:
+def _load_part(part: str) -> Library:
     optional = ["__arm_za_disable"] * (part == "calls" and host_machine().sme)
     imported = runtime_symbols([*_declared_in(part), *optional])
     library = load(_object_of(part), _defined_in(part), imported)

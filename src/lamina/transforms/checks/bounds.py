@@ -8,6 +8,7 @@ from lamina.dialects import affine, arith, index, linalg, scf, tensor
 from lamina.dialects._shaped.extents import DimQuery, ranked
 from lamina.dialects.affine.algebra import Indices, node_count
 from lamina.dialects.affine.base import AffineLoop
+from lamina.ir.affine_linear import simplify
 from lamina.spec import Index, LoopLike, constant_int
 from lamina.transforms.checks.sizes import Sizes
 
@@ -51,6 +52,8 @@ class Bounds(Indices):
         self._sizes, self._effort = sizes, _MOST_EFFORT
         #: The variable of each loop of a structured op.
         self._loops: dict[tuple[ir.Op, int], ir.Value] = {}
+        #: One variable for all the minima, or maxima, of the same expressions.
+        self._extremes: dict[tuple[str, frozenset[Expr]], ir.Value] = {}
 
     def size(self, value: ir.Value, dim: int) -> Expr:
         return self.expr(self._sizes.of(value, dim))
@@ -101,6 +104,10 @@ class Bounds(Indices):
     def _computed(self, value: ir.Value, op: ir.Op) -> Expr | None:
         if isinstance(op, affine.Apply):
             return self.results(op.application)[0]
+        if isinstance(op, affine.Min | affine.Max):
+            choices = frozenset(map(simplify, self.results(op.application)))
+            first = self._extremes.setdefault((op.name, choices), value)
+            return None if first is value else self.expr(first)
         if isinstance(op, DimQuery):
             if op.dim is None or not isinstance(op.operands[0].type, ir.ShapedType):
                 return None

@@ -1,11 +1,11 @@
 """What an op requires, as assertions: none if it is proved, and else as early as can be."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.analysis.effects import is_dead
-from lamina.dialects import arith, scf, vector
+from lamina.dialects import arith, linalg, scf, vector
 from lamina.dialects.affine.expansion import expand
 from lamina.ir.affine_expr import combine
 from lamina.ir.affine_linear import linear_form, simplify
@@ -18,6 +18,7 @@ from lamina.transforms.checks.assertions import (
     with_numbers,
 )
 from lamina.transforms.checks.bounds import Bounds, Expr, Span
+from lamina.transforms.checks.rehearsal import rehearse
 from lamina.transforms.checks.sizes import Sizes
 
 #: Excuses a check if the first is at most the second.
@@ -103,16 +104,17 @@ class Checker:
     def at_most(self, left: Expr, right: Expr, fault: str, unless: Sequence[Excuse] = ()) -> None:
         self.require(Claim(left, "sle", right), fault, unless)
 
-    def proves(self, claim: Claim) -> bool:
-        (left, predicate, right), is_at_most = claim, self.bounds.is_at_most
+    def proves(self, claim: Claim, unless: Sequence[Excuse] = ()) -> bool:
+        """Whether the claim is known to hold wherever no excuse applies."""
+        left, predicate, right = claim
         if predicate == "eq":
             return not linear_form(left - right)
-        if predicate == "sle":
-            return is_at_most(left, right)
-        return is_at_most(ir.as_expr(0), left) and is_at_most(left + 1, right)
+        slacks = [ir.as_expr(0), *(more - less - 1 for more, less in unless)]
+        gaps = [right - left] if predicate == "sle" else [left, right - left - 1]
+        return all(any(self.bounds.is_at_most(slack, gap) for slack in slacks) for gap in gaps)
 
     def require(self, claim: Claim, fault: str, unless: Sequence[Excuse] = ()) -> None:
-        if self.proves(claim) or any(self.bounds.is_at_most(*excuse) for excuse in unless):
+        if self.proves(claim, unless) or any(self.bounds.is_at_most(*each) for each in unless):
             return
         op, claims, excuses = self._op, [claim], self._possible(unless)
         while (loop := op.parent_op) and (outside := self._leaving(loop, claims, excuses)):
@@ -136,8 +138,8 @@ class Checker:
             return None
         for span in spans:
             claims = [end for claim in claims for end in self._at_ends(claim, span)]
-        claims = [claim for claim in dict.fromkeys(claims) if not self.proves(claim)]
         excuses = [*excuses, *self._possible([(span.end, span.first) for span in spans])]
+        claims = [claim for claim in dict.fromkeys(claims) if not self.proves(claim, excuses)]
         if len(claims) > _MOST_COMPARISONS or any(map(loop.defines, self._needs(claims, excuses))):
             return None
         return claims, excuses
@@ -162,25 +164,40 @@ class Checker:
         if (key := (place, claim, tuple(excuses), tuple(needed))) in self._places.made:
             return
         self._places.made.add(key)
-        b = ir.Builder(op.block, self._places.earliest(op, needed), self.b.loc)
         left, predicate, right = claim
         if isinstance(left, ir.AffineConstant) and isinstance(right, ir.AffineConstant):
             fault = with_numbers(fault, predicate, left.value, right.value)
-        idle = constant(b, 0, ir.I1)
-        for pair in excuses:
-            applies = folded(b, arith.CmpI("sle", *(self.value_of(b, expr) for expr in pair)))
-            idle = folded(b, arith.OrI(idle, applies))
-        holds = folded(b, arith.CmpI(predicate, self.value_of(b, left), self.value_of(b, right)))
-        insert_check(b, folded(b, arith.OrI(idle, holds)), fault, self.subject)
 
-    def value_of(self, b: ir.Builder, expr: Expr) -> ir.Value:
+        def check(b: ir.Builder, mapping: Mapping[ir.Value, ir.Value]) -> None:
+            def compare(predicate: str, *sides: Expr) -> ir.Value:
+                left, right = (self.value_of(b, side, mapping) for side in sides)
+                return folded(b, arith.CmpI(predicate, left, right))
+
+            idle = constant(b, 0, ir.I1)
+            for excuse in excuses:
+                idle = folded(b, arith.OrI(idle, compare("sle", *excuse)))
+            holds = folded(b, arith.OrI(idle, compare(predicate, left, right)))
+            insert_check(b, holds, fault, self.subject)
+
+        holder, loc = op.parent_op, self.b.loc
+        if not (
+            isinstance(holder, linalg.Structured)
+            and not self._places.speaks(holder)
+            and rehearse(holder, needed, loc, check)
+        ):
+            check(ir.Builder(op.block, self._places.earliest(op, needed), loc), {})
+
+    def value_of(
+        self, b: ir.Builder, expr: Expr, mapping: Mapping[ir.Value, ir.Value] | None = None
+    ) -> ir.Value:
         """As an index. Unlike `expand`, this does not take for granted that nothing overflows."""
         if isinstance(expr, ir.AffineConstant):
             return constant(b, expr.value)
         if isinstance(expr, ir.AffineDim):
-            return arith.convert(b, self.bounds.values[expr.position], ir.INDEX)
+            value = self.bounds.values[expr.position]
+            return arith.convert(b, (mapping or {}).get(value, value), ir.INDEX)
         assert isinstance(expr, ir.AffineBinary)
-        sides = [self.value_of(b, expr.lhs), self.value_of(b, expr.rhs)]
+        sides = [self.value_of(b, expr.lhs, mapping), self.value_of(b, expr.rhs, mapping)]
         if expr.operator in ("+", "*"):
             return folded(b, (arith.AddI if expr.operator == "+" else arith.MulI)(*sides))
         divisor = expr.rhs if isinstance(expr.rhs, ir.AffineConstant) else ir.AffineDim(1)
