@@ -22,17 +22,17 @@ UNARY = {
     "erf": special.erf,
     "erfc": np.vectorize(math.erfc),
 }
-BINARY = {"atan2": np.arctan2, "powf": np.power}
+BINARY = {"atan2": np.arctan2, "powf": np.power, "remf": np.fmod}
 SPECIAL = [0.0, -0.0, 1, -1, 2, -2, 0.5, 3, -3, np.inf, -np.inf, np.nan, 1e-40, 1e-310, 1e38, 1e308]
 #: The bounds of docs/gpu.md, in ulps.
-BOUNDS = {"erfc": 8, "powf": 16}
+BOUNDS = {"erfc": 8, "powf": 16, "remf": 0}
 
 
 @pytest.fixture(scope="module", params=["f32", "f64"])
 def results(request):
     type, dtype = request.param, np.dtype(f"float{request.param[1:]}")
     lines = [
-        f"%{name} = math.{name} %x{', %y' * (name in BINARY)} : {type}\n"
+        f"%{name} = {'arith' if name == 'remf' else 'math'}.{name} %x{', %y' * (name in BINARY)} : {type}\n"
         f"affine.store %{name}, %out[{row}, %i] : memref<?x?x{type}>"
         for row, name in enumerate(UNARY | BINARY)
     ]

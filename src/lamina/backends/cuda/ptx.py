@@ -9,6 +9,7 @@ import llvmlite.binding as binding
 from lamina import ir
 from lamina.backends.cuda.names import entry_name
 from lamina.backends.host import Processor, optimized
+from lamina.backends.isolation import isolated
 from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.dialects import gpu, llvm, nvvm
@@ -118,4 +119,9 @@ def optimize_modules(
 
 def compile_modules(modules: Sequence[gpu.Module]) -> str:
     module, machine = optimize_modules(modules)
-    return str(machine.emit_assembly(module))
+
+    def emit() -> bytes:
+        binding.set_option("lamina", "-expand-fp-convert-bits=64")  # There is no library to call.
+        return str(machine.emit_assembly(module)).encode()
+
+    return isolated(emit, modules[0], "cuda").decode()

@@ -10,7 +10,7 @@ from fractions import Fraction
 from functools import cache, partial
 
 from lamina import ir
-from lamina.dialects import arith, math, vector
+from lamina.dialects import arith, math, scf, vector
 from lamina.lowering.formulas import Term
 from lamina.lowering.math_approximation import FORMULAS, LARGEST_ANGLE, polynomial
 from lamina.lowering.math_expansion import constant_power, odd
@@ -210,9 +210,36 @@ def _log10(x: Term) -> Term:
     return ((x > 0) & x.is_finite()).choose(precise, _log(x))
 
 
+def _repeat(
+    start: Sequence[Term], goes_on: Callable[..., Term], step: Callable[..., Sequence[Term]]
+) -> list[Term]:
+    b, inits = start[0].b, [x.value for x in start]
+    loop = b.insert(scf.While.build(inits, [value.type for value in inits]))
+    test, body = (ir.Builder.at_end(region.entry, b.loc) for region in loop.regions)
+    carried = test.block.arguments
+    test.insert(scf.Condition(goes_on(*(Term(test, value) for value in carried)).value, carried))
+    body.insert(scf.Yield([x.value for x in step(*(Term(body, v) for v in body.block.arguments))]))
+    return [Term(b, result) for result in loop.results]
+
+
+def _remainder(x: Term, y: Term) -> Term:
+    """By long division, in which each step is exact. LLVM's own rounds the quotient."""
+    is_defined = x.is_finite() & (abs(y) > 0)
+    is_needed = is_defined & y.is_finite()
+    size, unit = is_needed.choose(abs(x), 0), is_needed.choose(abs(y), 1)
+    _, largest = _repeat([size, unit], lambda n, d: ~(n < d * 2), lambda n, d: [n, d * 2])
+    rest, *_ = _repeat(
+        [size, largest, unit],
+        lambda n, _, unit: ~(n < unit),
+        lambda n, d, unit: [(n < d).choose(n, n - d), d * 0.5, unit],
+    )
+    return is_defined.choose(is_needed.choose(rest.apply(math.CopySign, x), x), exact.nan)
+
+
 _WIDE: dict[type[ir.Op], Callable[..., Term]] = {
     **{cls: FORMULAS[cls] for cls in (math.Cbrt, math.Exp, math.ExpM1, math.Tanh)},
     **{cls: FORMULAS[cls] for cls in (math.Log, math.Log1p, math.Log2)},
+    arith.RemF: _remainder,
     math.Acos: lambda x: _atan2(_other_leg(x), x),
     math.Acosh: _acosh,
     math.Asin: lambda x: _atan2(x, _other_leg(x)),
@@ -235,6 +262,7 @@ _WIDE: dict[type[ir.Op], Callable[..., Term]] = {
     math.Tan: lambda x: _any_wave(x, 0) / _any_wave(x, 0.5),
 }
 _NARROW = FORMULAS | {cls: partial(_narrow_wave, cls) for cls in (math.Sin, math.Cos)}
+_NARROW[arith.RemF] = _remainder
 
 
 def _of_scalars(cls: type[ir.Op], b: ir.Builder, operands: Sequence[ir.Value]) -> ir.Value:

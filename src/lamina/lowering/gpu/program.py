@@ -121,5 +121,6 @@ def prepare_kernels(root: ir.Op) -> None:
         kernels.inline_calls(module)
         kernels.gather_workgroup_buffers(module)
         for kernel in module.kernels:
+            kernels.promote_small_buffers(kernel)
             kernels.note_block_size(kernel, launches.get(kernel, ()))
     _require_places(root)

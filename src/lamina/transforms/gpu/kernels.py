@@ -12,11 +12,14 @@ from lamina.rewrite import replace
 from lamina.spec import FunctionLike, SymbolResolver
 from lamina.transforms.cleanup.inlining import splice
 from lamina.transforms.gpu.outlining import known_sizes
+from lamina.transforms.memory.placement import is_confined
 
 #: On an assertion: the file, line and function that it names when it fails.
 _ORIGIN = "gpu.origin"
 #: A chain of functions that each call the next twice would grow without bound.
 _MOST_OPS = 200_000
+#: The elements of a buffer that goes on a thread's stack.
+_MOST_PROMOTED = 4096
 
 
 def origin_of(assertion: cf.Assert) -> tuple[str, int, str]:
@@ -90,6 +93,14 @@ def gather_workgroup_buffers(module: gpu.Module) -> None:
     for definition in module.collect(memref.Global):
         if gpu.address_space(definition.type) is gpu.WORKGROUP:
             ir.edit.erase(definition)
+
+
+def promote_small_buffers(kernel: gpu.Func) -> None:
+    """Bufferization allocates on the heap, which a device has little of, and nothing frees."""
+    for op in kernel.collect(memref.Alloc):
+        if not op.operands and op.type.element_count <= _MOST_PROMOTED and is_confined(op.memref):
+            b = ir.Builder.at_start(kernel.body.entry, op.loc)
+            replace(op, b(memref.Alloca(alignment=op.alignment, memref=op.type)))
 
 
 def is_workgroup(buffer: ir.Value) -> bool:
