@@ -67,6 +67,11 @@ class _Placer:
             root in self._in_families and self._usage.passes_on(op, value)
         )
 
+    def _is_reachable(self, root: ir.Value) -> bool:
+        """By code outside the function. A family's allocations leave it only as copies."""
+        is_own = root in self._in_families and isinstance(root.op, memref.Alloc)
+        return not is_own and self._usage.are_tangled(root, None)
+
     def _event(self, op: ir.Op, value: ir.Value, side: Side) -> Event:
         access = own_access(op, value)
         return Event(op, side, bool(access & (WRITE | FREE)) or isinstance(op, CallLike))
@@ -81,7 +86,7 @@ class _Placer:
             if usage.are_tangled(root, other):
                 side = Side.DEVICE if root in self._residents.get(other, ()) else Side.HOST
                 events += (self._event(op, value, side) for op, value in usage.uses[other])
-        if usage.are_tangled(root, None):
+        if self._is_reachable(root):
             events += (Event(op, Side.HOST, True) for op in usage.unknown)
         if usage.is_constant(root):
             events = [event._replace(writes=False) for event in events]
@@ -101,7 +106,7 @@ class _Placer:
                 if not (root.op and root.op.contains(event.op))
             ]
             is_blank = isinstance(root.op, memref.AllocLike) and block is root.block
-            is_seen_later = usage.are_tangled(root, None) or not region.has_one_block
+            is_seen_later = self._is_reachable(root) or not region.has_one_block
             is_seen_later |= not isinstance(root.op, memref.AllocLike)
             plan = Plan()
             plan.follow(
