@@ -7,8 +7,6 @@ from lamina.dialects import arith, bufferization, complex, linalg, memref, tenso
 from lamina.dialects.linalg.structured import size_of
 from lamina.transforms.sparse.code import Code, Number, Term
 
-#: The sparsifier checks what it reads from positions and coordinates, and derives all else.
-CHECKED = {"lamina.in_bounds": ir.UNIT}
 Subscript = Number | Sequence[Number]
 
 
@@ -47,17 +45,16 @@ class Array:
 
     def __getitem__(self, at: Subscript) -> Term:
         kind = tensor.Extract if ir.is_tensor(self.type) else memref.Load
-        return self.code(kind(self.value, self._indices(at), attrs=CHECKED))
+        return self.code(kind(self.value, self._indices(at)))
 
     def __setitem__(self, at: Subscript, number: Number) -> None:
         """An index is narrowed to the element type. A vector fills that many elements."""
         b, value, indices = self.code.b, self.code.term(number).ssa, self._indices(at)
         if isinstance(value.type, ir.VectorType) and value.type is not self.element_type:
-            write = vector.TransferWrite.build(value, self.value, indices, in_bounds=[True])
-            _mark(b.insert(write))
+            b.insert(vector.TransferWrite.build(value, self.value, indices, in_bounds=[True]))
         else:
             element = arith.convert(b, value, self.element_type, unsigned=True)
-            b.insert(memref.Store(element, self.value, indices, attrs=CHECKED))
+            b.insert(memref.Store(element, self.value, indices))
 
     def index(self, at: Subscript) -> Term:
         """An element that is a position or a coordinate."""
@@ -74,9 +71,12 @@ class Array:
         read = vector.TransferRead.build(
             self.value, self._indices(at), type, padding.ssa, in_bounds=[True]
         )
-        result = self.code(read)
-        _mark(read)
-        return result
+        return self.code(read)
+
+    def prefetch(self, at: Term) -> None:
+        """It may be past the end."""
+        buffer = self.as_buffer(read_only=True).value
+        self.code.b.insert(memref.Prefetch(buffer, [at.ssa], False, 3, True))
 
     def fill(self, value: Term | None = None) -> "Array":
         """With zeros by default."""
@@ -90,9 +90,7 @@ class Array:
             cut: ir.Op = tensor.ExtractSlice.build(self.value, [0], [length.ssa])
         else:
             cut = memref.ReinterpretCast.build(self.value, 0, [length.ssa], [1], self.type)
-        value = self.code.b(cut)
-        _mark(cut)
-        return Array(self.code, value, length)
+        return Array(self.code, self.code.b(cut), length)
 
     def as_tensor(self, type: ir.Type | None = None) -> ir.Value:
         """The buffer is the tensor's from here on."""
@@ -108,10 +106,6 @@ class Array:
         type = ir.MemRefType(self.type.shape, self.element_type)
         buffer = self.code.b(bufferization.ToBuffer(self.value, read_only, type))
         return Array(self.code, buffer, self._length)
-
-
-def _mark(op: ir.Op) -> None:
-    ir.edit.set_attrs(op, {**op.attrs, **CHECKED})
 
 
 def is_nonzero(value: Term) -> Term:

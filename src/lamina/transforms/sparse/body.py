@@ -82,6 +82,12 @@ def regroup_sums(block: ir.Block, old: ir.Value) -> None:
         ir.edit.set_operands(outer, [old, partial])
 
 
+def allow_fused_products(block: ir.Block) -> None:
+    for op in block.ops:
+        if isinstance(op, arith.MulF | arith.AddF | arith.SubF):
+            op.update(fastmath={*op.fastmath, "contract"})
+
+
 def _applied(code: Code, op: ir.Op, operands: Sequence[ir.Value]) -> list[Term]:
     """An op with no regions on other operands, lane by lane if some are vectors of its own."""
     changed = [new.type for new, old in zip(operands, op.operands) if new.type is not old.type]  # noqa: B905

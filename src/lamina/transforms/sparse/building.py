@@ -4,7 +4,8 @@ The code that produces them runs twice, first to count and then to fill, unless 
 number is known. So no array ever grows, and threads can fill their parts at once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from lamina import ir
@@ -51,6 +52,7 @@ class Appender:
     ) -> None:
         self.storage, self.only_counts, self._capacity = storage, only_counts, capacity
         code, self._groups = storage.code, _groups(storage.encoding)
+        self._is_in_row = False
         self._cursors = [code.variable(start) for start in starts]
         #: The parent and the coordinates of each group's latest position.
         self._latest = [[code.variable(-1) for _ in range(len(g) + 1)] for g in self._groups]
@@ -70,6 +72,18 @@ class Appender:
                 position = self._position(heads[level], position, coordinates)
         if not self.only_counts:
             storage.values[position] = value
+
+    @contextmanager
+    def row(self, outer: Sequence[Term]) -> Iterator[None]:
+        """Surrounds the entries that share all but their last coordinate, to write their end once."""
+        storage, parent = self.storage, self.storage.code.term(0)
+        self._is_in_row = bool(outer) and self._groups == [range(len(outer), len(outer) + 1)]
+        yield
+        if self._is_in_row and not self.only_counts:
+            for coordinate, size in zip(outer, storage.level_sizes, strict=False):
+                parent = parent * size + coordinate
+            storage.positions[len(outer)][parent + 1] = self.ends[0]
+        self._is_in_row = False
 
     def _position(self, number: int, parent: Term, coordinates: Sequence[Term]) -> Term:
         storage, code = self.storage, self.storage.code
@@ -97,7 +111,9 @@ class Appender:
         storage, code, width = self.storage, self.storage.code, self.storage.encoding.crd_width
         if self._capacity is not None:
             code.require(at < self._capacity, "a sparse tensor has rows that overlap")
-        if group.start:  # All parts share the root, whose end is written last.
+        if (
+            group.start and not self._is_in_row
+        ):  # All parts share the root, whose end is written last.
             storage.positions[group.start][parent + 1] = at + 1
         for level in group:
             if not _fits(storage.level_sizes[level] - 1, width).known:

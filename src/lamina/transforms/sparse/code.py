@@ -246,20 +246,26 @@ class Code:
             variable.value = Term(self, results[at]) if at in results else initial[at]
 
     @contextmanager
-    def when(self, condition: Term) -> Iterator[None]:
+    def when(
+        self, condition: Term, otherwise: Callable[[], object] | None = None
+    ) -> Iterator[None]:
         if condition.known:
             yield
             return
-        initial, then = self._values(), ir.new_body()
-        with self._inside(then):
+        initial, arms = self._values(), (ir.new_body(), ir.new_body())
+        with self._inside(arms[0]):
             yield
-        changed = self._changed(initial)
-        values = _end(then, self._values(), changed)
-        otherwise = ir.new_body() if changed else ir.Region()
-        if changed:
-            _end(otherwise, initial, changed)
-        types = [value.type for value in values]
-        self._settle(initial, changed, scf.If(types, condition.ssa, then, otherwise))
+        if_true, changed = self._values(), self._changed(initial)
+        for variable, value in zip(self._variables, initial, strict=True):
+            variable.value = value
+        if otherwise:
+            with self._inside(arms[1]):
+                otherwise()
+        changed = sorted({*changed, *self._changed(initial)})
+        types = [value.type for value in _end(arms[0], if_true, changed)]
+        _end(arms[1], self._values(), changed)
+        rest = arms[1] if changed or otherwise else ir.Region()
+        self._settle(initial, changed, scf.If(types, condition.ssa, arms[0], rest))
 
     def guarded(self, condition: Term, compute: Callable[[], Number], default: Number) -> Term:
         """As `select`, but computes the first choice only if it is taken."""

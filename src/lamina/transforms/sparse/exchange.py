@@ -11,7 +11,7 @@ from lamina import ir
 from lamina.dialects import arith, memref, sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import Format
 from lamina.dialects.sparse_tensor.storage import Field, FieldKind, shared_fields
-from lamina.transforms.sparse.arrays import CHECKED, Array
+from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.code import Code, Term
 from lamina.transforms.sparse.storage import Span, Storage
 
@@ -140,7 +140,7 @@ def disassemble(code: Code, op: sparse_tensor.Disassemble) -> list[ir.Value]:
         with each_batch(code, shape) as (outer, _), code.count(0, length) as at:
             place = [index.ssa for index in _place(target, outer, at)]
             element = source[[*outer, at]].ssa
-            result.set(code(tensor.Insert(element, result.value.ssa, place, attrs=CHECKED)))
+            result.set(code(tensor.Insert(element, result.value.ssa, place)))
         arrays.append(result.value.ssa)
         number = arith.convert(code.b, length.ssa, type, unsigned=True)
         lengths.append(

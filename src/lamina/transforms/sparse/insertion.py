@@ -10,7 +10,7 @@ from lamina import ir
 from lamina.dialects import builtin, func, sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import encoding_of
 from lamina.rewrite import replace
-from lamina.transforms.sparse.arrays import CHECKED, Array
+from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
 from lamina.transforms.sparse.code import Code, Routines, Term
 from lamina.transforms.sparse.conversion import collect, keeps_duplicates, stored_entries
@@ -69,8 +69,8 @@ def _inserted(code: Code, op: tensor.Insert, parts: Sequence[ir.Value]) -> list[
             log.set(code(tensor.InsertSlice.build(old, larger, [0] * len(raw), raw)))
     for dim, index in enumerate(indices):
         place = [at.ssa, code.term(dim).ssa]
-        coordinates.set(code(tensor.Insert(index.ssa, coordinates.value.ssa, place, attrs=CHECKED)))
-    values.set(code(tensor.Insert(op.scalar, values.value.ssa, [at.ssa], attrs=CHECKED)))
+        coordinates.set(code(tensor.Insert(index.ssa, coordinates.value.ssa, place)))
+    values.set(code(tensor.Insert(op.scalar, values.value.ssa, [at.ssa])))
     return [base, (at + 1).ssa, coordinates.value.ssa, values.value.ssa]
 
 

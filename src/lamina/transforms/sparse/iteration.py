@@ -1,13 +1,10 @@
 """A kernel's loops, which step through the levels of its sparse operands together.
 
-Whether an operand stores something at the current point is a value at run time. So there is one
-copy of each loop, however many operands meet in it.
+Whether an operand stores something at the current point is a value at run time. So the code grows
+with the number of operands, not with the number of their subsets.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 from lamina import ir
 from lamina.dialects import vector
@@ -15,68 +12,13 @@ from lamina.transforms.sparse.arrays import Array, plus
 from lamina.transforms.sparse.body import Element, spread
 from lamina.transforms.sparse.building import Part
 from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.merging import Cursor, Cursors, Merge, Walker
 from lamina.transforms.sparse.plan import Driver, Plan
 from lamina.transforms.sparse.sinks import Point, Sink
 from lamina.transforms.sparse.storage import Span, Storage
 
 #: How many vectors a loop with lanes takes at once, as long as that many are left.
 _UNROLLED_VECTORS = 4
-
-
-class _Cursor(NamedTuple):
-    """How far the loops so far lead into a sparse operand."""
-
-    #: The next level, and the positions in the one before it.
-    level: int
-    parents: Span
-    is_present: Term
-
-
-Cursors = Mapping[int, _Cursor]
-
-
-class _Walker:
-    """Steps through the positions of one level that lie in a loop's range."""
-
-    def __init__(self, storage: Storage, level: int, span: Span, stride: int, offset: Term) -> None:
-        self.storage, self.level, self._stride, self._offset = storage, level, stride, offset
-        self._code, self.end = storage.code, span.end
-        self.position = self._code.variable(span.start)
-
-    @property
-    def has_more(self) -> Term:
-        return self.position.value < self.end
-
-    def index_at(self, position: Term) -> tuple[Term, Term]:
-        """The loop's index for a position, and whether the loop's stride leads there at all."""
-        distance = self.storage.coordinate(self.level, position) - self._offset
-        return distance // self._stride, (distance % self._stride).equals(0)
-
-    def skip_misses(self) -> None:
-        if self._stride > 1:
-            code, at = self._code, self.position
-            with code.repeat(
-                lambda: code.guarded(self.has_more, lambda: ~self.index_at(at.value)[1], False)
-            ):
-                at.add(1)
-
-    def take(self, is_here: Term) -> _Cursor:
-        """Moves past the current coordinate, if the loop is at it."""
-        code, at, start = self._code, self.position, self.position.value
-        if self.storage.levels[self.level].unique:
-            at.add(is_here.select(1, 0))
-        else:
-            stored = self.storage.coordinates[self.level]
-
-            def repeats() -> Term:
-                return stored.index(at.value).equals(stored.index(start))
-
-            with (
-                code.when(is_here),
-                code.repeat(lambda: code.guarded(self.has_more, repeats, False)),
-            ):
-                at.add(1)
-        return _Cursor(self.level + 1, Span(start, at.value), is_here)
 
 
 class Nest:
@@ -99,7 +41,7 @@ class Nest:
 
     def emit(self, sink: Sink, part: Part | None = None) -> None:
         code, self._part = self._code, part
-        root = _Cursor(0, Span(code.term(0), code.term(1)), code.term(True))
+        root = Cursor(0, Span(code.term(0), code.term(1)), code.term(True))
         self._enter(0, Point(code, {}), dict.fromkeys(self._storages, root), sink)
 
     def _matters(self, present: Mapping[int, Term]) -> Term:
@@ -108,7 +50,7 @@ class Nest:
             return code.term(True)
         return self._kernel.body.presence.fold(present.__getitem__, code.all, code.any)
 
-    def _children(self, operand: int, cursor: _Cursor) -> Span:
+    def _children(self, operand: int, cursor: Cursor) -> Span:
         """None, if the operand stores nothing here."""
         code = self._code
         start, end = code.variable(0), code.variable(0)
@@ -116,7 +58,7 @@ class Nest:
             start.value, end.value = self._storages[operand].children(cursor.level, cursor.parents)
         return Span(start.value, end.value)
 
-    def _descend(self, operand: int, cursor: _Cursor, point: Point) -> _Cursor:
+    def _descend(self, operand: int, cursor: Cursor, point: Point) -> Cursor:
         """Through the levels whose coordinates are known by now."""
         storage = self._storages[operand]
         for level, expr in list(enumerate(self._subscripts[operand]))[cursor.level :]:
@@ -124,10 +66,10 @@ class Nest:
                 break
             if storage.levels[level].is_dense:
                 position = cursor.parents.start * storage.level_sizes[level] + point.of(expr)
-                cursor = _Cursor(level + 1, Span(position, position + 1), cursor.is_present)
+                cursor = Cursor(level + 1, Span(position, position + 1), cursor.is_present)
             else:
                 span = storage.locate(level, self._children(operand, cursor), point.of(expr))
-                cursor = _Cursor(level + 1, span, span.start < span.end)
+                cursor = Cursor(level + 1, span, span.start < span.end)
         return cursor
 
     def _is_inside(self, depth: int, point: Point) -> Term:
@@ -144,7 +86,10 @@ class Nest:
         code, kernel = self._code, self._kernel
         with code.when(self._is_inside(depth, point)):
             cursors = {o: self._descend(o, cursor, point) for o, cursor in cursors.items()}
-            with code.when(self._matters({o: c.is_present for o, c in cursors.items()})):
+            matters = self._matters({o: cursor.is_present for o, cursor in cursors.items()})
+            if matters.known is False:
+                return
+            with code.when(matters):
                 for operand, cursor in cursors.items():
                     if not kernel.visits_all and kernel.body.presence.needs(operand):
                         cursors[operand] = cursor._replace(is_present=code.term(True))
@@ -165,8 +110,13 @@ class Nest:
             driver.operand: self._walker(driver, loop, bounds, is_shared, point, cursors)
             for driver in self._plan.drivers[loop]
         }
-        with self._steps(bounds, walkers, cursors) as (index, moved):
+
+        def visit(index: Term, moved: Cursors) -> None:
             self._enter(depth + 1, point.at(loop, index), {**cursors, **moved}, sink)
+
+        present = {operand: cursor.is_present for operand, cursor in cursors.items()}
+        merge = Merge(self._code, bounds, walkers, lambda new: self._matters(present | new), visit)
+        merge.emit(is_innermost=depth + 1 == len(self._plan.order))
 
     def _walker(
         self,
@@ -176,7 +126,7 @@ class Nest:
         is_shared: bool,
         point: Point,
         cursors: Cursors,
-    ) -> _Walker:
+    ) -> Walker:
         storage, cursor = self._storages[driver.operand], cursors[driver.operand]
         expr, span = (
             self._subscripts[driver.operand][cursor.level],
@@ -187,59 +137,9 @@ class Nest:
             first, end = (offset + index * driver.stride for index in bounds)
             start = storage.search(cursor.level, span, first)
             span = Span(start, storage.search(cursor.level, Span(start, span.end), end))
-        return _Walker(storage, cursor.level, span, driver.stride, offset)
-
-    @contextmanager
-    def _steps(
-        self, bounds: Span, walkers: Mapping[int, _Walker], cursors: Cursors
-    ) -> Iterator[tuple[Term, Cursors]]:
-        code = self._code
-        if not walkers:
-            with code.count(*bounds) as index:
-                yield index, {}
-            return
-        others = {o: cursor.is_present for o, cursor in cursors.items()}
-        #: Whether iterations matter at which no walker is.
-        is_dense = self._matters(others | dict.fromkeys(walkers, code.term(False)))
-        (operand, walker), *more = walkers.items()
-        if not more and is_dense.known is False and walker.storage.levels[walker.level].unique:
-            with code.count(walker.position.value, walker.end) as position:
-                index, is_hit = walker.index_at(position)
-                with code.when(is_hit):
-                    here = _Cursor(walker.level + 1, Span(position, position + 1), code.term(True))
-                    yield index, {operand: here}
-            return
-        following = code.variable(bounds.start)
-
-        def goes_on() -> Term:
-            if is_dense.known:
-                return following.value < bounds.end
-            left = self._matters(others | {o: walker.has_more for o, walker in walkers.items()})
-            return (
-                left
-                if is_dense.known is False
-                else is_dense.select(following.value < bounds.end, left)
-            )
-
-        for walker in walkers.values():
-            walker.skip_misses()
-        with code.repeat(goes_on):
-            heads = {o: self._head(o, walker, is_dense, bounds) for o, walker in walkers.items()}
-            least = following.value if is_dense.known else reduce(Term.min, heads.values())
-            index = is_dense.select(following.value, least)
-            yield index, {o: walker.take(heads[o].equals(index)) for o, walker in walkers.items()}
-            for walker in walkers.values():
-                walker.skip_misses()
-            if is_dense.known is not False:
-                following.add(1)
-
-    def _head(self, operand: int, walker: _Walker, is_dense: Term, bounds: Span) -> Term:
-        """The index at which a walker is, or the loop's end."""
-        is_needed = is_dense.known is False and self._kernel.body.presence.needs(operand)
-        has_more = self._code.term(True) if is_needed else walker.has_more
-        return self._code.guarded(
-            has_more, lambda: walker.index_at(walker.position.value)[0], bounds.end
-        )
+        if self._vector_bits and self._plan.streams(driver.operand, cursor.level):
+            storage.prefetch(span.start)
+        return Walker(storage, cursor.level, span, driver.stride, offset)
 
     def _in_lanes(
         self, depth: int, bounds: Span, point: Point, cursors: Cursors, sink: Sink

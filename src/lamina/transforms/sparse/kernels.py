@@ -11,6 +11,7 @@ from lamina.spec import constant
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 from lamina.transforms.sparse import conversion
 from lamina.transforms.sparse.arrays import Array
+from lamina.transforms.sparse.body import allow_fused_products
 from lamina.transforms.sparse.building import Appender, Part, build
 from lamina.transforms.sparse.code import Code, Term
 from lamina.transforms.sparse.iteration import Nest
@@ -32,6 +33,8 @@ class Tuning(NamedTuple):
 
 
 def lower_kernel(code: Code, op: linalg.Structured, tuning: Tuning) -> list[ir.Value]:
+    if not tuning.strict_order:
+        allow_fused_products(op.body.entry)
     kernels = [Kernel(op, result) for result in range(len(op.results))]
     plans = [
         best_plan(kernel, vectorizes=tuning.vector_bits > 0, reorders=not tuning.strict_order)

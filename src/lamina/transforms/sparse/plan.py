@@ -92,7 +92,11 @@ class Plan:
     def has_independent_trips(self) -> bool:
         """Whether the iterations of the outermost loop may run at the same time."""
         if self.output is not Output.DENSE:
-            return self.output is Output.SORTED or self.row_depth > 0
+            is_in_order = self.output is Output.IN_ORDER
+            return (
+                self.output is Output.SORTED
+                or (self.element_depth if is_in_order else self.row_depth) > 0
+            )
         dim = self.kernel.loops[self.order[0]].dim
         return ir.AffineDim(dim) in self.kernel.output.subscripts
 
@@ -108,6 +112,13 @@ class Plan:
             for level, expr in zip(encoding.levels, self.subscripts(operand), strict=True)
         )
         return is_plain and outer == self._written and (kernel.visits_all or not skips)
+
+    def streams(self, operand: int, level: int) -> bool:
+        """Whether a level is an operand's last, and is read from end to end, row after row."""
+        *outer, last = self.subscripts(operand)
+        loops = {loop for expr in outer for loop in expr.dims}
+        is_own = all(d.operand == operand for loop in loops for d in self.drivers[loop])
+        return 0 < level == len(outer) and is_own and isinstance(last, ir.AffineDim)
 
     def _size(self, loop: int) -> float:
         dim, block, is_inner = self.kernel.loops[loop]
@@ -164,7 +175,7 @@ class Plan:
                 # A workspace is as long as a row, which only a dense first level affords.
                 is_row = level == encoding.lvl_rank - 1 > 0 and encoding.levels[0].is_dense
                 return Output.WORKSPACE if is_row and kernel.accumulation else Output.SORTED, depth
-            depth += len(loops)
+            depth += len(loops) * (level < encoding.lvl_rank - 1)
         return Output.IN_ORDER, depth
 
     def _has_lanes(self, loop: int, reorders: bool) -> bool:
@@ -179,6 +190,8 @@ class Plan:
             is_exact = isinstance(kernel.output.argument.type, ir.IntegerType)
             if loop != self.order[-1] or not is_sum or not (reorders or is_exact):
                 return False
+        elif loop != self.order[self.element_depth - 1]:
+            return False
         elif self.output is not Output.DENSE or (
             kernel.accumulation and kernel.accumulation.identity
         ):

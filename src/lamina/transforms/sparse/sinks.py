@@ -1,7 +1,7 @@
 """Where the values that a kernel's loops compute go."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from lamina import ir
@@ -99,6 +99,9 @@ class _SparseSink(Sink):
         self._subscripts = kernel.level_subscripts(kernel.output, kernel.output.encoding)
         self._accumulation = kernel.accumulation
 
+    def _row(self, point: Point) -> AbstractContextManager[None]:
+        return self._appender.row(list(map(point.of, self._subscripts[:-1])))
+
     def _append(self, point: Point, value: Term) -> None:
         self._appender.append(list(map(point.of, self._subscripts)), value)
 
@@ -115,6 +118,10 @@ class OrderedSink(_SparseSink):
 
     @contextmanager
     def scope(self, depth: int, point: Point) -> Iterator[None]:
+        if depth == self._plan.row_depth < self._plan.element_depth:
+            with self._row(point):
+                yield
+            return
         if depth != self._plan.element_depth or self._accumulation is None:
             yield
             return
@@ -139,7 +146,7 @@ class WorkspaceSink(_SparseSink):
         super().__init__(plan, appender, start)
         code, length = start.code, appender.storage.level_sizes[-1]
         #: The number of the latest row that has filled each place, so that none needs clearing.
-        self._owners, self._row = Array.line(code, length).fill(), code.variable(0)
+        self._owners, self._number = Array.line(code, length).fill(), code.variable(0)
         if not appender.only_counts:
             self._totals = Array.line(code, length, start.ssa.type)
             self._filled = Array.line(code, length)
@@ -150,7 +157,7 @@ class WorkspaceSink(_SparseSink):
             yield
             return
         code = point.code
-        self._row.add(1)
+        self._number.add(1)
         self._count = code.variable(0)
         yield
         outer, count = list(map(point.of, self._subscripts[:-1])), self._count.value
@@ -159,19 +166,19 @@ class WorkspaceSink(_SparseSink):
                 self._appender.append([*outer, at], self._start)
             return
         sort_numbers(code, self._filled, count)
-        with code.count(0, count) as at:
+        with self._row(point), code.count(0, count) as at:
             self._appender.append([*outer, place := self._filled[at]], self._totals[place])
 
     def put(self, point: Point, value: Term) -> None:
         assert self._accumulation
         code, place = point.code, point.of(self._subscripts[-1])
-        is_new = ~self._owners[place].equals(self._row.value)
+        is_new = ~self._owners[place].equals(self._number.value)
         if self._appender.only_counts:
-            self._owners[place] = self._row.value
+            self._owners[place] = self._number.value
             self._count.add(is_new.select(1, 0))
             return
         with code.when(is_new):
-            self._owners[place], self._totals[place] = self._row.value, self._start
+            self._owners[place], self._totals[place] = self._number.value, self._start
             self._filled[self._count.value] = place
             self._count.add(1)
         self._totals[place] = self._accumulation.step(self._totals[place], value)

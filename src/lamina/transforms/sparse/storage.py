@@ -11,6 +11,8 @@ from lamina.rewrite.casts import cast
 from lamina.transforms.sparse.arrays import Array, is_nonzero
 from lamina.transforms.sparse.code import Code, Term
 
+_PREFETCHED_ENTRIES, _ENTRIES_IN_LINE = 384, 8
+
 
 class Span(NamedTuple):
     """Some consecutive positions of a level."""
@@ -136,6 +138,13 @@ class Storage:
                 "a sparse tensor has a coordinate that is out of range",
             )
         return coordinate
+
+    def prefetch(self, position: Term) -> None:
+        """What the last level holds further on. Short rows confuse the processor's own guesses."""
+        ahead = position + _PREFETCHED_ENTRIES
+        self.coordinates[len(self.levels) - 1].prefetch(ahead)
+        self.values.prefetch(ahead)
+        self.values.prefetch(ahead + _ENTRIES_IN_LINE)
 
     def search(self, level: int, span: Span, coordinate: Term) -> Term:
         """The first position of a sorted span whose coordinate is at least this one."""

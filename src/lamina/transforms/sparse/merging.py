@@ -1,0 +1,166 @@
+"""One loop of a kernel, which merges the coordinates of the levels that drive it."""
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import NamedTuple
+
+from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.storage import Span, Storage
+
+
+class Cursor(NamedTuple):
+    """How far the loops so far lead into a sparse operand."""
+
+    #: The next level, and the positions in the one before it.
+    level: int
+    parents: Span
+    is_present: Term
+
+
+Cursors = Mapping[int, Cursor]
+
+
+class Walker:
+    """Steps through the positions of one level that lie in a loop's range."""
+
+    def __init__(self, storage: Storage, level: int, span: Span, stride: int, offset: Term) -> None:
+        self.storage, self.level, self._stride, self._offset = storage, level, stride, offset
+        self._code, self.end = storage.code, span.end
+        self.position = self._code.variable(span.start)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each position is one iteration."""
+        return self._stride == 1 and self.storage.levels[self.level].unique
+
+    def cursor_at(self, position: Term, is_present: bool = True) -> Cursor:
+        return Cursor(self.level + 1, Span(position, position + 1), self._code.term(is_present))
+
+    @property
+    def has_more(self) -> Term:
+        return self.position.value < self.end
+
+    def index_at(self, position: Term) -> tuple[Term, Term]:
+        """The loop's index for a position, and whether the loop's stride leads there at all."""
+        distance = self.storage.coordinate(self.level, position) - self._offset
+        return distance // self._stride, (distance % self._stride).equals(0)
+
+    def skip_misses(self) -> None:
+        if self._stride > 1:
+            code, at = self._code, self.position
+            with code.repeat(
+                lambda: code.guarded(self.has_more, lambda: ~self.index_at(at.value)[1], False)
+            ):
+                at.add(1)
+
+    def take(self, is_here: Term) -> Cursor:
+        """Moves past the current coordinate, if the loop is at it."""
+        code, at, start = self._code, self.position, self.position.value
+        if self.storage.levels[self.level].unique:
+            at.add(is_here.select(1, 0))
+        else:
+            stored = self.storage.coordinates[self.level]
+
+            def repeats() -> Term:
+                return stored.index(at.value).equals(stored.index(start))
+
+            with (
+                code.when(is_here),
+                code.repeat(lambda: code.guarded(self.has_more, repeats, False)),
+            ):
+                at.add(1)
+        return Cursor(self.level + 1, Span(start, at.value), is_here)
+
+
+class Merge(NamedTuple):
+    code: Code
+    bounds: Span
+    #: By operand.
+    walkers: Mapping[int, Walker]
+    #: Whether an iteration can give anything, told from which walkers are at it.
+    matters: Callable[[dict[int, Term]], Term]
+    visit: Callable[[Term, Cursors], None]
+
+    def emit(self, *, is_innermost: bool) -> None:
+        walkers = list(self.walkers.values())
+        is_dense = self._matters_with()
+        if not walkers:
+            with self.code.count(*self.bounds) as index:
+                self.visit(index, {})
+        elif is_dense.known is not False:
+            self._any_number(is_dense)
+        elif len(walkers) == 1 and walkers[0].storage.levels[walkers[0].level].unique:
+            self._rest_of(*self.walkers)
+        elif len(walkers) == 2 and is_innermost and all(walker.is_plain for walker in walkers):
+            self._pair()
+        else:
+            self._any_number(is_dense)
+
+    def _matters_with(self, *present: int) -> Term:
+        return self.matters({o: self.code.term(o in present) for o in self.walkers})
+
+    def _visit_with(self, index: Term, positions: Mapping[int, Term]) -> None:
+        cursors = {
+            operand: walker.cursor_at(positions.get(operand, walker.end), operand in positions)
+            for operand, walker in self.walkers.items()
+        }
+        self.visit(index, cursors)
+
+    def _rest_of(self, operand: int) -> None:
+        code, walker = self.code, self.walkers[operand]
+        if (matters := self._matters_with(operand)).known is not False:
+            with code.when(matters), code.count(walker.position.value, walker.end) as position:
+                index, is_hit = walker.index_at(position)
+                with code.when(is_hit):
+                    self._visit_with(index, {operand: position})
+
+    def _pair(self) -> None:
+        """The commonest merge gets a copy of the body for each case, which then has no tests."""
+        code, ((first, left), (second, right)) = self.code, self.walkers.items()
+
+        def step(index: Term, *operands: int) -> None:
+            self._visit_with(index, {o: self.walkers[o].position.value for o in operands})
+            for operand in operands:
+                self.walkers[operand].position.add(1)
+
+        with code.repeat(lambda: left.has_more & right.has_more):
+            x, y = (walker.index_at(walker.position.value)[0] for walker in (left, right))
+
+            def differ() -> None:
+                with code.when(x < y, lambda: step(y, second)):
+                    step(x, first)
+
+            with code.when(x.equals(y), differ):
+                step(x, first, second)
+        self._rest_of(first)
+        self._rest_of(second)
+
+    def _any_number(self, is_dense: Term) -> None:
+        """`is_dense` says whether iterations matter at which no walker is."""
+        code, walkers, end = self.code, self.walkers, self.bounds.end
+        following = code.variable(self.bounds.start)
+
+        def goes_on() -> Term:
+            if is_dense.known:
+                return following.value < end
+            left = self.matters({operand: walker.has_more for operand, walker in walkers.items()})
+            return left if is_dense.known is False else is_dense.select(following.value < end, left)
+
+        def head(operand: int, walker: Walker) -> Term:
+            is_needed = self._matters_with(*walkers.keys() - {operand}).known is False
+            has_more = code.term(True) if is_needed else walker.has_more
+            return code.guarded(has_more, lambda: walker.index_at(walker.position.value)[0], end)
+
+        for walker in walkers.values():
+            walker.skip_misses()
+        with code.repeat(goes_on):
+            heads = {operand: head(operand, walker) for operand, walker in walkers.items()}
+            least = following.value if is_dense.known else reduce(Term.min, heads.values())
+            index = is_dense.select(following.value, least)
+            self.visit(
+                index, {o: walker.take(heads[o].equals(index)) for o, walker in walkers.items()}
+            )
+            for walker in walkers.values():
+                walker.skip_misses()
+            if is_dense.known is not False:
+                following.add(1)
