@@ -73,10 +73,10 @@ class Array:
         )
         return self.code(read)
 
-    def prefetch(self, at: Term) -> None:
+    def prefetch(self, at: Subscript) -> None:
         """It may be past the end."""
         buffer = self.as_buffer(read_only=True).value
-        self.code.b.insert(memref.Prefetch(buffer, [at.ssa], False, 3, True))
+        self.code.b.insert(memref.Prefetch(buffer, self._indices(at), False, 3, True))
 
     def fill(self, value: Term | None = None) -> "Array":
         """With zeros by default."""

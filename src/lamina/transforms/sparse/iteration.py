@@ -5,6 +5,7 @@ with the number of operands, not with the number of their subsets.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from lamina import ir
 from lamina.dialects import vector
@@ -19,6 +20,7 @@ from lamina.transforms.sparse.storage import Span, Storage
 
 #: How many vectors a loop with lanes takes at once, as long as that many are left.
 _UNROLLED_VECTORS = 4
+_ROWS_AHEAD, _LINE_BITS = 12, 512
 
 
 class Nest:
@@ -112,11 +114,30 @@ class Nest:
         }
 
         def visit(index: Term, moved: Cursors) -> None:
+            if point.width > 1 and len(moved) == 1:
+                self._prefetch_rows(loop, point, *moved.items())
             self._enter(depth + 1, point.at(loop, index), {**cursors, **moved}, sink)
 
         present = {operand: cursor.is_present for operand, cursor in cursors.items()}
         merge = Merge(self._code, bounds, walkers, lambda new: self._matters(present | new), visit)
         merge.emit(is_innermost=depth + 1 == len(self._plan.order))
+
+    def _prefetch_rows(self, loop: int, point: Point, driver: tuple[int, Cursor]) -> None:
+        """The lanes of dense operands that a later entry of a sparse one will call for."""
+        code, (operand, cursor) = self._code, driver
+        if not self._plan.streams(operand, cursor.level - 1):
+            return
+        stored = self._storages[operand].coordinates[cursor.level - 1]
+        ahead = point.at(
+            loop, stored.index((cursor.parents.start + _ROWS_AHEAD).min(stored.length - 1))
+        )
+        for dense in self._kernel.inputs:
+            subscripts = self._kernel.dim_subscripts(dense)
+            loops = {loop for expr in subscripts for loop in expr.dims}
+            if not dense.encoding and {loop, point.lanes} <= loops <= ahead.indices.keys():
+                *outer, last = map(ahead.of, subscripts)
+                for lane in range(0, point.width, _LINE_BITS // ir.bit_width(dense.argument.type)):
+                    Array(code, dense.value).prefetch([*outer, last + lane])
 
     def _walker(
         self,
@@ -172,9 +193,10 @@ class Nest:
         cursor, values = cursors[index], self._storages[index].values
         zero = point.shaped(code.zero(values.element_type), self._subscripts[index])
         width = point.width_of(self._subscripts[index])
-        value = code.guarded(
-            cursor.is_present, lambda: values.lanes(cursor.parents.start, width), zero
-        )
+        read = partial(values.lanes, cursor.parents.start, width)
+        if cursor.is_readable:
+            return Element(cursor.is_present.select(read(), zero), cursor.is_present)
+        value = code.guarded(cursor.is_present, read, zero)
         return Element(value, cursor.is_present)
 
     def _compute(self, point: Point, cursors: Cursors, sink: Sink) -> None:

@@ -15,6 +15,8 @@ class Cursor(NamedTuple):
     level: int
     parents: Span
     is_present: Term
+    #: Whether a value lies at the position even if none is present.
+    is_readable: bool = False
 
 
 Cursors = Mapping[int, Cursor]
@@ -115,23 +117,22 @@ class Merge(NamedTuple):
                     self._visit_with(index, {operand: position})
 
     def _pair(self) -> None:
-        """The commonest merge gets a copy of the body for each case, which then has no tests."""
+        """The commonest merge gets copies of the body for its cases, which then need few tests."""
         code, ((first, left), (second, right)) = self.code, self.walkers.items()
-
-        def step(index: Term, *operands: int) -> None:
-            self._visit_with(index, {o: self.walkers[o].position.value for o in operands})
-            for operand in operands:
-                self.walkers[operand].position.add(1)
 
         with code.repeat(lambda: left.has_more & right.has_more):
             x, y = (walker.index_at(walker.position.value)[0] for walker in (left, right))
 
             def differ() -> None:
-                with code.when(x < y, lambda: step(y, second)):
-                    step(x, first)
+                # Which comes first is hard to predict, so this takes no branch.
+                is_left = x < y
+                cursors = {first: left.take(is_left), second: right.take(~is_left)}
+                self.visit(x.min(y), {o: c._replace(is_readable=True) for o, c in cursors.items()})
 
             with code.when(x.equals(y), differ):
-                step(x, first, second)
+                self.visit(
+                    x, {first: left.take(code.term(True)), second: right.take(code.term(True))}
+                )
         self._rest_of(first)
         self._rest_of(second)
 
