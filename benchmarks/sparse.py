@@ -1,4 +1,4 @@
-"""Sparse kernels against SciPy's, in f64 with 32-bit indices. A ratio above 1 means Lamina is faster.
+"""Sparse kernels against SciPy's, in f64 with 32-bit indices. Above 1, Lamina is faster.
 
 python benchmarks/sparse.py [--threads N] [--rounds N] [KERNEL...]
 """

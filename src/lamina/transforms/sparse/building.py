@@ -75,7 +75,7 @@ class Appender:
 
     @contextmanager
     def row(self, outer: Sequence[Term]) -> Iterator[None]:
-        """Surrounds the entries that share all but their last coordinate, to write their end once."""
+        """Surrounds the entries that differ only in the last level, to write their end once."""
         storage, parent = self.storage, self.storage.code.term(0)
         self._is_in_row = bool(outer) and self._groups == [range(len(outer), len(outer) + 1)]
         yield

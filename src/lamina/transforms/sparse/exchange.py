@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from lamina import ir
-from lamina.dialects import arith, memref, sparse_tensor, tensor
+from lamina.dialects import arith, linalg, memref, sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import Format
 from lamina.dialects.sparse_tensor.storage import Field, FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.kernel import is_blank
 from lamina.transforms.sparse.storage import Span, Storage
 
 
@@ -133,6 +134,8 @@ def disassemble(code: Code, op: sparse_tensor.Disassemble) -> list[ir.Value]:
     ):
         source, target = shared_array(storage, field, columns(storage, field)), Array(code, out)
         length, result = source.shape[-1], code.variable(out)
+        if is_blank(out):  # So that the room that is left over can be read too.
+            result.set(code(linalg.Fill.build(code.zero(target.element_type).ssa, out)))
         fits = code.all(map(Term.__le__, shape, target.shape)) & (
             length <= _room(target, len(shape))
         )

@@ -179,32 +179,31 @@ class Plan:
         return Output.IN_ORDER, depth
 
     def _has_lanes(self, loop: int, reorders: bool) -> bool:
-        kernel, dense = self.kernel, self._dense_operands()
-        dim, block, is_inner = kernel.loops[loop]
-        if self.drivers[loop] or self._size(loop) < 2 or kernel.is_sequential:
+        kernel, (dim, block, is_inner) = self.kernel, self.kernel.loops[loop]
+        has_whole_blocks = is_inner and kernel.sizes[dim] > 0 and kernel.sizes[dim] % block == 0
+        if self._size(loop) < 2 or kernel.is_sequential or (block > 1 and not has_whole_blocks):
             return False
-        if block > 1 and (not is_inner or kernel.sizes[dim] < 0 or kernel.sizes[dim] % block):
-            return False
-        if self.reduces(loop):
-            is_sum = kernel.accumulation and kernel.accumulation.is_sum
-            is_exact = isinstance(kernel.output.argument.type, ir.IntegerType)
-            if loop != self.order[-1] or not is_sum or not (reorders or is_exact):
+        for operand, encoding in self.encodings.items():
+            if loop in self.subscripts(operand)[-1].dims and not encoding.levels[-1].is_dense:
                 return False
-        elif loop != self.order[self.element_depth - 1]:
-            return False
-        elif self.output is not Output.DENSE or (
-            kernel.accumulation and kernel.accumulation.identity
-        ):
-            return False
-        if any(
-            loop in self.subscripts(o)[-1].dims and not self.encodings[o].levels[-1].is_dense
-            for o in kernel.stored
-        ):
-            return False
-        accesses = [*map(kernel.dim_subscripts, dense), *map(self.subscripts, kernel.stored)]
-        return all(_is_contiguous(subscripts, loop) for subscripts in accesses) and all(
-            is_lane_type(operand.argument.type) for operand in (*kernel.inputs, kernel.output)
+        accesses = list(map(kernel.dim_subscripts, self._dense_operands()))
+        accesses += map(self.subscripts, kernel.stored)
+        return (
+            self._takes_lanes(loop, reorders)
+            and all(_is_contiguous(subscripts, loop) for subscripts in accesses)
+            and all(is_lane_type(o.argument.type) for o in (*kernel.inputs, kernel.output))
         )
+
+    def _takes_lanes(self, loop: int, reorders: bool) -> bool:
+        """Whether the output does: as a sum of them, or as neighbouring elements."""
+        accumulation = self.kernel.accumulation
+        if self.reduces(loop):
+            is_exact = isinstance(self.kernel.output.argument.type, ir.IntegerType)
+            is_sum = accumulation is not None and accumulation.is_sum
+            return loop == self.order[-1] and is_sum and (reorders or is_exact)
+        is_custom = accumulation is not None and accumulation.identity is not None
+        is_last = loop == self.order[self.element_depth - 1]
+        return self.output is Output.DENSE and is_last and not is_custom
 
     def _dense_operands(self) -> list[Operand]:
         return [o for o in (*self.kernel.inputs, self.kernel.output) if not o.encoding]
