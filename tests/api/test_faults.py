@@ -303,6 +303,34 @@ CASES = {
         [[5, 5]],
         [((2**30, 2**28, 0.0), "cannot allocate 1152"), ((2**32, 2**32, 0.0), "overflows"), ((2**62, 1, 0.0), "overflows"), ((-2, -2, 0.0), "negative")],
     ),
+    "huge_result": (
+        """(%x: f32) -> tensor<1000000x1000000x100xf32> {
+        %r = tensor.empty() : tensor<1000000x1000000x100xf32> // !
+        return %r : tensor<1000000x1000000x100xf32>""",
+        None,
+        None,
+        [((0.0,), "cannot allocate 4000")],
+    ),
+    "huge_copy": (
+        """(%t: tensor<?xf32>) -> index { // !
+        %c0 = arith.constant 0 : index
+        %n = tensor.dim %t, %c0 : tensor<?xf32>
+        return %n : index""",
+        (V,),
+        8,
+        [((np.broadcast_to(V[0], 2**50),), "cannot allocate")],
+    ),
+    "unreachable": (
+        """(%ok: i1) {
+        cf.cond_br %ok, ^fine, ^never
+        ^never:
+        ub.unreachable // !
+        ^fine:
+        return""",
+        (True,),
+        None,
+        [((False,), "never reached")],
+    ),
     "division": (
         """(%a: i32, %b: i32) -> i32 {
         %r = arith.divsi %a, %b : i32 // !
@@ -374,7 +402,8 @@ def test_a_fault_names_its_line_and_the_function_lives_on(program, name):
     for arguments, words in faults:
         with pytest.raises(lamina.Error, match=rf"^<string>:{LINES[name]}:\d+: error: .*{words}"):
             program[name](*arguments)
-        np.testing.assert_array_equal(program[name](*good), result)
+        if good:
+            np.testing.assert_array_equal(program[name](*good), result)
 
 
 def test_sizes_that_disagree_are_also_a_value_error(program):

@@ -83,7 +83,7 @@ def compile(
     bits = checked_vector_bits(runnable(target_named(target)), vector_bits)
     text = _text_of(source)
     options = {"threads": threads, "sanitize": sanitize, "cache": cache, "target": target}
-    options |= {"strict_order": strict_order, "vector_bits": vector_bits}
+    options |= {"strict_order": strict_order, "vector_bits": vector_bits, "gpu": gpu}
 
     def make() -> Image:
         from lamina.api.module import load

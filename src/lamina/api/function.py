@@ -96,8 +96,15 @@ class Function(Picklable):
         return interrupts.code_bounds(self._code.object_file, symbol, self._address)
 
     def __call__(self, *arguments: object) -> Any:
-        if self._dense and (laid_out := self._dense.frame_for(arguments)):
-            return self._call_in_place(*laid_out)
+        try:
+            if self._dense and (laid_out := self._dense.frame_for(arguments)):
+                return self._call_in_place(*laid_out)
+            return self._call_checked(arguments)
+        except MemoryError as error:
+            message = f"cannot allocate an argument's copy or a result: {error}"
+            raise ir.Error(message, self._entry.loc) from None
+
+    def _call_checked(self, arguments: Sequence[object]) -> Any:
         entry, offsets, call = self._entry, self._offsets, calls.Call()
         given = checked_arguments(entry.name, entry.signature.inputs, arguments, entry.unwritten)
         outputs = {index: _blank(entry.signature.results[index]) for index in entry.outputs}

@@ -18,6 +18,9 @@ from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
 from lamina.transforms.memory.out_params import move_results, unalign_results
 
+#: The program allocates a result of so many elements itself, and names the line if that fails.
+_LARGEST_OUTPUT = 2**32
+
 
 def public_functions(module: ir.Op) -> dict[str, FunctionLike]:
     functions = (op for op in module.regions[0].entry.ops if isinstance(op, FunctionLike))
@@ -48,7 +51,9 @@ def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list
             outputs = [
                 i
                 for i, type in enumerate(types)
-                if isinstance(type, ir.TensorType) and type.is_static
+                if isinstance(type, ir.TensorType)
+                and type.is_static
+                and type.element_count < _LARGEST_OUTPUT
             ]
             move_results(graph, function, outputs, marks=False, hoists=True)
             unalign_results(function)

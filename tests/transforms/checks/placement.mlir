@@ -1,4 +1,5 @@
 // RUN: lamina-opt %s -check-shapes -check-accesses | FileCheck %s
+// RUN: lamina-opt %s -one-shot-bufferize=bufferize-function-boundaries -check-accesses | FileCheck %s --check-prefix=BUFFERS
 
 // CHECK-LABEL: @tiles
 // CHECK-NOT: cf.assert
@@ -34,6 +35,19 @@ func.func @exempt(%m: memref<?xf32>, %i: index, %x: f32, %go: i1) {
     memref.store %x, %m[%i] : memref<?xf32>
   } {lamina.in_bounds}
   return
+}
+
+// BUFFERS-LABEL: @exempt_tensors
+// BUFFERS-NOT: cf.assert
+// BUFFERS: return
+func.func @exempt_tensors(%t: tensor<?xf32>, %i: index, %n: index) -> tensor<?xf32> {
+  %c1 = arith.constant 1 : index
+  %x = tensor.extract %t[%i] {lamina.in_bounds} : tensor<?xf32>
+  %r = scf.for %j = %i to %n step %c1 iter_args(%u = %t) -> tensor<?xf32> {
+    %next = tensor.insert %x into %u[%j] : tensor<?xf32>
+    scf.yield %next : tensor<?xf32>
+  } {lamina.in_bounds}
+  return %r : tensor<?xf32>
 }
 
 // CHECK-LABEL: @before_the_nest

@@ -93,6 +93,11 @@ def _creation(op: tensor.Empty, c: Checker) -> None:
     _not_negative(c, c.bounds.exprs(op.dynamic_sizes))
 
 
+@rule(memref.Realloc)
+def _resizing(op: memref.Realloc, c: Checker) -> None:
+    _not_negative(c, c.bounds.exprs(op.result_sizes))
+
+
 @rule(Subset, memref.ReinterpretCast)
 def _slice(op: Subset, c: Checker) -> None:
     _not_negative(c, c.bounds.exprs(op.dynamic_sizes))

@@ -6,6 +6,7 @@ from lamina import ir
 from lamina.analysis.effects import is_pure
 from lamina.analysis.structure import structure
 from lamina.dialects import cf, func, linalg
+from lamina.dialects.arith.integer import Division
 from lamina.dialects.llvm.attributes import may_stream
 from lamina.rewrite import define_pass
 from lamina.spec import ConstantLike, FunctionLike, LoopLike, SymbolResolver, SymbolTable
@@ -51,8 +52,12 @@ class Captures:
 
 
 def _sites(op: ir.Op) -> object:
-    """A failed assertion must name its own line."""
-    return tuple([str(assertion.loc) for assertion in op.collect(cf.Assert)])
+    """A failed assertion or division must name its own line."""
+    return tuple([str(inner.loc) for inner in op.walk() if _may_fail(inner)])
+
+
+def _may_fail(op: ir.Op) -> bool:
+    return isinstance(op, cf.Assert) or (isinstance(op, Division) and not op.is_speculatable())
 
 
 def _constant_key(value: ir.Value) -> object:

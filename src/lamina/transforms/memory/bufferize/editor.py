@@ -7,6 +7,7 @@ from lamina.analysis.dominance import reverse_postorder
 from lamina.dialects import bufferization, func, linalg, memref, scf
 from lamina.dialects._structured import CountedLoop
 from lamina.spec import Isolated, Terminator
+from lamina.transforms.checks.assertions import IN_BOUNDS
 from lamina.transforms.loops.building import stop_carrying
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.bufferize.options import Options
@@ -137,9 +138,14 @@ class Editor(OpRewriter):
 
     def _rewrite(self, op: ir.Op) -> None:
         b = _before(op)
+        last = op.prev
         values = self._call(b, op) if isinstance(op, func.Call) else self.replacement(b, op)
         if isinstance(op, linalg.Fill) and op.prev:
             self._fills[op] = op.prev
+        new = op.prev
+        while IN_BOUNDS in op.attrs and new is not None and new is not last:
+            ir.set_attr(new, IN_BOUNDS, ir.UNIT)
+            new = new.prev
         self._replace(op, values)
 
     def _replace(self, op: ir.Op, values: Sequence[ir.Value]) -> None:
