@@ -320,17 +320,6 @@ CASES = {
         8,
         [((np.broadcast_to(V[0], 2**50),), "cannot allocate")],
     ),
-    "unreachable": (
-        """(%ok: i1) {
-        cf.cond_br %ok, ^fine, ^never
-        ^never:
-        ub.unreachable // !
-        ^fine:
-        return""",
-        (True,),
-        None,
-        [((False,), "never reached")],
-    ),
     "division": (
         """(%a: i32, %b: i32) -> i32 {
         %r = arith.divsi %a, %b : i32 // !

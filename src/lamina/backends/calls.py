@@ -92,11 +92,11 @@ class Call(ctypes.Structure):
 
     def run(self, function: int, frame: int, locate: Locate, code_bounds: Any = None) -> None:
         """With `interrupts.code_bounds`, Ctrl-C ends the call."""
-        if code_bounds is None:
-            self.invoke("lamina_call", function, frame)
-        else:
-            self.invoke("lamina_interruptible_call", function, frame, code_bounds)
         try:
+            if code_bounds is None:
+                self.invoke("lamina_call", function, frame)
+            else:
+                self.invoke("lamina_interruptible_call", function, frame, code_bounds)
             if self.kind == _Fault.INTERRUPT:
                 raise KeyboardInterrupt
             if self.kind:

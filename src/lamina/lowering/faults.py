@@ -1,7 +1,7 @@
 """Failed assertions and allocations as calls of Lamina's runtime, which ends just the one call."""
 
 from lamina import ir
-from lamina.dialects import cf, func, llvm, memref, ub
+from lamina.dialects import cf, func, llvm, memref
 from lamina.ir.location import file_position
 from lamina.lowering import llvm_values as values
 from lamina.lowering.func_to_llvm import failure_branch
@@ -50,13 +50,6 @@ def _assert(op: cf.Assert, rw: Converter) -> Outcome:
     given = [string_constant(b, message), *(numbers or [values.constant(b, 0)] * 2), is_of_sizes]
     call_external(b, "lamina_check_failed", [*given, site(b)])
     return []
-
-
-@RULES.add(ub.Unreachable)
-def _unreachable(op: ub.Unreachable, rw: Converter) -> Outcome:
-    message = string_constant(rw, "this is never reached")
-    call_external(rw, "lamina_assertion_failed", [message, site(rw)])
-    return llvm.Unreachable()
 
 
 @RULES.add(memref.Alloc)
