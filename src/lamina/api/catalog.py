@@ -111,6 +111,7 @@ PASS_MODULES = {
         *("convert-scf-to-std", "eliminate-alloc-tensors", "fold-memref-subview-ops"),
         *("linalg-comprehensive-module-bufferize", "linalg-eliminate-init-tensors"),
         "linalg-init-tensor-to-alloc-tensor",
+        "sparse-compiler",
     ],
     "api.sparsifier": ["sparsifier"],
     "schedule.automatic": ["auto-schedule", "auto-vectorize"],

@@ -131,3 +131,25 @@ def bufferize_module(
         f"one-shot-bufferize {_ACROSS_CALLS}={layout}{_given(allow_unknown_ops=allow_unknown_ops)}",
         *["ownership-based-buffer-deallocation"] * create_deallocs,
     )
+
+
+@define_pass("sparse-compiler")
+def compile_sparse(
+    root: ir.Op,
+    *,
+    vl: int = 0,
+    reassociate_fp_reductions: bool = False,
+    parallelization_strategy: str = "",
+    enable_arm_sve: bool = False,
+    enable_runtime_library: bool = True,
+    enable_buffer_initialization: bool = False,
+    enable_index_optimizations: bool = False,
+) -> None:
+    """An old name for sparsifier, in which the last three options select nothing."""
+    options = _given(
+        vl=vl,
+        reassociate_fp_reductions=reassociate_fp_reductions,
+        parallelization_strategy=parallelization_strategy,
+        enable_arm_sve=enable_arm_sve,
+    )
+    _run("sparse-compiler", root, f"sparsifier{options}")
