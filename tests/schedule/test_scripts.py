@@ -183,7 +183,10 @@ def test_run_with_a_schedule(tmp_path, capfd, flags, last):
 
 
 def test_buffers_must_not_overlap_at_a_call():
-    program = lamina.compile("func.func @f(%a: memref<4xi32>, %b: memref<4xi32>) { return }")
+    program = lamina.compile("""func.func @f(%a: memref<4xi32>, %b: memref<4xi32>) {
+      memref.copy %a, %b : memref<4xi32> to memref<4xi32>
+      return
+    }""")
     row = np.zeros(8, np.int32)
     program.f(row[:4], row[4:])
     program.f(row[::2], row[1::2])
