@@ -108,3 +108,9 @@ def test_a_missing_plugin_is_an_error(name, message, capfd, monkeypatch):
     monkeypatch.setattr(plugins, "_packages", set())
     assert opt.main([os.devnull, "--load-plugin", name]) == 1
     assert message in capfd.readouterr().err
+
+
+def test_a_mistake_in_a_syntax_names_the_op(command, tmp_path):
+    (tmp_path / "poly.py").write_text(EXAMPLE.replace("$point", "$x"))
+    output = command("opt", "--load-plugin=poly.py")
+    assert output.startswith("error: a plug-in failed with MisuseError: the syntax of poly.eval")

@@ -82,7 +82,11 @@ class _Compiler:
         self._space_due, self._after_punctuation = True, False
 
     def compile(self) -> list[Element]:
-        return self._sequence("")
+        try:
+            return self._sequence("")
+        except (LookupError, AssertionError, StopIteration) as error:
+            message = f"the syntax of {self._cls.name} has an unknown name or is cut short"
+            raise ir.MisuseError(f"{message}: {error!r}") from None
 
     def _accept(self, token: str) -> bool:
         return self._tokens[-1] == token and self._tokens.pop() == token
