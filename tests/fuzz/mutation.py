@@ -23,6 +23,14 @@ _AWKWARD = [
     *("vector<f32>", "vector<[2]x3xi1>", "complex<f32>", "tuple<>", "() -> ()", "array<i64>"),
     *("affine_map<() -> ()>", "dense<0> : tensor<i32>", "array<i32: 0, 1>"),
 ]
+_KINDS = [
+    (r"\d+|\?", "0 1 2 3 ? [2] 65 4294967296 9223372036854775807"),
+    (
+        r"[fi]\d+|index",
+        "i0 i1 i7 i128 ui8 si32 index f16 bf16 f64 f128 f8E5M2 complex<f32> vector<2xf32>",
+    ),
+    ("tensor|memref|vector", "tensor memref vector"),
+]
 
 
 def _alone(op):
@@ -61,7 +69,7 @@ def mutate(text, rng, other=""):
     at, start = rng.randrange(len(tokens)), rng.randrange(len(pool))
     at -= tokens[at].isspace()
     end = at + rng.choice([1, 1, 1, 2, 3, rng.randrange(12)])
-    match rng.randrange(6):
+    match rng.randrange(8):
         case 0:
             tokens[at:end] = []
         case 1:
@@ -74,6 +82,11 @@ def mutate(text, rng, other=""):
             tokens[at] = rng.choice([token for token in pool if token[:1] == tokens[at][:1]])
         case 5:  # Everywhere, so that the types still agree.
             old, new = tokens[at], rng.choice([rng.choice(_AWKWARD), pool[start]])
+            tokens = [new if token == old else token for token in tokens]
+        case _:  # Also for a token of the same kind, which more often leaves the text valid.
+            kind, choices = rng.choice(_KINDS)
+            old = rng.choice([token for token in tokens if re.fullmatch(kind, token)] or [""])
+            new = rng.choice(choices.split())
             tokens = [new if token == old else token for token in tokens]
     return "".join(tokens)
 

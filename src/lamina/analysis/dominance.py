@@ -23,6 +23,25 @@ def reverse_postorder(region: ir.Region) -> list[ir.Block]:
     return order[::-1]
 
 
+def acyclic_blocks(region: ir.Region) -> set[ir.Block]:
+    """The reachable blocks that control cannot come back to."""
+    order = reverse_postorder(region)
+    unplaced, found = set(order), set()
+    for head in order:
+        if head not in unplaced:
+            continue
+        # In this order, the unplaced blocks that reach a block are those of its cycles.
+        unplaced.remove(head)
+        component = [head]
+        for block in component:  # Grows as it goes.
+            sources = unplaced.intersection(block.predecessors)
+            unplaced -= sources
+            component += sources
+        if len(component) == 1 and head not in head.successors:
+            found.add(head)
+    return found
+
+
 def dominator_tree(region: ir.Region) -> dict[ir.Block, list[ir.Block]]:
     """For each reachable block, in reverse postorder, the blocks that it immediately dominates."""
     order = reverse_postorder(region)

@@ -1,6 +1,7 @@
 """Lays a function's temporaries out in one allocation, sharing room where their lives allow."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from lamina import ir
@@ -44,11 +45,7 @@ def lives(function: func.Func) -> Iterator[Life]:
             continue
         if len(frees) != 1 or frees[0].parent is not op.parent:
             continue
-        holders = (
-            holder
-            for holder in op.ancestors()
-            if function.contains(holder) and holder is not function
-        )
+        holders = takewhile(lambda holder: holder is not function, op.ancestors())
         firsts = [op.block.ancestor_of(user) for user in users]
         if all(isinstance(holder, RegionBranch) for holder in holders):
             start = min(order[first] for first in firsts if first)

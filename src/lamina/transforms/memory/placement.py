@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
+from itertools import takewhile
 
 from lamina import ir
 from lamina.analysis.aliasing import own_access, viewed
-from lamina.analysis.dominance import Dominance, dominator_tree
+from lamina.analysis.dominance import Dominance, acyclic_blocks, dominator_tree
 from lamina.dialects import func, memref
 from lamina.rewrite import define_pass, replace
 from lamina.spec import READ, WRITE, LoopLike, RegionBranch
@@ -45,13 +47,10 @@ def hoist_out_of_loops(function: func.Func) -> None:
             )
 
 
-def _cycles_through(block: ir.Block) -> bool:
-    seen, pending = set(), list(block.successors)
-    while pending and block not in seen:
-        if (next_block := pending.pop()) not in seen:
-            seen.add(next_block)
-            pending += next_block.successors
-    return block in seen
+def _cycle_test() -> Callable[[ir.Block], bool]:
+    """Whether a block may run again. It holds for as long as no branch changes."""
+    acyclic = cache(acyclic_blocks)
+    return lambda block: block not in acyclic(block.region)
 
 
 @define_pass("buffer-hoisting", on=func.Func)
@@ -67,7 +66,7 @@ def hoist_out_of_branches(function: func.Func) -> None:
         _hoist_while(
             op, lambda holder: isinstance(holder, RegionBranch) and not isinstance(holder, LoopLike)
         )
-    dominance, moves = Dominance(function), []
+    dominance, may_repeat, moves = Dominance(function), _cycle_test(), []
     parents: dict[ir.Block, ir.Block] = {}
     for region in dict.fromkeys(op.block.region for op in passed_on):
         parents |= {
@@ -80,7 +79,7 @@ def hoist_out_of_branches(function: func.Func) -> None:
             dominance.block_dominates(block, t) for t in merges if t.parent is block.parent
         ):
             parent = parents.get(block)
-            if parent is None or _cycles_through(block) or _cycles_through(parent):
+            if parent is None or may_repeat(block) or may_repeat(parent):
                 break
             if not all(dominance.is_available(value, parent.terminator) for value in op.operands):
                 break
@@ -98,6 +97,7 @@ def promote_to_stack(
     max_rank_of_allocated_memref: int = 1,
 ) -> None:
     """Put on the stack each small buffer that is neither passed on nor freed, and not in a loop."""
+    may_repeat = _cycle_test()
     for op in function.collect(memref.Alloc):
         type = op.type
         if type.is_static:
@@ -107,12 +107,9 @@ def promote_to_stack(
         else:  # A buffer that holds a shape.
             are_ranks = all(isinstance(size.op, memref.Rank) for size in op.dynamic_sizes)
             is_small = are_ranks and type.rank <= max_rank_of_allocated_memref
-        blocks = [
-            inner.block
-            for inner in (op, *op.ancestors())
-            if function.contains(inner) and inner is not function
-        ]
-        repeats = op.enclosing(LoopLike) or any(map(_cycles_through, blocks))
+        holders = takewhile(lambda holder: holder is not function, op.ancestors())
+        blocks = [inner.block for inner in (op, *holders)]
+        repeats = op.enclosing(LoopLike) or any(map(may_repeat, blocks))
         if is_small and not repeats and MANUAL not in op.attrs and is_confined(op.memref):
             replace(op, memref.Alloca.create(op.operands, op.result_types, op.attrs))
 
