@@ -1,5 +1,6 @@
 import random
 
+import lamina
 from lamina import ir
 
 from .mutation import TESTS, check, mutate, seeds
@@ -17,3 +18,25 @@ def test_a_file_cut_anywhere_is_refused_with_a_location():
     text = (TESTS / "dialects" / "scf.mlir").read_text()
     ends = range(text.index("{") + 1, text.rindex("}"), 7)
     assert not any(check(ir.Source(text[:end])) for end in ends)
+
+
+def test_a_product_of_tensors_of_vectors():
+    type = "tensor<2x2xvector<2xf32>>"
+    program = lamina.compile(f"""func.func @f(%v: f32) -> f32 {{
+      %x = vector.broadcast %v : f32 to vector<2xf32>
+      %c0 = arith.constant 0 : index
+      %a = tensor.from_elements %x, %x, %x, %x : {type}
+      %r = linalg.generic {{
+        indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>],
+        iterator_types = ["parallel", "parallel", "reduction"]
+      }} ins(%a, %a : {type}, {type}) outs(%a : {type}) {{
+      ^body(%p: vector<2xf32>, %q: vector<2xf32>, %sum: vector<2xf32>):
+        %m = arith.mulf %p, %q : vector<2xf32>
+        %s = arith.addf %sum, %m : vector<2xf32>
+        linalg.yield %s : vector<2xf32>
+      }} -> {type}
+      %e = tensor.extract %r[%c0, %c0] : {type}
+      %y = vector.extract %e[1] : f32 from vector<2xf32>
+      return %y : f32
+    }}""")
+    assert program.f(3.0) == 21

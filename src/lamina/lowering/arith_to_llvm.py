@@ -188,6 +188,8 @@ def _select(op: arith.Select, rw: Converter) -> Outcome:
 
 @rule(arith.Constant)
 def _constant(op: arith.Constant, rw: Converter) -> Outcome:
+    if ir.is_memref(op.result.type):
+        raise ir.Refusal("a constant buffer must be a 'memref.global'")
     type = rw.types(op.result.type)
     if any(getattr(op.result.type, "scalable", ())[:-1]) and (
         lane := scalar_constant_of(op.result)

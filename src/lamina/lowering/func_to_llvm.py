@@ -165,7 +165,11 @@ def _branch(op: ir.Op, rw: Converter) -> Outcome:
     )
     for block in op.successors:
         rw.convert_arguments(block)
-    return cls.create(rw.all_converted(op.operands), (), op.attrs, (), op.successors)
+    attrs = dict(op.attrs)
+    if isinstance(cases := attrs.get("case_values"), ir.DenseAttr):  # They lose any sign.
+        type = ir.with_element_type(cases.type, rw.types(cases.type.element_type))
+        attrs["case_values"] = cases.replace(type=type)
+    return cls.create(rw.all_converted(op.operands), (), attrs, (), op.successors)
 
 
 def failure_branch(op: cf.Assert) -> ir.Builder:

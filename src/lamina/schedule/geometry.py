@@ -49,7 +49,8 @@ def outer_loop(op: linalg.Structured, operand: int) -> int | None:
 def is_contraction(op: linalg.Structured) -> bool:
     """Whether the op sums, over some loops, products of an element of each of two inputs."""
     has_shape = len(op.inputs) == 2 and len(op.outputs) == 1 and "reduction" in op.iterator_types
-    return has_shape and summed_factors(op) is not None
+    has_vectors = any(isinstance(t, ir.VectorType) for t in op.body.entry.argument_types)
+    return has_shape and not has_vectors and summed_factors(op) is not None
 
 
 def may_reorder_sum(op: linalg.Structured, strict_order: bool) -> bool:
