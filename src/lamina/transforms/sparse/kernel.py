@@ -1,17 +1,21 @@
 """One result of a structured op over sparse tensors, in the terms that its loops are planned in."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from lamina import ir
 from lamina.analysis.effects import only_reads
 from lamina.dialects import bufferization, linalg, tensor
-from lamina.dialects.sparse_tensor import COMPRESSED, DENSE, Encoding, Format, encoding_of
+from lamina.dialects.linalg.structured import shape_of
+from lamina.dialects.sparse_tensor import COMPRESSED, DENSE, Encoding, encoding_of
 from lamina.spec import scalar_constant_of
 from lamina.transforms.sparse.body import Accumulation, Body, ops_behind, regroup_sums
 
 Subscripts = tuple[ir.AffineExpr, ...]
+#: What is assumed of a dynamic size along a sparse tensor, and of any other.
+_SPARSE_SIZE, _DENSE_SIZE = 100_000, 32
+_LONGEST_DENSE_LEVEL = 1 << 26
 
 
 class Loop(NamedTuple):
@@ -59,6 +63,13 @@ def is_all_zeros(value: ir.Value) -> bool:
     element = uniform_element(value)
     number = scalar_constant_of(element) if isinstance(element, ir.Value) else element
     return isinstance(number, ir.IntegerAttr | ir.FloatAttr) and number.value == 0
+
+
+def affords_dense_level(operand: Operand, dim: int) -> bool:
+    """Whether an array may be as long as a dimension. A format with none such asks for none."""
+    assert operand.encoding
+    is_short = shape_of(operand.value)[dim] <= _LONGEST_DENSE_LEVEL
+    return operand.encoding.levels[0].is_dense and is_short
 
 
 class Kernel:
@@ -121,6 +132,30 @@ class Kernel:
     def visits_all(self) -> bool:
         return self.is_sequential or self.body.presence.is_everywhere
 
+    @cached_property
+    def likely_trips(self) -> list[float]:
+        """Of each loop. A window that slides over a sparse operand is taken to be short."""
+        written = {dim for expr in self.output.subscripts for dim in expr.dims}
+        sparse = [e for o in (*self.inputs, self.output) if o.encoding for e in o.subscripts]
+        long = {dim for e in sparse for dim in e.dims if len(e.dims) == 1 or dim in written}
+        sizes = [
+            size if size != ir.DYNAMIC else _SPARSE_SIZE if dim in long else _DENSE_SIZE
+            for dim, size in enumerate(self.sizes)
+        ]
+        return [block if inner else max(1, sizes[dim] / block) for dim, block, inner in self.loops]
+
+    def splits_a_level_of(self, operand: Operand) -> bool:
+        """Whether two loops would run along one of its sparse levels."""
+        assert operand.encoding
+        return any(
+            isinstance(expr := operand.subscripts[dim], ir.AffineDim)
+            and self._blocks.get(expr.position, block) != block
+            for level, (dim, block, _) in zip(
+                operand.encoding.levels, operand.encoding.axes, strict=True
+            )
+            if not level.is_dense
+        )
+
     def _dim_subscripts(self, operand: Operand) -> Subscripts:
         return tuple([expr.substitute(self.indices) for expr in operand.subscripts])
 
@@ -147,7 +182,7 @@ class Kernel:
                 levels.append((axis, whole.dims))
         levels.sort(key=lambda level: max((depths[loop] for loop in level[1]), default=-1))
         formats = [COMPRESSED] * len(levels)
-        if operand.encoding.levels[0].format is Format.DENSE and len(levels) > 1:
+        if len(levels) > 1 and affords_dense_level(operand, *levels[0][0].dims):
             formats = [DENSE, *formats[1:]]
         axes = ir.AffineMap.of(len(operand.subscripts), [axis for axis, _ in levels])
         return Encoding(tuple(formats), axes)

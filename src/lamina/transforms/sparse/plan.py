@@ -9,17 +9,16 @@ from enum import Enum
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.dialects.linalg.structured import shape_of
 from lamina.dialects.sparse_tensor import Encoding
 from lamina.ir.affine_linear import ONE, linear_form
 from lamina.transforms.sparse.body import is_lane_type
-from lamina.transforms.sparse.kernel import Kernel, Operand, Subscripts
+from lamina.transforms.sparse.kernel import Kernel, Operand, Subscripts, affords_dense_level
 from lamina.transforms.sparse.storage import is_canonical
 
-#: What is assumed of a dynamic size, and of the entries under one parent in a last sparse level.
-_SIZE, _ROW = 1000, 10
+#: What is assumed of the entries under one parent in a last sparse level.
+_ROW = 10
 #: In units of one visit to the body.
-_SORTING_COST, _WORKSPACE_COST, _LANE_COST, _STRIDE_COST = 12, 2, 1 / 6, 0.5
+_SORTING_COST, _LANE_COST, _STRIDE_COST, _REGISTER_COST = 12, 1 / 6, 0.5, 0.1
 
 
 class Output(Enum):
@@ -29,6 +28,9 @@ class Output(Enum):
     IN_ORDER = "entries are appended in order"
     WORKSPACE = "each row is gathered in a workspace"
     SORTED = "entries are collected and then sorted"
+
+
+_WRITE_COSTS = {Output.SORTED: _SORTING_COST, Output.WORKSPACE: 2}
 
 
 class Driver(NamedTuple):
@@ -42,6 +44,17 @@ class Driver(NamedTuple):
     is_last: bool
 
 
+class _Reading(NamedTuple):
+    encoding: Encoding
+    drivers: Mapping[int, Driver]
+    #: How many sparse levels drive no loop.
+    searches: int
+
+
+def _is_linear(expr: ir.AffineExpr) -> bool:
+    return all(term is ONE or isinstance(term, ir.AffineDim) for term in linear_form(expr))
+
+
 def _drivers(
     operand: int, encoding: Encoding, subscripts: Subscripts, depths: Mapping[int, int]
 ) -> dict[int, Driver]:
@@ -52,9 +65,8 @@ def _drivers(
         loop = max(expr.dims, key=depths.__getitem__, default=None)
         if loop is None or depths[loop] <= ready:
             continue
-        form = linear_form(expr)
-        is_linear = all(term is ONE or isinstance(term, ir.AffineDim) for term in form)
-        if index in sparse and is_linear and (stride := form.get(ir.AffineDim(loop), 0)) > 0:
+        stride = linear_form(expr).get(ir.AffineDim(loop), 0)
+        if index in sparse and _is_linear(expr) and stride > 0:
             found[loop] = Driver(operand, stride, ready, index == sparse[-1])
         ready = depths[loop]
     return found
@@ -92,11 +104,7 @@ class Plan:
     def has_independent_trips(self) -> bool:
         """Whether the iterations of the outermost loop may run at the same time."""
         if self.output is not Output.DENSE:
-            is_in_order = self.output is Output.IN_ORDER
-            return (
-                self.output is Output.SORTED
-                or (self.element_depth if is_in_order else self.row_depth) > 0
-            )
+            return self.output is not Output.WORKSPACE or self.row_depth > 0
         dim = self.kernel.loops[self.order[0]].dim
         return ir.AffineDim(dim) in self.kernel.output.subscripts
 
@@ -121,62 +129,55 @@ class Plan:
         return 0 < level == len(outer) and is_own and isinstance(last, ir.AffineDim)
 
     def _size(self, loop: int) -> float:
-        dim, block, is_inner = self.kernel.loops[loop]
-        size = self.kernel.sizes[dim]
-        return block if is_inner else max(1, (_SIZE if size == ir.DYNAMIC else size) / block)
+        return self.kernel.likely_trips[loop]
 
     def _trips(self, loop: int, driver: Driver | None) -> float:
         size = self._size(loop)
-        return size if driver is None else min(size * 0.5, _ROW if driver.is_last else size)
+        return size if driver is None else min(size / 2, _ROW if driver.is_last else size**0.8)
+
+    def _reading(self, index: int, encoding: Encoding) -> _Reading:
+        subscripts = self.kernel.level_subscripts(self.kernel.inputs[index], encoding)
+        drivers = _drivers(index, encoding, subscripts, self.depths)
+        levels = zip(encoding.levels, subscripts, strict=True)
+        varying = sum(not level.is_dense and bool(expr.dims) for level, expr in levels)
+        return _Reading(encoding, drivers, varying - len(drivers))
 
     def _choose_encoding(self, index: int) -> float:
         """Gives the cost of the conversion, if one is needed."""
-        operand = self.kernel.inputs[index]
-        own = operand.encoding
-        assert own
-
-        def read_as(encoding: Encoding) -> tuple[dict[int, Driver], int]:
-            subscripts = self.kernel.level_subscripts(operand, encoding)
-            drivers = _drivers(index, encoding, subscripts, self.depths)
-            levels = zip(encoding.levels, subscripts, strict=True)
-            return drivers, sum(not l.is_dense and bool(e.dims) for l, e in levels) - len(drivers)  # noqa: E741
-
-        self.encodings[index], (drivers, searched) = own, read_as(own)
-        splits_a_level = any(
-            len(self.kernel.indices[subscript.position].dims) > 1 and not level.is_dense
-            for level, (dim, block, _) in zip(own.levels, own.axes, strict=True)
-            if block == 1 and isinstance(subscript := operand.subscripts[dim], ir.AffineDim)
-        )
-        is_unfit = splits_a_level or not is_canonical(own)
-        if is_unfit or searched:
-            other_drivers, other_searched = read_as(
-                other := self.kernel.encoding_for(operand, self.depths)
-            )
-            if is_unfit or other_searched < searched:
-                self.encodings[index], drivers = other, other_drivers
-        for loop, driver in drivers.items():
+        kernel, operand = self.kernel, self.kernel.inputs[index]
+        assert operand.encoding
+        reading = self._reading(index, operand.encoding)
+        is_unfit = kernel.splits_a_level_of(operand) or not is_canonical(operand.encoding)
+        if is_unfit or reading.searches:
+            other = self._reading(index, kernel.encoding_for(operand, self.depths))
+            reading = other if is_unfit or other.searches < reading.searches else reading
+        self.encodings[index] = reading.encoding
+        for loop, driver in reading.drivers.items():
             self.drivers[loop].append(driver)
-        if self.encodings[index] is own:
+        if reading.encoding is operand.encoding:
             return 0
-        sizes = [_SIZE if n == ir.DYNAMIC else n for n in shape_of(operand.value)]
-        return _SORTING_COST * math.prod(sizes) * min(0.5, _ROW / max(1, *sizes))
+        loops = {loop for expr in self.subscripts(index) for loop in expr.dims}
+        return _SORTING_COST * math.prod(self._trips(at, reading.drivers.get(at)) for at in loops)
 
     def _choose_output(self) -> tuple[Output, int]:
         """With the depth from which the loops stay within one row of a sparse result."""
         kernel, depth = self.kernel, 0
         if not (encoding := kernel.output.encoding):
             return Output.DENSE, 0
-        for level, expr in enumerate(kernel.level_subscripts(kernel.output, encoding)):
-            loops = sorted(expr.dims)
-            is_divided = any(
-                t is not ONE and not isinstance(t, ir.AffineDim) for t in linear_form(expr)
-            )
-            if is_divided or list(self.order[depth : depth + len(loops)]) != loops:
-                # A workspace is as long as a row, which only a dense first level affords.
-                is_row = level == encoding.lvl_rank - 1 > 0 and encoding.levels[0].is_dense
-                return Output.WORKSPACE if is_row and kernel.accumulation else Output.SORTED, depth
-            depth += len(loops) * (level < encoding.lvl_rank - 1)
-        return Output.IN_ORDER, depth
+        *outer, last = kernel.level_subscripts(kernel.output, encoding)
+
+        def comes_next(expr: ir.AffineExpr) -> bool:
+            loops = tuple(sorted(expr.dims))
+            return _is_linear(expr) and self.order[depth : depth + len(loops)] == loops
+
+        for expr in outer:
+            if not comes_next(expr):
+                return Output.SORTED, depth
+            depth += len(expr.dims)
+        if comes_next(last):
+            return Output.IN_ORDER, depth
+        has_room = outer and affords_dense_level(kernel.output, encoding.axes[-1].dim)
+        return Output.WORKSPACE if has_room and kernel.accumulation else Output.SORTED, depth
 
     def _has_lanes(self, loop: int, reorders: bool) -> bool:
         kernel, (dim, block, is_inner) = self.kernel, self.kernel.loops[loop]
@@ -210,25 +211,26 @@ class Plan:
 
     @property
     def cost(self) -> float:
-        kernel, visits, total = self.kernel, 1.0, self._conversions
+        visits, total = 1.0, self._conversions
         for loop in self.order:
-            drivers = {driver.operand: driver for driver in self.drivers[loop]}
-            matter = kernel.body.presence.most(lambda o: self._trips(loop, drivers.get(o)))  # noqa: B023
-            trips = self._size(loop) if kernel.visits_all else min(self._size(loop), matter)
-            steps = max(trips, sum(self._trips(loop, driver) for driver in drivers.values()))
-            share = _LANE_COST if loop == self.lanes else 1
-            total, visits = total + visits * steps * share, visits * max(trips * share, 1)
-        inner = self.lanes if self.lanes is not None else self.order[-1] if self.order else -1
-        strided = sum(
-            not _is_contiguous(kernel.dim_subscripts(o), inner) for o in self._dense_operands()
-        )
-        writes = {Output.SORTED: _SORTING_COST, Output.WORKSPACE: _WORKSPACE_COST}.get(
-            self.output, 1
-        )
-        is_in_register = (
-            self.element_depth < len(self.order) and self.output is not Output.WORKSPACE
-        )
-        return total + visits * (strided * _STRIDE_COST + writes * (0.1 if is_in_register else 1))
+            walked = {driver.operand: self._trips(loop, driver) for driver in self.drivers[loop]}
+            trips, share = self._trips_that_matter(loop, walked), 1.0
+            if loop == self.lanes:
+                share = _LANE_COST
+            total += visits * max(trips, sum(walked.values())) * share
+            visits *= max(trips * share, 1)
+        inner = self.order[-1:] if self.lanes is None else [self.lanes]
+        accesses = map(self.kernel.dim_subscripts, self._dense_operands())
+        strided = sum(not _is_contiguous(each, loop) for each in accesses for loop in inner)
+        is_in_register = self.element_depth < len(self.order) and self.output not in _WRITE_COSTS
+        writes = _REGISTER_COST if is_in_register else _WRITE_COSTS.get(self.output, 1)
+        return total + visits * (strided * _STRIDE_COST + writes)
+
+    def _trips_that_matter(self, loop: int, walked: Mapping[int, float]) -> float:
+        size, presence = self._size(loop), self.kernel.body.presence
+        if self.kernel.visits_all:
+            return size
+        return min(size, presence.most(lambda operand: walked.get(operand, size)))
 
     def __str__(self) -> str:
         kernel = self.kernel

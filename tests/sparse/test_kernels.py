@@ -1,0 +1,123 @@
+"""Kernels against dense NumPy, and what their loops cost."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from sparse.random_kernels import random_case
+
+import lamina
+from lamina.cli.main import main
+from lamina.transforms.sparse import kernels
+
+FORMATS = {
+    "csr": "(i, j) -> (i : dense, j : compressed)",
+    "csc": "(i, j) -> (j : dense, i : compressed)",
+    "dcsr": "(i, j) -> (i : compressed, j : compressed)",
+    "coo": "(i, j) -> (i : compressed(nonunique), j : singleton)",
+}
+
+
+def matrix(format, shape="?x?"):
+    return f"tensor<{shape}xf64{f', #sparse_tensor.encoding<{{ map = {FORMATS[format]} }}>' if format else ''}>"
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_a_random_kernel_agrees_with_numpy(seed, monkeypatch):
+    monkeypatch.setattr(kernels, "_LEAST_VISITS", 1)  # So that small kernels get threads too.
+    case = random_case(seed)
+    program = lamina.compile(
+        case.text, threads=1 + seed % 2 * 2, sanitize=seed % 4 == 0, cache=False
+    )
+    np.testing.assert_array_equal(program.f(*case.arguments), case.expected, case.text)
+
+
+def scattered(size, seed):
+    """A few hundred entries, in few enough rows and columns that they meet."""
+    rng = np.random.default_rng(seed)
+    places = np.random.default_rng(0).choice(size, 40, replace=False)
+    return scipy.sparse.coo_array((rng.random(300), rng.choice(places, (2, 300))), (size, size))
+
+
+def entries(array):
+    array = array.tocoo(copy=True)
+    array.sum_duplicates()
+    return dict(zip(zip(*array.coords, strict=True), array.data, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "result", "size"),
+    [("csr", "csc", "csr", 10**6), ("csc", "csr", "csc", 10**6), ("dcsr", "coo", "dcsr", 10**12)],
+)
+def test_time_and_memory_follow_the_entries(left, right, result, size):
+    a, b, c = map(matrix, (left, right, result))
+    program = lamina.compile(f"""
+      func.func @f(%a: {a}, %b: {b}) -> ({c}, {c}) {{
+        %c0 = arith.constant 0 : index
+        %n = tensor.dim %a, %c0 : {a}
+        %e = tensor.empty(%n, %n) : {c}
+        %product = linalg.matmul ins(%a, %b : {a}, {b}) outs(%e : {c}) -> {c}
+        %sum = linalg.add ins(%a, %b : {a}, {b}) outs(%e : {c}) -> {c}
+        return %product, %sum : {c}, {c}
+      }}""")
+    x, y = scattered(size, 1), scattered(size, 2)
+    first, second, expected = entries(x), entries(y), {}
+    for (i, k), u in first.items():
+        for (_, j), v in filter(lambda entry, k=k: entry[0][0] == k, second.items()):
+            expected[i, j] = expected.get((i, j), 0) + u * v
+    product, total = program.f(x, y)
+    assert entries(product) == pytest.approx(expected)
+    assert entries(total) == pytest.approx(
+        {at: first.get(at, 0) + second.get(at, 0) for at in first | second}
+    )
+
+
+def test_a_product_that_is_sampled_is_never_dense():
+    s, d = matrix("csr", "1000000x1000000"), matrix(None, "1000000x1000000")
+    u, v = matrix(None, "1000000x2"), matrix(None, "2x1000000")
+    program = lamina.compile(f"""
+      func.func @f(%s: {s}, %u: {u}, %v: {v}) -> {s} {{
+        %zero = arith.constant dense<0.0> : {d}
+        %product = linalg.matmul ins(%u, %v : {u}, {v}) outs(%zero : {d}) -> {d}
+        %e = tensor.empty() : {s}
+        %sampled = linalg.mul ins(%product, %s : {d}, {s}) outs(%e : {s}) -> {s}
+        return %sampled : {s}
+      }}""")
+    sample, rng = scattered(10**6, 1), np.random.default_rng(0)
+    left, right = rng.random((10**6, 2)), rng.random((2, 10**6))
+    expected = {
+        (i, j): value * (left[i] @ right[:, j]) for (i, j), value in entries(sample).items()
+    }
+    assert entries(program.f(sample, left, right)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("op", "visits_all"), [("exp", True), ("tanh", False)])
+def test_explain_says_which_kernels_visit_every_element(op, visits_all, tmp_path, capsys):
+    type, path = matrix("csr"), tmp_path / "kernel.mlir"
+    path.write_text(
+        f"func.func @f(%a: {type}) -> {type} {{\n%b = math.{op} %a : {type}\nreturn %b : {type}\n}}"
+    )
+    assert main(["explain", str(path)]) == 0
+    assert ("visits every element" in capsys.readouterr().out) == visits_all
+    dense = np.array([[0, 1.0], [0, 0]])
+    result = lamina.compile(path).f(scipy.sparse.csr_array(dense))
+    np.testing.assert_allclose(result.toarray(), getattr(np, op)(dense))
+    assert result.nnz == (4 if visits_all else 1)
+
+
+@pytest.mark.parametrize(
+    ("widths", "array", "cause"),
+    [
+        ("crdWidth = 8", np.eye(1, 300, 256), "crdWidth"),
+        ("posWidth = 8", np.ones((16, 16)), "posWidth"),
+    ],
+)
+def test_an_index_that_overflows_its_width_is_an_error(widths, array, cause):
+    type = f"tensor<?x?xf64, #sparse_tensor.encoding<{{ map = {FORMATS['csr']}, {widths} }}>>"
+    program = lamina.compile(f"""func.func @f(%a: tensor<?x?xf64>) -> index {{
+        %s = sparse_tensor.convert %a : tensor<?x?xf64> to {type}
+        %n = sparse_tensor.number_of_entries %s : {type}
+        return %n : index
+      }}""")
+    with pytest.raises(lamina.Error, match=f":2:.*overflows the 8 bits of the encoding's {cause}"):
+        program.f(array)
+    assert program.f(np.eye(255, 256, 1)) == 255
