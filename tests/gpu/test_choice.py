@@ -58,14 +58,17 @@ def test_a_missing_driver(file, capsys):
     assert "needs an NVIDIA device" in capsys.readouterr().err
 
 
-def test_the_runner_prints_failed_assertions_and_goes_on(tmp_path, capfd):
+def test_a_failed_assertion_only_prints_under_the_cuda_runtime(tmp_path, capfd):
     body = """%first = arith.cmpi ult, %b, %c1 : index %ok = arith.cmpi ne, %t, %b : index
       %either = arith.ori %ok, %first : i1
       cf.assert %either, "100%s" loc(callsite("inner"("a.cc":7:9) at "b.cc":1:1))
       gpu.barrier
       gpu.printf "%d", %b : index"""
     (path := tmp_path / "k.mlir").write_text(launching(body, threads=3))
-    assert runner.main([str(path), "-entry-point-result=void", "--gpu", "host"]) == 0
+    arguments = [str(path), "-entry-point-result=void", "--gpu", "host"]
+    assert runner.main(arguments) == 1
+    assert "error: assertion failed: 100%s" in capfd.readouterr().err
+    assert runner.main([*arguments, f"-shared-libs={CUDA_RUNTIME}"]) == 0
     out, err = capfd.readouterr()
     assert out == "000333"
     assert sorted(err.splitlines()) == [

@@ -64,6 +64,23 @@ def test_what_cuda_lacks(body, message, tmp_path, capsys):
     assert (message or "cannot compute with f128") in capsys.readouterr().err
 
 
+def test_a_model_as_ptx(ptxas, tmp_path):
+    assert main.main(["build", str(MLP), "-o", str(tmp_path / "x.ptx")]) == 0
+    command = [ptxas, "-v", "-arch=sm_90", tmp_path / "x.ptx", "-o", tmp_path / "x.cubin"]
+    report = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    assert report.count(" 0 bytes spill stores") == report.count("Compiling entry") >= 3
+
+
+def test_the_pipeline_shows_ptx_and_runs_ptxas(ptxas, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(Path(ptxas).parent))
+    (source := tmp_path / "k.mlir").write_text(INCREMENT)
+    flag = "-gpu-lower-to-nvvm-pipeline=cubin-chip=sm_80 ptxas-cmd-options='-v -O1'"
+    assert opt.main([str(source), flag, "-debug-only=serialize-to-isa,serialize-to-binary"]) == 0
+    shown = capsys.readouterr().err
+    for wanted in ".target sm_80", "ptxas -arch sm_80", " -v -O1", " registers":
+        assert wanted in shown
+
+
 def test_entry_names():
     names = ["add", "a.b", "a$2eb", "malloc", "0", "é", "_", ""]
     assert entry_name("add") == "add"

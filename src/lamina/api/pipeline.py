@@ -34,7 +34,7 @@ class Options(NamedTuple):
     checks: bool = True
     #: The back end for kernels.
     gpu: str | None = None
-    #: A kernel's failed assertion is printed and the program goes on, as under MLIR's runner.
+    #: A kernel's failed assertion is printed and the program goes on, as in MLIR's CUDA runtime.
     reports_assertions: bool = False
     #: As MLIR's Vulkan runtime does.
     prints_launch_times: bool = False

@@ -54,7 +54,7 @@ VALUED = {
     "output-split-marker": "What to print between the parts of a split file",
     "mlir-elide-elementsattrs-if-larger": "Leave out constants with more elements than this",
     "mlir-elide-resource-strings-if-larger": "Leave out resources whose text is longer than this",
-    "debug-only": "With serialize-to-isa, print the PTX that passes make to standard error",
+    "debug-only": "Print the PTX of passes (serialize-to-isa), or calls of ptxas (...-to-binary)",
     **tracing.VALUED,
     **PLUGIN_FLAGS,
 }

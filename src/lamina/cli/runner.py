@@ -120,7 +120,7 @@ def _lower(module: ir.Op, machine: Machine, sanitize: bool, **gpu: Any) -> None:
     if sanitize and as_written:
         raise ir.Error("the sanitizer cannot check buffers that are half lowered", module.loc)
     options = pipeline.Options(machine, sanitize, as_written, optimize=not sanitize, checks=False)
-    options = options._replace(reports_assertions=True, **gpu)
+    options = options._replace(**gpu)
     run_pipeline(module, pipeline.default_pipeline(options), verify_each=False)
 
 
@@ -155,8 +155,10 @@ def _run(arguments: Sequence[str]) -> int:
     signature = entry.signature
     libraries = _load_libraries(flags.listed("shared-libs"), target)
     gpu = choose_backend(flags.value("gpu", "") or None, target.name, flags.listed("shared-libs"))
-    is_timed = "vulkan" in map(backend_of_library, flags.listed("shared-libs"))
-    _lower(module, target.machine, sanitize, gpu=gpu, prints_launch_times=is_timed)
+    # Programs that are written for one of MLIR's GPU runtimes rely on its habits.
+    named = set(map(backend_of_library, flags.listed("shared-libs")))
+    habits = {"reports_assertions": "cuda" in named, "prints_launch_times": "vulkan" in named}
+    _lower(module, target.machine, sanitize, gpu=gpu, **habits)
     function = module.symbols()[name]
     assert isinstance(function, llvm.Func)
     add_entry(_ENTRY, function, signature)

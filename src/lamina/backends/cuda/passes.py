@@ -4,7 +4,8 @@ import sys
 from typing import Literal
 
 from lamina import ir
-from lamina.backends.cuda.ptx import compile_modules
+from lamina.backends.cuda.assembler import run_ptxas
+from lamina.backends.cuda.ptx import chip_of, compile_modules, generation
 from lamina.dialects import gpu, nvvm
 from lamina.lowering.gpu.passes import prepare_for_runner
 from lamina.lowering.gpu.program import prepare_kernels, source_of
@@ -15,6 +16,8 @@ from lamina.transforms.gpu.targets import attach_nvvm_target
 
 #: The driver assembles PTX when it loads it, so Lamina has no use for a machine-code format.
 Format = Literal["fatbin", "fatbinary", "bin", "binary", "isa", "assembly"]
+#: By the ptxas of CUDA 13.
+_OLDEST_ASSEMBLED = "sm_75"
 
 
 @define_pass("convert-gpu-to-nvvm", on=gpu.Module)
@@ -74,12 +77,14 @@ def nvvm_pipeline(
     cubin_chip: str = "sm_50",
     cubin_features: str = "+ptx60",
     opt_level: int = 2,
+    ptxas_cmd_options: str = "",
     index_bitwidth: Literal["0", "64"] = "64",
     allow_pattern_rollback: bool = True,
 ) -> None:
     """Outline the kernels, give them a CUDA target and check that they compile, for lamina-runner.
 
-    They stay in the gpu dialect, since the runner picks the back end.
+    They stay in the gpu dialect, since the runner picks the back end. With
+    `ptxas-cmd-options`, ptxas also assembles them, with those options.
     """
     prepare_for_runner(root)
     attach_nvvm_target(
@@ -88,4 +93,7 @@ def nvvm_pipeline(
     for module in root.collect(gpu.Module):
         for target in module.targets or ():
             if isinstance(target, nvvm.Target):
-                _ptx(module, target)
+                text = _ptx(module, target)
+                if ptxas_cmd_options:
+                    chip = max(chip_of(module, target), _OLDEST_ASSEMBLED, key=generation)
+                    run_ptxas(text, chip, ptxas_cmd_options, module.loc)

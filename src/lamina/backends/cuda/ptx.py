@@ -13,7 +13,7 @@ from lamina.backends.isolation import isolated
 from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.dialects import gpu, llvm, nvvm
-from lamina.lowering.gpu.to_nvvm import BLOCK_LIMIT, convert_to_nvvm
+from lamina.lowering.gpu.to_nvvm import BLOCK_LIMIT, RESIDENT_BLOCKS, convert_to_nvvm
 from lamina.spec import kinds, symbol_references
 
 #: The first version of PTX that serves each chip. Lamina's stack buffers need 7.3.
@@ -37,12 +37,12 @@ _SYSTEM_CALLS = ("vprintf", "__assertfail", "malloc", "free")
 _UNSIZED = re.compile(r"dynamic_shared(_\d+)?")
 
 
-def _generation(chip: str) -> int:
+def generation(chip: str) -> int:
     found = re.fullmatch(r"sm_(\d{2,3})[a-z]?", chip)
     return int(found[1]) if found else 1000
 
 
-def _chip_of(module: gpu.Module, target: nvvm.Target) -> str:
+def chip_of(module: gpu.Module, target: nvvm.Target) -> str:
     """PTX for an older chip runs on each newer one, so the oldest that will do is taken."""
     if target.get("triple") != nvvm.TRIPLE:
         raise module.error(f"can only be compiled for {nvvm.TRIPLE}")
@@ -54,13 +54,13 @@ def _chip_of(module: gpu.Module, target: nvvm.Target) -> str:
         or "sreg.ncluster" in getattr(op, "intrin", "")
         for op in module.walk()
     )
-    chip = max(target.get("chip"), _WITH_CLUSTERS if has_clusters else _OLDEST, key=_generation)
+    chip = max(target.get("chip"), _WITH_CLUSTERS if has_clusters else _OLDEST, key=generation)
     if chip not in _CHIPS:
         raise module.error(f"is for the chip '{chip}', and Lamina knows {', '.join(_CHIPS)}")
     return str(chip)
 
 
-def target_of(module: gpu.Module) -> nvvm.Target:
+def _target_of(module: gpu.Module) -> nvvm.Target:
     return next((t for t in module.targets or () if isinstance(t, nvvm.Target)), nvvm.Target())
 
 
@@ -90,6 +90,8 @@ def _llvm_text(module: gpu.Module, ambiguous: Sequence[str], flushes: bool) -> s
             if limit := function.attrs.get(BLOCK_LIMIT):
                 sizes = zip(gpu.AXES, kinds.I32_ARRAY.decode(limit), strict=True)
                 bounds = "".join(f', !"maxntid{axis}", i32 {max(size, 1)}' for axis, size in sizes)
+                if blocks := function.attrs.get(RESIDENT_BLOCKS):
+                    bounds += f', !"minctasm", i32 {kinds.I32.decode(blocks)}'
                 notes.append(f'!{{ptr @{quoted(name)}, !"kernel", i32 1{bounds}}}')
     attributes = "convergent nounwind" + ' "denormal-fp-math-f32"="preserve-sign"' * flushes
     numbered = [f"!{number} = {note}" for number, note in enumerate(notes, 100)]
@@ -102,8 +104,8 @@ def optimize_modules(
     modules: Sequence[gpu.Module],
 ) -> tuple[binding.ModuleRef, binding.TargetMachine]:
     """Lowers the modules and links them. Kernels that share a name get their module's before it."""
-    targets = [target_of(module) for module in modules]
-    chip = max(map(_chip_of, modules, targets), key=_generation)
+    targets = [_target_of(module) for module in modules]
+    chip = max(map(chip_of, modules, targets), key=generation)
     asked = (int(n) for t in targets for n in re.findall(r"\+ptx(\d{2})\b", t.get("features")))
     version = max([_CHIPS[chip], *(number for number in asked if number in _VERSIONS)])
     names = Counter(kernel.sym_name for module in modules for kernel in module.kernels)

@@ -84,7 +84,7 @@ class _Plan:
 
     @property
     def _device(self) -> Device:
-        device = device_of(self._backend, _picked.get(self._call, 0))
+        device = device_of(self._backend, _picked[self._call])
         self._busy.add(device)
         return device
 
@@ -150,6 +150,7 @@ def _check_sizes(sizes: Sequence[int], known: Sequence[int] | None) -> None:
 
 
 def _serve(text: int, number: int, frame: int, call: int) -> None:
+    _picked.setdefault(call, 0)
     key = text, ctypes.string_at(text, DIGEST_LENGTH)
     if key not in _plans:
         _plans[key] = _Plan(ctypes.string_at(text))
@@ -176,6 +177,8 @@ def _request(text: int, number: int, frame: int, call: int) -> int | None:
 
 
 def _end_call(call: int, has_failed: bool) -> None:
+    if call not in _picked:  # It has made no request, and need not wait for those of others.
+        return
     with _lock:
         _picked.pop(call, None)
         _messages.pop(call, None)

@@ -124,7 +124,7 @@ def _launcher(step: steps.Step, kernel: gpu.Func, at: ir.Builder, names: Sequenc
 
 def _move_symbols(module: gpu.Module, container: SymbolTable, symbols: SymbolResolver) -> None:
     """What kernels use goes to the host's module. What is external keeps its name."""
-    others = [op for op in module.body.entry.ops if op not in module.kernels]
+    others = [op for op in module.body.entry.ops if not isinstance(op, gpu.Func)]
     names: dict[str, str] = {}
     for op in others:
         if (old := symbol_name(op)) is None:

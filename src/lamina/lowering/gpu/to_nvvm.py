@@ -1,6 +1,7 @@
 """A `gpu.module` as llvm ops, with the intrinsics and the address spaces of NVIDIA's processors."""
 
 from collections.abc import Sequence
+from math import prod
 
 from lamina import ir
 from lamina.dialects import cf, func, gpu, llvm, memref
@@ -22,6 +23,8 @@ from lamina.transforms.gpu.kernels import origin_of
 RULES = RuleSet()
 #: On an `llvm.func` that the host may launch: the most threads of its blocks, along each axis.
 BLOCK_LIMIT = "nvvm.maxntid"
+#: And how many of its blocks are to fit on one multiprocessor.
+RESIDENT_BLOCKS = "nvvm.minctasm"
 _SHARED = ir.IntegerAttr(3, ir.I64)
 #: Wide loads need this much.
 _ALIGNMENT = 16
@@ -141,11 +144,20 @@ def _to_function(kernel: gpu.Func, shared: _SharedMemory) -> None:
     )
 
 
+def _marks(kernel: gpu.Func) -> dict[str, ir.Attribute]:
+    """ptxas takes as many registers as it likes, unless it is told how many threads must fit."""
+    size = kernel.known_block_size or (MOST_THREADS_PER_BLOCK, 1, 1)
+    marks = {gpu.KERNEL: ir.UNIT, BLOCK_LIMIT: ir.DenseArrayAttr(size, ir.I32)}
+    # A block that is alone leaves its multiprocessor idle at each barrier. Two of this size
+    # still get 128 registers a thread.
+    if prod(size) <= 256 and any(kernel.collect(gpu.Barrier)):
+        marks[RESIDENT_BLOCKS] = ir.IntegerAttr(2, ir.I32)
+    return marks
+
+
 def convert_to_nvvm(module: gpu.Module) -> None:
     """For a module whose kernels are as `Backend.compile` takes them."""
-    limits = {
-        k.sym_name: k.known_block_size or (MOST_THREADS_PER_BLOCK, 1, 1) for k in module.kernels
-    }
+    marks = {kernel.sym_name: _marks(kernel) for kernel in module.kernels}
     shared = _SharedMemory(module)
     for op in module.walk():
         for type in map(ir.element_type, op.result_types):
@@ -160,6 +172,4 @@ def convert_to_nvvm(module: gpu.Module) -> None:
     convert_scf_to_cf(module)
     lower(module, RULES)
     for function in module.collect(llvm.Func):
-        if limit := limits.get(function.sym_name):
-            marks = {gpu.KERNEL: ir.UNIT, BLOCK_LIMIT: ir.DenseArrayAttr(limit, ir.I32)}
-            ir.edit.set_attrs(function, {**function.attrs, **marks})
+        ir.edit.set_attrs(function, {**function.attrs, **marks.get(function.sym_name, {})})
