@@ -74,10 +74,12 @@ def size_text(size: int | None) -> str:
 def report(module: ir.Op, options: pipeline.Options) -> list[FunctionReport]:
     """Takes the module through the default passes, as far as its frees."""
     pipeline.protect_arguments(module)
+    written = {op.sym_name for op in module.collect(func.Func)}
     run_pipeline(
         module, pipeline.to_buffers(options) + pipeline.to_frees(options), verify_each=False
     )
-    return [_Reporter(op).report() for op in module.collect(func.Func) if not op.is_declaration]
+    reports = (_Reporter(op).report() for op in module.collect(func.Func) if not op.is_declaration)
+    return [each for each in reports if each.name in written or each.items or each.kernels]
 
 
 def _line(op: ir.Op) -> int:

@@ -9,10 +9,9 @@ from lamina.dialects._shaped.extents import product
 from lamina.lowering.formulas import Term
 from lamina.rewrite import replace
 from lamina.schedule.kernels import Kernel
-from lamina.schedule.nests import KERNEL_NOTE
 from lamina.spec import Index, as_value, constant, folded
 from lamina.transforms.loops.building import Values, when
-from lamina.transforms.memory.reasons import explained
+from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 
 #: Of each block.
 THREADS = 256

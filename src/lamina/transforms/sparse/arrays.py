@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import arith, bufferization, complex, linalg, memref, tensor, vector
 from lamina.dialects.linalg.structured import size_of
-from lamina.transforms.sparse.code import Code, Number, Term
+from lamina.transforms.sparse.code import Code
+from lamina.transforms.sparse.terms import Number, Term
 
 Subscript = Number | Sequence[Number]
 

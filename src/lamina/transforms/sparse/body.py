@@ -7,8 +7,9 @@ from lamina import ir
 from lamina.dialects import arith, complex, linalg, sparse_tensor, vector
 from lamina.spec import ConstantLike, Elementwise
 from lamina.transforms.sparse.arrays import plus
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.presence import SEMIRING, Presence
+from lamina.transforms.sparse.terms import Term
 
 #: These leave their first operand as it is if the second is zero.
 _SUMS = arith.AddF | arith.AddI | complex.Add

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from lamina import ir
 from lamina.dialects import arith, memref, sparse_tensor
 from lamina.transforms.sparse.arrays import Array
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
+from lamina.transforms.sparse.terms import Term
 
 #: Whether one row comes before another, given their numbers.
 Precedes = Callable[[Term, Term], Term]

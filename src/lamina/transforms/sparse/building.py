@@ -11,8 +11,9 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.dialects.sparse_tensor import Encoding, Format
 from lamina.transforms.sparse.arrays import Array, is_nonzero
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.storage import Span, Storage
+from lamina.transforms.sparse.terms import Term
 
 
 class Part(NamedTuple):

@@ -9,7 +9,7 @@ from lamina.dialects.sparse_tensor import Encoding, Format, encoding_of
 from lamina.spec import constant, constant_of
 from lamina.transforms.sparse.arrays import Array, is_nonzero, plus
 from lamina.transforms.sparse.building import Appender, Part, build
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.sorting import Merge, build_sorted
 from lamina.transforms.sparse.storage import (
     Entry,
@@ -19,6 +19,7 @@ from lamina.transforms.sparse.storage import (
     is_canonical,
     level_coordinates,
 )
+from lamina.transforms.sparse.terms import Term
 
 #: Emits loops that pass each entry, with the coordinates of its dimensions, to a function.
 Source = Callable[[Callable[[Entry], None]], None]

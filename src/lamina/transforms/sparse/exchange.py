@@ -12,9 +12,10 @@ from lamina.dialects import arith, linalg, memref, sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import Format
 from lamina.dialects.sparse_tensor.storage import Field, FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.kernel import is_blank
 from lamina.transforms.sparse.storage import Span, Storage
+from lamina.transforms.sparse.terms import Term
 
 
 def batch_shape(storage: Storage) -> list[Term]:

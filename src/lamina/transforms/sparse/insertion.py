@@ -12,9 +12,10 @@ from lamina.dialects.sparse_tensor import encoding_of
 from lamina.rewrite import replace
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
-from lamina.transforms.sparse.code import Code, Routines, Term
+from lamina.transforms.sparse.code import Code, Routines
 from lamina.transforms.sparse.conversion import collect, keeps_duplicates, stored_entries
 from lamina.transforms.sparse.storage import Entry, Storage, dim_coordinates
+from lamina.transforms.sparse.terms import Term
 
 _LEAST_CAPACITY = 16
 

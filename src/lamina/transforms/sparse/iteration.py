@@ -12,11 +12,12 @@ from lamina.dialects import vector
 from lamina.transforms.sparse.arrays import Array, plus
 from lamina.transforms.sparse.body import Element, spread
 from lamina.transforms.sparse.building import Part
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.merging import Cursor, Cursors, Merge, Walker
 from lamina.transforms.sparse.plan import Driver, Plan
 from lamina.transforms.sparse.sinks import Point, Sink
 from lamina.transforms.sparse.storage import Span, Storage
+from lamina.transforms.sparse.terms import Term
 
 #: How many vectors a loop with lanes takes at once, as long as that many are left.
 _UNROLLED_VECTORS = 4

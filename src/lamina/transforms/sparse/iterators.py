@@ -8,8 +8,9 @@ from lamina import ir
 from lamina.dialects import sparse_tensor
 from lamina.dialects.sparse_tensor import Format
 from lamina.rewrite.casts import cast
-from lamina.transforms.sparse.code import Code, Term, Variable
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.storage import Span, Storage
+from lamina.transforms.sparse.terms import Term, Variable
 
 
 def _span_of(code: Code, iterator: ir.Value) -> Span:

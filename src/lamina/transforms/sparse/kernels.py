@@ -13,13 +13,14 @@ from lamina.transforms.sparse import conversion
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.body import allow_fused_products
 from lamina.transforms.sparse.building import Appender, Part, build
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.iteration import Nest
 from lamina.transforms.sparse.kernel import Kernel, is_all_zeros, is_blank, uniform_element
 from lamina.transforms.sparse.plan import Output, Plan, best_plan
 from lamina.transforms.sparse.sinks import DenseSink, OrderedSink, TermSink, WorkspaceSink
 from lamina.transforms.sparse.sorting import build_sorted
 from lamina.transforms.sparse.storage import Storage
+from lamina.transforms.sparse.terms import Term
 
 #: The visits that a thread must get, to be worth waking.
 _LEAST_VISITS = 20_000

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import NamedTuple
 
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.storage import Span, Storage
+from lamina.transforms.sparse.terms import Term
 
 
 class Cursor(NamedTuple):

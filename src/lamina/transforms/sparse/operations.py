@@ -9,7 +9,7 @@ from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.spec import as_value, constant_of, mixed
 from lamina.transforms.sparse import building, conversion
 from lamina.transforms.sparse.arrays import Array, plus
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.reshaping import require_shape
 from lamina.transforms.sparse.storage import (
     Span,
@@ -18,6 +18,7 @@ from lamina.transforms.sparse.storage import (
     is_canonical,
     level_coordinates,
 )
+from lamina.transforms.sparse.terms import Term
 
 
 def empty(code: Code, op: tensor.Empty | bufferization.AllocTensor) -> list[ir.Value]:

@@ -76,7 +76,14 @@ class Presence:
 
     def most(self, count: Callable[[int], float]) -> float:
         """A bound on the number of places, given one for each operand."""
-        return self.fold(count, lambda counts: min(counts, default=math.inf), math.fsum)
+
+        def least(counts: list[float]) -> float:
+            return min(counts, default=math.inf)
+
+        def total(counts: list[float]) -> float:
+            return sum(counts)
+
+        return self.fold(count, least, total)
 
     def _number(self, value: ir.Value) -> object | None:
         return self._numbers.get(value, (_numbers(value) or [None])[0])

@@ -7,10 +7,11 @@ from lamina.dialects import complex, sparse_tensor, vector
 from lamina.dialects.sparse_tensor import COMPRESSED, Format
 from lamina.dialects.sparse_tensor.storage import FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.conversion import convert
 from lamina.transforms.sparse.exchange import columns, number_of_entries, shared_array
 from lamina.transforms.sparse.storage import Storage
+from lamina.transforms.sparse.terms import Term
 
 _LABELS = {
     FieldKind.POSITIONS: "pos[{}]",

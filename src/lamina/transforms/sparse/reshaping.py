@@ -7,7 +7,7 @@ from lamina.dialects import sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.spec import scalar_constant_of
 from lamina.transforms.sparse.arrays import Array, is_nonzero
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.conversion import (
     Source,
     collect,
@@ -15,6 +15,7 @@ from lamina.transforms.sparse.conversion import (
     scatter,
 )
 from lamina.transforms.sparse.storage import Entry, Storage, has_duplicates, is_canonical
+from lamina.transforms.sparse.terms import Term
 
 #: The new coordinates for some old ones, and whether the entry is kept.
 Move = Callable[[Sequence[Term]], tuple[Sequence[Term], Term]]

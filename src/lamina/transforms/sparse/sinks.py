@@ -10,10 +10,11 @@ from lamina.spec import static_if_known
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.body import spread
 from lamina.transforms.sparse.building import Appender
-from lamina.transforms.sparse.code import Code, Term, Variable
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.kernel import Subscripts
 from lamina.transforms.sparse.plan import Plan
 from lamina.transforms.sparse.sorting import sort_numbers
+from lamina.transforms.sparse.terms import Term, Variable
 
 
 class Point(NamedTuple):

@@ -7,8 +7,9 @@ from lamina.dialects import arith
 from lamina.dialects.sparse_tensor import Encoding
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.building import Appender, Part, Producer, build
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.storage import Storage
+from lamina.transforms.sparse.terms import Term
 
 Merge = Callable[[Term, Term], Term]
 #: A pass of the radix sort has about as many buckets as entries, within these powers of two.

@@ -25,7 +25,9 @@ def _place(code: Code, op: GetStorageSpecifier | SetStorageSpecifier) -> list[ir
 
 
 def initial(code: Code, op: sparse_tensor.StorageSpecifierInit) -> list[ir.Value]:
-    (type,) = record_types(op.result.type) or ()
+    types = record_types(op.result.type)
+    assert types
+    (type,) = types
     record = _record(code, op.source) if op.source else constant(code.b, 0, type)
     if record.type is not type:
         raise ir.Refusal("its source has another number of levels")

@@ -9,7 +9,8 @@ from lamina.dialects.sparse_tensor import Encoding, Format, encoding_of
 from lamina.dialects.sparse_tensor.storage import FieldKind, fields
 from lamina.rewrite.casts import cast
 from lamina.transforms.sparse.arrays import Array, is_nonzero
-from lamina.transforms.sparse.code import Code, Term
+from lamina.transforms.sparse.code import Code
+from lamina.transforms.sparse.terms import Term
 
 _PREFETCHED_ENTRIES, _ENTRIES_IN_LINE = 384, 8
 
