@@ -4,6 +4,7 @@
 // RUN: lamina-opt %s -gpu-kernel-outlining -convert-gpu-to-nvvm -nvvm-attach-target=chip=sm_80 -gpu-to-llvm -gpu-module-to-binary | lamina-runner -entry-point-result=void -gpu host | FileCheck %s --check-prefix=OUT
 // RUN: lamina-opt %s -gpu-kernel-outlining -nvvm-attach-target=chip=sm_80 -gpu-module-to-binary | FileCheck %s --check-prefix=BINARY
 // RUN: lamina-opt %s -test-vulkan-runner-pipeline | lamina-runner -entry-point-result=void -gpu host -shared-libs=libmlir_vulkan_runtime.so | FileCheck %s --check-prefixes=TIMES,OUT
+// RUN: lamina-opt %s -buffer-deallocation-pipeline | FileCheck %s --check-prefix=FREE
 
 // CHECK: module attributes {gpu.container_module}
 // CHECK: gpu.launch_func @main_kernel::@main_kernel {{.*}} args(%memref : memref<3xindex>)
@@ -18,6 +19,9 @@
 // ASYNC: %[[COPIED:.*]] = gpu.memcpy async [%[[LAUNCHED]]]
 // ASYNC: gpu.wait [%[[COPIED]]]
 // ASYNC-NEXT: vector.load
+
+// FREE: gpu.memcpy
+// FREE-NEXT: gpu.dealloc %memref
 
 // TARGET: gpu.module @main_kernel [#nvvm.target<O = 3, chip = "sm_80", features = "+ptx60">]
 // BINARY: gpu.binary @main_kernel {{.*}}.target sm_80{{.*}}.visible .entry main_kernel(

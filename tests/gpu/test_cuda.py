@@ -124,6 +124,15 @@ def test_the_host_may_not_touch_device_memory(mock):
     }"""
     with pytest.raises(lamina.Error, match=r":3:\d+: error: .*device memory on the host"):
         lamina.compile(source, gpu="cuda")
+    printing = """func.func private @printMemrefF32(memref<*xf32>)
+    func.func @f() {
+      %m = gpu.alloc () : memref<f32>
+      %any = memref.cast %m : memref<f32> to memref<*xf32>
+      call @printMemrefF32(%any) : (memref<*xf32>) -> ()
+      return
+    }"""
+    with pytest.raises(lamina.Error, match=r":5:\d+: error: .*device memory on the host"):
+        lamina.compile(printing, gpu="cuda")
     with pytest.raises(lamina.Error, match="use --gpu host"):
         lamina.compile(source, gpu="cuda", sanitize=True)
 

@@ -21,7 +21,7 @@ from lamina.lowering.llvm_symbols import call_external, string_constant
 from lamina.lowering.llvm_types import LLVMTypes, layout_of, pointer_type, round_up
 from lamina.rewrite import replace
 from lamina.rewrite.casts import cast
-from lamina.spec import FunctionLike, SymbolTable, as_value, constant
+from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, as_value, constant
 from lamina.transforms.gpu.kernels import written_parameters
 from lamina.transforms.loops.building import when
 
@@ -154,12 +154,14 @@ def _maybe_on_device(container: ir.Op) -> set[ir.Value]:
     return found
 
 
-def _refuse_host_access(allocation: gpu.Alloc) -> None:
+def _refuse_host_access(allocation: gpu.Alloc, symbols: SymbolResolver) -> None:
     views = [allocation.memref]
     for view in views:  # Grows as it goes.
         for user in view.users:
             views += (result for result in user.results if viewed(result) is view)
             is_access = isinstance(user, memref.Load | memref.Store) and user.memref is view
+            callee = symbols.lookup(user, user.callee) if isinstance(user, func.Call) else None
+            is_access |= getattr(callee, "is_declaration", False)
             if is_access or user.dialect in ("vector", "linalg", "affine"):
                 error = user.error(
                     "uses device memory on the host; copy it, or make it host_shared"
@@ -176,8 +178,9 @@ def lower_to_requests(container: SymbolTable, backend: Backend, reports_failures
     allocations = {
         op for op in ops if isinstance(op, gpu.Alloc) and not (has_owners or op.type.layout)
     }
+    symbols = SymbolResolver()
     for allocation in (op for op in ops if isinstance(op, gpu.Alloc) and not op.host_shared):
-        _refuse_host_access(allocation)
+        _refuse_host_access(allocation, symbols)
     unsure = _maybe_on_device(container) if allocations else set()
     kernels = {(m.sym_name, kernel.sym_name): kernel for m in modules for kernel in m.kernels}
     requests = _Requests()

@@ -6,6 +6,7 @@ from typing import Any, Self
 from lamina import ir
 from lamina.dialects._shaped.extents import StatesSizes, require_dynamic_sizes
 from lamina.dialects.gpu.attributes import TOKEN
+from lamina.dialects.memref.allocation import require_symbols
 from lamina.spec import (
     ALLOCATE,
     FREE,
@@ -95,12 +96,7 @@ class Alloc(Queued, StatesSizes, name="gpu.alloc"):
 
     def verify(self) -> None:
         require_dynamic_sizes(self, self.dynamic_sizes)
-        layout = self.type.layout
-        if isinstance(layout, ir.StridedLayout):
-            needed = (layout.offset, *layout.strides).count(ir.DYNAMIC)
-        else:
-            needed = layout.symbol_count if layout else 0
-        self.require(len(self.symbols) == needed, f"needs {needed} symbols for its layout")
+        require_symbols(self, self.type, self.symbols)
 
 
 class Dealloc(Queued, name="gpu.dealloc"):

@@ -44,6 +44,14 @@ ALIGNMENT = kinds.I64.where("a power of two", lambda n: n > 0 and n.bit_count() 
 _STATIC_MEMREF = RANKED_MEMREF.where("a memref of static shape", lambda type: type.is_static)
 
 
+def require_symbols(op: OpDef, type: ir.MemRefType, symbols: Sequence[ir.Value]) -> None:
+    if isinstance(layout := type.layout, ir.StridedLayout):
+        needed = (layout.offset, *layout.strides).count(ir.DYNAMIC)
+    else:
+        needed = layout.symbol_count if layout else 0
+    op.require(len(symbols) == needed, f"needs {needed} symbols for its layout")
+
+
 class AllocLike(StatesSizes):
     """A new buffer with undefined contents. `symbols` are those of its layout."""
 
@@ -74,12 +82,7 @@ class AllocLike(StatesSizes):
 
     def verify(self) -> None:
         require_dynamic_sizes(self, self.dynamic_sizes)
-        layout = self.type.layout
-        if isinstance(layout, ir.StridedLayout):
-            needed = (layout.offset, *layout.strides).count(ir.DYNAMIC)
-        else:
-            needed = layout.symbol_count if layout else 0
-        self.require(len(self.symbols) == needed, f"needs {needed} symbols for its layout")
+        require_symbols(self, self.type, self.symbols)
 
 
 class Alloc(AllocLike, name="memref.alloc"):

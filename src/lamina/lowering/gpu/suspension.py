@@ -39,6 +39,9 @@ def _live_at(value: ir.Value, resumed: Collection[ir.Block]) -> list[ir.Block]:
 
 def _demote(value: ir.Value, head: ir.Builder) -> ir.Value:
     """Passes a value to its uses through a stack slot, which LLVM turns back into registers."""
+    if isinstance(value.op, llvm.Alloca) or isinstance(value.type, ir.UnrankedMemRefType):
+        message = "this value points into a thread's stack, which the host back end cannot keep"
+        raise ir.Error(f"{message} while the thread waits for others", value.loc)
     uses, type = value.uses, _TYPES(value.type)
     slot, b = values.stack_slot(head, type), ir.Builder.after_value(value)
     b.insert(llvm.Store(cast(b, [value], [type])[0], slot))

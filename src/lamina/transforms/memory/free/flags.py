@@ -39,6 +39,10 @@ def free(b: ir.Builder, buffer: ir.Value, condition: Flag = True, *, manual: boo
     """A conditional free is marked as manual, so that a later run leaves its buffers alone."""
     if isinstance(condition, ir.Value):
         when(b, condition, lambda b: free(b, buffer, manual=True))
+    elif condition and buffer.op and buffer.op.name == "gpu.alloc" and not manual:
+        from lamina.dialects import gpu  # Most programs never load it.
+
+        b.insert(gpu.Dealloc(memref=buffer))
     elif condition:
         if getattr(buffer.type, "layout", None) and memref.type_of(buffer).strided:
             buffer = b.insert(memref.ExtractStridedMetadata(buffer)).base_buffer
