@@ -90,7 +90,7 @@
 
 // -----
 
-// expected-error @+1 {{expected an integer, a float or a complex number}}
+// expected-error @+1 {{explicitVal must be a number}}
 #bad = #sparse_tensor.encoding<{ map = (i) -> (i : dense), explicitVal = "one" }>
 
 // -----

@@ -130,7 +130,7 @@ def _fitted(indices: Array, kind: FieldKind, dtype: np.dtype[Any]) -> Array:
     bits = 8 * dtype.itemsize
     if indices.itemsize > dtype.itemsize:
         # A negative index is as large as any, and must not wrap round into range.
-        most, width = int(indices.view(f"u{indices.itemsize}").max(initial=0)), _WIDTH_NAMES[kind]
+        most, width = int(indices.astype(np.uint64).max(initial=0)), _WIDTH_NAMES[kind]
         if most >> bits:
             raise ir.Error(f"has {kind.value} up to {most}, which overflow a {width} of {bits}")
     return indices.astype(dtype)

@@ -13,6 +13,8 @@ from lamina.text import AttributeParser, DialectAttr, TensorEncoding
 _WIDTHS = (0, 8, 16, 32, 64)
 _WIDTH_KEYS = {"posWidth": "pos_width", "crdWidth": "crd_width"}
 _VALUE_KEYS = {"explicitVal": "explicit_value", "implicitVal": "implicit_value"}
+_KEYS = ("map", *_WIDTH_KEYS, *_VALUE_KEYS)
+_NUMBERS = (ir.IntegerAttr, ir.FloatAttr, complex.Number)
 
 
 class DimSlice(DialectAttr, name="sparse_tensor.slice"):
@@ -159,16 +161,20 @@ class Encoding(TensorEncoding, name="sparse_tensor.encoding"):
         p.expect("<", "{")
         encoding = cls((), ir.AffineMap.identity(0))
         while p.at_keyword:
-            key = p.one_of(("map", *_WIDTH_KEYS, *_VALUE_KEYS))
+            key = p.advance()
+            if key not in _KEYS:
+                raise p.error(f"an encoding has {', '.join(_KEYS)}, but no '{key}'", offset)
             p.expect("=")
             if key == "map":
-                levels, dim_to_lvl, slices = parse_level_map(p, DimSlice)
+                levels, dim_to_lvl, slices = parse_level_map(p, DimSlice, offset)
                 encoding = encoding.replace(levels=levels, dim_to_lvl=dim_to_lvl, slices=slices)
-            elif key in _WIDTH_KEYS:
-                width = p.attribute_of(ir.IntegerAttr).value
-                encoding = encoding.replace(**{_WIDTH_KEYS[key]: width})
+            elif isinstance(value := p.attribute(), ir.IntegerAttr) and key in _WIDTH_KEYS:
+                encoding = encoding.replace(**{_WIDTH_KEYS[key]: value.value})
+            elif isinstance(value, _NUMBERS) and key in _VALUE_KEYS:
+                encoding = encoding.replace(**{_VALUE_KEYS[key]: value})
             else:
-                encoding = encoding.replace(**{_VALUE_KEYS[key]: _parse_number(p)})
+                wanted = "an integer" if key in _WIDTH_KEYS else "a number"
+                raise p.error(f"this encoding's {key} must be {wanted}, not {value}", offset)
             if not p.accept(","):
                 break
         p.expect("}", ">")
@@ -215,13 +221,6 @@ def _check_level(parent: Level | None, level: Level) -> None:
         _require(parent.soa == level.soa, "needs 'soa' on all singleton levels in a row, or none")
     else:
         _require(parent and parent.has_positions, "needs a compressed level before a singleton")
-
-
-def _parse_number(p: AttributeParser) -> ir.Attribute:
-    offset, number = p.offset, p.attribute()
-    if not isinstance(number, ir.IntegerAttr | ir.FloatAttr | complex.Number):
-        raise p.error("expected an integer, a float or a complex number", offset)
-    return number
 
 
 def _is_zero(number: ir.Attribute) -> bool:

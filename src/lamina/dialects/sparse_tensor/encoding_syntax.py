@@ -14,6 +14,8 @@ _MOST_STRUCTURED = 255
 def _parse_level(p: AttributeParser) -> Level:
     if p.old_spelling("block2_4", "structured[2, 4]"):
         return Level(Format.STRUCTURED, n=2, m=4)
+    if not p.at_keyword:
+        raise p.error("expected the format of a level, such as dense or compressed")
     offset, format = p.offset, Format(p.one_of([format.value for format in Format]))
     n = m = 0
     if format is Format.STRUCTURED:
@@ -63,8 +65,9 @@ class _Variables:
 
 
 def parse_level_map(
-    p: AttributeParser, slice_class: type[SliceT]
+    p: AttributeParser, slice_class: type[SliceT], start: int
 ) -> tuple[tuple[Level, ...], ir.AffineMap, tuple[SliceT, ...]]:
+    """`start` is where the encoding starts."""
     names = _Variables(p)
 
     def dimension() -> tuple[ir.AffineExpr | None, SliceT | None]:
@@ -86,7 +89,7 @@ def parse_level_map(
         p.delimited("[", lambda: names.declare(names.symbols, ir.AffineSymbol))
     if p.token == "{":
         p.delimited("{", lambda: names.declare(names.levels, ir.AffineDim))
-    unbound, offset = iter(names.levels), p.offset
+    unbound = iter(names.levels)
     dims = p.delimited("(", dimension)
     p.expect("->")
     levels_offset, levels = p.offset, p.delimited("(", level)
@@ -95,7 +98,7 @@ def parse_level_map(
     dim_to_lvl = ir.AffineMap.of(len(dims), [expr for expr, _ in levels], len(names.symbols))
     written, inverse = tuple([expr for expr, _ in dims if expr]), inverse_of(dim_to_lvl)
     if written and (inverse is None or written != inverse.results):
-        raise p.error("these dimensions are not the inverse of the levels", offset)
+        raise p.error("this encoding's dimensions are not the inverse of the levels", start)
     is_slice = any(part for _, part in dims)
     slices = tuple([part or slice_class() for _, part in dims]) if is_slice else ()
     return tuple([level for _, level in levels]), dim_to_lvl, slices
