@@ -1,5 +1,6 @@
 """From a list of entries to the arrays of any encoding, and back, with NumPy."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ def _padded(table: Array, n: int) -> list[Array]:
     """Each row as `n` entries: its nonzeros, and zeros in the first free places."""
     is_zero = table == 0
     spare = n - np.count_nonzero(~is_zero, axis=1, keepdims=True)
-    if (spare < 0).any() or table.shape[1] < n:
+    if ((spare < 0) | (table.shape[1] < n)).any():
         raise ir.Error(f"has a block that its structured level cannot store as {n} entries")
     is_kept = ~is_zero | (np.cumsum(is_zero, axis=1) <= spare)
     return [np.nonzero(is_kept)[1], table[is_kept]]
@@ -82,9 +83,9 @@ def pack(encoding: Encoding, shape: Sequence[int], entries: Entries) -> list[Arr
             places, count = np.cumsum(is_new) - 1, int(ends[-1])
     stored = np.zeros(count, values.dtype)
     stored[places] = values
-    if levels[-1].format is Format.STRUCTURED and count:
-        return _padded(stored.reshape(-1, sizes[-1]), levels[-1].n)
-    return [*arrays, *[places] * (levels[-1].format is Format.STRUCTURED), stored]
+    if levels[-1].format is Format.STRUCTURED:
+        return _padded(stored.reshape(math.prod(sizes[:-1]), sizes[-1]), levels[-1].n)
+    return [*arrays, stored]
 
 
 def _spans(
@@ -96,7 +97,7 @@ def _spans(
         positions = next(rest).astype(np.int64)
         at = parents * 2 if level.format is Format.LOOSE_COMPRESSED else parents
         return positions[at], positions[at + 1] - positions[at]
-    length = size if level.is_dense else level.n or 1
+    length = size if level.is_dense else 1 if level.format is Format.SINGLETON else level.n
     return parents * length, np.full(len(parents), length)
 
 

@@ -9,15 +9,18 @@ from lamina.spec import constant
 from lamina.transforms.sparse.code import Code
 
 
+def _record_type(type: ir.Type) -> ir.Type:
+    assert isinstance(type, sparse_tensor.StorageSpecifierType)
+    return ir.TensorType((len(SpecifierKind.cases), type.encoding.lvl_rank), ir.INDEX)
+
+
 def record_types(type: ir.Type) -> list[ir.Type] | None:
     """None for any other type than a specifier's."""
-    if not isinstance(type, sparse_tensor.StorageSpecifierType):
-        return None
-    return [ir.TensorType((len(SpecifierKind.cases), type.encoding.lvl_rank), ir.INDEX)]
+    return [_record_type(type)] if isinstance(type, sparse_tensor.StorageSpecifierType) else None
 
 
 def _record(code: Code, specifier: ir.Value) -> ir.Value:
-    return cast(code.b, [specifier], record_types(specifier.type) or ())[0]
+    return cast(code.b, [specifier], [_record_type(specifier.type)])[0]
 
 
 def _place(code: Code, op: GetStorageSpecifier | SetStorageSpecifier) -> list[ir.Value]:
@@ -25,9 +28,7 @@ def _place(code: Code, op: GetStorageSpecifier | SetStorageSpecifier) -> list[ir
 
 
 def initial(code: Code, op: sparse_tensor.StorageSpecifierInit) -> list[ir.Value]:
-    types = record_types(op.result.type)
-    assert types
-    (type,) = types
+    type = _record_type(op.result.type)
     record = _record(code, op.source) if op.source else constant(code.b, 0, type)
     if record.type is not type:
         raise ir.Refusal("its source has another number of levels")
