@@ -90,6 +90,29 @@ def test_a_product_that_is_sampled_is_never_dense():
     assert entries(program.f(sample, left, right)) == pytest.approx(expected)
 
 
+def test_uniform_operands_and_sparse_constants_are_never_dense():
+    s, d = matrix("csr", "1000000x1000000"), matrix(None, "1000000x1000000")
+    program = lamina.compile(f"""
+      func.func @f() -> {s} {{
+        %a = arith.constant sparse<[[0, 999999], [7, 7]], [1.5, -1.0]> : {s}
+        %twos = arith.constant dense<2.0> : {s}
+        %doubled = arith.mulf %a, %twos : {s}
+        %zeros = arith.constant dense<0.0> : {d}
+        %relu = linalg.max ins(%doubled, %zeros : {s}, {d}) outs(%a : {s}) -> {s}
+        return %relu : {s}
+      }}""")
+    assert entries(program.f()) == {(0, 999999): 3, (7, 7): 0}
+
+
+def test_unsigned_elements_are_converted():
+    type = matrix("csc").replace("f64", "ui8")
+    program = lamina.compile(f"""func.func @f(%a: tensor<?x?xui8>) -> {type} {{
+        %s = sparse_tensor.convert %a : tensor<?x?xui8> to {type}
+        return %s : {type}
+      }}""")
+    assert entries(program.f(np.array([[0, 200]], np.uint8))) == {(0, 1): 200}
+
+
 @pytest.mark.parametrize(("op", "visits_all"), [("exp", True), ("tanh", False)])
 def test_explain_says_which_kernels_visit_every_element(op, visits_all, tmp_path, capsys):
     type, path = matrix("csr"), tmp_path / "kernel.mlir"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import arith, bufferization, complex, linalg, memref, tensor, vector
 from lamina.dialects.linalg.structured import size_of
+from lamina.rewrite.casts import cast
 from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.terms import Number, Term
 
@@ -109,19 +110,31 @@ class Array:
         return Array(self.code, buffer, self._length)
 
 
+def signless(type: ir.Type) -> ir.Type:
+    return ir.IntegerType(type.bits) if isinstance(type, ir.IntegerType) else type
+
+
+def as_signless(b: ir.Builder, value: ir.Value) -> ir.Value:
+    """arith takes no signed or unsigned integers."""
+    return cast(b, [value], [signless(value.type)])[0]
+
+
 def is_nonzero(value: Term) -> Term:
     code, type = value.code, value.ssa.type
     if isinstance(type, ir.ComplexType):
         return code.any(is_nonzero(code(part(value.ssa))) for part in (complex.Re, complex.Im))
     if isinstance(type, ir.FloatType):
         return code(arith.CmpF("une", value.ssa, code.zero(type).ssa))
-    return code(arith.CmpI("ne", value.ssa, code.zero(type).ssa))
+    number = as_signless(code.b, value.ssa)
+    return code(arith.CmpI("ne", number, code.zero(number.type).ssa))
 
 
 def plus(left: Term, right: Term) -> Term:
     """How duplicates are merged. Booleans stay true."""
     type = ir.element_type(left.ssa.type)
     if isinstance(type, ir.IntegralType):
-        return left.code((arith.OrI if type is ir.I1 else arith.AddI)(left.ssa, right.ssa))
+        b, integer_kind = left.code.b, arith.OrI if type is ir.I1 else arith.AddI
+        total = b(integer_kind(as_signless(b, left.ssa), as_signless(b, right.ssa)))
+        return Term(left.code, cast(b, [total], [left.ssa.type])[0])
     kind = arith.AddF if isinstance(type, ir.FloatType) else complex.Add
     return left.code(kind(left.ssa, right.ssa))

@@ -7,7 +7,6 @@ from lamina import ir
 from lamina.dialects import (
     arith,
     bufferization,
-    builtin,
     complex,
     func,
     llvm,
@@ -15,8 +14,10 @@ from lamina.dialects import (
     tensor,
 )
 from lamina.rewrite import replace
+from lamina.rewrite.casts import cast
 from lamina.spec import Index, SymbolResolver, SymbolTable, as_value, constant
 from lamina.transforms.loops.building import Values, loop_nest
+from lamina.transforms.sparse.arrays import as_signless, signless
 
 
 class _Runtime:
@@ -63,23 +64,12 @@ def _number_type(op: ir.Op, element: ir.Type) -> ir.Type:
     return part
 
 
-def _retyped(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
-    """Between a signless integer and a signed or unsigned one, which arith does not take."""
-    if value.type is type:
-        return value
-    return b(builtin.UnrealizedConversionCast([value], [type]))
-
-
-def _signless(type: ir.Type) -> ir.Type:
-    return ir.IntegerType(type.bits) if isinstance(type, ir.IntegerType) else type
-
-
 def _element_from_words(b: ir.Builder, words: Values, element: ir.Type) -> ir.Value:
     if isinstance(element, ir.ComplexType):
         parts = [_element_from_words(b, [word], element.element_type) for word in words]
         return b(complex.Create(*parts))
     number = b(arith.Bitcast(words[0], ir.F64)) if isinstance(element, ir.FloatType) else words[0]
-    return _retyped(b, arith.convert(b, number, _signless(element)), element)
+    return cast(b, [arith.convert(b, number, signless(element))], [element])[0]
 
 
 def _expand_new(op: sparse_tensor.New, runtime: _Runtime) -> None:
@@ -119,8 +109,7 @@ def _write_line(b: ir.Builder, runtime: _Runtime, file: ir.Value, numbers: Value
             name, wide, flag = "real", arith.convert(b, number, ir.F64), type.bits <= 32
         else:
             flag = type is ir.I1 or (isinstance(type, ir.IntegerType) and type.sign == "u")
-            signless = _retyped(b, number, _signless(type))
-            name, wide = "integer", arith.convert(b, signless, ir.I64, unsigned=flag)
+            name, wide = "integer", arith.convert(b, as_signless(b, number), ir.I64, unsigned=flag)
         end = ord("\n" if place == len(numbers) else " ")
         options = [constant(b, option, ir.I32) for option in (int(flag), end)]
         runtime.call(b, f"lamina_writer_{name}", [file, wide, *options])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.dialects import linalg
+from lamina.dialects.sparse_tensor import encoding_of
 from lamina.spec import constant
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 from lamina.transforms.sparse import conversion
@@ -34,6 +35,7 @@ class Tuning(NamedTuple):
 
 
 def lower_kernel(code: Code, op: linalg.Structured, tuning: Tuning) -> list[ir.Value]:
+    _read_uniform_inputs_as_scalars(code, op)
     if not tuning.strict_order:
         allow_fused_products(op.body.entry)
     kernels = [Kernel(op, result) for result in range(len(op.results))]
@@ -43,6 +45,21 @@ def lower_kernel(code: Code, op: linalg.Structured, tuning: Tuning) -> list[ir.V
     ]
     sizes = code.terms(op.loop_sizes(code.b))
     return [_Emitter(code, plan, sizes, tuning).result() for plan in plans]
+
+
+def _uniform_scalar(code: Code, value: ir.Value) -> ir.Value | None:
+    element = uniform_element(value) if ir.is_tensor(value.type) else None
+    if isinstance(element, ir.Attribute):
+        return constant(code.b, element, ir.element_type(value.type))
+    return element
+
+
+def _read_uniform_inputs_as_scalars(code: Code, op: linalg.Structured) -> None:
+    """So that max(a, zeros) is seen to keep zeros, and the tensor of them is never made."""
+    for value, argument in zip(op.inputs, op.body.entry.arguments, strict=False):
+        is_empty = encoding_of(value.type) and is_all_zeros(value)
+        if not is_empty and (scalar := _uniform_scalar(code, value)):
+            ir.replace_uses(argument, scalar)
 
 
 class _Emitter:
@@ -95,9 +112,7 @@ class _Emitter:
         is_kept = kernel.is_sequential or (accumulation and not accumulation.identity)
         if not is_kept or is_blank(init.value):
             return self._start()
-        element = uniform_element(init.value)
-        if isinstance(element, ir.Attribute):
-            element = constant(code.b, element, init.element_type)
+        element = _uniform_scalar(code, init.value)
         return init if element is None else Term(code, element)
 
     def _dense(self) -> ir.Value:

@@ -182,6 +182,17 @@ class _Sparsifier:
             op,
             [operations.converted(code, v, type) if encoding_of(type) else v for v, type in pairs],
         )
+        _erase_unused(results)
+
+
+def _erase_unused(values: Sequence[ir.Value]) -> None:
+    """A dense tensor that a kernel no longer reads may be far too large to make."""
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if not value.is_erased and value.op and ir.is_tensor(value.type) and is_dead(value.op):
+            pending += value.op.operands
+            ir.edit.erase(value.op)
 
 
 def sparsify(root: ir.Op, tuning: Tuning) -> None:
@@ -195,7 +206,9 @@ def sparsify(root: ir.Op, tuning: Tuning) -> None:
     while pending:
         for op in reversed(pending):
             if not op.is_erased:
+                operands = op.operands
                 ir.edit.erase(op) if is_dead(op) else sparsifier.lower(op)
+                _erase_unused(operands)
         pending = [op for op in root.walk() if _needs_lowering(op)]
     for function in root.collect(func.Func):
         insertion.lower_insertions(function, sparsifier.routines)
