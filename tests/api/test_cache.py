@@ -90,10 +90,10 @@ def test_a_hit_loads_no_compiler(tmp_path):
     script = f"""
 import pathlib, sys
 from lamina.api import cache
-from lamina.backends import jit
+from lamina.backends import runtime_parts
 from lamina.cli.main import main
 cache._PACKAGE = pathlib.Path({str(cache._PACKAGE)!r})
-jit.compile_object = None
+runtime_parts.compile_object = None
 main(["run", {str(path)!r}, "--input", "4"])
 print(*sys.modules)"""
     assert main(["run", str(path), "--input", "4"]) == 0

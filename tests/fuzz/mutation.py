@@ -8,7 +8,8 @@ from pathlib import Path
 from lamina import ir
 from lamina.api.module import read_module
 from lamina.api.pipeline import Options, default_pipeline
-from lamina.backends.host import host_machine, normalized
+from lamina.backends.codegen import normalized
+from lamina.backends.host import host_machine
 from lamina.backends.llvm_text import translate
 from lamina.dialects import func
 from lamina.rewrite import run_pipeline

@@ -8,17 +8,16 @@ from lamina import ir
 from lamina.api import pipeline
 from lamina.api.pipeline import Options
 from lamina.api.program import prepare, public_functions
-from lamina.backends import jit, standalone, toolchain, utilities
+from lamina.backends import runtime_parts, standalone, toolchain, utilities
 from lamina.backends.c_header import Declaration, c_header
 from lamina.backends.gpu.choice import backend_named
 from lamina.backends.gpu.interface import Backend
 from lamina.backends.targets import target_named
 from lamina.dialects import func, gpu
+from lamina.lowering.abi import C_INTERFACE, C_PREFIX
 from lamina.rewrite import run_pipeline
 from lamina.spec import SymbolTable
 from lamina.text import room_for_ir
-
-_PREFIX, _WRAPPED = "_mlir_ciface_", "llvm.emit_c_interface"
 
 
 class Product(NamedTuple):
@@ -32,8 +31,8 @@ def _imports(module: ir.Op) -> list[Declaration]:
     return [
         Declaration(symbol, op.sym_name, op.signature, op.signature, is_import=True)
         for op in functions
-        if op.is_declaration and _WRAPPED in op.attrs
-        if (symbol := _PREFIX + op.sym_name) not in jit.runtime_names()
+        if op.is_declaration and C_INTERFACE in op.attrs
+        if (symbol := C_PREFIX + op.sym_name) not in runtime_parts.all_names()
         if not utilities.definition(symbol)
     ]
 
@@ -52,16 +51,16 @@ def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
     entries = prepare(module, options, moves_results=False)
     symbols, exports, declarations = module.symbols(), dict[str, str](), []
     for entry in entries:
-        function, symbol = symbols[entry.name], _PREFIX + entry.name
+        function, symbol = symbols[entry.name], C_PREFIX + entry.name
         if not entry.name.isprintable():
             raise ir.Error("a linker cannot take a name with control characters", entry.loc)
         if isinstance(function, func.Func):
             if symbol in symbols:
                 raise ir.Error(f"@{symbol} is in the way of the C interface", symbols[symbol].loc)
-            ir.edit.set_attrs(function, {**function.attrs, _WRAPPED: ir.UNIT})
+            ir.edit.set_attrs(function, {**function.attrs, C_INTERFACE: ir.UNIT})
             exports[symbol] = symbol
         elif symbol not in symbols:  # What is already lowered may have its interface, or be one.
-            exports[symbol := _PREFIX + entry.name.removeprefix(_PREFIX)] = entry.name
+            exports[symbol := C_PREFIX + entry.name.removeprefix(C_PREFIX)] = entry.name
         else:
             continue
         stated = entry.sparse_signature or entry.signature

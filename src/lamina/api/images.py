@@ -7,8 +7,9 @@ from lamina import ir
 from lamina.api.function import Code, Entry, Function
 from lamina.api.pickling import Picklable
 from lamina.backends import binaries
+from lamina.backends.arm import set_vector_bits
+from lamina.backends.jit import process
 from lamina.backends.targets import target_named
-from lamina.backends.toolchain import set_vector_bits
 from lamina.ir.errors import suggestion
 
 
@@ -54,7 +55,7 @@ class Image(NamedTuple):
         """Each program that this gives has globals of its own."""
         locate, target = binaries.locator(self.loc), target_named(self.binary.target)
         if target.is_native:
-            set_vector_bits(target, vector_bits)
+            set_vector_bits(target.machine, vector_bits, process().prctl)
             library, cls = binaries.load(self.binary, locate), Function
         else:
             from lamina.api.emulated import EmulatedFunction

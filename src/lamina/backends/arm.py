@@ -10,7 +10,7 @@ from lamina.schedule.machine import Machine
 #: The entries of Linux's auxiliary vector that hold a processor's features.
 HWCAP, HWCAP2 = 16, 26
 #: The options of `prctl` that set the length of vectors, in bytes.
-SET_VECTOR_LENGTH = {"sve": 50, "sme": 63}
+_SET_VECTOR_LENGTH = {"sve": 50, "sme": 63}
 
 
 class Feature(NamedTuple):
@@ -90,3 +90,10 @@ def usable(features: Collection[str]) -> frozenset[str]:
 def machine(features: Collection[str], l2_bytes: int) -> Machine:
     present = usable(features)
     return Machine(128, 32, l2_bytes, "sve" in present, "sme" in present, present)
+
+
+def set_vector_bits(machine: Machine, bits: int | None, prctl: Callable[[int, int], int]) -> None:
+    """For the thread that `prctl` runs in, and for those that it starts."""
+    for feature, option in _SET_VECTOR_LENGTH.items():
+        if bits and feature in machine.features and prctl(option, bits // 8) & 0xFFFF != bits // 8:
+            raise ir.Error(f"the processor has no {feature.upper()} vectors of {bits} bits")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lamina import ir
-from lamina.backends import jit
+from lamina.backends import jit, runtime_parts
 from lamina.backends.calls import Call, Locate
 from lamina.ir.location import FileLoc, file_position
 
@@ -25,7 +25,7 @@ class Binary(NamedTuple):
 
 def load(binary: Binary, locate: Locate) -> Any:
     """The result maps each exported name to its address, and keeps the code loaded."""
-    jit.adopt(binary.runtime)
+    runtime_parts.adopt(binary.runtime)
     try:
         library = jit.load(binary.code, binary.exported, jit.runtime_symbols(binary.imported))
     except RuntimeError as error:

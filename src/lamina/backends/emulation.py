@@ -2,19 +2,17 @@
 
 import ctypes
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lamina import ir
-from lamina.backends import arm, jit, toolchain
+from lamina.backends import arm, runtime_parts, toolchain
 from lamina.backends.binaries import Binary
 from lamina.backends.calls import Call, Locate
-from lamina.backends.guests import Process
+from lamina.backends.guest_process import Process
 from lamina.backends.targets import target_named
 
 if TYPE_CHECKING:
@@ -24,8 +22,7 @@ if TYPE_CHECKING:
 def _launch(objects: Sequence[bytes], libraries: Sequence[str] = ()) -> Process:
     target = target_named("aarch64")
     options = ["-rdynamic", "-Wl,--wrap=main", *libraries, *toolchain.loader_options(target)]
-    with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
-        toolchain.link(target, objects, executable := Path(folder, "program"), options)
+    with toolchain.linked(target, objects, options) as executable:
         return Process(executable)
 
 
@@ -35,7 +32,7 @@ def _features_of(process: Process) -> set[str]:
 
 def emulated_features() -> set[str]:
     """Those of the emulator's processor. This tries the linker and the emulator as a run would."""
-    process = _launch([jit.foreign_object("guest", target_named("aarch64").processor)])
+    process = _launch([runtime_parts.foreign_object("guest", target_named("aarch64").processor)])
     try:
         return _features_of(process)
     finally:
@@ -97,9 +94,7 @@ class Guest:
             if lacking := sorted(set(target.needs) - _features_of(process)):
                 message = f"the emulator's processor lacks {', '.join(lacking)}"
                 raise ir.Error(f"cannot run code for '{target.name}': {message}")
-            toolchain.set_vector_bits(
-                target, self._bits, lambda *words: process.call("prctl", *words)
-            )
+            arm.set_vector_bits(target.machine, self._bits, partial(process.call, "prctl"))
             process.call("lamina_start")
             for name in binary.constructors:
                 self.run(name, ctypes.c_int64())

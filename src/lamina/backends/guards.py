@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from lamina import ir
-from lamina.backends.llvm_constants import quoted, type_text
+from lamina.backends.llvm_constants import member_types, quoted, type_text
 from lamina.dialects import llvm
 
 #: C expects these results to fill their register.
@@ -16,9 +16,7 @@ _EXTENSIONS = {"i1": "zeroext", "i8": "signext", "i16": "signext"}
 
 
 def _members(type: ir.Type) -> list[ir.Type] | None:
-    if isinstance(type, llvm.ArrayType):
-        return [type.element_type] * type.size
-    return [*type.fields] if isinstance(type, llvm.StructType) else None
+    return member_types(type) if isinstance(type, llvm.ArrayType | llvm.StructType) else None
 
 
 def _stored(type: ir.Type) -> str:

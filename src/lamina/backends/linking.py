@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.backends import jit, utilities
+from lamina.backends import jit, runtime_parts, utilities
 from lamina.backends.binaries import Binary
 from lamina.backends.capabilities import check_capabilities, check_float_types
-from lamina.backends.host import function_attributes, optimized, set_matrix_layout
+from lamina.backends.codegen import function_attributes, optimized, set_matrix_layout
 from lamina.backends.large_splats import fill_on_load
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.backends.targets import Target, target_named
@@ -58,7 +58,7 @@ def translated(
     if machine.scalable:  # See runtime/scalable.ll.
         kind = "sme" if machine.sme else "sve"
         text = text.replace('@"lamina_parallel"(', f'@"lamina_parallel_{kind}"(')
-    extras = utilities.modules_for(external) + [jit.runtime_text("checks")] * sanitize
+    extras = utilities.modules_for(external) + [runtime_parts.text_of("checks")] * sanitize
     return Translation([text, *extras], start, stop, external)
 
 
@@ -95,12 +95,15 @@ def assemble(
     vectorize = vectorize and not sets_vector_length(module)
     unit, machine = optimized(*texts, level=level, vectorize=vectorize, processor=chosen.processor)
     code = generated(lambda: bytes(machine.emit_object(unit)), module, chosen)
-    imported, prints = jit.needed_by(code), any(name.startswith(_PRINTERS) for name in external)
+    imported, prints = (
+        runtime_parts.needed_by(code),
+        any(name.startswith(_PRINTERS) for name in external),
+    )
     needed = [*imported, "lamina_call", *["lamina_checked_finish"] * sanitize]
     needed += ["lamina_interruptible_call"] * chosen.is_native
-    runtime = jit.runtime_objects(needed, None if chosen.is_native else chosen.processor)
+    runtime = runtime_parts.objects_for(needed, None if chosen.is_native else chosen.processor)
     if not chosen.is_native:
-        runtime["guest"] = jit.foreign_object("guest", chosen.processor)
+        runtime["guest"] = runtime_parts.foreign_object("guest", chosen.processor)
     return Binary(code, [*exported, *start, *stop], start, stop, prints, imported, runtime, target)
 
 

@@ -8,8 +8,8 @@ from lamina import ir
 from lamina.backends.llvm_constants import constant_text, quoted, type_text
 from lamina.dialects import llvm
 from lamina.lowering.llvm_types import least_layout
-from lamina.lowering.scf_to_cf import FINAL_LOOP
 from lamina.spec import Prop
+from lamina.transforms.loops.building import FINAL_LOOP
 
 
 class Names(Protocol):

@@ -1,13 +1,13 @@
 """A program together with the runtime, as one unit that needs only the C library."""
 
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from lamina.backends import arm, jit, toolchain
+from lamina.backends import arm, runtime_parts, toolchain
+from lamina.backends.codegen import optimized
 from lamina.backends.guards import guard
-from lamina.backends.host import Processor, optimized
+from lamina.backends.host import Processor
 from lamina.backends.linking import Translation, generated, translated
 from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import hidden_name
@@ -74,16 +74,14 @@ def _called_unseen(text: str, target: Target) -> list[str]:
     helps_sme = target.machine.sme and '"aarch64_' in text
     return [
         name
-        for name in jit.runtime_names()
+        for name in runtime_parts.all_names()
         if (name.startswith("__arm_") and helps_sme) or (name.endswith("bf2") and "bfloat" in text)
     ]
 
 
 def _shared_library(code: bytes, target: Target) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
-        # The threads of the pool outlast a call, so the library must stay loaded.
-        options = ["-shared", "-Wl,-z,nodelete"]
-        toolchain.link(target, [code], library := Path(folder, "library.so"), options)
+    # The threads of the pool outlast a call, so the library must stay loaded.
+    with toolchain.linked(target, [code], ["-shared", "-Wl,-z,nodelete"]) as library:
         return library.read_bytes()
 
 
@@ -97,12 +95,12 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
     texts, unseen = [text, *program.texts[1:]], _called_unseen(text, target)
     called = {name for each in texts for name in re.findall(r"^declare [^@]*@\"?(\w+)", each, re.M)}
     # A name that the program spells verbatim meets its definition only in the object file.
-    kept = [*unseen, *(name for name in jit.runtime_names() if f'@"\\01{name}"' in text)]
+    kept = [*unseen, *(name for name in runtime_parts.all_names() if f'@"\\01{name}"' in text)]
     if kept:
         lines = [f"declare void @{name}()" for name in kept]
         lines.append(f'@llvm.used = appending global {_pointers(kept)}, section "llvm.metadata"')
         texts.append("\n".join(lines))
-    texts += map(jit.runtime_text, jit.runtime_parts([*called, *kept]))
+    texts += map(runtime_parts.text_of, runtime_parts.parts_for([*called, *kept]))
     unit, machine = optimized(*texts, processor=target.processor, visible={*exports, FAULT_HANDLER})
     if suffix == ".ll":
         return _with_processor(str(unit), target.processor).encode()

@@ -3,12 +3,13 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 from lamina import ir
-from lamina.backends import arm, jit
 from lamina.backends.targets import Target
 
 
@@ -45,9 +46,8 @@ def linker(target: Target) -> list[str]:
 
 def emulator() -> list[str]:
     names = ["qemu-aarch64", "qemu-aarch64-static"]
-    return _find("emulator", "LAMINA_EMULATOR", names, "qemu-user") + _words(
-        "LAMINA_EMULATOR_OPTIONS"
-    )
+    command = _find("emulator", "LAMINA_EMULATOR", names, "qemu-user")
+    return command + _words("LAMINA_EMULATOR_OPTIONS")
 
 
 def obstacles(target: Target) -> list[str]:
@@ -70,17 +70,6 @@ def runnable(target: Target) -> Target:
     if found := obstacles(target):
         raise ir.Error(f"this processor cannot run code for '{target.name}': {'; '.join(found)}")
     return target
-
-
-def set_vector_bits(
-    target: Target, bits: int | None, prctl: Callable[[int, int], int] | None = None
-) -> None:
-    """For this thread and those that it starts, unless another process's `prctl` is given."""
-    for feature, option in arm.SET_VECTOR_LENGTH.items():
-        if bits and feature in target.machine.features:
-            status = (prctl or jit.process().prctl)(option, bits // 8)
-            if status & 0xFFFF != bits // 8:
-                raise ir.Error(f"the processor has no {feature.upper()} vectors of {bits} bits")
 
 
 def _output_of(command: Sequence[str]) -> tuple[int, str]:
@@ -110,17 +99,20 @@ def loader_options(target: Target) -> list[str]:
     return [word for each in words for word in ("-Xlinker", each)]
 
 
-def link(target: Target, objects: Iterable[bytes], output: Path, options: Sequence[str]) -> None:
-    """The object files are written beside the output, whose folder should be a temporary one."""
-    paths = []
-    for number, code in enumerate(objects):
-        paths.append(path := output.with_name(f"part{number}.o"))
-        path.write_bytes(code)
-    command = [*linker(target), "-o", str(output), *map(str, paths), *options, "-lm", "-pthread"]
-    status, message = _output_of(command)
-    if status or not output.exists():
-        error = ir.Error(f"the linker '{command[0]}' failed" + f":\n{message}" * bool(message))
-        if "cannot find" in message and "crt" in message:
-            package = "libc6-dev" + "-arm64-cross" * target.is_foreign
-            error.note(f"its C library is in the package {package}", ir.UNKNOWN)
-        raise error
+@contextmanager
+def linked(target: Target, objects: Sequence[bytes], options: Sequence[str]) -> Iterator[Path]:
+    """A temporary file that the linker has made of these object files."""
+    with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
+        output = Path(folder, "program")
+        parts = [Path(folder, f"part{number}.o") for number in range(len(objects))]
+        for part, code in zip(parts, objects, strict=True):
+            part.write_bytes(code)
+        command = [*linker(target), "-o", str(output), *map(str, parts), *options]
+        status, message = _output_of([*command, "-lm", "-pthread"])
+        if status or not output.exists():
+            error = ir.Error(f"the linker '{command[0]}' failed" + f":\n{message}" * bool(message))
+            if "cannot find" in message and "crt" in message:
+                package = "libc6-dev" + "-arm64-cross" * target.is_foreign
+                error.note(f"its C library is in the package {package}", ir.UNKNOWN)
+            raise error
+        yield output

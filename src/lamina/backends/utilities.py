@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from lamina.backends.llvm_constants import quoted
+from lamina.lowering.abi import C_PREFIX
 
-_C = "_mlir_ciface_"
 _DECLARATIONS = """
 declare i32 @fprintf(ptr, ptr, ...)
 declare void @qsort(ptr, i64, i64, ptr)
@@ -119,7 +119,7 @@ def _printer(name: str, element: _Element, form: str) -> list[str]:
     rank = form[0] if form.endswith("d") else "2" if element.parts > 2 else None
     if rank:
         parameters, start = "ptr %m.buffer", f"%m.rank = add i64 0, {rank}"
-    elif name.startswith(_C):
+    elif name.startswith(C_PREFIX):
         parameters, start = "ptr %m", _opened("m")
     else:
         parameters, start = "i64 %m.rank, ptr %m.buffer", ""
@@ -137,7 +137,7 @@ def _printer(name: str, element: _Element, form: str) -> list[str]:
 
 
 def _verifier(name: str, element: _Element, form: str) -> list[str]:
-    if name.startswith(_C):
+    if name.startswith(C_PREFIX):
         parameters, start = "ptr %x, ptr %y", f"{_opened('x')}\n{_opened('y')}"
     else:
         parameters, start = (
@@ -178,7 +178,7 @@ def _filler(name: str, element: _Element, form: str) -> list[str]:
     dims = range(int(form))
     fields = ["ptr %allocated", "ptr %aligned", "i64 %offset0"]
     fields += (f"i64 %{what}{dim}" for what in ("size", "stride") for dim in dims)
-    is_indirect = name.startswith(_C)
+    is_indirect = name.startswith(C_PREFIX)
     parameters = "ptr %buffer" if is_indirect else ", ".join(fields)
     lines = [f"define linkonce_odr void @{name}({parameters}, {element.number} %value) {{ entry:"]
     for at, (type, field) in enumerate(map(str.split, fields)) if is_indirect else ():
@@ -208,13 +208,13 @@ def _filler(name: str, element: _Element, form: str) -> list[str]:
 
 #: The name of each family holds a form and an element. Those in lower case are MLIR 14's.
 _FAMILIES: dict[str, Callable[[str, _Element, str], list[str]]] = {
-    rf"(?:{_C})?printMemref(Shape|)({_KIND})": _printer,
-    rf"{_C}printMemref(\dd)({_KIND})": _printer,
-    rf"(?:{_C})?print_memref_(shape_|)({_KIND.lower()}|vector_4x4xf32)": _printer,
-    rf"{_C}print_memref_(\dd_)({_KIND.lower()})": _printer,
-    rf"(?:{_C})?verifyMemRef()({_KIND})": _verifier,
-    rf"{_C}stdSort()(I64|F32|F64)": _sorter,
-    rf"(?:{_C})?fillResource([123])D(Float|Int|Int8)": _filler,
+    rf"(?:{C_PREFIX})?printMemref(Shape|)({_KIND})": _printer,
+    rf"{C_PREFIX}printMemref(\dd)({_KIND})": _printer,
+    rf"(?:{C_PREFIX})?print_memref_(shape_|)({_KIND.lower()}|vector_4x4xf32)": _printer,
+    rf"{C_PREFIX}print_memref_(\dd_)({_KIND.lower()})": _printer,
+    rf"(?:{C_PREFIX})?verifyMemRef()({_KIND})": _verifier,
+    rf"{C_PREFIX}stdSort()(I64|F32|F64)": _sorter,
+    rf"(?:{C_PREFIX})?fillResource([123])D(Float|Int|Int8)": _filler,
 }
 _BY_LOWER_CASE = {kind.lower(): element for kind, element in _ELEMENTS.items()}
 _BY_LOWER_CASE |= {"float": _ELEMENTS["F32"], "int": _ELEMENTS["I32"], "int8": _ELEMENTS["I8"]}

@@ -11,11 +11,12 @@ from lamina import ir
 from lamina.api import pipeline
 from lamina.api.module import load
 from lamina.backends import binaries, calls, jit
+from lamina.backends.arm import set_vector_bits
 from lamina.backends.emulation import Guest
 from lamina.backends.gpu.choice import backend_of_library, choose_backend
 from lamina.backends.linking import assemble
 from lamina.backends.targets import Target, checked_vector_bits, target_for_flags
-from lamina.backends.toolchain import runnable, set_vector_bits
+from lamina.backends.toolchain import runnable
 from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
 from lamina.dialects import builtin, llvm
@@ -178,7 +179,7 @@ def _run(arguments: Sequence[str]) -> int:
         write_output(flags.value("object-filename", f"{flags.input}.o"), binary.code)
     frame = (_RESULTS[result] or ctypes.c_int64)()
     if target.is_native:
-        set_vector_bits(target, bits)
+        set_vector_bits(target.machine, bits, jit.process().prctl)
         library = binaries.load(binary, locate)
         for function_name in _ENTRY, *binary.destructors:
             _call(library[function_name], ctypes.addressof(frame), locate)

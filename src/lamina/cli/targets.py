@@ -1,7 +1,7 @@
 """`lamina targets`: what this machine can run, and what it lacks for the rest."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -53,13 +53,9 @@ def _gpus() -> Iterator[Row]:
             yield f"--gpu {name}", "unavailable", " ".join(error.message.split())
 
 
-#: Each kind of back end adds a function that gives its rows, and raises nothing.
-SECTIONS: list[Callable[[], Iterator[Row]]] = [_processors, _gpus]
-
-
 def main(_: argparse.Namespace) -> int:
     _emulated.cache_clear()
-    rows = [row for section in SECTIONS for row in section()]
+    rows = [*_processors(), *_gpus()]
     width = max(len(name) for name, *_ in rows)
     for name, state, details in rows:
         print(f"{name:<{width}}  {state:<11}  {details}")

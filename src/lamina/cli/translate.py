@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lamina import ir
 from lamina.api.module import load
-from lamina.backends.host import normalized
+from lamina.backends.codegen import normalized
 from lamina.backends.llvm_text import translate
 from lamina.cli.flags import Flags
 from lamina.cli.reporting import exit_status, read_input, write_output

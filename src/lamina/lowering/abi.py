@@ -1,4 +1,4 @@
-"""The numbers that lowered code, the runtime and Python agree on."""
+"""The numbers and names that lowered code, the runtime and Python agree on."""
 
 #: The allocated pointer of a global, by which a caller knows not to free it.
 GLOBAL_POINTER = 0xDEADBEEF
@@ -8,3 +8,5 @@ STORAGE = ("heap", "stack", "global", "constant", "argument")
 MOST_THREADS = 256
 #: Of a kernel, on every back end.
 MOST_THREADS_PER_BLOCK = 1024
+#: The attribute that asks for a function's C interface, and the start of that one's name.
+C_INTERFACE, C_PREFIX = "llvm.emit_c_interface", "_mlir_ciface_"

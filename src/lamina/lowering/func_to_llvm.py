@@ -9,6 +9,7 @@ from lamina import ir
 from lamina.dialects import cf, func, llvm
 from lamina.dialects.llvm.attributes import ARM_ATTRIBUTES
 from lamina.lowering import llvm_values as values
+from lamina.lowering.abi import C_INTERFACE, C_PREFIX
 from lamina.lowering.llvm_descriptors import field_positions, unranked_size
 from lamina.lowering.llvm_symbols import call_external, string_constant
 from lamina.lowering.llvm_types import LLVMTypes
@@ -17,7 +18,6 @@ from lamina.rewrite.casts import cast
 
 RULES = RuleSet()
 rule = RULES.add
-_WRAPPED = "llvm.emit_c_interface"
 
 
 def _fields(type: ir.Type) -> list[values.Position]:
@@ -79,7 +79,7 @@ def _function(op: func.Func, rw: Converter) -> Outcome:
         attrs={name: ir.UNIT for name in ARM_ATTRIBUTES if name in op.attrs},
     )
     rw.insert(new_function)
-    if _WRAPPED in op.attrs:
+    if C_INTERFACE in op.attrs:
         _add_c_interface(rw, new_function, signature)
     return []
 
@@ -92,7 +92,7 @@ def _add_c_interface(rw: Converter, function: llvm.Func, signature: ir.FunctionT
         llvm.PTR if ir.is_memref(type) else types(type) for type in signature.inputs
     ]
     type = llvm.FunctionType(llvm.VOID if by_pointer else result, tuple(inputs))
-    wrapper = rw.insert(llvm.Func(sym_name=f"_mlir_ciface_{function.sym_name}", function_type=type))
+    wrapper = rw.insert(llvm.Func(sym_name=C_PREFIX + function.sym_name, function_type=type))
     caller, callee = (function, wrapper) if function.is_declaration else (wrapper, function)
     ir.edit.place_block(ir.Block(caller.function_type.inputs), caller.body)
     b, given = ir.Builder.at_end(caller.body.entry, rw.loc), caller.arguments

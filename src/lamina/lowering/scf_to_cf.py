@@ -6,11 +6,9 @@ from lamina import ir
 from lamina.dialects import arith, cf, llvm, memref, scf
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import AllocationScope, FunctionLike, NoTerminator, region_exits
-from lamina.transforms.loops.building import Values, loop_nest
+from lamina.transforms.loops.building import FINAL_LOOP, Values, loop_nest
 
 SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
-#: Marks a loop that is already tiled and vectorized, so that LLVM does not unroll it again.
-FINAL_LOOP = "lamina.final"
 
 
 @SEQUENTIAL.add(scf.Parallel)

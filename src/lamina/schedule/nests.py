@@ -7,7 +7,6 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.dialects import linalg, scf
 from lamina.ir.location import file_position
-from lamina.lowering.scf_to_cf import FINAL_LOOP
 from lamina.schedule.contraction import Contraction
 from lamina.schedule.costs import choices
 from lamina.schedule.geometry import (
@@ -27,6 +26,7 @@ from lamina.spec import Index
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
 from lamina.transforms.linalg.panels import each_point, transpose_block
 from lamina.transforms.linalg.register_tiling import RegisterNest, Spans, Tile, has_scalable_body
+from lamina.transforms.loops.building import FINAL_LOOP
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 
 #: Below this many iterations, plain loops are as fast and compile sooner.

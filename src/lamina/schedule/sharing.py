@@ -11,6 +11,7 @@ from lamina.schedule.geometry import is_contraction, sizes_of
 from lamina.spec import Index
 from lamina.transforms.linalg.iteration import Span
 from lamina.transforms.linalg.register_tiling import Spans
+from lamina.transforms.loops.building import WORTHWHILE
 
 d0, d1 = ir.affine_dims(2)
 #: The scalar ops that a thread must get, to be worth waking. A contraction's count an eighth.
@@ -66,7 +67,7 @@ def share_out(
     length = affine.apply(b, d0.ceildiv(d1 * count) * d1, extents[loop], unit)
     forall = b.insert(scf.Forall.build([(0, count, 1)]))
     if ir.DYNAMIC not in op.static_loop_sizes:  # Otherwise the work may turn out small.
-        ir.set_attr(forall, "lamina.worthwhile", ir.UNIT)
+        ir.set_attr(forall, WORTHWHILE, ir.UNIT)
     end = ir.Builder.at_end(forall.body.entry).insert(scf.InParallel.implicit())
     b, (thread,) = ir.Builder.before(end), forall.induction_vars
     start = affine.apply(b, d0 * d1, thread, length)

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import llvmlite.binding as binding
 
 from lamina import ir
+from lamina.backends.codegen import optimized
 from lamina.backends.cuda.names import entry_name
-from lamina.backends.host import Processor, optimized
+from lamina.backends.host import Processor
 from lamina.backends.isolation import isolated
 from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import is_definition, translate
