@@ -9,7 +9,9 @@ from schedule import harness, programs
 from vulkan.devices import require_vulkan
 
 import lamina
+from lamina.backends.gpu.runtime import device_of
 from lamina.backends.vulkan.device import VulkanDevice
+from lamina.cli.main import main
 from lamina.interpreter import interpret
 from lamina.text import print_op
 
@@ -28,8 +30,6 @@ def requests(monkeypatch):
             return method(*arguments)
 
         monkeypatch.setattr(VulkanDevice, name, counted)
-
-    from lamina.backends.gpu.runtime import device_of
 
     device_of("vulkan", 0)
     for name in ("allocate", "free", "upload", "download", "launch"):
@@ -116,7 +116,30 @@ def test_a_long_reduction_takes_two_kernels(requests):
     found = lamina.compile(text, gpu="vulkan", cache=False).f(x, start)
     np.testing.assert_array_equal(found, x.sum(0) + start)
     assert requests["allocate"] == requests["free"]
-    assert mapped(text).count("gpu.launch") >= 2
+    assert requests["launch"] == 3  # The first copies %o, which is the caller's.
+
+
+def test_a_search_in_order_takes_a_launch_for_each_stretch(requests):
+    text = """func.func @f(%a: tensor<?xi32>) -> tensor<i32> {
+      %none = arith.constant -1 : i32
+      %e = tensor.empty() : tensor<i32>
+      %start = linalg.fill ins(%none : i32) outs(%e : tensor<i32>) -> tensor<i32>
+      %r = linalg.reduce ins(%a : tensor<?xi32>) outs(%start : tensor<i32>) dimensions = [0] (%x: i32, %total: i32) {
+        %next = arith.subi %x, %total : i32
+        linalg.yield %next : i32
+      }
+      return %r : tensor<i32>
+    }"""
+    (x,) = harness.arguments(harness.load(text), [(70_000,)])
+    assert lamina.compile(text, gpu="vulkan", cache=False).f(x) == x[1::2].sum() - x[::2].sum() - 1
+    assert requests["launch"] == 6
+
+
+def test_explain_names_the_kernels_and_copies(capsys):
+    assert main(["explain", str(MLP), "--gpu", "vulkan"]) == 0
+    report = capsys.readouterr().out
+    assert report.count("kernel: on the GPU, in ") == 3
+    assert report.count("because a kernel needs what the host holds") == 7
 
 
 _V, _M = "tensor<4xi32>", "memref<4xi32>"

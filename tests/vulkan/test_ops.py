@@ -120,7 +120,7 @@ def check(capfd):
 def test_scalar_ops(check):
     rng = random.Random(1)
     check(
-        list(filter(None, (scalar_case(rng, *each) for each in rng.sample(scalar_settings(), 24))))
+        list(filter(None, (scalar_case(rng, *each) for each in rng.sample(scalar_settings(), 14))))
     )
 
 

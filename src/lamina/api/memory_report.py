@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.analysis.aliasing import Aliasing, buffers
 from lamina.api import pipeline
-from lamina.dialects import func, linalg, memref
+from lamina.dialects import func, gpu, linalg, memref
 from lamina.ir.location import file_position
 from lamina.rewrite import run_pipeline
 from lamina.spec import LoopLike
@@ -116,8 +116,8 @@ class _Reporter:
 
     def _items(self) -> Iterator[Item]:
         for op, at in self._order.items():
-            is_alloc, reason = isinstance(op, memref.Alloc), reason_of(op)
-            if is_alloc or isinstance(op, memref.Copy | linalg.Copy):
+            is_alloc, reason = isinstance(op, memref.Alloc | gpu.Alloc), reason_of(op)
+            if is_alloc or isinstance(op, memref.Copy | linalg.Copy | gpu.Memcpy):
                 type = (op.results or op.operands)[0].type
                 size = (
                     size_in_bytes(type.replace(layout=None))
@@ -125,7 +125,9 @@ class _Reporter:
                     else None
                 )
                 span, fate = (
-                    self._fate(op) if isinstance(op, memref.Alloc) else (range(at, at + 1), "")
+                    self._fate(op)
+                    if isinstance(op, memref.Alloc | gpu.Alloc)
+                    else (range(at, at + 1), "")
                 )
                 reason = reason or "the program asks for it"
                 is_temporary = is_alloc and fate != "returned"
@@ -141,8 +143,8 @@ class _Reporter:
                     is_temporary,
                 )
 
-    def _fate(self, op: memref.Alloc) -> tuple[range, str]:
-        life: Life | None = self._lives.get(op)
+    def _fate(self, op: memref.Alloc | gpu.Alloc) -> tuple[range, str]:
+        life: Life | None = self._lives.get(op) if isinstance(op, memref.Alloc) else None
         if life:
             return (
                 life.span,

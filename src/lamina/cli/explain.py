@@ -6,13 +6,14 @@ from lamina.api.memory_page import as_page
 from lamina.api.memory_report import as_text, report
 from lamina.api.module import load
 from lamina.api.pipeline import Options
+from lamina.backends.gpu.choice import asked_backend
 from lamina.backends.host import host_machine
 from lamina.cli.reporting import read_input, write_output
 
 
 def main(options: argparse.Namespace) -> int:
     source = read_input(options.file)
-    functions = report(load(source), Options(host_machine()))
+    functions = report(load(source), Options(host_machine(), gpu=asked_backend(options.gpu)))
     is_page = options.output.lower().endswith((".html", ".htm"))
     write_output(
         options.output, as_page(functions, source) if is_page else as_text(functions, source.name)

@@ -7,11 +7,13 @@ from lamina.lowering.scf_to_cf import SEQUENTIAL
 from lamina.rewrite import convert, define_pass
 from lamina.schedule.automatic import fuse_tensor_ops
 from lamina.schedule.geometry import is_contraction, may_reorder_sum, reductions_of
-from lamina.schedule.gpu.contraction import emit_contraction, tiling_of
+from lamina.schedule.gpu.contraction import emit_contraction
 from lamina.schedule.gpu.placement import place_buffers
+from lamina.schedule.gpu.points import alone
 from lamina.schedule.gpu.pointwise import emit_pointwise
 from lamina.schedule.gpu.reduction import emit_reduction, sharing_of
 from lamina.schedule.gpu.selection import adopt_copies, device_ops, overlaps
+from lamina.schedule.gpu.tiling import tiling_of
 from lamina.schedule.kernels import Kernel, find_kernels
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.cleanup.cse import cse
@@ -76,7 +78,7 @@ def map_to_gpu(
         _emit(kernel, is_plain=True, in_order=False, strict_order=strict_order)
     for op, in_order in ordered.items():
         _emit(
-            Kernel(op, [None] * len(op.outputs)),
+            alone(op),
             is_plain=False,
             in_order=in_order,
             strict_order=strict_order,

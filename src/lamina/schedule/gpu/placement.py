@@ -13,6 +13,16 @@ from lamina.rewrite import replace
 from lamina.schedule.gpu.coherence import Event, Plan, Side, Transfer
 from lamina.schedule.gpu.usage import Usage, can_stay_on_device, families
 from lamina.spec import FREE, WRITE, CallLike, Index, as_value
+from lamina.transforms.memory.reasons import explained
+
+_REASONS = {
+    Side.HOST: "the host needs what a kernel wrote",
+    Side.DEVICE: "a kernel needs what the host holds",
+}
+
+
+def _because(op: ir.Op, reason: str) -> ir.Builder:
+    return ir.Builder(op.block, op, explained(op.loc, reason))
 
 
 def _rebased(b: ir.Builder, value: ir.Value, twin: ir.Value) -> ir.Value:
@@ -131,14 +141,14 @@ class _Placer:
         for root, first, _ in plans:
             b = ir.Builder.before(first)
             alloc = gpu.Alloc.build(_sizes(b, root), ir.element_type(root.type))
-            twins[root, first.block] = b.insert(alloc).memref
+            twins[root, first.block] = _because(first, "kernels use it on the GPU")(alloc)
         # An upload may need what the download of an overlapping buffer brings.
         for side in Side.HOST, Side.DEVICE:
             for root, first, transfers in plans:
                 twin = twins[root, first.block]
                 target, source = (root, twin) if side == Side.HOST else (twin, root)
                 for op in (transfer.before for transfer in transfers if transfer.to == side):
-                    ir.Builder.before(op).insert(gpu.Memcpy(target=target, source=source))
+                    _because(op, _REASONS[side]).insert(gpu.Memcpy(target=target, source=source))
         for root, uses in self._moved.items():
             for op, value in uses:
                 twin = twins[root, _block_in(root.block.region, op)]
@@ -146,15 +156,18 @@ class _Placer:
         self._download_for(readers)
 
     def _download_for(self, readers: Sequence[tuple[ir.Value, ir.Op, ir.Value]]) -> None:
-        """The host reads a copy of a resident, which is made outside any loop with no kernels."""
-        busy = {outer for op in self._usage.kernels for outer in op.ancestors()}
+        """The host reads a copy of a resident, made outside the loops that do not write to it."""
         copies: dict[tuple[ir.Value, ir.Op], ir.Value] = {}
+        changing = {
+            root: {outer for op in self._usage.writers(root) for outer in op.ancestors()}
+            for root in {root for root, _, _ in readers}
+        }
         for root, op, value in readers:
-            start = op
+            start, busy = op, changing[root]
             while start.block is not root.block and start.parent_op and start.parent_op not in busy:
                 start = start.parent_op
             if (root, start) not in copies:
-                b = ir.Builder.before(start)
+                b = _because(start, _REASONS[Side.HOST])
                 copy = b(memref.Alloc.build(_sizes(b, root), ir.element_type(root.type)))
                 b.insert(gpu.Memcpy(target=copy, source=root))
                 copies[root, start] = copy

@@ -15,9 +15,15 @@ from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 
 #: Of each block.
 THREADS = 256
+#: Of a thread's loops in one launch. Drivers end kernels that run long, lavapipe after 65,535.
+MOST_TRIPS = 16384
 #: The index along each loop of an op. A loop that is left out is at 0.
 Point = Mapping[int, Index]
 (_d0,) = ir.affine_dims(1)
+
+
+def alone(op: linalg.Structured) -> Kernel:
+    return Kernel(op, [None] * len(op.outputs))
 
 
 def term(b: ir.Builder, index: Index) -> Term:

@@ -9,7 +9,7 @@ from lamina import ir
 from lamina.analysis.aliasing import Aliasing, buffers, flows_of, is_element, own_access, viewed
 from lamina.dialects import func, gpu, memref
 from lamina.schedule.gpu.selection import device_ops, overlaps, used_buffers
-from lamina.spec import READ, CallLike, OpDef, SymbolResolver
+from lamina.spec import READ, WRITE, CallLike, OpDef, SymbolResolver
 
 
 def _has_plain_layout(value: ir.Value) -> bool:
@@ -33,6 +33,7 @@ class Usage:
         self.uses: dict[ir.Value, list[tuple[ir.Op, ir.Value]]] = {}
         #: The ops that might touch any buffer that they can reach.
         self.unknown: list[ir.Op] = []
+        self._writers: dict[ir.Value, set[ir.Op]] = {}
         self.order: dict[ir.Op, int] = {}
         inside: set[ir.Op] = set()
         for number, op in enumerate(function.walk()[1:]):
@@ -65,6 +66,18 @@ class Usage:
         """Whether a write to one might show in the other. None is what unknown code can reach."""
         is_fixed = self.is_constant(root) or (other is not None and self.is_constant(other))
         return root is not other and self._may_alias(root, other) and not is_fixed
+
+    def writers(self, root: ir.Value) -> set[ir.Op]:
+        """The ops that may change the root's elements."""
+        if root not in self._writers:
+            self._writers[root] = set(self.unknown).union(
+                op
+                for other, uses in self.uses.items()
+                if other is root or self.are_tangled(root, other)
+                for op, value in uses
+                if WRITE in own_access(op, value)
+            )
+        return self._writers[root]
 
     def passes_on(self, op: ir.Op, value: ir.Value) -> bool:
         positions = (index for index, operand in enumerate(op.operands) if operand is value)
@@ -110,7 +123,8 @@ def can_stay_on_device(usage: Usage, family: Sequence[ir.Value]) -> bool:
         if root in origins:
             return not isinstance(op, CallLike) or not is_local[root]
         is_read = may_return if isinstance(op, func.Return) else own_access(op, value) == READ
-        return is_read and _has_plain_layout(root) and not is_element(value, op)
+        is_plain = _has_plain_layout(root) and not is_element(value, op)
+        return is_read and is_plain and op not in usage.writers(root)
 
     uses = [(root, *use) for root in family for use in usage.uses.get(root, ())]
     return (
