@@ -2,9 +2,6 @@
 
 import argparse
 import os
-import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 
 from lamina import ir
@@ -15,7 +12,7 @@ from lamina.api.pipeline import Options
 from lamina.api.progress import progress
 from lamina.backends.gpu.choice import asked_backend
 from lamina.backends.targets import machine_of
-from lamina.cli.reporting import read_input
+from lamina.cli.reporting import read_input, write_files
 
 
 def main(options: argparse.Namespace) -> int:
@@ -41,23 +38,5 @@ def main(options: argparse.Namespace) -> int:
     with progress("lamina: compiling"):
         product = build(module, settings)
     headers = {header: product.header.encode()} if product.header else {}
-    _replace_all({output: product.data, **headers})
+    write_files({output: product.data, **headers})
     return 0
-
-
-def _replace_all(files: Mapping[Path, bytes]) -> None:
-    """No file changes until all are written, and a process that has the old one loaded keeps it."""
-    with ExitStack() as cleanup:
-        staged = []
-        try:
-            for path, data in files.items():
-                place = Path(os.path.realpath(path))
-                if place.exists() and not place.is_file():
-                    raise ir.Error(f"cannot write '{path}': it is not a regular file")
-                folder = tempfile.TemporaryDirectory(prefix=".lamina-", dir=place.parent)
-                (new := Path(cleanup.enter_context(folder), "new")).write_bytes(data)
-                staged.append((path, new, place))
-            for path, new, place in staged:  # noqa: B007  (the error names `path`)
-                new.replace(place)
-        except OSError as error:
-            raise ir.Error(f"cannot write '{path}': {error.strerror}") from None

@@ -6,7 +6,7 @@ import resource
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -83,34 +83,41 @@ def write_output(name: str, data: str | bytes) -> None:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
         return
+    write_files({Path(name): data})
+
+
+def _is_replaceable(path: Path, target: Path) -> bool:
+    is_stream = path.parts[:2] in (("/", "dev"), ("/", "proc"))
+    is_plain = not target.exists() or (target.is_file() and os.access(target, os.W_OK))
+    return is_plain and not is_stream and os.access(target.parent, os.W_OK)
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """By renaming full copies, once all are written.
+
+    So a full disk or Ctrl-C leaves the old contents, and a process keeps a library that it loaded.
+    """
+    staged: dict[Path, tuple[Path, Path]] = {}
     try:
-        _replace_file(Path(name), data)
+        for path, data in files.items():
+            if _is_replaceable(path, target := Path(os.path.realpath(path))):
+                partial = target.with_name(f".lamina-{os.urandom(8).hex()}.partial")
+                staged[path] = partial, target
+                partial.write_bytes(data)
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+        for path in [path for path in files if path not in staged]:
+            path.write_bytes(files[path])
+        for path in staged:
+            partial, target = staged[path]
+            partial.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise ir.Error(f"cannot write '{name}': {error.strerror}") from None
-
-
-def _replace_file(path: Path, data: bytes) -> None:
-    """By renaming a full copy, so that a full disk or Ctrl-C leaves the old contents."""
-    target = Path(os.path.realpath(path))
-    is_stream = path.parts[:2] in (("/", "dev"), ("/", "proc"))
-    is_replaceable = target.is_file() and os.access(target, os.W_OK)
-    if (
-        is_stream
-        or (target.exists() and not is_replaceable)
-        or not os.access(target.parent, os.W_OK)
-    ):
-        path.write_bytes(data)
-        return
-    partial = target.with_name(f".lamina-{os.urandom(8).hex()}.partial")
-    try:
-        partial.write_bytes(data)
-        if is_replaceable:
-            partial.chmod(target.stat().st_mode)
-        partial.replace(target)
+        raise ir.Error(f"cannot write '{path}': {error.strerror}") from None
     finally:
-        partial.unlink(missing_ok=True)
+        for partial, _ in staged.values():
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager

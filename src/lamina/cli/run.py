@@ -87,10 +87,14 @@ def _read(
 
 
 def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace) -> Ready:
-    threads = thread_count(options.threads)
     request = Request(
-        threads, options.target, options.sanitize, options.as_written, options.strict_order
-    )._replace(gpu=choose_backend(options.gpu, options.target))
+        thread_count(options.threads),
+        options.target,
+        options.sanitize,
+        options.as_written,
+        options.strict_order,
+        choose_backend(options.gpu, options.target),
+    )
     arguments: list[Array] | None = None
 
     def make() -> tuple[str, Image]:

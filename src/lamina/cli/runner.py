@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from lamina import ir
 from lamina.api import pipeline
@@ -26,7 +25,6 @@ from lamina.lowering.fixed_vectors import fix_vector_scale
 from lamina.lowering.vector_lengths import keep_calls_apart
 from lamina.rewrite import run_pipeline
 from lamina.schedule.erasure import erase_schedule
-from lamina.schedule.machine import Machine
 from lamina.spec import FunctionLike, SymbolTable
 from lamina.text import room_for_ir
 
@@ -104,12 +102,12 @@ def _load_libraries(paths: Sequence[str], target: Target) -> list[str]:
     return foreign
 
 
-def _lower(module: ir.Op, machine: Machine, sanitize: bool, **gpu: Any) -> None:
+def _lower(module: ir.Op, options: pipeline.Options) -> None:
     erase_schedule(module)
     keep_calls_apart(module)
     ops = module.walk()
     if all(op.name.startswith("llvm.") or isinstance(op, builtin.Module) for op in ops):
-        if not machine.scalable:
+        if not options.machine.scalable:
             fix_vector_scale(module)
         return
     # Once a buffer is taken apart into pointers, no analysis can tell who frees it.
@@ -118,11 +116,25 @@ def _lower(module: ir.Op, machine: Machine, sanitize: bool, **gpu: Any) -> None:
         and any(map(ir.is_memref, (*op.operand_types, *op.result_types)))
         for op in ops
     )
-    if sanitize and as_written:
+    if options.sanitize and as_written:
         raise ir.Error("the sanitizer cannot check buffers that are half lowered", module.loc)
-    options = pipeline.Options(machine, sanitize, as_written, optimize=not sanitize, checks=False)
-    options = options._replace(**gpu)
-    run_pipeline(module, pipeline.default_pipeline(options), verify_each=False)
+    steps = pipeline.default_pipeline(options._replace(as_written=as_written))
+    run_pipeline(module, steps, verify_each=False)
+
+
+def _options(flags: Flags, target: Target) -> pipeline.Options:
+    sanitize, libraries = "sanitize" in flags.switches, flags.listed("shared-libs")
+    # Programs that are written for one of MLIR's GPU runtimes rely on its habits.
+    named = set(map(backend_of_library, libraries))
+    return pipeline.Options(
+        target.machine,
+        sanitize,
+        optimize=not sanitize,
+        checks=False,
+        gpu=choose_backend(flags.value("gpu", "") or None, target.name, libraries),
+        reports_assertions="cuda" in named,
+        prints_launch_times="vulkan" in named,
+    )
 
 
 def _read(flags: Flags) -> SymbolTable:
@@ -155,11 +167,7 @@ def _run(arguments: Sequence[str]) -> int:
     entry.update(sym_visibility=None)
     signature = entry.signature
     libraries = _load_libraries(flags.listed("shared-libs"), target)
-    gpu = choose_backend(flags.value("gpu", "") or None, target.name, flags.listed("shared-libs"))
-    # Programs that are written for one of MLIR's GPU runtimes rely on its habits.
-    named = set(map(backend_of_library, flags.listed("shared-libs")))
-    habits = {"reports_assertions": "cuda" in named, "prints_launch_times": "vulkan" in named}
-    _lower(module, target.machine, sanitize, gpu=gpu, **habits)
+    _lower(module, _options(flags, target))
     function = module.symbols()[name]
     assert isinstance(function, llvm.Func)
     add_entry(_ENTRY, function, signature)
