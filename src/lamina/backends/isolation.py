@@ -1,4 +1,4 @@
-"""Generating code in a child process. For Arm, LLVM aborts on much that it lacks a pattern for."""
+"""Generating code in a child process, since LLVM ends the process on what it has no code for."""
 
 import faulthandler
 import os
@@ -35,7 +35,8 @@ def _serve(job: Callable[[], bytes], output: IO[bytes], log: IO[bytes]) -> NoRet
 
 def _failure(log: str, module: SymbolTable, target: str) -> ir.Error:
     first = log.strip().partition("\n")[0]
-    reason = re.sub(r"^LLVM ERROR: |^.*: (?=Assertion)|0x[0-9a-f]+: ", "", first)[:_MOST_QUOTED]
+    noise = r"^(LLVM ERROR|error): |^.*: (?=Assertion)|0x[0-9a-f]+: "
+    reason = re.sub(noise, "", first)[:_MOST_QUOTED]
     functions = {hidden_name(name): op for name, op in module.symbols().items()}
     named = re.search(r"^In function: (.*)", log, re.M)
     culprit = functions.get(named[1], module) if named else module
@@ -46,8 +47,8 @@ def _failure(log: str, module: SymbolTable, target: str) -> ir.Error:
 def isolated(job: Callable[[], bytes], module: SymbolTable, target: str) -> bytes:
     """What the job gives. If it ends its process, that is an error in the module."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as log:
-        # The child uses only LLVM, so it is safe beside threads once none of them is in there.
-        with llvm.ffi.lib._lock, warnings.catch_warnings(action="ignore"):
+        # The child uses only LLVM, and jit.py has a fork wait until no thread is in there.
+        with warnings.catch_warnings(action="ignore"):
             if not (child := os.fork()):
                 _serve(job, output, log)
         try:

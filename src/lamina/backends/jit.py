@@ -15,9 +15,21 @@ from lamina.backends.host import host_features, host_machine
 #: LLVM calls these for math functions, and for arithmetic that the processor lacks.
 _SYSTEM_LIBRARIES = ("libm.so.6", "libgcc_s.so.1")
 _lock = threading.RLock()
-# A fork must not find it held by a thread that the child lacks.
+
+
+def _hold_locks() -> None:
+    """A fork must not find one held by a thread that the child lacks. LLVM's is always inner."""
+    _lock.acquire()
+    llvm.ffi.lib._lock.__enter__()
+
+
+def _release_locks() -> None:
+    llvm.ffi.lib._lock.__exit__()
+    _lock.release()
+
+
 os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks
 )
 
 

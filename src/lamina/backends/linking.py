@@ -19,6 +19,7 @@ from lamina.spec import SymbolTable, symbol_references
 #: The program's own accesses, in the scheme of runtime/checks.ll.
 _DATA_TAG = '!tbaa !{!{!"data", !{!"lamina"}}, !{!"data", !{!"lamina"}}, i64 0}'
 _PRINTERS = ("print", "put", "_mlir_ciface_print", "lamina_print", "mlirAsyncRuntimePrint")
+_INSTRUCTIONS = llvm.CallIntrinsic, llvm.InlineAsm
 
 
 class Translation(NamedTuple):
@@ -28,6 +29,8 @@ class Translation(NamedTuple):
     constructors: list[str]
     destructors: list[str]
     external: list[str]
+    #: LLVM's vectorizer takes the length of vectors to be the same throughout a function.
+    may_vectorize: bool
 
 
 def translated(
@@ -59,12 +62,13 @@ def translated(
         kind = "sme" if machine.sme else "sve"
         text = text.replace('@"lamina_parallel"(', f'@"lamina_parallel_{kind}"(')
     extras = utilities.modules_for(external) + [runtime_parts.text_of("checks")] * sanitize
-    return Translation([text, *extras], start, stop, external)
+    return Translation([text, *extras], start, stop, external, not sets_vector_length(module))
 
 
 def generated(emit: Callable[[], bytes], module: SymbolTable, target: Target) -> bytes:
-    """Runs LLVM's code generator."""
-    if target.architecture != "aarch64":
+    """Runs LLVM's code generator. For x86, it fails only on instructions that a program names."""
+    names_instructions = any(isinstance(op, _INSTRUCTIONS) for op in module.walk())
+    if target.architecture != "aarch64" and not names_instructions:
         return emit()
     from lamina.backends.isolation import isolated
 
@@ -83,7 +87,7 @@ def assemble(
     has_libraries: bool = False,
 ) -> Binary:
     chosen = target_named(target)
-    texts, start, stop, external = translated(
+    texts, start, stop, external, may_vectorize = translated(
         module,
         exported,
         chosen,
@@ -91,8 +95,7 @@ def assemble(
         matrix_layout=matrix_layout,
         has_libraries=has_libraries,
     )
-    # LLVM's vectorizer takes the length to be the same throughout a function.
-    vectorize = vectorize and not sets_vector_length(module)
+    vectorize = vectorize and may_vectorize
     unit, machine = optimized(*texts, level=level, vectorize=vectorize, processor=chosen.processor)
     code = generated(lambda: bytes(machine.emit_object(unit)), module, chosen)
     imported, prints = (

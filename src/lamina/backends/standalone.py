@@ -101,7 +101,12 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
         lines.append(f'@llvm.used = appending global {_pointers(kept)}, section "llvm.metadata"')
         texts.append("\n".join(lines))
     texts += map(runtime_parts.text_of, runtime_parts.parts_for([*called, *kept]))
-    unit, machine = optimized(*texts, processor=target.processor, visible={*exports, FAULT_HANDLER})
+    unit, machine = optimized(
+        *texts,
+        vectorize=program.may_vectorize,
+        processor=target.processor,
+        visible={*exports, FAULT_HANDLER},
+    )
     if suffix == ".ll":
         return _with_processor(str(unit), target.processor).encode()
     if suffix == ".s":
