@@ -14,6 +14,7 @@ from lamina.transforms.sparse.terms import Term
 #: These leave their first operand as it is if the second is zero.
 _SUMS = arith.AddF | arith.AddI | complex.Add
 _SYMMETRIC = _SUMS | arith.OrI | arith.XOrI | arith.MaxUI | sparse_tensor.Reduce
+_PRODUCTS = arith.MulF | arith.MulI | complex.Mul
 _DIFFERENCES = arith.SubF | arith.SubI | complex.Sub
 
 
@@ -132,6 +133,13 @@ class Body:
             and all(type is ir.I1 or is_lane_type(type) for type in op.result_types)
             for op in self.ops
         )
+
+    def is_multiple_of(self, factor: ir.Value) -> bool:
+        while factor is not self.value:
+            if not factor.has_one_use or not isinstance(user := factor.uses[0].op, _PRODUCTS):
+                return False
+            factor = user.results[0]
+        return True
 
     def at(
         self, code: Code, arguments: Mapping[ir.Value, Element], indices: Sequence[Term]

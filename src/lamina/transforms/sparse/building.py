@@ -12,7 +12,7 @@ from lamina import ir
 from lamina.dialects.sparse_tensor import Encoding, Format
 from lamina.transforms.sparse.arrays import Array, is_nonzero
 from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.storage import Span, Storage
+from lamina.transforms.sparse.storage import Span, Storage, row_major
 from lamina.transforms.sparse.terms import Term
 
 
@@ -77,14 +77,15 @@ class Appender:
     @contextmanager
     def row(self, outer: Sequence[Term]) -> Iterator[None]:
         """Surrounds the entries that differ only in the last level, to write their end once."""
-        storage, parent = self.storage, self.storage.code.term(0)
         self._is_in_row = bool(outer) and self._groups == [range(len(outer), len(outer) + 1)]
         yield
         if self._is_in_row and not self.only_counts:
-            for coordinate, size in zip(outer, storage.level_sizes, strict=False):
-                parent = parent * size + coordinate
-            storage.positions[len(outer)][parent + 1] = self.ends[0]
+            self.storage.positions[len(outer)][self.row_number(outer) + 1] = self.ends[0]
         self._is_in_row = False
+
+    def row_number(self, outer: Sequence[Term]) -> Term:
+        """From the coordinates of the first levels, which are dense."""
+        return row_major(self.storage.code, outer, self.storage.level_sizes)
 
     def _position(self, number: int, parent: Term, coordinates: Sequence[Term]) -> Term:
         storage, code = self.storage, self.storage.code
@@ -109,7 +110,7 @@ class Appender:
         return position if is_last else cursor.value - 1
 
     def _write(self, group: range, parent: Term, at: Term, coordinates: Sequence[Term]) -> None:
-        storage, code, width = self.storage, self.storage.code, self.storage.encoding.crd_width
+        storage, code = self.storage, self.storage.code
         if self._capacity is not None:
             code.require(at < self._capacity, "a sparse tensor has rows that overlap")
         if (
@@ -117,10 +118,14 @@ class Appender:
         ):  # All parts share the root, whose end is written last.
             storage.positions[group.start][parent + 1] = at + 1
         for level in group:
-            if not _fits(storage.level_sizes[level] - 1, width).known:
-                message = f"a coordinate overflows the {width} bits of the encoding's crdWidth"
-                code.require(_fits(coordinates[level], width), message)
-            storage.coordinates[level][at] = coordinates[level]
+            self.write_coordinate(level, at, coordinates[level])
+
+    def write_coordinate(self, level: int, at: Term, coordinate: Term) -> None:
+        storage, width = self.storage, self.storage.encoding.crd_width
+        if not _fits(storage.level_sizes[level] - 1, width).known:
+            message = f"a coordinate overflows the {width} bits of the encoding's crdWidth"
+            storage.code.require(_fits(coordinate, width), message)
+        storage.coordinates[level][at] = coordinate
 
 
 #: Emits the code that appends the entries: all of them, or those of one part.
@@ -151,12 +156,12 @@ def build(
     if parts is not None:
         counts = _fill_in_parts(storage, produce, parts)
     elif not groups or (most is not None and sum(map(len, groups)) == len(plain) - groups[0].start):
-        _allocate(storage, [code.term(0) if most is None else most] * len(groups))
+        allocate(storage, [code.term(0) if most is None else most] * len(groups))
         produce(appender := Appender(storage, zeros, capacity=most), None)
         _trim(storage, counts := appender.ends)
     else:
         produce(counter := Appender(storage, zeros, only_counts=True), None)
-        _allocate(storage, counts := counter.ends)
+        allocate(storage, counts := counter.ends)
         produce(Appender(storage, zeros), None)
     for group, count in zip(groups, counts, strict=True):
         _finish(storage, group.start, count)
@@ -182,18 +187,18 @@ def _fill_in_parts(storage: Storage, produce: Producer, parts: Term) -> list[Ter
         for number, total in enumerate(totals):
             count, starts[part, number] = starts[part, number], total.value
             total.add(count)
-    _allocate(storage, counts := [total.value for total in totals])
+    allocate(storage, counts := [total.value for total in totals])
     with code.in_parallel(parts) as part:
         produce(Appender(storage, [starts[part, n] for n in numbers]), Part(part, parts))
     return counts
 
 
-def _allocate(storage: Storage, counts: Sequence[Term]) -> None:
+def allocate(storage: Storage, counts: Sequence[Term]) -> None:
     code, encoding, remaining = storage.code, storage.encoding, iter(counts)
     length = code.term(1)
     for index, level in enumerate(storage.levels):
         if level.is_dense:
-            length = _checked_product(length, storage.level_sizes[index])
+            length = checked_product(length, storage.level_sizes[index])
             continue
         if level.has_positions:
             storage.positions[index] = Array.line(code, length + 1, encoding.pos_type).fill()
@@ -204,7 +209,7 @@ def _allocate(storage: Storage, counts: Sequence[Term]) -> None:
         storage.values.fill()
 
 
-def _checked_product(count: Term, size: Term) -> Term:
+def checked_product(count: Term, size: Term) -> Term:
     if count.known == 1:
         return size
     fits = count <= size.code.term(2**63 - 2) // size.max(1)
@@ -222,14 +227,18 @@ def _trim(storage: Storage, counts: Sequence[Term]) -> None:
             storage.values = storage.values.head(count)
 
 
-def _finish(storage: Storage, level: int, count: Term) -> None:
-    code, width = storage.code, storage.encoding.pos_width
+def require_positions(storage: Storage, count: Term) -> None:
+    width = storage.encoding.pos_width
     message = f"a position overflows the {width} bits of the encoding's posWidth"
-    code.require(_fits(count, width), message)
+    storage.code.require(_fits(count, width), message)
+
+
+def _finish(storage: Storage, level: int, count: Term) -> None:
+    require_positions(storage, count)
     if not level:
         storage.positions[level][1] = count
     elif storage.levels[level - 1].is_dense and count.known != 0:
-        code.call(_carry_positions, storage.positions[level].value)
+        storage.code.call(_carry_positions, storage.positions[level].value)
 
 
 def _carry_positions(code: Code, buffer: ir.Value) -> None:

@@ -104,7 +104,7 @@ class Code:
         return self._variables[-1]
 
     @contextmanager
-    def _inside(self, region: ir.Region) -> Iterator[None]:
+    def inside(self, region: ir.Region) -> Iterator[None]:
         outer, count = self.b, len(self._variables)
         self.b = ir.Builder.at_end(region.entry, outer.loc)
         yield
@@ -138,13 +138,13 @@ class Code:
             yield
             return
         initial, arms = self._values(), (ir.new_body(), ir.new_body())
-        with self._inside(arms[0]):
+        with self.inside(arms[0]):
             yield
         if_true, changed = self._values(), self._changed(initial)
         for variable, value in zip(self._variables, initial, strict=True):
             variable.value = value
         if otherwise:
-            with self._inside(arms[1]):
+            with self.inside(arms[1]):
                 otherwise()
         changed = sorted({*changed, *self._changed(initial)})
         types = [value.type for value in _end(arms[0], if_true, changed)]
@@ -166,7 +166,7 @@ class Code:
     def count(self, start: Number, end: Number, step: Number = 1) -> Iterator[Term]:
         initial, body = self._values(), ir.new_body([ir.INDEX])
         carried = self._carry(body)
-        with self._inside(body):
+        with self.inside(body):
             yield Term(self, body.entry.arguments[0])
         changed = self._changed(carried)
         types = [value.type for value in _end(body, self._values(), changed)]
@@ -180,10 +180,10 @@ class Code:
         """The condition changes no variable."""
         initial, before, after = self._values(), ir.new_body(), ir.new_body()
         tested = self._carry(before)
-        with self._inside(before):
+        with self.inside(before):
             holds = condition().ssa
         carried = self._carry(after)
-        with self._inside(after):
+        with self.inside(after):
             yield
         changed = self._changed(carried)
         ir.Builder.at_end(before.entry).insert(
@@ -201,7 +201,7 @@ class Code:
         start, end, step = ([bound.ssa] for bound in self.terms([0, parts, 1]))
         loop = self.b.insert(scf.Parallel.build(start, end, step))
         ir.set_attr(loop, WORTHWHILE, ir.UNIT)
-        with self._inside(loop.body):
+        with self.inside(loop.body):
             yield Term(self, loop.induction_vars[0])
             self.b.insert(scf.Reduce())
 

@@ -20,6 +20,7 @@ from lamina.transforms.sparse.storage import (
     level_coordinates,
 )
 from lamina.transforms.sparse.terms import Term
+from lamina.transforms.sparse.transposing import build_by_rows, has_dense_rows
 
 #: Emits loops that pass each entry, with the coordinates of its dimensions, to a function.
 Source = Callable[[Callable[[Entry], None]], None]
@@ -39,9 +40,13 @@ def collect(
     *,
     most: Term | None = None,
     is_in_order: bool = False,
+    has_sorted_rows: bool = False,
     merge: Merge | None = plus,
 ) -> Storage:
-    """`is_in_order` promises the order of the levels, and no duplicates that matter."""
+    """`is_in_order` promises the order of the levels, and no duplicates that matter.
+
+    `has_sorted_rows` promises that only of entries which differ in one dimension.
+    """
     encoding = encoding_of(type)
     assert encoding
 
@@ -54,6 +59,8 @@ def collect(
 
     if is_in_order:
         return build(code, type, sizes, produce, most=most)
+    if has_sorted_rows and has_dense_rows(encoding):
+        return build_by_rows(code, type, sizes, produce)
     return build_sorted(code, type, sizes, produce, merge, most=most)
 
 
@@ -107,19 +114,9 @@ def convert(storage: Storage, type: ir.Type) -> Storage:
         stored_entries(storage),
         most=storage.values.length,
         is_in_order=is_in_order,
+        has_sorted_rows=is_canonical(old),
         merge=None if keeps_duplicates(new) else plus,
     )
-
-
-def joined(first: Storage, second: Storage, merge: Merge) -> Storage:
-    """The entries of two tensors of one type."""
-
-    def source(visit: Callable[[Entry], None]) -> None:
-        for storage in first, second:
-            stored_entries(storage)(visit)
-
-    most = first.values.length + second.values.length
-    return collect(first.code, first.type, first.sizes, source, most=most, merge=merge)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from lamina.dialects.sparse_tensor.storage import Field, FieldKind, shared_field
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.kernel import is_blank
-from lamina.transforms.sparse.storage import Span, Storage
+from lamina.transforms.sparse.storage import Span, Storage, row_major
 from lamina.transforms.sparse.terms import Term
 
 
@@ -29,10 +29,8 @@ def batch_shape(storage: Storage) -> list[Term]:
 def each_batch(code: Code, shape: Sequence[Term]) -> Iterator[tuple[list[Term], Term]]:
     """Its coordinates, and its number."""
     with ExitStack() as loops:
-        at, number = [loops.enter_context(code.count(0, size)) for size in shape], code.term(0)
-        for coordinate, size in zip(at, shape, strict=True):
-            number = number * size + coordinate
-        yield at, number
+        at = [loops.enter_context(code.count(0, size)) for size in shape]
+        yield at, row_major(code, at, shape)
 
 
 def columns(storage: Storage, field: Field) -> range:

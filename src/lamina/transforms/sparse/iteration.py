@@ -161,7 +161,14 @@ class Nest:
             span = Span(start, storage.search(cursor.level, Span(start, span.end), end))
         if self._vector_bits and self._plan.streams(driver.operand, cursor.level):
             storage.prefetch(span.start)
-        return Walker(storage, cursor.level, span, driver.stride, offset)
+        return Walker(
+            storage,
+            cursor.level,
+            span,
+            driver.stride,
+            offset,
+            singly=self._plan.takes_entries_singly,
+        )
 
     def _in_lanes(
         self, depth: int, bounds: Span, point: Point, cursors: Cursors, sink: Sink

@@ -11,6 +11,7 @@ from lamina.dialects.linalg.structured import shape_of
 from lamina.dialects.sparse_tensor import COMPRESSED, DENSE, Encoding, encoding_of
 from lamina.spec import scalar_constant_of
 from lamina.transforms.sparse.body import Accumulation, Body, ops_behind, regroup_sums
+from lamina.transforms.sparse.storage import has_duplicates
 
 Subscripts = tuple[ir.AffineExpr, ...]
 #: What is assumed of a dynamic size along a sparse tensor, and of any other.
@@ -143,6 +144,21 @@ class Kernel:
             for dim, size in enumerate(self.sizes)
         ]
         return [block if inner else max(1, sizes[dim] / block) for dim, block, inner in self.loops]
+
+    @cached_property
+    def allows_any_order(self) -> bool:
+        """Whether there is one sparse operand, each of whose entries can be taken on its own."""
+        if len(self.stored) != 1 or self.output.encoding or self.visits_all:
+            return False
+        operand, total = self.inputs[self.stored[0]], self.accumulation
+        assert operand.encoding
+        subscripts = self._level_subscripts(operand, operand.encoding)
+        if not all(isinstance(expr, ir.AffineDim) for expr in subscripts):
+            return False
+        is_linear = (
+            total is not None and total.is_sum and self.body.is_multiple_of(operand.argument)
+        )
+        return is_linear or not has_duplicates(operand.encoding)
 
     def splits_a_level_of(self, operand: Operand) -> bool:
         """Whether two loops would run along one of its sparse levels."""

@@ -6,13 +6,14 @@ from functools import reduce
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.dialects import linalg
+from lamina.dialects import linalg, sparse_tensor
+from lamina.dialects.linalg.structured import shape_of
 from lamina.dialects.sparse_tensor import encoding_of
 from lamina.spec import constant
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 from lamina.transforms.sparse import conversion
 from lamina.transforms.sparse.arrays import Array
-from lamina.transforms.sparse.body import allow_fused_products
+from lamina.transforms.sparse.body import Accumulation, allow_fused_products
 from lamina.transforms.sparse.building import Appender, Part, build
 from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.iteration import Nest
@@ -22,6 +23,7 @@ from lamina.transforms.sparse.sinks import DenseSink, OrderedSink, TermSink, Wor
 from lamina.transforms.sparse.sorting import build_sorted
 from lamina.transforms.sparse.storage import Storage
 from lamina.transforms.sparse.terms import Term
+from lamina.transforms.sparse.transposing import build_by_rows
 
 #: The visits that a thread must get, to be worth waking.
 _LEAST_VISITS = 20_000
@@ -104,7 +106,7 @@ class _Emitter:
         return Term(code, code.b.clone(identity.op).results[0])
 
     def result(self) -> ir.Value:
-        return self._dense() if self._plan.output is Output.DENSE else self._sparse().as_value()
+        return self._dense() if self._plan.output is Output.DENSE else self._sparse()
 
     def _dense_start(self, init: Array) -> Array | Term:
         code, kernel = self._code, self._kernel
@@ -155,7 +157,7 @@ class _Emitter:
 
         return kernel.body.presence.fold(count, least, total)
 
-    def _sparse(self) -> Storage:
+    def _sparse(self) -> ir.Value:
         code, plan, accumulation = self._code, self._plan, self._kernel.accumulation
         init, start, most = self._kernel.output.value, self._start(), self._most_entries()
         sizes = Array(code, init).shape
@@ -174,8 +176,27 @@ class _Emitter:
             result = build_sorted(
                 code, init.type, sizes, produce, merge, start=start, most=most, parts=self._parts
             )
+        elif plan.output is Output.COUNTED:
+            result = build_by_rows(code, init.type, sizes, produce)
         else:
             result = build(code, init.type, sizes, produce, most=most, parts=self._parts)
         if not accumulation or is_blank(init) or is_all_zeros(init):
-            return result
-        return conversion.joined(Storage.of(code, init), result, accumulation.join)
+            return result.as_value()
+        return _joined(code, init, result.as_value(), accumulation)
+
+
+def _joined(code: Code, init: ir.Value, terms: ir.Value, accumulation: Accumulation) -> ir.Value:
+    """Another kernel, which merges what an output held with what was accumulated."""
+    element = ir.element_type(init.type)
+    overlap = ir.new_body([element, element])
+
+    def body(b: ir.Builder, elements: Sequence[ir.Value]) -> Sequence[ir.Value]:
+        regions = {"overlap_region": overlap, "left_identity": True, "right_identity": True}
+        return [b(sparse_tensor.Binary(*elements[:2], output=element, **regions))]
+
+    maps = [ir.AffineMap.identity(rank := len(shape_of(init)))] * 3
+    kernel = code.b(linalg.Generic.build([init, terms], [init], maps, ["parallel"] * rank, body))
+    with code.inside(overlap):
+        total = accumulation.join(*code.terms(overlap.entry.arguments))
+        code.b.insert(sparse_tensor.Yield([total.ssa]))
+    return kernel

@@ -26,15 +26,19 @@ Cursors = Mapping[int, Cursor]
 class Walker:
     """Steps through the positions of one level that lie in a loop's range."""
 
-    def __init__(self, storage: Storage, level: int, span: Span, stride: int, offset: Term) -> None:
+    def __init__(
+        self, storage: Storage, level: int, span: Span, stride: int, offset: Term, *, singly: bool
+    ) -> None:
+        """`singly` takes positions that repeat a coordinate one by one."""
         self.storage, self.level, self._stride, self._offset = storage, level, stride, offset
+        self.is_unique = singly or storage.levels[level].unique
         self._code, self.end = storage.code, span.end
         self.position = self._code.variable(span.start)
 
     @property
     def is_plain(self) -> bool:
         """Whether each position is one iteration."""
-        return self._stride == 1 and self.storage.levels[self.level].unique
+        return self._stride == 1 and self.is_unique
 
     def cursor_at(self, position: Term, is_present: bool = True) -> Cursor:
         return Cursor(self.level + 1, Span(position, position + 1), self._code.term(is_present))
@@ -59,7 +63,7 @@ class Walker:
     def take(self, is_here: Term) -> Cursor:
         """Moves past the current coordinate, if the loop is at it."""
         code, at, start = self._code, self.position, self.position.value
-        if self.storage.levels[self.level].unique:
+        if self.is_unique:
             at.add(is_here.select(1, 0))
         else:
             stored = self.storage.coordinates[self.level]
@@ -92,7 +96,7 @@ class Merge(NamedTuple):
                 self.visit(index, {})
         elif is_dense.known is not False:
             self._any_number(is_dense)
-        elif len(walkers) == 1 and walkers[0].storage.levels[walkers[0].level].unique:
+        elif len(walkers) == 1 and walkers[0].is_unique:
             self._rest_of(*self.walkers)
         elif len(walkers) == 2 and is_innermost and all(walker.is_plain for walker in walkers):
             self._pair()

@@ -9,11 +9,12 @@ from enum import Enum
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.dialects.sparse_tensor import Encoding
+from lamina.dialects.sparse_tensor import Encoding, Format
 from lamina.ir.affine_linear import ONE, linear_form
 from lamina.transforms.sparse.body import is_lane_type
 from lamina.transforms.sparse.kernel import Kernel, Operand, Subscripts, affords_dense_level
-from lamina.transforms.sparse.storage import is_canonical
+from lamina.transforms.sparse.storage import is_canonical, is_sorted
+from lamina.transforms.sparse.transposing import has_dense_rows
 
 #: What is assumed of the entries under one parent in a last sparse level.
 _ROW = 10
@@ -27,10 +28,11 @@ class Output(Enum):
     DENSE = "the result is dense"
     IN_ORDER = "entries are appended in order"
     WORKSPACE = "each row is gathered in a workspace"
+    COUNTED = "entries are placed by counting those of each row"
     SORTED = "entries are collected and then sorted"
 
 
-_WRITE_COSTS = {Output.SORTED: _SORTING_COST, Output.WORKSPACE: 2}
+_WRITE_COSTS = {Output.SORTED: _SORTING_COST, Output.COUNTED: 4, Output.WORKSPACE: 2}
 
 
 class Driver(NamedTuple):
@@ -80,6 +82,8 @@ class Plan:
         #: The encoding in which each sparse operand is read.
         self.encodings: dict[int, Encoding] = {}
         self.drivers: dict[int, list[Driver]] = {loop: [] for loop in order}
+        #: Whether the one sparse operand is read as it is, without regard to order or repeats.
+        self.takes_entries_singly = False
         self._conversions = sum(map(self._choose_encoding, kernel.stored))
         for drivers in self.drivers.values():
             # A row that stays while another changes is searched, not merged with each of those.
@@ -104,7 +108,9 @@ class Plan:
     def has_independent_trips(self) -> bool:
         """Whether the iterations of the outermost loop may run at the same time."""
         if self.output is not Output.DENSE:
-            return self.output is not Output.WORKSPACE or self.row_depth > 0
+            return self.output in (Output.IN_ORDER, Output.SORTED) or self.row_depth > 0
+        if not all(map(is_sorted, self.encodings.values())):
+            return False
         dim = self.kernel.loops[self.order[0]].dim
         return ir.AffineDim(dim) in self.kernel.output.subscripts
 
@@ -126,7 +132,8 @@ class Plan:
         *outer, last = self.subscripts(operand)
         loops = {loop for expr in outer for loop in expr.dims}
         is_own = all(d.operand == operand for loop in loops for d in self.drivers[loop])
-        return 0 < level == len(outer) and is_own and isinstance(last, ir.AffineDim)
+        has_rows = self.encodings[operand].levels[level].format is not Format.SINGLETON
+        return 0 < level == len(outer) and has_rows and is_own and isinstance(last, ir.AffineDim)
 
     def _size(self, loop: int) -> float:
         return self.kernel.likely_trips[loop]
@@ -147,7 +154,9 @@ class Plan:
         kernel, operand = self.kernel, self.kernel.inputs[index]
         assert operand.encoding
         reading = self._reading(index, operand.encoding)
-        is_unfit = kernel.splits_a_level_of(operand) or not is_canonical(operand.encoding)
+        self.takes_entries_singly = not reading.searches and kernel.allows_any_order
+        is_usable = self.takes_entries_singly or is_canonical(operand.encoding)
+        is_unfit = kernel.splits_a_level_of(operand) or not is_usable
         if is_unfit or reading.searches:
             other = self._reading(index, kernel.encoding_for(operand, self.depths))
             reading = other if is_unfit or other.searches < reading.searches else reading
@@ -172,7 +181,10 @@ class Plan:
 
         for expr in outer:
             if not comes_next(expr):
-                return Output.SORTED, depth
+                is_counted = kernel.is_elementwise and not kernel.accumulation
+                return Output.COUNTED if is_counted and has_dense_rows(
+                    encoding
+                ) else Output.SORTED, 0
             depth += len(expr.dims)
         if comes_next(last):
             return Output.IN_ORDER, depth

@@ -14,7 +14,7 @@ from lamina.transforms.sparse.conversion import (
     dense_entries,
     scatter,
 )
-from lamina.transforms.sparse.storage import Entry, Storage, has_duplicates, is_canonical
+from lamina.transforms.sparse.storage import Entry, Storage, has_duplicates, is_canonical, row_major
 from lamina.transforms.sparse.terms import Term
 
 #: The new coordinates for some old ones, and whether the entry is kept.
@@ -68,9 +68,7 @@ def _regrouped(
     code: Code, at: Sequence[Term], old: Sequence[Term], new: Sequence[Term]
 ) -> list[Term]:
     """The same row-major position in another shape."""
-    position, found = code.term(0), []
-    for coordinate, size in zip(at, old, strict=True):
-        position = position * size + coordinate
+    position, found = row_major(code, at, old), []
     for size in new[:0:-1]:
         found.append(position % size)
         position //= size

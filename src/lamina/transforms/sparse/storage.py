@@ -27,6 +27,14 @@ class Entry(NamedTuple):
     value: Term
 
 
+def row_major(code: Code, coordinates: Sequence[Term], sizes: Sequence[Term]) -> Term:
+    """The sizes may go on past the coordinates."""
+    position = code.term(0)
+    for coordinate, size in zip(coordinates, sizes, strict=False):
+        position = position * size + coordinate
+    return position
+
+
 def level_coordinates(encoding: Encoding, coordinates: Sequence[Term]) -> list[Term]:
     return [
         coordinates[dim] % block if is_inner else coordinates[dim] // block
