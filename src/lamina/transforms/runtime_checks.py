@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from lamina import ir
 from lamina.dialects import arith, cf, linalg, memref, tensor
-from lamina.dialects._shaped.extents import DimQuery, ranked
+from lamina.dialects._shaped.extents import DimQuery, rank, ranked
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.affine.expansion import expand
 from lamina.ir.location import location_attr
@@ -50,10 +50,6 @@ def _size(b: ir.Builder, value: ir.Value, dim: int) -> ir.Value:
     return folded(b, query(value, constant(b, dim)))
 
 
-def _rank(b: ir.Builder, value: ir.Value) -> ir.Value:
-    return folded(b, (memref.Rank if ir.is_memref(value.type) else tensor.Rank)(value))
-
-
 @_checks(
     *(memref.Load, memref.Store, memref.AtomicRMW, memref.GenericAtomicRMW),
     *(tensor.Extract, tensor.Insert),
@@ -66,7 +62,7 @@ def _access(op: Any, b: ir.Builder) -> Checks:
 
 @_checks(DimQuery)
 def _dim(op: DimQuery, b: ir.Builder) -> Checks:
-    yield _is_below(b, op.operands[1], _rank(b, op.operands[0])), "index is out of bounds"
+    yield _is_below(b, op.operands[1], rank(b, op.operands[0])), "index is out of bounds"
 
 
 @_checks(memref.Copy)
@@ -89,7 +85,7 @@ def _cast(op: memref.Cast | tensor.Cast, b: ir.Builder) -> Checks:
     source, type = op.source, op.result.type
     if not isinstance(type, ir.ShapedType):
         return
-    yield _compare(b, _rank(b, source), "eq", type.rank), "rank mismatch"
+    yield _compare(b, rank(b, source), "eq", type.rank), "rank mismatch"
     for dim, size in enumerate(type.shape):
         if size != ir.DYNAMIC:
             yield _compare(b, _size(b, source, dim), "eq", size), f"size mismatch of dim {dim}"

@@ -13,6 +13,7 @@ from lamina.spec import (
     Pure,
     constant,
     constant_int,
+    folded,
     registry,
     same_index,
     static_if_known,
@@ -72,6 +73,12 @@ def size(b: ir.Builder, value: ir.Value, dim: int) -> Index:
         return stated
     dim_op: Any = registry.op_class("tensor.dim" if ir.is_tensor(value.type) else "memref.dim")
     return b(dim_op(value, constant(b, dim)))
+
+
+def rank(b: ir.Builder, value: ir.Value) -> ir.Value:
+    """Of a tensor or memref that may be unranked."""
+    rank_op: Any = registry.op_class("tensor.rank" if ir.is_tensor(value.type) else "memref.rank")
+    return folded(b, rank_op(value))
 
 
 def sizes(b: ir.Builder, value: ir.Value) -> list[Index]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from lamina import ir
 from lamina.dialects import affine, arith, memref, scf, tensor, vector
-from lamina.dialects._shaped.extents import DimQuery, ranked
+from lamina.dialects._shaped.extents import DimQuery, rank, ranked
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.vector.base import Dim, dims_of
 from lamina.rewrite import define_pass
-from lamina.spec import FunctionLike, LoopLike, as_value, constant, folded
+from lamina.spec import FunctionLike, LoopLike, as_value, constant
 from lamina.transforms.checks.assertions import insert_check
 from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker, Rules
@@ -128,8 +128,7 @@ def _copy(op: memref.Copy, c: Checker) -> None:
 @rule(DimQuery)
 def _dimension(op: DimQuery, c: Checker) -> None:
     source, dim = op.operands
-    rank = folded(c.b, (tensor.Rank if ir.is_tensor(source.type) else memref.Rank)(source))
-    c.within(c.bounds.expr(dim), c.bounds.expr(rank), "there is no such dimension")
+    c.within(c.bounds.expr(dim), c.bounds.expr(rank(c.b, source)), "there is no such dimension")
 
 
 @rule(scf.For, scf.Parallel, scf.Forall)

@@ -14,7 +14,7 @@ from lamina.transforms.checks.sizes import Sizes
 
 Expr = ir.AffineExpr
 #: How many ops one question may look through, and how large an expression may grow.
-_MOST_EFFORT, _LARGEST = 200, 64
+_MOST_EFFORT, _LARGEST = 96, 64
 _SIGNED_CASTS = (arith.IndexCast, arith.ExtSI, arith.TruncI, index.CastS)
 _UNSIGNED_CASTS = (arith.IndexCastUI, arith.ExtUI, index.CastU)
 _LEAST, _GREATEST = (arith.MinSI, index.MinS), (arith.MaxSI, index.MaxS)

@@ -1,6 +1,7 @@
 """What an op requires, as assertions: none if it is proved, and else as early as can be."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from lamina import ir
@@ -23,8 +24,8 @@ from lamina.transforms.checks.sizes import Sizes
 
 #: Excuses a check if the first is at most the second.
 Excuse = tuple[Expr, Expr]
-#: A check leaves a loop as two, one for each end, so this bounds the loops that it can leave.
-_MOST_COMPARISONS = 16
+#: How many loops a check may leave, and how many it may become: it leaves as one for each end.
+_MOST_LOOPS, _MOST_COMPARISONS = 12, 16
 
 
 class Claim(NamedTuple):
@@ -60,6 +61,7 @@ class _Places:
         self._speaking: dict[ir.Op, bool] = {}
         #: For each op, the last before it in its block that speaks.
         self._floors: dict[ir.Op, ir.Op | None] = {}
+        self._followers: dict[tuple[ir.Op | None, ir.Block], ir.Op] = {}
         #: The checks so far, each with its block.
         self.made: set[object] = set()
 
@@ -76,14 +78,18 @@ class _Places:
                 self._floors[each] = floor
                 floor = each if self.speaks(each) else floor
         earlier = [self._floors[op], *(v.op for v in needed if v.block is op.block)]
-        starts = [op.block.first, *(each.next for each in earlier if each)]
-        return max(map(self._next_old, starts), key=self._numbers.__getitem__)
+        places = (self._old_after(each, op.block) for each in earlier)
+        return max(places, key=self._numbers.__getitem__)
 
-    def _next_old(self, op: ir.Op | None) -> ir.Op:
-        while op is not None and op not in self._numbers:
-            op = op.next
-        assert op is not None
-        return op
+    def _old_after(self, op: ir.Op | None, block: ir.Block) -> ir.Op:
+        """None stands for the start of the block."""
+        if (op, block) not in self._followers:
+            follower = op.next if op else block.first
+            while follower is not None and follower not in self._numbers:
+                follower = follower.next
+            assert follower is not None
+            self._followers[op, block] = follower
+        return self._followers[op, block]
 
 
 class Checker:
@@ -117,7 +123,9 @@ class Checker:
         if self.proves(claim, unless) or any(self.bounds.is_at_most(*each) for each in unless):
             return
         op, claims, excuses = self._op, [claim], self._possible(unless)
-        while (loop := op.parent_op) and (outside := self._leaving(loop, claims, excuses)):
+        for loop in islice(op.ancestors(), _MOST_LOOPS):
+            if not (outside := self._leaving(loop, claims, excuses)):
+                break
             op, (claims, excuses) = loop, outside
         for each in claims:
             self._insert(op, each, excuses, fault)

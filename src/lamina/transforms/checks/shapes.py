@@ -6,7 +6,7 @@ from math import prod
 
 from lamina import ir
 from lamina.dialects import arith, bufferization, linalg, memref, tensor
-from lamina.dialects._shaped.extents import ranked
+from lamina.dialects._shaped.extents import rank, ranked
 from lamina.dialects._shaped.reassociation import Expanding
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.linalg.relayout import Relayout
@@ -34,10 +34,6 @@ def _is_static(op: ir.Op) -> bool:
     )
 
 
-def _rank(b: ir.Builder, value: ir.Value) -> ir.Value:
-    return folded(b, (tensor.Rank if ir.is_tensor(value.type) else memref.Rank)(value))
-
-
 def _dim(b: ir.Builder, value: ir.Value, dim: ir.Value) -> ir.Value:
     return b((tensor.Dim if ir.is_tensor(value.type) else memref.Dim)(value, dim))
 
@@ -51,7 +47,7 @@ def same_shapes(c: Checker, left: ir.Value, right: ir.Value, what: str) -> None:
         same_shapes(c, right, left, what)
     else:
         counts = _element_count(c, left), _element_count(c, right)
-        ranks = c.bounds.exprs([_rank(c.b, left), _rank(c.b, right)])
+        ranks = c.bounds.exprs([rank(c.b, left), rank(c.b, right)])
         c.equal(ranks[0], ranks[1], "rank mismatch")
         c.equal(*counts, f"size mismatch in the number of elements of {what}")
 
@@ -61,11 +57,11 @@ def _same_sizes(c: Checker, left: Sequence[Expr], right: Sequence[Expr], what: s
         c.equal(one, other, f"size mismatch in dimension {dim} of {what}")
 
 
-def _sizes_at_rank(c: Checker, value: ir.Value, rank: int) -> list[Expr]:
+def _sizes_at_rank(c: Checker, value: ir.Value, wanted: int) -> list[Expr]:
     if isinstance(value.type, ir.ShapedType):
         return c.bounds.sizes(value)
-    c.equal(c.bounds.expr(_rank(c.b, value)), ir.as_expr(rank), "rank mismatch")
-    return c.bounds.exprs([_dim(c.b, value, constant(c.b, dim)) for dim in range(rank)])
+    c.equal(c.bounds.expr(rank(c.b, value)), ir.as_expr(wanted), "rank mismatch")
+    return c.bounds.exprs([_dim(c.b, value, constant(c.b, dim)) for dim in range(wanted)])
 
 
 def _product(
@@ -80,7 +76,7 @@ def _product(
 def _element_count(c: Checker, value: ir.Value) -> Expr:
     if isinstance(value.type, ir.ShapedType):
         return prod(c.bounds.sizes(value), start=ONE)
-    return c.bounds.expr(_product(c.b, _rank(c.b, value), lambda b, dim: _dim(b, value, dim)))
+    return c.bounds.expr(_product(c.b, rank(c.b, value), lambda b, dim: _dim(b, value, dim)))
 
 
 def _not_negative(c: Checker, sizes: Sequence[Expr]) -> None:
