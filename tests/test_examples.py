@@ -19,6 +19,6 @@ def test_use_after_free(capfd):
 
 
 def test_dask_blocks():
-    command = [sys.executable, EXAMPLES / "dask_blocks.py"]
+    command = [sys.executable, EXAMPLES / "cluster/dask_blocks.py"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.stdout == "matches Dask: True\n", done.stderr

@@ -53,8 +53,8 @@ def from_dlpack(what: str, tensor: Any) -> np.ndarray[Any, np.dtype[Any]]:
         raise TypeError(
             f"{what} cannot be read as an array in the host's memory: {error}"
         ) from None
-    if not bits.small_float:
-        return array
-    import ml_dtypes
+    if bits.small_float:
+        import ml_dtypes
 
-    return array.view(getattr(ml_dtypes, bits.small_float))
+        array = array.view(getattr(ml_dtypes, bits.small_float))
+    return array
