@@ -2,6 +2,8 @@
 
 import ctypes
 import gc
+import re
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -149,3 +151,15 @@ def test_a_result_gives_back_the_room_that_it_does_not_use(program):
     usable = ctypes.CDLL(None).malloc_usable_size(ctypes.c_void_p(result.ctypes.data))
     assert result.sum() == 100_000
     assert result.nbytes <= usable < 2 * result.nbytes
+
+
+@pytest.mark.skipif(
+    not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="no huge pages"
+)
+def test_a_large_block_asks_for_huge_pages(program):
+    result, address = program.filled(5_000_000, 1.0)
+    pattern = r"^([0-9a-f]+)-([0-9a-f]+) .*?^VmFlags:(.*?)$"
+    mappings = re.findall(pattern, Path("/proc/self/smaps").read_text(), re.S | re.M)
+    middle = address + result.nbytes // 2
+    (flags,) = (flags for low, high, flags in mappings if int(low, 16) <= middle < int(high, 16))
+    assert "hg" in flags.split()
