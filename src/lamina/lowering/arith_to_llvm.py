@@ -1,58 +1,20 @@
-"""The arith and ub dialects as llvm ops. An op on n-D vectors is lowered row by row."""
+"""The arith and ub dialects as llvm ops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from lamina import ir
 from lamina.dialects import arith, llvm, ub, vector
 from lamina.lowering import llvm_values as values
-from lamina.lowering import small_floats
 from lamina.lowering.llvm_types import stored_type
+from lamina.lowering.llvm_values import resize
+from lamina.lowering.row_rules import add_by_rows, flags
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import scalar_constant_of
 
 RULES = RuleSet()
-rule = RULES.add
-#: `function(op, b, *rows)` gives the row of the result, or a list with one for each result.
-RowFunction = Callable[..., ir.Value | Sequence[ir.Value]]
-
-
-def by_rows(*classes: type[ir.Op]) -> Callable[[RowFunction], RowFunction]:
-    def register(function: RowFunction) -> RowFunction:
-        def lower(op: ir.Op, rw: Converter) -> Outcome:
-            if emulated := small_floats.computed_in_f64(op, rw):
-                return emulated
-            columns = [values.rows(rw, value) for value in rw.all_converted(op.operands)]
-            computed = [function(op, rw, *row) for row in zip(*columns, strict=True)]
-            rows = [[row] if isinstance(row, ir.Value) else row for row in computed]
-            pairs = zip(op.result_types, zip(*rows, strict=True), strict=True)
-            return [values.from_rows(rw, rw.types(type), column) for type, column in pairs]
-
-        rule(*classes)(lower)
-        return function
-
-    return register
-
-
-def flags(op: ir.Op, cls: Any) -> dict[str, object]:
-    """The flags of an op that an llvm op of this class can carry."""
-    names = cls.schema.fields.keys() & {"fastmath", "overflow"}
-    found: dict[str, object] = {name: getattr(op, name, None) for name in names}
-    return found | {"exact": True} if getattr(op, "is_exact", False) else found
-
-
-def call_intrinsic(b: ir.Builder, name: str, *operands: ir.Value, **props: object) -> ir.Value:
-    cls: Any = llvm.intrinsic(name)
-    return b(cls(*operands, **props))
-
-
-def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Value:
-    """Integers as ones of another width."""
-    growth = bits - ir.bit_width(ir.element_type(value.type))
-    cast = llvm.Trunc if growth < 0 else llvm.SExt if signed else llvm.ZExt
-    return (
-        b(cast(value, ir.with_element_type(value.type, ir.IntegerType(bits)))) if growth else value
-    )
+rule, by_rows = RULES.add, partial(add_by_rows, RULES)
 
 
 _SAME: dict[type[ir.Op], Any] = {

@@ -4,7 +4,7 @@ from lamina import ir
 from lamina.dialects import complex, llvm
 from lamina.lowering import complex_to_arith
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import resize
+from lamina.lowering.llvm_values import resize
 from lamina.rewrite import Converter, Outcome, RuleSet
 
 RULES = RuleSet(complex_to_arith.RULES)

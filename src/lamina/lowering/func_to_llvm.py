@@ -18,6 +18,11 @@ from lamina.rewrite.casts import cast
 
 RULES = RuleSet()
 rule = RULES.add
+_BRANCHES: dict[type[ir.Op], type[ir.Op]] = {
+    cf.Br: llvm.Br,
+    cf.CondBr: llvm.CondBr,
+    cf.Switch: llvm.Switch,
+}
 
 
 def _fields(type: ir.Type) -> list[values.Position]:
@@ -154,22 +159,15 @@ def _function_pointer(op: func.Constant, rw: Converter) -> Outcome:
     return llvm.AddressOf(op.value, llvm.PTR)
 
 
-@rule(cf.Br, cf.CondBr, cf.Switch)
+@rule(*_BRANCHES)
 def _branch(op: ir.Op, rw: Converter) -> Outcome:
-    cls = (
-        llvm.Br
-        if isinstance(op, cf.Br)
-        else llvm.CondBr
-        if isinstance(op, cf.CondBr)
-        else llvm.Switch
-    )
     for block in op.successors:
         rw.convert_arguments(block)
     attrs = dict(op.attrs)
     if isinstance(cases := attrs.get("case_values"), ir.DenseAttr):  # They lose any sign.
-        type = ir.with_element_type(cases.type, rw.types(cases.type.element_type))
-        attrs["case_values"] = cases.replace(type=type)
-    return cls.create(rw.all_converted(op.operands), (), attrs, (), op.successors)
+        signless = ir.with_element_type(cases.type, rw.types(cases.type.element_type))
+        attrs["case_values"] = cases.replace(type=signless)
+    return _BRANCHES[type(op)].create(rw.all_converted(op.operands), (), attrs, (), op.successors)
 
 
 def failure_branch(op: cf.Assert) -> ir.Builder:

@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.dialects.index import ops as index
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import resize
+from lamina.lowering.llvm_values import resize
 from lamina.rewrite import Converter, Outcome, RuleSet
 
 RULES = RuleSet()

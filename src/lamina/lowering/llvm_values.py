@@ -3,9 +3,11 @@
 Everything here takes and gives values that already have LLVM types.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import product, repeat
+from typing import Any
 
 from lamina import ir
 from lamina.dialects import llvm
@@ -267,3 +269,24 @@ def loop(
     b.insert(llvm.Br(head, [as_value(b, add(b, index, 1)), *trip(index, carried)]))
     b.block, b.anchor = after, resume
     return carried
+
+
+def call_intrinsic(b: ir.Builder, name: str, *operands: ir.Value, **props: object) -> ir.Value:
+    cls: Any = llvm.intrinsic(name)
+    return b(cls(*operands, **props))
+
+
+def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Value:
+    """Integers as ones of another width."""
+    growth = bits - ir.bit_width(ir.element_type(value.type))
+    cast = llvm.Trunc if growth < 0 else llvm.SExt if signed else llvm.ZExt
+    type = ir.with_element_type(value.type, ir.IntegerType(bits))
+    return b(cast(value, type)) if growth else value
+
+
+@contextmanager
+def stack_scope(b: ir.Builder) -> Iterator[None]:
+    """What the ops inserted meanwhile put on the stack is released after them."""
+    saved = b(llvm.intrinsic("stacksave")(llvm.PTR))
+    yield
+    b.insert(llvm.intrinsic("stackrestore")(saved))

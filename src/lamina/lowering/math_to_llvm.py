@@ -6,9 +6,13 @@ from functools import partial
 from lamina import ir
 from lamina.dialects import arith, llvm, math, vector
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import by_rows, call_intrinsic, flags, resize
 from lamina.lowering.llvm_symbols import call_external
+from lamina.lowering.llvm_values import call_intrinsic, resize
+from lamina.lowering.row_rules import add_by_rows, flags
+from lamina.rewrite import RuleSet
 
+RULES = RuleSet()
+by_rows = partial(add_by_rows, RULES)
 _INTRINSICS: dict[type[ir.Op], str] = {
     math.AbsF: "fabs",
     math.PowF: "pow",

@@ -219,10 +219,9 @@ def _prefetch(op: memref.Prefetch, rw: Converter) -> Outcome:
 
 def call_with_descriptors(rw: Converter, name: str, op: memref.Copy, *more: ir.Value) -> None:
     """Calls `name(element size, source, target, ...)` with pointers to unranked descriptors."""
-    saved = rw(llvm.intrinsic("stacksave")(llvm.PTR))
-    buffers = [values.spill(rw, as_unranked(rw, buffer)) for buffer in op.operands]
-    call_external(rw, name, [values.as_value(rw, element_size(rw, op.source)), *buffers, *more])
-    rw.insert(llvm.intrinsic("stackrestore")(saved))
+    with values.stack_scope(rw):
+        buffers = [values.spill(rw, as_unranked(rw, buffer)) for buffer in op.operands]
+        call_external(rw, name, [values.as_value(rw, element_size(rw, op.source)), *buffers, *more])
 
 
 @rule(memref.Copy)

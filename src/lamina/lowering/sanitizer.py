@@ -12,10 +12,10 @@ from lamina.dialects import func, llvm, memref, vector
 from lamina.lowering import llvm_values as values
 from lamina.lowering import memref_to_llvm, vector_to_llvm, views_to_llvm
 from lamina.lowering.abi import STORAGE
-from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.faults import site
 from lamina.lowering.llvm_descriptors import Descriptor, as_unranked, converted_indices
 from lamina.lowering.llvm_symbols import call_external
+from lamina.lowering.llvm_values import call_intrinsic, resize
 from lamina.lowering.memref_to_llvm import allocated_pointer, element_size
 from lamina.rewrite import Converter, Outcome, RuleSet, replace
 from lamina.spec import READ, WRITE, Access, Index, SymbolResolver
@@ -109,11 +109,12 @@ def _external_call(op: func.Call, rw: Converter) -> Outcome:
     if _IS_EXTERNAL not in op.attrs:
         return None
     for buffer in (operand for operand in op.operands if ir.is_memref(operand.type)):
-        saved = rw(llvm.intrinsic("stacksave")(llvm.PTR))
-        view = values.unpack(rw, as_unranked(rw, buffer))
-        numbers = _numbers(rw, element_size(rw, buffer), int(not op.callee.startswith(_READERS)))
-        call_external(rw, "lamina_checked_pass", [*view, *numbers])
-        rw.insert(llvm.intrinsic("stackrestore")(saved))
+        with values.stack_scope(rw):
+            view = values.unpack(rw, as_unranked(rw, buffer))
+            numbers = _numbers(
+                rw, element_size(rw, buffer), int(not op.callee.startswith(_READERS))
+            )
+            call_external(rw, "lamina_checked_pass", [*view, *numbers])
     ir.set_attr(op, _IS_EXTERNAL, None)
     return True
 

@@ -6,6 +6,7 @@ from lamina.dialects.vector.base import dims_of
 from lamina.rewrite import replace
 from lamina.spec import constant
 from lamina.transforms.loops.building import Values, loop_nest
+from lamina.transforms.vector.accesses import as_transfer
 
 
 def _scan(op: vector.Scan) -> None:
@@ -28,18 +29,6 @@ def _scan(op: vector.Scan) -> None:
     replace(op, [vector.untransposed(b, scanned, order), total])
 
 
-def _as_transfer(op: vector.Access) -> None:
-    b, type, mask = ir.Builder.before(op), op.vector_type, getattr(op, "mask", None)
-    layout = None, [True] * type.rank, mask
-    if isinstance(op, vector.Storing):
-        replace(op, vector.TransferWrite.build(op.value, op.base, op.indices, *layout))
-        return
-    zero = constant(b, 0, type.element_type)
-    value = b(vector.TransferRead.build(op.base, op.indices, type, zero, *layout))
-    is_masked = isinstance(op, vector.MaskedLoad)
-    replace(op, arith.Select(mask, value, op.operands[-1]) if is_masked else value)
-
-
 def expand_scalable_ops(root: ir.Op) -> None:
     for op in root.walk():
         if isinstance(op, vector.Scan):
@@ -51,4 +40,4 @@ def expand_scalable_ops(root: ir.Op) -> None:
             and op.vector_type.is_scalable
             and op.base_type.element_type is op.vector_type.element_type
         ):
-            _as_transfer(op)
+            replace(op, as_transfer(op, ir.Builder.before(op)))

@@ -10,8 +10,8 @@ from lamina import ir
 from lamina.dialects import llvm, vector
 from lamina.dialects.vector.base import Dim, Position, dims_of, positions, shape_of, vector_of
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import call_intrinsic
 from lamina.lowering.llvm_types import stored_type
+from lamina.lowering.llvm_values import call_intrinsic
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.rewrite.casts import cast
 from lamina.spec import Index, folded
@@ -162,18 +162,19 @@ def _reshaped_in_memory(rw: Converter, op: vector.ShapeCast) -> list[ir.Value]:
     rows = values.rows(rw, rw.converted(op.source))
     row_type = values.row_type(rw.types(op.result.type))
     old, new = stored_type(rows[0].type), stored_type(row_type)
-    saved = rw(llvm.intrinsic("stacksave")(llvm.PTR))
-    count = values.as_value(rw, values.scaled(rw, vector.type_of(op.source).element_count))
-    base = rw(llvm.Alloca(count, ir.element_type(old), llvm.PTR))
-    everywhere = values.constant(rw, 1, ir.with_element_type(old, ir.I1))
-    for row, at in zip(rows, _lane_addresses(rw, base, op.source.type, old), strict=True):
-        rw.insert(llvm.intrinsic("masked.scatter")(values.refit(rw, row, old), at, everywhere, 1))
-    everywhere = values.constant(rw, 1, ir.with_element_type(new, ir.I1))
-    loaded = [
-        rw(llvm.intrinsic("masked.gather")(at, everywhere, rw(llvm.Poison(new)), new, 1))
-        for at in _lane_addresses(rw, base, op.result.type, new)
-    ]
-    rw.insert(llvm.intrinsic("stackrestore")(saved))
+    with values.stack_scope(rw):
+        count = values.as_value(rw, values.scaled(rw, vector.type_of(op.source).element_count))
+        base = rw(llvm.Alloca(count, ir.element_type(old), llvm.PTR))
+        everywhere = values.constant(rw, 1, ir.with_element_type(old, ir.I1))
+        for row, at in zip(rows, _lane_addresses(rw, base, op.source.type, old), strict=True):
+            rw.insert(
+                llvm.intrinsic("masked.scatter")(values.refit(rw, row, old), at, everywhere, 1)
+            )
+        everywhere = values.constant(rw, 1, ir.with_element_type(new, ir.I1))
+        loaded = [
+            rw(llvm.intrinsic("masked.gather")(at, everywhere, rw(llvm.Poison(new)), new, 1))
+            for at in _lane_addresses(rw, base, op.result.type, new)
+        ]
     return [values.refit(rw, row, row_type) for row in loaded]
 
 

@@ -1,6 +1,5 @@
 """The last lowering: all that is left, to the llvm dialect."""
 
-import importlib
 from collections.abc import Container
 
 from lamina import ir
@@ -13,6 +12,7 @@ from lamina.lowering import (
     func_to_llvm,
     hazards,
     index_to_llvm,
+    math_to_llvm,
     memref_to_llvm,
     sanitizer,
     scalable_to_llvm,
@@ -29,10 +29,9 @@ from lamina.rewrite import RuleSet, convert, define_pass
 from lamina.rewrite.casts import reconcile_casts
 from lamina.spec import FunctionLike, Pure, Terminator
 
-importlib.import_module("lamina.lowering.math_to_llvm")  # Adds to the rules of arith.
 _MODULES = (
     *(small_floats, index_to_llvm, complex_to_llvm, dma),
-    *(arith_to_llvm, func_to_llvm, memref_to_llvm, views_to_llvm),
+    *(arith_to_llvm, math_to_llvm, func_to_llvm, memref_to_llvm, views_to_llvm),
     *(vector_arithmetic, shuffles_to_llvm, vector_to_llvm, scalable_to_llvm, vector_printing),
 )
 _SPLITS_BLOCKS = (cf.Assert, memref.GenericAtomicRMW)

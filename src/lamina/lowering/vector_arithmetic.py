@@ -40,37 +40,18 @@ def _neutral(b: ir.Builder, kind: str, type: ir.Type) -> ir.Value:
     return neutral(b, combiner, type)
 
 
-def _multiply_into(
-    b: ir.Builder, kind: str, x: ir.Value, y: ir.Value, total: ir.Value | None
-) -> ir.Value:
-    is_float = isinstance(ir.element_type(x.type), ir.FloatType)
-    if total and is_float and kind == "add" and isinstance(x.type, ir.VectorType):
-        return b(vector.FMA(x, y, total))
-    product = vector.combine(b, "mul", x, y)
-    return vector.combine(b, kind, product, total) if total else product
-
-
 @rule(vector.OuterProduct)
 def _outer_product(op: vector.OuterProduct, rw: Rewriter) -> Outcome:
     type = vector.type_of(op.result)
     if type.rank == 1:
-        return _multiply_into(rw, op.kind, op.lhs, rw(vector.Broadcast(op.rhs, type)), op.acc)
+        return vector.multiply_into(rw, op.kind, op.lhs, rw(vector.Broadcast(op.rhs, type)), op.acc)
     rows = {}
     for at in _steps(dims_of(type)[:1]):
         factor = rw(vector.Broadcast(_part(rw, op.lhs, at), op.rhs.type))
-        rows[at] = _multiply_into(rw, op.kind, factor, op.rhs, op.acc and _part(rw, op.acc, at))
+        rows[at] = vector.multiply_into(
+            rw, op.kind, factor, op.rhs, op.acc and _part(rw, op.acc, at)
+        )
     return _assemble(rw, type, rows)
-
-
-def _spread(
-    b: ir.Builder, value: ir.Value, own: Sequence[int], loops: Sequence[int], dims: dict[int, Dim]
-) -> ir.Value:
-    """A value over the loops `own`, as a vector over `loops`."""
-    stacked = [*(loop for loop in loops if loop not in own), *own]
-    if len(stacked) > len(own):
-        type = vector_of((dims[loop] for loop in stacked), ir.element_type(value.type))
-        value = b(vector.Broadcast(value, type))
-    return vector.transposed(b, value, [stacked.index(loop) for loop in loops])
 
 
 def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.Value:
@@ -87,7 +68,7 @@ def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.V
     for value, own in zip(operands, inputs, strict=True):
         leading = [loop for loop in reduced if loop in own]
         rest = [loop for loop in kept if loop in own]
-        sources.append((_spread(b, value, own, leading + rest, dims), leading, rest))
+        sources.append((vector.spread(b, value, own, leading + rest, dims), leading, rest))
     is_0d = isinstance(op.acc.type, ir.VectorType) and not op.acc.type.rank
     total = start = _part(b, op.acc, ()) if is_0d else op.acc
     if lanes:
@@ -96,10 +77,10 @@ def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.V
     for step in _steps(dims[loop] for loop in reduced):
         at = dict(zip(reduced, step, strict=True))
         x, y, *active = (
-            _spread(b, _part(b, value, [at[loop] for loop in leading]), rest, kept, dims)
+            vector.spread(b, _part(b, value, [at[loop] for loop in leading]), rest, kept, dims)
             for value, leading, rest in sources
         )
-        updated = _multiply_into(b, op.kind, x, y, total)
+        updated = vector.multiply_into(b, op.kind, x, y, total)
         total = b(arith.Select(active[0], updated, total)) if active else updated
     if lanes:
         last = range(len(kept) - len(lanes), len(kept))

@@ -6,9 +6,9 @@ from lamina import ir
 from lamina.dialects import arith, llvm, vector
 from lamina.dialects.vector.base import dims_of, positions
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.llvm_symbols import call_external, string_constant
 from lamina.lowering.llvm_types import round_up
+from lamina.lowering.llvm_values import call_intrinsic, resize
 from lamina.rewrite import Converter, Outcome, RuleSet, replace
 from lamina.spec import constant, folded
 from lamina.transforms.loops.building import for_each_index, when
@@ -89,7 +89,6 @@ def _print_number(rw: Converter, value: ir.Value) -> None:
         sign = rw(llvm.Select(is_negative, string_constant(rw, "-"), string_constant(rw, "")))
         call_external(rw, "printString", [sign])
         number = call_intrinsic(rw, "abs", number, is_int_min_poison=False)
-    saved = rw(llvm.intrinsic("stacksave")(llvm.PTR))
-    count = values.constant(rw, ir.bit_width(number.type) // _WORD_BITS)
-    call_external(rw, "lamina_print_words", [values.spill(rw, number), count])
-    rw.insert(llvm.intrinsic("stackrestore")(saved))
+    with values.stack_scope(rw):
+        count = values.constant(rw, ir.bit_width(number.type) // _WORD_BITS)
+        call_external(rw, "lamina_print_words", [values.spill(rw, number), count])

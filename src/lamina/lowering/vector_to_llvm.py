@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from lamina import ir
 from lamina.dialects import llvm, memref, vector
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import call_intrinsic, resize
 from lamina.lowering.llvm_descriptors import Descriptor
 from lamina.lowering.llvm_types import layout_of, stored_type
+from lamina.lowering.llvm_values import call_intrinsic, resize
 from lamina.lowering.small_floats import is_small
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import Index

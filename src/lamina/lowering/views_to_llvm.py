@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import llvm, memref, vector
 from lamina.lowering import llvm_values as values
-from lamina.lowering.arith_to_llvm import resize
 from lamina.lowering.llvm_descriptors import (
     Descriptor,
     as_unranked,
@@ -17,6 +16,7 @@ from lamina.lowering.llvm_descriptors import (
     unranked_size,
 )
 from lamina.lowering.llvm_types import buffer_element, least_layout, pointer_type
+from lamina.lowering.llvm_values import resize
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import Index
 

@@ -10,18 +10,22 @@ from lamina.dialects.vector.arithmetic import (
 )
 from lamina.dialects.vector.attributes import combine, combining_op
 from lamina.dialects.vector.base import Maskable, type_of
+from lamina.dialects.vector.building import (
+    extent,
+    is_scalable,
+    lanes_last,
+    multiply_into,
+    spread,
+    transposed,
+    untransposed,
+)
 from lamina.dialects.vector.elements import (
     POISON_INDEX,
     Extract,
-    ExtractStridedSlice,
     FromElements,
     Insert,
-    InsertStridedSlice,
-    ScalableExtract,
-    ScalableInsert,
     Step,
     ToElements,
-    VScale,
 )
 from lamina.dialects.vector.masks import ConstantMask, CreateMask, Mask, Yield, uniform_mask
 from lamina.dialects.vector.memory import (
@@ -39,13 +43,7 @@ from lamina.dialects.vector.memory import (
     TypeCast,
 )
 from lamina.dialects.vector.rearranging import Rearranging
-from lamina.dialects.vector.scalable import (
-    extent,
-    is_scalable,
-    lanes_last,
-    transposed,
-    untransposed,
-)
+from lamina.dialects.vector.scalable import ScalableExtract, ScalableInsert, VScale
 from lamina.dialects.vector.shapes import (
     BitCast,
     Broadcast,
@@ -55,6 +53,7 @@ from lamina.dialects.vector.shapes import (
     Shuffle,
     Transpose,
 )
+from lamina.dialects.vector.slices import ExtractStridedSlice, InsertStridedSlice
 from lamina.dialects.vector.transfers import Transfer, TransferRead, TransferWrite
 
 __all__ = [
@@ -108,6 +107,8 @@ __all__ = [
     "extent",
     "is_scalable",
     "lanes_last",
+    "multiply_into",
+    "spread",
     "transposed",
     "type_of",
     "uniform_mask",

@@ -7,9 +7,7 @@ from lamina import ir
 from lamina.dialects.ub import POISON, is_poison
 from lamina.dialects.vector.base import (
     FIXED,
-    WITH_DIMS,
     Dim,
-    KeepsElementType,
     Position,
     dims_of,
     linearize,
@@ -24,7 +22,6 @@ from lamina.spec import (
     Derived,
     Folded,
     Index,
-    OpDef,
     Operand,
     Operands,
     Prop,
@@ -39,10 +36,7 @@ from lamina.spec import (
 
 #: The index that makes the result of an extract, an insert or a lane of a shuffle poison.
 POISON_INDEX = -1
-_DEST, _SLICED_DEST = Same(VECTOR), Same(WITH_DIMS)
-_LINE = VECTOR.of_rank(1)
-_SCALABLE_LINE = Same(_LINE.where("a scalable vector of rank 1", lambda type: type.is_scalable))
-_INTEGERS = kinds.array_of(kinds.I64)
+_DEST = Same(VECTOR)
 #: An op with more results than this is taken for a mistake in the type.
 _MOST_RESULTS = 1 << 20
 
@@ -164,12 +158,9 @@ class Insert(Positioned, name="vector.insert"):
         if self.value.type is self.dest.type:
             return self.value
         taken = self.value.op
-        if isinstance(taken, Extract) and (taken.source, taken.position) == (
-            self.dest,
-            self.position,
-        ):
-            return self.dest
-        return None
+        if not isinstance(taken, Extract) or taken.source is not self.dest:
+            return None
+        return self.dest if taken.position == self.position else None
 
 
 def _element_types(type: ir.VectorType) -> list[ir.Type]:
@@ -212,138 +203,8 @@ class ToElements(Pure, name="vector.to_elements"):
         return found
 
 
-def _verify_slice(op: OpDef, whole: Sequence[Dim], offsets: Position, part: Sequence[Dim]) -> None:
-    for outer, offset, inner in zip(whole, offsets, part, strict=False):
-        fits = offset >= 0 and inner.size > 0 and offset + inner.size <= outer.size
-        op.require(fits, f"cannot fit {inner.size} elements at {offset} among {outer.size}")
-        covers = inner == outer or not (inner.is_scalable or outer.is_scalable)
-        op.require(covers, "must span the whole of a scalable dimension")
-
-
-class ExtractStridedSlice(Rearranging, name="vector.extract_strided_slice"):
-    """A block of a vector, given by offsets and sizes in its leading dimensions."""
-
-    source = Operand(WITH_DIMS)
-    offsets, sizes, strides = Prop(_INTEGERS), Prop(_INTEGERS), Prop(_INTEGERS)
-    result = Result(WITH_DIMS)
-    syntax = "$source attr-dict `:` type($source) `to` type($result)"
-
-    @classmethod
-    def build(cls, source: ir.Value, offsets: Sequence[int], sizes: Sequence[int]) -> Self:
-        type = type_of(source)
-        sliced = type.with_shape((*sizes, *type.shape[len(sizes) :]))
-        return cls(source, offsets, sizes, [1] * len(sizes), sliced)
-
-    def verify(self) -> None:
-        whole, sizes = type_of(self.source), self.sizes
-        matches = len(self.offsets) == len(sizes) == len(self.strides) <= whole.rank
-        self.require(matches, "needs as many offsets as sizes and strides, at most one a dimension")
-        self.require(set(self.strides) <= {1}, "allows only strides of 1")
-        expected = whole.with_shape((*sizes, *whole.shape[len(sizes) :]))
-        _verify_slice(self, dims_of(whole), self.offsets, dims_of(expected))
-        self.require(self.result.type is expected, f"must have a result of type {expected}")
-
-    def origin(self, position: Position) -> Part | None:
-        whole, depth = type_of(self.source), len(position)
-        if whole.shape[depth:] != shape_of(self.result.type)[depth:]:
-            return None
-        offsets = (*self.offsets, *[0] * whole.rank)
-        return self.source, tuple(map(sum, zip(position, offsets, strict=False)))
-
-    def simplify(self) -> Folded:
-        if self.source.type is self.result.type:
-            return self.source
-        offsets = (*self.offsets, *[0] * (type_of(self.source).rank - len(self.offsets)))
-        put = self.source.op
-        while isinstance(put, InsertStridedSlice) and put.dest is not self.source:
-            if put.value.type is self.result.type and put.offsets == offsets:
-                return put.value
-            spans = zip(put.offsets, put.sizes, offsets, shape_of(self.result.type), strict=True)
-            if all(a < b + b_size and b < a + a_size for a, a_size, b, b_size in spans):
-                break
-            put = put.dest.op
-        return None
-
-
-class InsertStridedSlice(Rearranging, name="vector.insert_strided_slice"):
-    """A vector with a block of its trailing dimensions replaced."""
-
-    value, dest = Operand(WITH_DIMS), Operand(_SLICED_DEST)
-    offsets, strides = Prop(_INTEGERS), Prop(_INTEGERS)
-    result = Result(_SLICED_DEST)
-    syntax = "$value `,` $dest attr-dict `:` type($value) `into` type($dest)"
-
-    @classmethod
-    def build(cls, value: ir.Value, dest: ir.Value, offsets: Sequence[int]) -> Self:
-        return cls(value, dest, offsets, [1] * type_of(value).rank)
-
-    @property
-    def sizes(self) -> Position:
-        """Those of the block, one for each dimension of `dest`."""
-        shape = type_of(self.value).shape
-        return (1,) * (type_of(self.dest).rank - len(shape)) + shape
-
-    def verify(self) -> None:
-        part, whole, offsets = type_of(self.value), type_of(self.dest), self.offsets
-        self.require(part.element_type is whole.element_type, "needs one element type")
-        self.require(part.rank <= whole.rank, "cannot insert a vector into one of lower rank")
-        self.require(len(offsets) == whole.rank, "needs an offset for each dimension of the result")
-        self.require(self.strides == (1,) * part.rank, "needs a stride of 1 for each dimension")
-        extra = whole.rank - part.rank
-        leading = [Dim(size) for size in whole.shape[:extra]]
-        _verify_slice(self, leading, offsets, [Dim(1)] * extra)
-        _verify_slice(self, dims_of(whole)[extra:], offsets[extra:], dims_of(part))
-
-    def origin(self, position: Position) -> Part | None:
-        shape, sizes, depth = type_of(self.dest).shape, self.sizes, len(position)
-        inner = tuple(at - offset for at, offset in zip(position, self.offsets, strict=False))
-        if not all(0 <= at < size for at, size in zip(inner, sizes, strict=False)):
-            return self.dest, position
-        extra = len(shape) - type_of(self.value).rank
-        is_whole = depth >= extra and sizes[depth:] == shape[depth:]
-        return (self.value, inner[extra:]) if is_whole else None
-
-    def simplify(self) -> Folded:
-        if self.value.type is self.dest.type:
-            return self.value
-        taken = self.value.op
-        if isinstance(taken, ExtractStridedSlice) and taken.source is self.dest:
-            return self.dest if taken.offsets == self.offsets else None
-        return None
-
-
-class ScalableInsert(KeepsElementType, Pure, name="vector.scalable.insert"):
-    """A scalable vector with a stretch replaced."""
-
-    value, dest, pos = Operand(_LINE), Operand(_SCALABLE_LINE), Prop(kinds.I64)
-    result = Result(_SCALABLE_LINE)
-    syntax = "$value `,` $dest `[` $pos `]` attr-dict `:` type($value) `into` type($dest)"
-
-    def verify(self) -> None:
-        aligned = self.pos % type_of(self.value).element_count == 0
-        self.require(aligned, "needs a position that is a multiple of the stretch's length")
-
-
-class ScalableExtract(KeepsElementType, Pure, name="vector.scalable.extract"):
-    """A stretch of a scalable vector."""
-
-    source, pos, result = Operand(_SCALABLE_LINE), Prop(kinds.I64), Result(_LINE)
-    syntax = "$source `[` $pos `]` attr-dict `:` type($result) `from` type($source)"
-
-    def verify(self) -> None:
-        aligned = self.pos % type_of(self.result).element_count == 0
-        self.require(aligned, "needs a position that is a multiple of the result's length")
-
-
 class Step(Pure, name="vector.step"):
     """The indices 0, 1, 2 and so on."""
 
-    result = Result(_LINE.of(ir.INDEX))
+    result = Result(VECTOR.of_rank(1).of(ir.INDEX))
     syntax = "attr-dict `:` type($result)"
-
-
-class VScale(Pure, name="vector.vscale"):
-    """The factor by which the machine multiplies each scalable dimension."""
-
-    result = Result(ir.INDEX, hint="vscale")
-    syntax = "attr-dict"

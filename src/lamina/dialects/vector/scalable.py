@@ -1,38 +1,49 @@
-"""Scalable dimensions: their size at run time, and moving one to where the lanes are."""
-
-from collections.abc import Sequence
+"""The ops that exist only for scalable vectors."""
 
 from lamina import ir
-from lamina.dialects import arith
-from lamina.dialects.vector.base import Dim, dims_of
-from lamina.dialects.vector.elements import VScale
-from lamina.dialects.vector.shapes import Transpose
-from lamina.spec import Index, constant
+from lamina.dialects.vector.base import (
+    KeepsElementType,
+    type_of,
+)
+from lamina.spec import (
+    VECTOR,
+    Operand,
+    Prop,
+    Pure,
+    Result,
+    Same,
+    kinds,
+)
+
+_LINE = VECTOR.of_rank(1)
+_SCALABLE_LINE = Same(_LINE.where("a scalable vector of rank 1", lambda type: type.is_scalable))
 
 
-def is_scalable(type: ir.Type) -> bool:
-    return isinstance(type, ir.VectorType) and type.is_scalable
+class ScalableInsert(KeepsElementType, Pure, name="vector.scalable.insert"):
+    """A scalable vector with a stretch replaced."""
+
+    value, dest, pos = Operand(_LINE), Operand(_SCALABLE_LINE), Prop(kinds.I64)
+    result = Result(_SCALABLE_LINE)
+    syntax = "$value `,` $dest `[` $pos `]` attr-dict `:` type($value) `into` type($dest)"
+
+    def verify(self) -> None:
+        aligned = self.pos % type_of(self.value).element_count == 0
+        self.require(aligned, "needs a position that is a multiple of the stretch's length")
 
 
-def extent(b: ir.Builder, dim: Dim) -> Index:
-    """How many elements a dimension has at run time."""
-    if not dim.is_scalable or not dim.size:
-        return dim.size
-    return b(arith.MulI(b(VScale()), constant(b, dim.size)))
+class ScalableExtract(KeepsElementType, Pure, name="vector.scalable.extract"):
+    """A stretch of a scalable vector."""
+
+    source, pos, result = Operand(_SCALABLE_LINE), Prop(kinds.I64), Result(_LINE)
+    syntax = "$source `[` $pos `]` attr-dict `:` type($result) `from` type($source)"
+
+    def verify(self) -> None:
+        aligned = self.pos % type_of(self.result).element_count == 0
+        self.require(aligned, "needs a position that is a multiple of the result's length")
 
 
-def lanes_last(type: ir.Type) -> list[int]:
-    """The dimensions in order, but with a scalable one at the end, where registers have it."""
-    dims = dims_of(type)
-    if sum(dim.is_scalable for dim in dims) > 1:
-        raise ir.Refusal(f"{type} has several scalable dimensions, which only SME tiles can")
-    return sorted(range(len(dims)), key=lambda at: dims[at].is_scalable)
+class VScale(Pure, name="vector.vscale"):
+    """The factor by which the machine multiplies each scalable dimension."""
 
-
-def transposed(b: ir.Builder, value: ir.Value, order: Sequence[int]) -> ir.Value:
-    return value if list(order) == sorted(order) else b(Transpose(value, order))
-
-
-def untransposed(b: ir.Builder, value: ir.Value, order: Sequence[int]) -> ir.Value:
-    """Undoes `transposed`."""
-    return transposed(b, value, [order.index(dim) for dim in range(len(order))])
+    result = Result(ir.INDEX, hint="vscale")
+    syntax = "attr-dict"

@@ -1,9 +1,9 @@
 """The instructions of SVE that streaming mode lacks, as loops over lanes in the llvm dialect."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from lamina import ir
-from lamina.dialects import llvm
+from lamina.dialects import llvm, vector
 from lamina.dialects.llvm.attributes import may_stream
 from lamina.lowering import llvm_values as values
 from lamina.rewrite import replace
@@ -17,27 +17,21 @@ def _fold_lanes(
     op: ir.Op, lanes: ir.Value, first: ir.Value, mask: ir.Value | None, step: _Step
 ) -> ir.Value:
     """Loops, just before the op, over the lanes where the mask is true."""
-    assert isinstance(lanes.type, ir.VectorType)
-    b, types = ir.Builder.before(op), [ir.I64, first.type]
-    count = values.scaled(b, lanes.type.shape[0])
-    zero, one = values.constant(b, 0), values.constant(b, 1)
-    before, after = op.block, ir.split_block(op)
-    head, body, latch = blocks = ir.Block(types), ir.Block(), ir.Block([first.type])
-    for block in blocks:
-        ir.edit.place_block(block, after.region, after)
-    ir.Builder.at_end(before, op.loc).insert(llvm.Br(head, [zero, first]))
-    b, (lane, value) = ir.Builder.at_end(head, op.loc), head.arguments
-    if mask:
-        b.insert(llvm.CondBr(b(llvm.ExtractElement(mask, lane)), body, (), latch, [value]))
-    else:
-        b.insert(llvm.Br(body, ()))
-    b = ir.Builder.at_end(body, op.loc)
-    b.insert(llvm.Br(latch, [step(b, lane, value)]))
-    b = ir.Builder.at_end(latch, op.loc)
-    following = b(llvm.Add(lane, one))
-    goes_on = b(llvm.ICmp("ult", following, count))
-    b.insert(llvm.CondBr(goes_on, head, [following, *latch.arguments], after, ()))
-    return latch.arguments[0]
+    b = ir.Builder.before(op)
+
+    def trip(lane: ir.Value, so_far: Sequence[ir.Value]) -> Sequence[ir.Value]:
+        if mask is None:
+            return [step(b, lane, so_far[0])]
+        active, joined = ir.Block(), ir.Block([first.type])
+        for block in active, joined:
+            ir.edit.place_block(block, op.block.region, op.block)
+        b.insert(llvm.CondBr(b(llvm.ExtractElement(mask, lane)), active, (), joined, so_far))
+        b.block = active
+        b.insert(llvm.Br(joined, [step(b, lane, so_far[0])]))
+        b.block = joined
+        return joined.arguments
+
+    return values.loop(b, values.as_value(b, values.lane_count(b, lanes.type)), trip, [first])[0]
 
 
 def _gather(op: ir.Op) -> None:
@@ -83,6 +77,6 @@ def expand_for_streaming(root: ir.Op) -> None:
     """An op that is still in a structured region is left for a later conversion."""
     members = root.regions[0].entry.ops if isinstance(root, SymbolTable) else [root]
     for op in (op for each in filter(may_stream, members) for op in reversed(each.walk())):
-        is_scalable = any(isinstance(t, ir.VectorType) and t.is_scalable for t in op.operand_types)
+        is_scalable = any(map(vector.is_scalable, op.operand_types))
         if op.name in _EXPANSIONS and is_scalable and may_stream(op.parent_op):
             _EXPANSIONS[op.name](op)

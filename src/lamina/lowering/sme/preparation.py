@@ -5,27 +5,16 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.analysis.effects import is_dead
 from lamina.dialects import arith, vector
-from lamina.dialects.vector.base import dims_of, vector_of
+from lamina.dialects.vector.base import dims_of
 from lamina.lowering.sme.grids import matrix_types, scaled
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, replace
 from lamina.spec import Index, as_value, constant, folded
 from lamina.transforms.loops.building import Values, loop_nest
+from lamina.transforms.vector.accesses import BLOCK_ACCESSES, as_transfer
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 
 _RULES = RuleSet()
-
-
-@_RULES.add(vector.Load, vector.MaskedLoad, vector.Store, vector.MaskedStore)
-def _as_transfer(op: vector.Access, rw: Rewriter) -> Outcome:
-    type, mask = op.vector_type, getattr(op, "mask", None)
-    if op.base_type.element_type is not type.element_type or type.rank > op.base_type.rank:
-        raise ir.Refusal(f"{type} cannot be moved to or from {op.base.type}")
-    inside = [True] * type.rank
-    if isinstance(op, vector.Storing):
-        return vector.TransferWrite.build(op.value, op.base, op.indices, None, inside, mask)
-    zero = constant(rw, 0, type.element_type)
-    value = rw(vector.TransferRead.build(op.base, op.indices, type, zero, None, inside, mask))
-    return arith.Select(mask, value, op.pass_thru) if isinstance(op, vector.MaskedLoad) else value
+_RULES.add(*BLOCK_ACCESSES)(as_transfer)
 
 
 @_RULES.add(vector.Print)
@@ -89,16 +78,12 @@ class _Contraction:
             lhs, rhs = parts[:2] if rests[0][0] == self.kept[0] else parts[1::-1]
             product = vector.OuterProduct(lhs, rhs, total, self.op.kind)
             return b(vector.Mask.build(parts[2], product) if parts[2:] else product)
-        x, y, *active = (self._spread(b, *pair) for pair in zip(parts, rests, strict=True))
+        x, y, *active = (
+            vector.spread(b, part, rest, self.kept, self.dims)
+            for part, rest in zip(parts, rests, strict=True)
+        )
         updated = vector.combine(b, self.op.kind, vector.combine(b, "mul", x, y), total)
         return b(arith.Select(active[0], updated, total)) if active else updated
-
-    def _spread(self, b: ir.Builder, value: ir.Value, own: Sequence[int]) -> ir.Value:
-        stacked = [*(loop for loop in self.kept if loop not in own), *own]
-        if len(stacked) > len(own):
-            type = vector_of(map(self.dims.__getitem__, stacked), ir.element_type(value.type))
-            value = b(vector.Broadcast(value, type))
-        return vector.transposed(b, value, [stacked.index(loop) for loop in self.kept])
 
 
 @_RULES.add(vector.Contract, vector.Mask)

@@ -48,17 +48,11 @@ def _multiply_tiles(b: ir.Builder, op: vector.OuterProduct, box: Values | None) 
     return grid.join(b, tiles)
 
 
-def multiply_into(b: ir.Builder, kind: str, x: ir.Value, y: ir.Value, total: ir.Value) -> ir.Value:
-    if kind == "add" and isinstance(ir.element_type(x.type), ir.FloatType):
-        return b(vector.FMA(x, y, total))
-    return vector.combine(b, kind, vector.combine(b, "mul", x, y), total)
-
-
 def _multiply_lines(b: ir.Builder, op: vector.OuterProduct, mask: ir.Value | None) -> ir.Value:
     def row(b: ir.Builder, line: Line) -> ir.Value:
         x, y = lines.read(b, op.lhs, line, [0]), lines.read(b, op.rhs, line, [1])
         old = lines.read(b, op.acc, line) if op.acc else constant(b, 0, x.type)
-        new = multiply_into(b, op.kind, x, y, old) if op.acc else vector.combine(b, "mul", x, y)
+        new = vector.multiply_into(b, op.kind, x, y, op.acc and old)
         return b(arith.Select(lines.read(b, mask, line), new, old)) if mask else new
 
     return lines.build(b, op.result.type, [op.acc, mask], row)

@@ -8,7 +8,6 @@ from lamina.lowering.sme import lines
 from lamina.lowering.sme.elements import is_zero
 from lamina.lowering.sme.grids import scaled
 from lamina.lowering.sme.lines import Line
-from lamina.lowering.sme.products import multiply_into
 from lamina.lowering.sme.to_tiles import clean_up
 from lamina.lowering.sme.transfers import has_dense_rows
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
@@ -54,7 +53,7 @@ def _multiply_rows(op: arm_sme.OuterProduct, rw: Rewriter) -> Outcome:
 
     def step(b: ir.Builder, line: Line, tile: Values) -> Values:
         old = b(arm_sme.ExtractTileSlice(tile[0], line.offset))
-        new = multiply_into(b, "add", lines.read(b, lhs, line, [0]), op.rhs, old)
+        new = vector.multiply_into(b, "add", lines.read(b, lhs, line, [0]), op.rhs, old)
         if op.lhs_mask and op.rhs_mask:
             active = b(arith.AndI(lines.read(b, op.lhs_mask, line, [0]), op.rhs_mask))
             new = b(arith.Select(active, new, old))

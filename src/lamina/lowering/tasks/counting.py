@@ -115,9 +115,7 @@ def cancel_references(root: ir.Op) -> None:
         # Another drop might be of the same handle under another name.
         while isinstance(op, runtime.AddRef):
             op = op.next
-        if isinstance(op, runtime.DropRef) and (op.operand, op.count) == (
-            added.operand,
-            added.count,
-        ):
+        is_drop = isinstance(op, runtime.DropRef) and op.count == added.count
+        if op and is_drop and op.operands == added.operands:
             ir.edit.erase(op)
             ir.edit.erase(added)

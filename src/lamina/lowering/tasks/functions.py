@@ -3,11 +3,9 @@
 from lamina import ir
 from lamina.dialects import async_, cf, func, memref, scf
 from lamina.dialects.async_.types import payloads
-from lamina.lowering.tasks.outlining import outline
+from lamina.lowering.tasks.outlining import AWAITS, outline
 from lamina.rewrite import replace
 from lamina.spec import SymbolResolver
-
-_AWAITS = (async_.Await, async_.AwaitAll)
 
 
 def _into_one_block(function: async_.Func) -> None:
@@ -31,9 +29,9 @@ def _lower_body(function: async_.Func, symbols: SymbolResolver) -> None:
         _into_one_block(function)
     entry, results = function.body.entry, function.signature.results
     *ops, end = entry.ops
-    waits = _has(function, function, *_AWAITS)
+    waits = _has(function, function, *AWAITS)
     # A failure must set the outcomes, and a stack buffer must last as long as the task.
-    stops = (*_AWAITS, cf.Assert, memref.Alloca)
+    stops = (*AWAITS, cf.Assert, memref.Alloca)
     start = next((i for i, op in enumerate(ops) if _has(op, function, *stops)), len(ops))
     b = ir.Builder.before(end)
     task = b.insert(async_.Execute.build(payloads(results)))

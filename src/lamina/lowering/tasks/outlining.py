@@ -16,7 +16,7 @@ from lamina.spec import ConstantLike, SymbolResolver, SymbolTable, constant
 
 #: Marks a launch, and says how many of its call's first arguments must be ready before it starts.
 LAUNCH = "lamina.launch"
-_AWAITS = (async_.Await, async_.AwaitAll)
+AWAITS = (async_.Await, async_.AwaitAll)
 
 
 def _lower_await(op: ir.Op) -> None:
@@ -38,7 +38,7 @@ def _make_waits_explicit(task: async_.Execute) -> list[ir.Value]:
     ir.edit.erase_arguments(body, body.arguments)
     first: dict[ir.Value, None] = {}
     for op in body.ops:
-        if isinstance(op, _AWAITS) and not task.defines(op.operands[0]):
+        if isinstance(op, AWAITS) and not task.defines(op.operands[0]):
             first[op.operands[0]] = None
         elif not isinstance(op, ConstantLike):
             break
@@ -110,7 +110,7 @@ def outline(task: async_.Execute, symbols: SymbolResolver, *, runs_at_once: bool
         raise task.error("is in no module that could hold its function")
     awaited = _make_waits_explicit(task)
     for op in task.body.walk():
-        if isinstance(op, _AWAITS) and async_.task_of(op) is task:
+        if isinstance(op, AWAITS) and async_.task_of(op) is task:
             _lower_await(op)
     assertions = [
         op
@@ -149,7 +149,7 @@ def lower_tasks(root: ir.Op) -> None:
             continue
         if isinstance(op, async_.Execute) and LAUNCH not in op.attrs:
             outline(op, symbols)
-        elif isinstance(op, _AWAITS) and async_.task_of(op) is None:
+        elif isinstance(op, AWAITS) and async_.task_of(op) is None:
             _lower_await(op)
         elif isinstance(op, async_.CreateGroup):
             replace(op, ir.Builder.before(op)(runtime.CreateGroup(op.size)))

@@ -1,22 +1,14 @@
 """`scf.parallel` as tasks, each of which runs one stretch of the iterations in row-major order."""
 
-from collections.abc import Callable
-
 from lamina import ir
 from lamina.dialects import arith, async_, scf
 from lamina.dialects.async_ import runtime
 from lamina.lowering.threads.stretches import Trips
 from lamina.spec import constant
+from lamina.transforms.loops.building import Values, for_each_index
 
 #: More tasks than workers even out stretches that take longer than others.
 _TASKS_PER_WORKER = 4
-
-
-def _repeat(
-    b: ir.Builder, start: ir.Value, end: ir.Value, trip: Callable[[ir.Builder, ir.Value], object]
-) -> None:
-    loop = b.insert(scf.For(start, end, constant(b, 1), (), (), ir.new_body([ir.INDEX])))
-    trip(_ended(loop.body, scf.Yield()), loop.body.entry.arguments[0])
 
 
 def _ended(region: ir.Region, terminator: ir.Op) -> ir.Builder:
@@ -25,7 +17,6 @@ def _ended(region: ir.Region, terminator: ir.Op) -> ir.Builder:
 
 def _split(loop: scf.Parallel, dispatches: bool, workers: int, least: int) -> None:
     b = ir.Builder.before(loop)
-    zero = constant(b, 0)
     trips = Trips(b, loop.bounds)
     total = trips.total
     threads = constant(b, workers) if workers > 0 else b(runtime.NumWorkerThreads())
@@ -38,16 +29,16 @@ def _split(loop: scf.Parallel, dispatches: bool, workers: int, least: int) -> No
     count = b(arith.CeilDivSI(total, length))
     group = b(async_.CreateGroup(count))
 
-    def start_task(b: ir.Builder, number: ir.Value) -> None:
+    def start_task(b: ir.Builder, number: Values) -> None:
         task = b.insert(async_.Execute.build())
         b.insert(async_.AddToGroup(task.token, group))
         b = _ended(task.body, async_.Yield())
-        first = b(arith.MulI(number, length))
+        first = b(arith.MulI(number[0], length))
         end = b(arith.MinSI(b(arith.AddI(first, length)), total))
         trips.run(b, first, end, lambda b, indices, _: b.clone_body(loop.body.entry, indices))
 
     dispatcher = _ended(b.insert(async_.Execute.build()).body, async_.Yield()) if dispatches else b
-    _repeat(dispatcher, zero, count, start_task)
+    for_each_index(dispatcher, [count], start_task)
     b.insert(async_.AwaitAll(group))
     small = _ended(choice.else_region, scf.Yield())
     ir.edit.move(loop, small.block, small.anchor)

@@ -1,37 +1,12 @@
-"""Changing what handles hold, or the handles' own types, throughout a module."""
-
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+"""Async values that hold tensors, as ones that hold buffers."""
 
 from lamina import ir
 from lamina.dialects import async_, bufferization, memref
 from lamina.dialects._shaped.extents import size
 from lamina.dialects.async_ import runtime
+from lamina.lowering.retyping import retype
 from lamina.rewrite import replace
 from lamina.spec import as_value
-
-
-def retype(root: ir.Op, change: Callable[[ir.Type], ir.Type]) -> None:
-    """Applies a change to each type, and to the types that it is made of."""
-
-    @cache
-    def changed(part: Any) -> Any:
-        if isinstance(part, tuple):
-            return tuple(map(changed, part))
-        if not isinstance(part, ir.Type | ir.TypeAttr):
-            return part
-        rebuilt = type(part)(*map(changed, part.parameters))
-        return change(rebuilt) if isinstance(rebuilt, ir.Type) else rebuilt
-
-    for op in root.walk():
-        blocks = (block for region in op.regions for block in region.blocks)
-        for value in (*op.results, *(value for block in blocks for value in block.arguments)):
-            if changed(value.type) is not value.type:
-                ir.edit.set_type(value, changed(value.type))
-        for key, attribute in op.attrs.items():
-            if isinstance(attribute, ir.TypeAttr) and changed(attribute) is not attribute:
-                ir.set_attr(op, key, changed(attribute))
 
 
 def _buffer_type(type: ir.Type, loc: ir.Location) -> ir.MemRefType:

@@ -11,9 +11,9 @@ from lamina.lowering.llvm_descriptors import unranked_size
 from lamina.lowering.llvm_symbols import call_external
 from lamina.lowering.llvm_types import LLVMTypes, layout_of
 from lamina.lowering.memref_to_llvm import allocated_pointer
+from lamina.lowering.retyping import retype
 from lamina.lowering.tasks.counting import require_lowered
 from lamina.lowering.tasks.outlining import LAUNCH
-from lamina.lowering.tasks.payloads import retype
 from lamina.rewrite import Converter, Outcome, RuleSet, convert
 from lamina.rewrite.casts import cast, reconcile_casts
 from lamina.spec import SymbolResolver, SymbolTable

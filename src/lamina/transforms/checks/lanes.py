@@ -19,12 +19,6 @@ def fault_in(dim: int) -> str:
     return f"out-of-bounds index in dimension {dim}"
 
 
-def _width(b: ir.Builder, lanes: Dim) -> Index:
-    if not lanes.is_scalable:
-        return lanes.size
-    return b(arith.MulI(b(vector.VScale()), constant(b, lanes.size)))
-
-
 def _counts(b: ir.Builder, mask: ir.Value | None, widths: list[Index]) -> list[Index] | None:
     """How many lanes are active along each dimension, if they are the first ones."""
     if mask is None or vector.uniform_mask(mask):
@@ -68,7 +62,7 @@ def check_lanes(
     """`along` has the lanes that run along dimensions of the base, in the order of the mask."""
     b, bounds = c.b, c.bounds
     ends = [_NO_END if dim in clipped else end for dim, end in enumerate(bounds.sizes(base))]
-    widths = [_width(b, lanes) for lanes in along.values()]
+    widths = [vector.extent(b, lanes) for lanes in along.values()]
     if (counts := _counts(b, mask, widths)) is not None:
         active = bounds.exprs(counts)
         lasts, idle = dict(zip(along, active, strict=False)), [(n, ZERO) for n in active]

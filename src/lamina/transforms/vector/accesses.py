@@ -1,0 +1,19 @@
+"""Loads and stores as transfers, whose lowering takes any layout and any scalable dimension."""
+
+from lamina import ir
+from lamina.dialects import arith, vector
+from lamina.spec import constant
+
+BLOCK_ACCESSES = vector.Load, vector.MaskedLoad, vector.Store, vector.MaskedStore
+
+
+def as_transfer(op: vector.Access, b: ir.Builder) -> ir.Op | ir.Value:
+    type, mask = op.vector_type, getattr(op, "mask", None)
+    if op.base_type.element_type is not type.element_type or type.rank > op.base_type.rank:
+        raise ir.Refusal(f"{type} cannot be moved to or from {op.base.type}")
+    inside = [True] * type.rank
+    if isinstance(op, vector.Storing):
+        return vector.TransferWrite.build(op.value, op.base, op.indices, None, inside, mask)
+    zero = constant(b, 0, type.element_type)
+    value = b(vector.TransferRead.build(op.base, op.indices, type, zero, None, inside, mask))
+    return arith.Select(mask, value, op.pass_thru) if isinstance(op, vector.MaskedLoad) else value
