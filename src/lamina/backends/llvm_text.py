@@ -58,10 +58,8 @@ def translate(
 
     texts = []
     for op in symbols:
-        writer, linkage = (
-            _Writer(symbol, access_tag),
-            "internal" if op.sym_name in hidden else op.linkage,
-        )
+        writer = _Writer(symbol, access_tag)
+        linkage = "internal" if op.sym_name in hidden else op.linkage
         texts.append(
             writer.function(op, linkage, attributes)
             if isinstance(op, llvm.Func)
@@ -81,11 +79,9 @@ def hidden_name(name: str) -> str:
 
 
 def is_definition(op: llvm.Func | llvm.Global) -> bool:
-    return (
-        not op.is_declaration
-        if isinstance(op, llvm.Func)
-        else bool(op.value or op.initializer.first)
-    )
+    if isinstance(op, llvm.Func):
+        return not op.is_declaration
+    return bool(op.value or op.initializer.first)
 
 
 def not_lowered(op: ir.Op) -> ir.Error:

@@ -130,9 +130,8 @@ def _sides(a: _Z) -> tuple[Term, Term]:
     """The greater of the parts' sizes, and the lesser as a share of it."""
     x, y = abs(a.re), abs(a.im)
     most, least = x.apply(arith.MaximumF, y), x.apply(arith.MinimumF, y)
-    return a.is_infinite().choose(_INFINITY, most), ((most > 0) & a.is_finite()).choose(
-        least / most, 0
-    )
+    greater = a.is_infinite().choose(_INFINITY, most)
+    return greater, ((most > 0) & a.is_finite()).choose(least / most, 0)
 
 
 @_formula(complex.Abs)

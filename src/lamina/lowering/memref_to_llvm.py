@@ -249,10 +249,8 @@ def _exchange_loop(op: memref.GenericAtomicRMW, rw: Converter) -> Outcome:
     if op.next is None:
         raise ir.Refusal("it is not in a function")
     address, type = element_address(rw, op.memref, op.indices), op.result.type
-    own, bits = (
-        ir.IntegerType(ir.bit_width(type)),
-        ir.IntegerType(8 * layout_of(rw.types(type)).size),
-    )
+    own = ir.IntegerType(ir.bit_width(type))
+    bits = ir.IntegerType(8 * layout_of(rw.types(type)).size)
     first, after, loop = rw(llvm.Load(address, bits)), ir.split_block(op.next), ir.Block([bits])
     ir.edit.place_block(loop, after.region, after)
     ir.Builder.at_end(op.block, op.loc).insert(llvm.Br(loop, [first]))

@@ -90,9 +90,8 @@ def _encoded(x: Term, type: ir.Type, mode: str | None = None) -> Term:
     else:
         significand = exact.apply(math.Round if mode == "to_nearest_away" else math.RoundEven)
     # A significand that rounds up to a power of two carries into the exponent.
-    bits = ((exponent + (format.bias - 1)) << format.fraction_bits) + significand.to(ir.I32).to(
-        ir.I64
-    )
+    field = (exponent + (format.bias - 1)) << format.fraction_bits
+    bits = field + significand.to(ir.I32).to(ir.I64)
     bits = bits.apply(arith.MaxSI, 0).apply(arith.MinSI, limit)
     bits = _finished(format, bits, is_negative, x.is_nan())
     return bits.to(ir.IntegerType(format.width)).cast(arith.Bitcast, ir.element_type(type))
@@ -102,10 +101,8 @@ def _finished(format: FloatFormat, magnitude: Term, is_negative: Term, is_nan: T
     """With the sign. A magnitude that overflows is one past the largest."""
     sign, nan = 1 << format.width - 1, format.encode(_NAN)
     if format.specials == "none":
-        magnitude, is_negative = (
-            magnitude.apply(arith.MinSI, _largest(format)),
-            is_negative & ~is_nan,
-        )
+        magnitude = magnitude.apply(arith.MinSI, _largest(format))
+        is_negative &= ~is_nan
     if not format.is_signed:
         return (is_nan | (is_negative & (magnitude > 0))).choose(nan, magnitude)
     if format.specials == "nan_for_minus_zero":

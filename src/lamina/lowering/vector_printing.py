@@ -55,9 +55,8 @@ def _print(op: vector.Print, rw: Converter) -> Outcome:
     if op.string is not None:
         return call_external(rw, "printString", [string_constant(rw, op.string)])
     if op.source:
-        (_print_parts if isinstance(op.source.type, ir.VectorType) else _print_number)(
-            rw, op.source
-        )
+        show = _print_parts if isinstance(op.source.type, ir.VectorType) else _print_number
+        show(rw, op.source)
     if op.punctuation != "no_punctuation":
         call_external(rw, f"print{op.punctuation.capitalize()}")
     return []

@@ -135,10 +135,8 @@ def _shift(op: ir.Op, rw: Converter) -> Outcome:
     source, target = x if is_left else reversed(x)
     forward, back = (arith.ShLI, arith.ShRUI) if is_left else (arith.ShRUI, arith.ShLI)
     crossing = source.apply(back, 1).apply(back, bits - 1 - within)
-    moved, fill = (
-        source.apply(type(op), within),
-        _sign(source) if isinstance(op, arith.ShRSI) else 0,
-    )
+    moved = source.apply(type(op), within)
+    fill = _sign(source) if isinstance(op, arith.ShRSI) else 0
     halves = (
         is_far.choose(fill, moved),
         is_far.choose(moved, target.apply(forward, within) | crossing),

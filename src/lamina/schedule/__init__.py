@@ -1,1 +1,1 @@
-"""What decides which transformations to apply: the automatic schedule."""
+"""Decides which transformations to apply: the automatic schedule, or a transform script."""

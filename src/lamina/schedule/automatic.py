@@ -11,7 +11,8 @@ from lamina.schedule.geometry import footprint, is_contraction
 from lamina.schedule.kernels import FROM_TENSORS, find_kernels
 from lamina.schedule.layout import assign_layouts, is_transposition
 from lamina.schedule.machine import Machine
-from lamina.schedule.nests import Settings, emit_chain, emit_kernel
+from lamina.schedule.nests import emit_chain, emit_kernel
+from lamina.schedule.tiles import Settings
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.linalg import simplification
 from lamina.transforms.linalg.fusion import Policy, adds_no_work, fuse_all, only_moves_data

@@ -62,15 +62,11 @@ class Contraction:
         elif nest.reductions[0] != self._depths[0]:
             raise ir.Refusal("blocks would change the order of the sum", op.loc)
         self._element = ir.element_type(source.buffer.type)
-        columns = (
-            int(machine.l2_bytes * _L2_SHARE) // max(1, ir.bit_width(self._element) // 8) // inner
-        )
-        outer = sizes[self._depths[0]]
-        most_depth = (
-            columns // self._width
-            if outer >= 0
-            else min(columns // self._width, _DYNAMIC_DEPTH // inner)
-        )
+        element_bytes = max(1, ir.bit_width(self._element) // 8)
+        columns = int(machine.l2_bytes * _L2_SHARE) // element_bytes // inner
+        outer, most_depth = sizes[self._depths[0]], columns // self._width
+        if outer < 0:
+            most_depth = min(most_depth, _DYNAMIC_DEPTH // inner)
         self._depth_block = _even_block(outer, most_depth, tile.lanes)
         most_columns = min(columns // (self._depth_block or outer), _ENOUGH_COLUMNS)
         self._column_block = _even_block(sizes[self._column], most_columns, self._width)
@@ -123,20 +119,15 @@ class Contraction:
 
         used = share_out(b, nest.op, nest.extents, shares, threads, run)
         b.insert(memref.Dealloc(all_panels.buffer))
-        columns, depth = (
-            self._column_block or self._sizes[self._column],
-            math.prod(size for _, size in all_panels.depths),
-        )
+        columns = self._column_block or self._sizes[self._column]
+        depth = math.prod(size for _, size in all_panels.depths)
         return f"; input {self._packed} packed in blocks of {depth} x {columns}{used}"
 
     def _emit_hoisted(self, b: ir.Builder, loop: ir.Op, threads: int) -> str:
         nest, column = self._nest, self._column
         # If the other input fits in the L1 cache, each panel is finished before the next is read.
-        block = (
-            nest.tile.step(column)
-            if footprint(nest.op, 1 - self._packed) <= _SMALL_INPUT
-            else self._column_block
-        )
+        is_small = footprint(nest.op, 1 - self._packed) <= _SMALL_INPUT
+        block = nest.tile.step(column) if is_small else self._column_block
         self._depth_block = self._column_block = None
         outside = ir.Builder(loop.block, loop, b.loc)
         panels = self._allocate(outside, ())
@@ -144,14 +135,11 @@ class Contraction:
         self._read_from(panels.access({}))
 
         def run(b: ir.Builder, spans: Spans, _: Index) -> None:
-            extent, span, size = (
-                nest.extents[column],
-                spans.get(column),
-                self._whole_panels(b, block),
-            )
-            in_blocks(
-                b, extent, span, size, lambda b, part: nest.emit(b, {}, {**spans, column: part})
-            )
+            def visit(b: ir.Builder, part: Span | None) -> None:
+                nest.emit(b, {}, {**spans, column: part})
+
+            size = self._whole_panels(b, block)
+            in_blocks(b, nest.extents[column], spans.get(column), size, visit)
 
         used = share_out(b, nest.op, nest.extents, self._shares(), threads, run)
         ir.Builder.after(loop).insert(memref.Dealloc(panels.buffer))

@@ -49,10 +49,8 @@ def _tiles(
             (machine.vector_registers - vectors - 1) // vectors, sets * _WAYS, 16, row_count
         )
         for rows in range(1, most_rows + 1):
-            (down, last_rows), (across, last_vectors) = (
-                divmod(row_count, rows),
-                divmod(vector_count, vectors),
-            )
+            down, last_rows = divmod(row_count, rows)
+            across, last_vectors = divmod(vector_count, vectors)
             cycles = sum(
                 times * count * _step_cycles(height, width, machine)
                 for times, height in ((down, rows), (1, last_rows))
@@ -66,11 +64,8 @@ def _row_bytes(op: linalg.Structured, operand: int, loop: int) -> int:
     shape, results = shape_of(op.operands[operand]), op.indexing_maps[operand].results
     dim = max(dim for dim, expr in enumerate(results) if loop in expr.dims)
     elements = ir.multiply_sizes(*shape[dim + 1 :])
-    return (
-        elements * max(1, ir.bit_width(ir.element_type(op.operands[operand].type)) // 8)
-        if elements > 0
-        else _WAY_BYTES
-    )
+    element_bytes = max(1, ir.bit_width(ir.element_type(op.operands[operand].type)) // 8)
+    return elements * element_bytes if elements > 0 else _WAY_BYTES
 
 
 def choices(op: linalg.Structured, machine: Machine, hoisted: tuple[bool, bool]) -> Iterator[Roles]:

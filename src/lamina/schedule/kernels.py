@@ -102,11 +102,9 @@ class _Finder:
             if later is None or self._touches(later, inputs, WRITE | FREE):
                 return None
             if self._touches(later, op.outputs, READ | WRITE | FREE):
-                return (
-                    later
-                    if isinstance(later, linalg.Structured) and self._can_follow(op, later)
-                    else None
-                )
+                if isinstance(later, linalg.Structured) and self._can_follow(op, later):
+                    return later
+                break
             later = later.next
         return None
 

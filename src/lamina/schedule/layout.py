@@ -61,10 +61,7 @@ def _with_last(op: linalg.Structured, loop: int, operands: Sequence[int]) -> Non
     b, values, maps, orders = ir.Builder.before(op), list(op.operands), list(op.indexing_maps), {}
     for index in operands:
         last = maps[index].positions.index(loop)
-        order = orders[index] = [
-            *(dim for dim in range(len(maps[index].results)) if dim != last),
-            last,
-        ]
+        order = orders[index] = sorted(range(len(maps[index].results)), key=lambda dim: dim == last)
         values[index] = _transposed(b, values[index], order)
         maps[index] = maps[index].with_results(maps[index].results[dim] for dim in order)
     inputs, outputs = values[: len(op.inputs)], values[len(op.inputs) :]
@@ -74,13 +71,8 @@ def _with_last(op: linalg.Structured, loop: int, operands: Sequence[int]) -> Non
         )
     )
     parts = zip(op.destination_span, new.results, op.result_types, strict=True)
-    replace(
-        op,
-        [
-            _restored(b, value, orders[i], type) if i in orders else value
-            for i, value, type in parts
-        ],
-    )
+    results = [_restored(b, x, orders[i], type) if i in orders else x for i, x, type in parts]
+    replace(op, results)
 
 
 def _absorb_transposes(op: linalg.Structured) -> linalg.Structured:
@@ -170,15 +162,12 @@ def _pad_in_source_layout(op: tensor.Pad) -> None:
     turn, padding = op.source.op, op.padding_value
     if not isinstance(turn, linalg.Transpose) or not is_transposition(turn) or padding is None:
         return
-    b, order = (
-        ir.Builder.before(op),
-        [turn.permutation.index(dim) for dim in range(ranked(op.source).rank)],
-    )
+    b = ir.Builder.before(op)
+    order = [turn.permutation.index(dim) for dim in range(ranked(op.source).rank)]
     padding = b.clone(padding.op).results[0] if padding.op and constant_of(padding) else padding
     low, high = ([amounts[dim] for dim in order] for amounts in (op.low, op.high))
-    replace(
-        op, _restored(b, b(tensor.Pad.build(turn.input, low, high, padding)), order, op.result.type)
-    )
+    padded = b(tensor.Pad.build(turn.input, low, high, padding))
+    replace(op, _restored(b, padded, order, op.result.type))
 
 
 def assign_layouts(root: ir.Op, machine: Machine, strict_order: bool) -> None:

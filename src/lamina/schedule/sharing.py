@@ -30,9 +30,8 @@ class Share(NamedTuple):
 
 def _work(op: linalg.Structured) -> float:
     costs = (20 if inner.dialect == "math" else 1 for inner in op.body.entry.ops)
-    return math.prod(sizes_of(op)) * (
-        1 / 8 if is_contraction(op) else sum(costs) + len(op.operands)
-    )
+    per_point = 1 / 8 if is_contraction(op) else sum(costs) + len(op.operands)
+    return math.prod(sizes_of(op)) * per_point
 
 
 def thread_count(op: linalg.Structured, shares: Sequence[Share], threads: int) -> int:
@@ -71,14 +70,6 @@ def share_out(
     end = ir.Builder.at_end(forall.body.entry).insert(scf.InParallel.implicit())
     b, (thread,) = ir.Builder.before(end), forall.induction_vars
     start = affine.apply(b, d0 * d1, thread, length)
-    run(
-        b,
-        {
-            loop: Span(
-                start,
-                affine.minimum(b, [d0, d1], affine.apply(b, d0 + d1, start, length), extents[loop]),
-            )
-        },
-        thread,
-    )
+    stop = affine.minimum(b, [d0, d1], affine.apply(b, d0 + d1, start, length), extents[loop])
+    run(b, {loop: Span(start, stop)}, thread)
     return f"; loop {loop} on {count} threads"

@@ -141,11 +141,8 @@ def _extract(op: vector.Extract, rw: Rewriter) -> Outcome:
     if len(position) > grid.axes[0]:
         slab = _Slab(rw, op.source, position).read()
         return folded(rw, vector.Extract.build(slab, position[grid.axes[0] + 1 :]))
-    tiles, part, leading = (
-        grid.split(rw, op.source),
-        grid_of(op.result.type),
-        _leading(grid, position),
-    )
+    tiles, part = grid.split(rw, op.source), grid_of(op.result.type)
+    leading = _leading(grid, position)
     return part.join(rw, {origin: tiles[leading + origin] for origin in part.origins})
 
 

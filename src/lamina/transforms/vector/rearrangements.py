@@ -113,10 +113,8 @@ def _bitcast_by_shifts(op: vector.BitCast, rw: Rewriter) -> Outcome:
     if max(have, need) > widths[-1] or wanted.sign:
         return None
     work = ir.IntegerType(next(width for width in widths if width >= max(have, need)))
-    wide, type = (
-        arith.convert(rw, op.source, work, unsigned=True),
-        ir.with_element_type(result, work),
-    )
+    wide = arith.convert(rw, op.source, work, unsigned=True)
+    type = result.replace(element_type=work)
     #: For each result, the (element, shift to the left) of each source that has bits of it.
     pieces = [
         [(k, k * have - bit) for k in range(bit // have, (bit + need - 1) // have + 1)]
@@ -128,7 +126,6 @@ def _bitcast_by_shifts(op: vector.BitCast, rw: Rewriter) -> Outcome:
         elements, shifts = zip(*(each[min(step, len(each) - 1)] for each in pieces), strict=True)
         part = rw(vector.Shuffle(wide, wide, elements))
         for shift, sign in ((arith.ShRUI, -1), (arith.ShLI, 1)):
-            assert isinstance(type, ir.VectorType)
             amounts = ir.DenseAttr.of(type, [max(0, sign * amount) for amount in shifts])
             part = folded(rw, shift(part, constant(rw, amounts, type)))
         total = folded(rw, arith.OrI(total, part))
