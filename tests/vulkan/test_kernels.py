@@ -116,6 +116,31 @@ def test_subgroup_ops_where_threads_differ():
     assert run(body, 45) == [totals[n - bool(n % 32)] + 44 for n in range(45)]
 
 
+@pytest.mark.parametrize(("type", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_the_driver_cannot_simplify_floats(type, dtype):
+    """(x + c) - c rounds, x * 0 is not always 0, and a fused product is not rounded."""
+    steps = {
+        "c": f"arith.constant {2.0 ** np.finfo(dtype).nmant} : T",
+        "zero": "arith.constant 0.0 : T",
+        "v": "memref.load %x[%t] : memref<?xT>",
+        "shifted": "arith.addf %v, %c : T",
+        "whole": "arith.subf %shifted, %c : T",
+        "nothing": "arith.mulf %v, %zero : T",
+        "square": "arith.mulf %v, %v : T",
+        "minus": "arith.negf %square : T",
+        "lost": "math.fma %v, %v, %minus : T",
+        "all": "vector.from_elements %whole, %nothing, %lost : vector<3xT>",
+        "at": "affine.apply affine_map<(t) -> (2 + 3 * t)>(%t)",
+    }
+    body = "".join(f"%{name} = {step}\n" for name, step in steps.items())
+    body += "vector.store %all, %x[%at] : memref<?xT>, vector<3xT>"
+    ulp = np.finfo(dtype).eps
+    program(body.replace("T", type), 2, type=type)(
+        x := np.array([1 + ulp, np.inf, *[0] * 6], dtype)
+    )
+    np.testing.assert_equal(x[2:], [1, 0, ulp * ulp, np.inf, np.nan, np.nan])
+
+
 def test_a_grid_past_the_limit_of_one_dispatch():
     body = "%v = arith.index_cast %b : index to i32 memref.store %v, %x[%b] : memref<?xi32>"
     program(body, blocks=70_000)(x := np.zeros(70_000, np.int32))
@@ -163,11 +188,6 @@ def test_a_loop_that_the_device_cuts_short_is_an_error(device):
             '%v = arith.extsi %n : i32 to i128 %u = arith.muli %v, %v : i128 gpu.printf "%d", %u : i128',
             "",
             ":10:.*no values of type i128",
-        ),
-        (
-            '%v = arith.sitofp %n : i32 to f64 %u = math.erf %v : f64 gpu.printf "%f", %u : f64',
-            "",
-            "'math.erf'.*up to 32 bits",
         ),
         ('gpu.printf "%s", %n : i32', "", "only numbers"),
         (

@@ -204,5 +204,22 @@ def test_an_op_whose_buffers_overlap_keeps_its_order():
     }}""")
 
 
+def test_the_host_may_copy_buffers_of_buffers():
+    table = f"memref<1x{_M}>"
+    check(f"""func.func @f(%a: {_M}, %b: {_M}) {{
+      {_COUNTS}
+      %first = memref.alloca() : {table}
+      %second = memref.alloca() : {table}
+      memref.store %a, %first[%i0] : {table}
+      %from = func.call @same(%first) : ({table}) -> {table}
+      memref.copy %from, %second : {table} to {table}
+      %again = memref.load %second[%i0] : {table}
+      linalg.add ins(%b, %b : {_M}, {_M}) outs(%again : {_M})
+      linalg.add ins(%a, %b : {_M}, {_M}) outs(%b : {_M})
+      return
+    }}
+    func.func private @same(%t: {table}) -> {table} attributes {{no_inline}} {{ return %t : {table} }}""")
+
+
 def test_the_sanitizer_finds_no_fault_in_the_kernels():
     check(programs.LAYER, gpu="host", sanitize=True)

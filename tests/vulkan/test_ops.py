@@ -21,7 +21,6 @@ from lamina.transforms.loops.building import for_each_index
 
 _WORD = re.compile(r"#|-?(?:nan|inf|\d[\d.]*(?:e[-+]\d+)?)")
 _WIDE = ir.IntegerType(100)
-_ONLY_IN_F32 = re.compile(r"math\.(acos|asin|atan2?|erfc?)$|complex\.")
 
 
 def _print_number(b, value):
@@ -82,11 +81,7 @@ def disagreements(cases, read_output, symbols=""):
 
 
 def scalar_case(rng, cls, setting):
-    def is_supported(types):
-        is_double = ir.F64 in types or ir.ComplexType(ir.F64) in types
-        return _WIDE not in types and not (is_double and _ONLY_IN_F32.match(cls.name))
-
-    signatures = [s for s in scalar_cases.signatures(cls) if is_supported(s[0] + s[1])]
+    signatures = [s for s in scalar_cases.signatures(cls) if _WIDE not in s[0] + s[1]]
     if rng.random() < 0.8:
         signatures = [
             s for s in signatures if set(scalar_cases.SMALL_FLOATS).isdisjoint(s[0] + s[1])

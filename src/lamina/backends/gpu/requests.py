@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from lamina import ir
-from lamina.analysis.aliasing import Aliasing, buffers, viewed
+from lamina.analysis.aliasing import Aliasing, buffers, holds_buffers, viewed
 from lamina.backends.gpu.choice import BACKENDS, backend_named
 from lamina.backends.gpu.interface import Backend
 from lamina.dialects import cf, func, gpu, llvm, memref
@@ -197,7 +197,7 @@ def lower_to_requests(container: SymbolTable, backend: Backend, reports_failures
                 requests.launch(b, op, kernels[op.kernel.root, op.kernel.nested[0]])
             case gpu.Memcpy():
                 requests.send(b, "copy", [op.target, op.source])
-            case memref.Copy() if not unsure.isdisjoint(op.operands) and _is_ranked(op):
+            case memref.Copy() if not unsure.isdisjoint(op.operands) and _moves_numbers(op):
                 requests.send(b, "copy", [op.target, op.source])
             case gpu.Memset():
                 requests.send(b, "fill", [op.target, op.value])
@@ -232,5 +232,7 @@ def lower_to_requests(container: SymbolTable, backend: Backend, reports_failures
         ir.edit.erase(address)
 
 
-def _is_ranked(op: ir.Op) -> bool:
-    return all(isinstance(type, ir.MemRefType) for type in op.operand_types)
+def _moves_numbers(op: ir.Op) -> bool:
+    """Buffers of buffers, such as the deallocator's, are never on a device."""
+    types = op.operand_types
+    return all(isinstance(type, ir.MemRefType) and not holds_buffers(type) for type in types)

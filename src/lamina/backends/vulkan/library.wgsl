@@ -25,27 +25,31 @@ fn with_signN(size: fN, sign: fN) -> fN {
     return bitcast<fN>((bitcast<uN>(size) & ~SIGNN) | (bitcast<uN>(sign) & SIGNN));
 }
 
-fn fused32(x: f32, y: f32, z: f32) -> f32 { return FUSED(x, y, z); }
+fn fusedN(x: fN, y: fN, z: fN) -> fN { return FUSEDN(x, y, z); }
 
-// A product of two f32 is exact in f64.
-fn fused_in_doubles(x: f32, y: f32, z: f32) -> f32 {
-    return f32(hidden64(f64(x), 0u) * hidden64(f64(y), 1u) + f64(z));
+fn sum64(x: f64, y: f64) -> f64 { return hidden64(x, 0u) + hidden64(y, 1u); }
+
+// For a driver whose fma rounds the product. That of two f32 is exact in f64.
+fn emulated_fma32(x: f32, y: f32, z: f32) -> f32 {
+    return f32(sum64(hidden64(f64(x), 0u) * hidden64(f64(y), 1u), f64(z)));
 }
 
-fn fused64(x: f64, y: f64, z: f64) -> f64 { return fma(x, y, z); }
+fn leading_half(x: f64) -> f64 {
+    return bitcast<f64>((bitcast<u64>(x) + 0x4000000lu) & ~0x7fffffflu);
+}
 
-// Long division, in which each step is exact. WGSL's % rounds the quotient.
-fn remainderN(x: fN, y: fN) -> fN {
-    var rest = abs(x);
-    let divisor = abs(y);
-    if bitcast<uN>(rest) >= INFINITYN || is_nanN(y) || divisor == 0.0 { return floatN(~SIGNN); }
-    var multiple = divisor;
-    while multiple * 2.0 <= rest { multiple *= 2.0; }
-    while multiple >= divisor && rest >= divisor {
-        rest -= select(fN(0), multiple, rest >= multiple);
-        multiple *= 0.5;
-    }
-    return with_signN(rest, x);
+// Adds back what the product and the sum lose to rounding.
+fn emulated_fma64(x: f64, y: f64, z: f64) -> f64 {
+    let product = x * y;
+    let total = sum64(product, z);
+    let high = vec2(leading_half(x), leading_half(y));
+    let low = vec2(sum64(x, -high.x), sum64(y, -high.y));
+    var lost = sum64(sum64(high.x * high.y, -product), high.x * low.y);
+    lost = sum64(sum64(lost, low.x * high.y), low.x * low.y);
+    let share = sum64(total, -product);
+    lost = sum64(lost, sum64(sum64(product, -sum64(total, -share)), sum64(z, -share)));
+    let size = bitcast<u64>(lost) & ~SIGN64;
+    return select(sum64(total, lost), total, size == 0lu || size >= INFINITY64);
 }
 
 // To the nearest, with ties to even. Devices differ in how pack2x16float rounds.

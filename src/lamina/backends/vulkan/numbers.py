@@ -145,7 +145,6 @@ _FLOATS: dict[type, str] = {
     arith.SubF: "{h0} - {h1}",
     arith.MulF: "{h0} * {h1}",
     arith.DivF: "{h0} / {h1}",
-    arith.RemF: "remainderN({0}, {1})",
     arith.NegF: "bitcast<fN>(bitcast<uN>({0}) ^ SIGNN)",
     math.AbsF: "bitcast<fN>(bitcast<uN>({0}) & ~SIGNN)",
     math.CopySign: "with_signN({0}, {1})",
@@ -164,11 +163,6 @@ def _float(op: ir.Op, bits: int, _: int, *lanes: str) -> str:
     hidden = {f"h{n}": f"hidden{bits}({lane}, {n % 2}u)" for n, lane in enumerate(lanes)}
     template = _FLOATS[type(op)].replace("SIGNN", f"SIGN{bits}")
     return template.replace("N(", f"{bits}(").replace("N>", f"{bits}>").format(*lanes, **hidden)
-
-
-@translates(math.Acos, math.Asin, math.Atan, math.Atan2, math.Erf, math.Erfc)
-def _only_in_f32(op: ir.Op, w: Writer) -> Lanes:
-    raise ir.Refusal("it has this function only for floats of up to 32 bits")
 
 
 @_lanewise(arith.CmpF)

@@ -76,7 +76,7 @@ class Pipelines:
             f"const BLOCK = vec3<u32>{block};",
             f"const LIMITS_TRIPS = {str(self._is_lavapipe).lower()};",
             # Lavapipe's fma rounds the product.
-            linked(shader.source, "fused_in_doubles" if self._is_lavapipe else "fma"),
+            linked(shader.source, emulates_fma=self._is_lavapipe),
         ]
         source = "\n".join(lines)
         for feature, (pattern, what) in FEATURES.items():

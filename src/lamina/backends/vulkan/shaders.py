@@ -75,10 +75,10 @@ def _library() -> dict[str, str]:
     return {re.findall(r"\w+", part)[1]: part for part in parts}
 
 
-def linked(source: str, fused: str) -> str:
-    """With the library's definitions. `fused` names the function for an exact multiply-add."""
-    parts, missing = [source], dict(_library())
+def linked(source: str, *, emulates_fma: bool) -> str:
+    """With the library's definitions that the source needs."""
+    parts, missing, fused = [source], dict(_library()), r"emulated_fma\1" if emulates_fma else "fma"
     for part in parts:  # Grows as it goes.
         named = sorted(missing.keys() & re.findall(r"\w+", part))
-        parts += (missing.pop(name).replace("FUSED", fused) for name in named)
+        parts += (re.sub(r"FUSED(\d+)", fused, missing.pop(name)) for name in named)
     return "\n".join(parts)
