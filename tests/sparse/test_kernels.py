@@ -104,6 +104,26 @@ def test_uniform_operands_and_sparse_constants_are_never_dense():
     assert entries(program.f()) == {(0, 999999): 3, (7, 7): 0}
 
 
+def test_a_lookup_in_a_body_is_checked_and_stays_sparse():
+    type = matrix("dcsr")
+    program = lamina.compile(f"""#id = affine_map<(i, j) -> (i, j)>
+      func.func @f(%a: {type}, %weights: tensor<?xf64>) -> {type} {{
+        %r = linalg.generic {{indexing_maps = [#id], iterator_types = ["parallel", "parallel"]}} outs(%a : {type}) {{
+        ^bb0(%x: f64):
+          %number = arith.fptosi %x : f64 to i64
+          %j = arith.index_cast %number : i64 to index
+          %weight = tensor.extract %weights[%j] : tensor<?xf64>
+          %y = arith.mulf %x, %weight : f64
+          linalg.yield %y : f64
+        }} -> {type}
+        return %r : {type}
+      }}""")
+    a = scipy.sparse.coo_array(([2.0], ([10**8], [1])), (10**9, 10**9))
+    assert entries(program.f(a, np.array([0, 0, 7.0]))) == {(10**8, 1): 14}
+    with pytest.raises(lamina.Error, match=":7:"):
+        program.f(a, np.ones(1))
+
+
 def test_unsigned_elements_are_converted():
     type = matrix("csc").replace("f64", "ui8")
     program = lamina.compile(f"""func.func @f(%a: tensor<?x?xui8>) -> {type} {{

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from lamina import ir
 from lamina.dialects import arith, bufferization, complex, linalg, memref, tensor, vector
+from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.linalg.structured import size_of
 from lamina.rewrite.casts import cast
-from lamina.transforms.sparse.code import Code
+from lamina.transforms.sparse.code import Code, signless
 from lamina.transforms.sparse.terms import Number, Term
 
 Subscript = Number | Sequence[Number]
@@ -100,7 +101,7 @@ class Array:
         if not ir.is_tensor(self.type):
             whole = ir.TensorType(self.type.shape, self.element_type)
             value = self.code.b(bufferization.ToTensor(value, True, True, whole))
-        return value if type in (None, value.type) else self.code.b(tensor.Cast(value, type))
+        return cast_to(self.code.b, value, type or value.type)
 
     def as_buffer(self, *, read_only: bool) -> "Array":
         if not ir.is_tensor(self.type):
@@ -108,10 +109,6 @@ class Array:
         type = ir.MemRefType(self.type.shape, self.element_type)
         buffer = self.code.b(bufferization.ToBuffer(self.value, read_only, type))
         return Array(self.code, buffer, self._length)
-
-
-def signless(type: ir.Type) -> ir.Type:
-    return ir.IntegerType(type.bits) if isinstance(type, ir.IntegerType) else type
 
 
 def as_signless(b: ir.Builder, value: ir.Value) -> ir.Value:

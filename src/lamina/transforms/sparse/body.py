@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.dialects import arith, complex, linalg, sparse_tensor, vector
+from lamina.dialects import arith, cf, complex, linalg, sparse_tensor, vector
 from lamina.spec import ConstantLike, Elementwise
 from lamina.transforms.sparse.arrays import plus
 from lamina.transforms.sparse.code import Code
@@ -26,10 +26,10 @@ class Element(NamedTuple):
 
 
 def ops_behind(value: ir.Value, block: ir.Block) -> tuple[list[ir.Op], set[ir.Value]]:
-    """The ops of a block that a value needs, in order, and all the values that it needs."""
+    """The ops of a block that a value or an assertion needs, in order, and all their operands."""
     ops, needed = [], {value}
     for op in reversed(block.ops[:-1]):
-        if not needed.isdisjoint(op.results):
+        if isinstance(op, cf.Assert) or not needed.isdisjoint(op.results):
             ops.append(op)
             needed.update(operand for inner in op.walk() for operand in inner.operands)
     return ops[::-1], needed
@@ -150,6 +150,8 @@ class Body:
                 point.define(op.results[0], Element(indices[op.dim], code.term(True)))
             elif isinstance(op, SEMIRING):
                 point.define(op.results[0], point.semiring(op))
+            elif isinstance(op, cf.Assert):
+                code.b.clone(op, {op.condition: point[op.condition].value.ssa})
             else:
                 point.compute(op, *self.presence.rules[op.results[0]])
         return point[self.value]

@@ -8,9 +8,14 @@ from typing import Any
 
 from lamina import ir
 from lamina.dialects import cf, func, scf
+from lamina.rewrite.casts import cast
 from lamina.spec import SymbolResolver, SymbolTable, constant, static_if_known
 from lamina.transforms.loops.building import WORTHWHILE
 from lamina.transforms.sparse.terms import Number, Term, Variable
+
+
+def signless(type: ir.Type) -> ir.Type:
+    return ir.IntegerType(type.bits) if isinstance(type, ir.IntegerType) else type
 
 
 class Routines:
@@ -72,7 +77,9 @@ class Code:
                     tuple(ir.number_attr(n, type.element_type) for n in (value, 0))
                 )
             top = ir.Builder.at_start(self._root, self.b.loc)
-            self._constants[number, type] = constant(top, value, type)
+            self._constants[number, type] = cast(
+                top, [constant(top, value, signless(type))], [type]
+            )[0]
         return self._constants[number, type]
 
     def zero(self, type: ir.Type) -> Term:

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from lamina import ir
-from lamina.dialects import arith, linalg, memref, sparse_tensor, tensor
+from lamina.dialects import arith, linalg, sparse_tensor, tensor
+from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import Format
 from lamina.dialects.sparse_tensor.storage import Field, FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
@@ -91,8 +92,8 @@ def view(code: Code, op: ir.Op) -> list[ir.Value]:
     field = Field(kind, level, op.result_types[0])
     is_shared = isinstance(op, sparse_tensor.ToCoordinatesBuffer)
     levels = columns(storage, field) if is_shared else range(level, level + 1)
-    buffer = shared_array(storage, field, levels).as_buffer(read_only=True).value
-    return [buffer if buffer.type is field.type else code.b(memref.Cast(buffer, field.type))]
+    buffer = shared_array(storage, field, levels).as_buffer(read_only=True)
+    return [cast_to(code.b, buffer.value, field.type)]
 
 
 _VIEWED: dict[type[ir.Op], FieldKind] = {

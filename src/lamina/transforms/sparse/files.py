@@ -17,7 +17,8 @@ from lamina.rewrite import replace
 from lamina.rewrite.casts import cast
 from lamina.spec import Index, SymbolResolver, SymbolTable, as_value, constant
 from lamina.transforms.loops.building import Values, loop_nest
-from lamina.transforms.sparse.arrays import as_signless, signless
+from lamina.transforms.sparse.arrays import as_signless
+from lamina.transforms.sparse.code import signless
 
 
 class _Runtime:

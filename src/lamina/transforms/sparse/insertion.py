@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from lamina import ir
 from lamina.dialects import builtin, func, sparse_tensor, tensor
+from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import encoding_of
 from lamina.rewrite import replace
 from lamina.transforms.sparse.arrays import Array
@@ -25,7 +26,8 @@ def expand(code: Code, op: sparse_tensor.Expand) -> list[ir.Value]:
     values, filled, added = (
         Array.line(code, length, ir.element_type(t)) for t in op.result_types[:3]
     )
-    return [values.fill().value, filled.fill().value, added.value, code.term(0).ssa]
+    buffers = zip((values.fill(), filled.fill(), added), op.result_types, strict=False)
+    return [*(cast_to(code.b, buffer.value, type) for buffer, type in buffers), code.term(0).ssa]
 
 
 def compress(code: Code, op: sparse_tensor.Compress) -> list[ir.Value]:

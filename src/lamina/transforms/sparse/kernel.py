@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.analysis.effects import only_reads
-from lamina.dialects import bufferization, linalg, tensor
+from lamina.dialects import bufferization, cf, linalg, tensor
 from lamina.dialects.linalg.structured import shape_of
 from lamina.dialects.sparse_tensor import COMPRESSED, DENSE, Encoding, encoding_of
 from lamina.spec import scalar_constant_of
@@ -78,7 +78,7 @@ class Kernel:
 
     def __init__(self, op: linalg.Structured, result: int) -> None:
         block, first = op.body.entry, len(op.inputs)
-        if not all(map(only_reads, block.ops[:-1])):
+        if not all(isinstance(each, cf.Assert) or only_reads(each) for each in block.ops[:-1]):
             raise ir.Refusal("its body has side effects")
         maps = [map.results for map in op.indexing_maps]
         operands = list(map(Operand, op.operands, block.arguments, maps))

@@ -191,8 +191,7 @@ def _joined(code: Code, init: ir.Value, terms: ir.Value, accumulation: Accumulat
     overlap = ir.new_body([element, element])
 
     def body(b: ir.Builder, elements: Sequence[ir.Value]) -> Sequence[ir.Value]:
-        regions = {"overlap_region": overlap, "left_identity": True, "right_identity": True}
-        return [b(sparse_tensor.Binary(*elements[:2], output=element, **regions))]
+        return [b(sparse_tensor.Binary(*elements[:2], True, True, element, overlap))]
 
     maps = [ir.AffineMap.identity(rank := len(shape_of(init)))] * 3
     kernel = code.b(linalg.Generic.build([init, terms], [init], maps, ["parallel"] * rank, body))
