@@ -65,7 +65,9 @@ def check_passable(name: str, signature: ir.FunctionType, loc: ir.Location) -> N
         try:
             if isinstance(type, ir.VectorType):
                 raise ir.Error("a vector has no array form")
-            dtype_of(ir.element_type(type))
+            if isinstance(element := ir.element_type(type), ir.ShapedType):
+                raise ir.Error(f"the elements of an array are numbers, not {element}")
+            dtype_of(element)
         except ir.Error as error:
             raise ir.Error(
                 f"@{name} cannot be called with a {type}: {error.message}", loc
