@@ -6,8 +6,10 @@ import zlib
 
 import pytest
 
+import lamina
 from lamina.api.module import load
 from lamina.cli import runner
+from lamina.cli.main import main as command
 from lamina.interpreter import interpret
 
 from .cases import CASES, contraction
@@ -153,3 +155,49 @@ def test_what_the_target_lacks_is_an_error(op, features, message, tmp_path, capf
     status, _, err = run(text, tmp_path, capfd, f"-mattr={features}")
     assert status == 1
     assert re.search(rf"program.mlir:2:\d+: error: .*{message}", err), err
+
+
+@needs_emulator
+def test_buffers_and_parallel_loops_hold_scalable_vectors():
+    text = """func.func @main(%n: index, %x: f32) -> f32 {
+      %v = vector.broadcast %x : f32 to vector<[4]xf32>
+      %rows = memref.alloc(%n) : memref<?xvector<[4]xf32>>
+      scf.forall (%i) in (%n) { memref.store %v, %rows[%i] : memref<?xvector<[4]xf32>> }
+      %one = arith.constant 1 : index
+      %last = arith.subi %n, %one : index
+      %row = memref.load %rows[%last] : memref<?xvector<[4]xf32>>
+      %sum = vector.reduction <add>, %row : vector<[4]xf32> into f32
+      return %sum : f32
+    }"""
+    main = lamina.compile(text, threads=2, target="aarch64+sve", vector_bits=512).main
+    assert main(1000, 1.5) == 16 * 1.5
+    with pytest.raises(lamina.Error, match="the size in bytes overflows"):
+        main(2**58, 1.5)  # It would fit if vscale were 1.
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            """func.func @f(%x: f32, %v: vector<[4]xf32>) -> (f32, vector<[4]xf32>) {
+              return %x, %v : f32, vector<[4]xf32> }""",
+            "several results in a struct",
+        ),
+        (
+            """func.func @f(%m: vector<12x[4]xi1>) -> vector<12x[4]xi1> {
+              return %m : vector<12x[4]xi1> }""",
+            "LLVM cannot generate this code",
+        ),
+        (
+            """memref.global @g : memref<vector<[4]xf32>> = uninitialized
+            func.func @f() { return }""",
+            "not known at compile time",
+        ),
+    ],
+)
+def test_what_cannot_be_built_is_a_located_error(text, message, tmp_path, capfd):
+    (path := tmp_path / "program.mlir").write_text(text)
+    assert (
+        command(["build", str(path), "-o", str(tmp_path / "k.s"), "--target", "aarch64+sve"]) == 1
+    )
+    assert re.search(f"program.mlir:1:1: error: .*{message}", capfd.readouterr().err)

@@ -181,6 +181,7 @@ class _Writer:
         type = op.global_type
         try:
             contents = initializer_text(op.value, type) if op.value else type_text(type)
+            alignment = op.alignment or layout_of(type).alignment
         except ir.Error as error:
             raise ir.Error(error.message, op.loc) from None
         if op.initializer.first:
@@ -193,7 +194,6 @@ class _Writer:
             f"addrspace({op.addr_space})" * bool(op.addr_space),
             "constant" if op.constant else "global",
         ]
-        alignment = op.alignment or layout_of(type).alignment
         head = " ".join(filter(None, words))
         return f"{self.symbol(op.sym_name)} = {head} {contents}, align {alignment}"
 

@@ -6,7 +6,7 @@ A memref argument is passed as the scalars of its descriptor. Several results co
 from collections.abc import Iterator, Sequence
 
 from lamina import ir
-from lamina.dialects import cf, func, llvm
+from lamina.dialects import cf, func, llvm, vector
 from lamina.dialects.llvm.attributes import ARM_ATTRIBUTES
 from lamina.lowering import llvm_values as values
 from lamina.lowering.abi import C_INTERFACE, C_PREFIX
@@ -89,10 +89,20 @@ def _function(op: func.Func, rw: Converter) -> Outcome:
     return []
 
 
+def _can_be_stored(struct: llvm.StructType) -> bool:
+    has_scalable = any(vector.is_scalable(values.row_type(field)) for field in struct.fields)
+    return not has_scalable or (len({*struct.fields}) == 1 and vector.is_scalable(struct.fields[0]))
+
+
 def _add_c_interface(rw: Converter, function: llvm.Func, signature: ir.FunctionType) -> None:
     """C takes descriptors by pointer, and gives a struct through a first argument."""
     types, result = _types(rw), function.function_type.result
     by_pointer = isinstance(result, llvm.StructType)
+    if isinstance(result, llvm.StructType) and not _can_be_stored(result):
+        raise ir.Refusal(
+            "its C interface gives several results in a struct, which can hold a scalable vector"
+            " only beside others of that one 1-D type"
+        )
     inputs = [llvm.PTR] * by_pointer + [
         llvm.PTR if ir.is_memref(type) else types(type) for type in signature.inputs
     ]

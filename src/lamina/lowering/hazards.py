@@ -9,7 +9,7 @@ from lamina.dialects import arith, func, index, llvm, memref, vector
 from lamina.dialects.vector.base import positions
 from lamina.lowering import llvm_values as values
 from lamina.lowering.faults import UNTRACKED, reserve_stack
-from lamina.lowering.llvm_types import LLVMTypes, layout_of
+from lamina.lowering.llvm_types import LLVMTypes, buffer_element, least_layout
 from lamina.spec import constant, constant_int, constant_of, folded
 from lamina.transforms.checks.assertions import insert_check
 
@@ -63,12 +63,17 @@ def _guard_division(op: ir.Op) -> None:
 
 
 def _guard_size(op: memref.AllocLike) -> None:
-    b, element = ir.Builder.before(op), LLVMTypes()(op.type.element_type)
-    fixed = layout_of(element).size * ir.multiply_sizes(*(n for n in op.type.shape if n >= 0))
+    b = ir.Builder.before(op)
+    try:
+        element = least_layout(buffer_element(LLVMTypes()(op.type.element_type)))
+    except ir.Refusal:
+        return  # The conversion says so, with the op's place.
+    fixed = element.size * ir.multiply_sizes(*(n for n in op.type.shape if n >= 0))
     zero, total = constant(b, 0), constant(b, min(fixed, 2**63 - 1))
     for size in op.dynamic_sizes:
         insert_check(b, b(arith.CmpI("sle", zero, size)), "cannot allocate a negative size")
-    for size in op.dynamic_sizes:
+    scale = [b(vector.VScale())] if vector.is_scalable(op.type.element_type) else []
+    for size in *op.dynamic_sizes, *scale:
         total, high = b.insert(arith.MulUIExtended(total, size)).results
         fails = b(arith.OrI(b(arith.CmpI("ne", high, zero)), b(arith.CmpI("slt", total, zero))))
         _refuse(b, fails, "cannot allocate: the size in bytes overflows")

@@ -1,4 +1,4 @@
-"""The ops on scalable vectors that need a loop over the lanes, or a transfer that makes one."""
+"""A scan along a scalable dimension, which cannot be unrolled."""
 
 from lamina import ir
 from lamina.dialects import arith, vector
@@ -6,7 +6,6 @@ from lamina.dialects.vector.base import dims_of
 from lamina.rewrite import replace
 from lamina.spec import constant
 from lamina.transforms.loops.building import Values, loop_nest
-from lamina.transforms.vector.accesses import as_transfer
 
 
 def _scan(op: vector.Scan) -> None:
@@ -29,15 +28,7 @@ def _scan(op: vector.Scan) -> None:
     replace(op, [vector.untransposed(b, scanned, order), total])
 
 
-def expand_scalable_ops(root: ir.Op) -> None:
-    for op in root.walk():
-        if isinstance(op, vector.Scan):
-            if vector.type_of(op.source).scalable[op.reduction_dim]:
-                _scan(op)
-        elif (
-            isinstance(op, vector.Load | vector.Store | vector.MaskedLoad | vector.MaskedStore)
-            and not any(op.vector_type.scalable[-1:])
-            and op.vector_type.is_scalable
-            and op.base_type.element_type is op.vector_type.element_type
-        ):
-            replace(op, as_transfer(op, ir.Builder.before(op)))
+def scan_in_loops(root: ir.Op) -> None:
+    for op in root.collect(vector.Scan):
+        if vector.type_of(op.source).scalable[op.reduction_dim]:
+            _scan(op)

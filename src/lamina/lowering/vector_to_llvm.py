@@ -12,6 +12,7 @@ from lamina.lowering.llvm_values import call_intrinsic, resize
 from lamina.lowering.small_floats import is_small
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import Index
+from lamina.transforms.vector.accesses import BLOCK_ACCESSES, has_adjacent_lanes
 
 RULES = RuleSet()
 rule = RULES.add
@@ -87,9 +88,19 @@ class Row(NamedTuple):
     mask: ir.Value | None
 
 
-def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
-    if any(op.vector_type.scalable[:-1]) and not hasattr(op, "offsets"):
+def _require_rows(op: vector.Access) -> None:
+    if op.vector_type.rank > max(1, op.base_type.rank):
+        raise ir.Refusal(f"{op.vector_type} has more dimensions than {op.base.type}")
+    if has_adjacent_lanes(op):
+        return
+    if isinstance(op, BLOCK_ACCESSES):
         raise ir.Refusal("-convert-vector-to-scf must first make loops over its lanes")
+    raise ir.Refusal("it needs a memref whose last stride is 1")
+
+
+def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
+    if not isinstance(op, vector.Gather | vector.Scatter):
+        _require_rows(op)
     base, starts = Descriptor.of(rw, op.base), rw.all_converted(op.indices)
     positions = values.row_positions(rw.types(op.vector_type))
     masks, offsets = (

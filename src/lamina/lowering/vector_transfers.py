@@ -7,15 +7,17 @@ from lamina import ir
 from lamina.dialects import arith, memref, ub, vector
 from lamina.dialects.vector.base import Position, dims_of, positions, shape_of
 from lamina.lowering.llvm_types import require_compilable_vectors
-from lamina.lowering.scalable_loops import expand_scalable_ops
+from lamina.lowering.scalable_scans import scan_in_loops
 from lamina.lowering.vector_printing import print_in_loops
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import as_value, constant, folded
 from lamina.transforms.loops.building import Values, choose, loop_nest, when
+from lamina.transforms.vector.accesses import BLOCK_ACCESSES, as_transfer, has_adjacent_lanes
 from lamina.transforms.vector.flattening import FLATTENING
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 
 _RULES = RuleSet()
+_RULES.add(*BLOCK_ACCESSES)(as_transfer)
 #: Gets a lane, the indices of its element and the carried values. Gives the next of those.
 _LaneVisitor = Callable[[ir.Builder, Values, Values, Values], Values]
 
@@ -211,6 +213,9 @@ def _bypass_padded_casts(root: ir.Op) -> None:
 
 
 def _moves_a_buffer(op: ir.Op) -> bool:
+    if isinstance(op, BLOCK_ACCESSES):
+        is_of_lanes = op.base_type.element_type is op.vector_type.element_type
+        return is_of_lanes and not has_adjacent_lanes(op)
     return isinstance(op, vector.Transfer) and ir.is_memref(op.base.type)
 
 
@@ -227,6 +232,6 @@ def convert_transfers(
     require_compilable_vectors(root)
     unwrap_masked_transfers(root)
     print_in_loops(root)
-    expand_scalable_ops(root)
+    scan_in_loops(root)
     _bypass_padded_casts(root)
     convert(root, RuleSet(FLATTENING, _RULES), is_illegal=_moves_a_buffer)

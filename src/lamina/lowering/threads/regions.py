@@ -7,7 +7,7 @@ place for the results of each, and what the loop captures.
 from collections.abc import Sequence
 
 from lamina import ir
-from lamina.dialects import arith, func, llvm, scf
+from lamina.dialects import arith, func, llvm, scf, vector
 from lamina.lowering import llvm_values as values
 from lamina.lowering.llvm_symbols import call_external
 from lamina.lowering.llvm_types import LLVMTypes
@@ -130,6 +130,8 @@ class _Sharing:
         if self._survey.is_tied_to_caller(loop):
             raise ir.Refusal("its trips must stay in order")
         b, captures = ir.Builder.before(loop), Captures(loop)
+        if any(vector.is_scalable(value.type) for value in (*captures.passed, *loop.results)):
+            raise ir.Refusal("a frame has no place for a scalable vector")
         trips = Trips(b, loop.bounds[: _divided_rank(loop, self._threads)])
         parts = self._parts(b, loop, trips.total)
         # The slots are made once, also where the loop is inside another.

@@ -66,7 +66,7 @@ def _vector(op: Any, c: Checker) -> None:
         along = {dim: lanes[at] for at, dim in enumerate(dims) if dim is not None}
         clipped = {dim for dim, fits in zip(dims, op.in_bounds, strict=True) if not fits}
         check_lanes(c, op.base, starts, dict(sorted(along.items())), mask, clipped)
-    else:
+    elif mask is None or len(lanes) <= max(1, len(starts)):  # The lowering refuses the others.
         if isinstance(op, vector.ExpandLoad | vector.CompressStore) and mask and len(lanes) == 1:
             ones = arith.convert(c.b, mask, ir.with_element_type(mask.type, ir.I64), unsigned=True)
             count = arith.convert(c.b, c.b(vector.Reduction("add", ones)), ir.INDEX)

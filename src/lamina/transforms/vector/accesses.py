@@ -1,7 +1,7 @@
 """Loads and stores as transfers, whose lowering takes any layout and any scalable dimension."""
 
 from lamina import ir
-from lamina.dialects import arith, vector
+from lamina.dialects import arith, memref, vector
 from lamina.spec import constant
 
 BLOCK_ACCESSES = vector.Load, vector.MaskedLoad, vector.Store, vector.MaskedStore
@@ -17,3 +17,12 @@ def as_transfer(op: vector.Access, b: ir.Builder) -> ir.Op | ir.Value:
     zero = constant(b, 0, type.element_type)
     value = b(vector.TransferRead.build(op.base, op.indices, type, zero, None, inside, mask))
     return arith.Select(mask, value, op.pass_thru) if isinstance(op, vector.MaskedLoad) else value
+
+
+def has_adjacent_lanes(op: vector.Access) -> bool:
+    """Whether each row that the registers hold is one stretch of the buffer."""
+    type, layout = op.vector_type, memref.type_of(op.base).strided
+    if any(type.scalable[:-1]):
+        return False
+    is_one_lane = type.shape[-1:] in ((), (1,)) and not type.is_scalable
+    return is_one_lane or layout is None or layout.strides[-1:] in ((), (1,))
