@@ -139,6 +139,14 @@ def test_explain_gives_each_copy_its_line_and_reason(capfd):
     assert "because the 'tensor.insert' on line 5 would write to an argument" in out
 
 
+@pytest.mark.parametrize(
+    ("target", "words"), [("aarch64+sve", "of [4]-lane vectors"), ("aarch64+sme", "SME tiles")]
+)
+def test_explain_describes_another_target(target, words, capfd):
+    assert main(["explain", str(EXAMPLES / "models/dynamic_batch.mlir"), "--target", target]) == 0
+    assert words in capfd.readouterr().out
+
+
 def test_the_page_needs_nothing_else_and_links_only_to_its_own_lines():
     assert main(["explain", str(EXAMPLES / "models/mlp.mlir"), "-o", "mlp.html"]) == 0
     assert main(["explain", "scale.mlir", "-o", "scale.html"]) == 0

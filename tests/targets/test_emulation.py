@@ -254,6 +254,12 @@ def test_a_vector_length_must_suit_the_target(target, bits):
         lamina.compile(PROGRAM, target=target, vector_bits=bits)
 
 
+def test_the_interpreter_has_one_vector_length(capfd):
+    Path("p.mlir").write_text("func.func @main() { return }")
+    assert main(["run", "p.mlir", "--interpret", "--target=aarch64+sve", "--vector-bits=512"]) == 1
+    assert "have 128 bits" in capfd.readouterr().err
+
+
 def test_features():
     assert target_named("AArch64+SVE2,+fp16").needs == target_named("aarch64+sve2").needs
     assert target_for_flags("", ["+sme-f64f64"]).machine.sme

@@ -58,7 +58,9 @@ def target_named(name: str) -> Target:
         processor = Processor(_ARM, "generic", ",".join(f"+{each}" for each in needs))
         return Target(name, processor, arm.machine(needs, _ARM_L2_BYTES), needs)
     if base not in TARGETS:
-        listed = suggestion(base, TARGETS) or f"; the targets are {', '.join(TARGETS)}"
+        listed = (
+            suggestion(base, TARGETS) or f"; the targets are {', '.join(TARGETS)}, aarch64+sve..."
+        )
         raise ir.Error(f"there is no target '{name}'{listed}")
     if features:
         raise ir.Error(f"there is no target '{name}': only aarch64 takes features")

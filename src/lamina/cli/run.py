@@ -35,6 +35,8 @@ Ready = tuple[Callable[[Sequence[Array]], Sequence[Any]], list[Array]]
 
 def main(options: argparse.Namespace) -> int:
     checked_vector_bits(runnable(target_named(options.target)), options.vector_bits)
+    if options.interpret and options.vector_bits not in (None, 128):
+        raise ir.Error("the interpreter's scalable vectors have 128 bits; drop --vector-bits")
     start = time.perf_counter()
     source = read_input(options.file)
     schedule = read_input(options.schedule) if options.schedule else None
