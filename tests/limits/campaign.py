@@ -9,13 +9,18 @@ import resource
 import sys
 import tempfile
 import threading
+import time
 import traceback
+import warnings
 from pathlib import Path
 
 import lamina
+from lamina import ir
 from lamina.api.catalog import announce_builtin_passes
+from lamina.api.module import load
 from lamina.cli import opt
 from lamina.cli.main import main as command
+from lamina.rewrite import Step, run_pipeline
 from lamina.rewrite.passes import find_pass, pass_names
 
 from . import programs
@@ -41,6 +46,22 @@ def _in_thread(path):
     thread.join()
 
 
+def _through_every_pass(path):
+    """Each starts from the program as it is written. A pass may refuse it, but not for its size."""
+    module, slowest = load(Path(path)), (0, "")
+    for name in pass_names():
+        start = time.process_time()
+        try:
+            with ir.Transaction() as transaction, warnings.catch_warnings(action="ignore"):
+                run_pipeline(module, [Step.named(name)], verify_each=False)
+                slowest = max(slowest, (time.process_time() - start, name))
+                transaction.roll_back()
+        except ir.Error as error:
+            if "limit of" in error.message:
+                print(f"{name}: {error.message}")
+    print(f"{len(pass_names())} passes; the slowest is {slowest[1]}, at {slowest[0]:.1f} s")
+
+
 #: Any other way is taken for flags of lamina-opt.
 WAYS = {
     "run": lambda path: command(["run", path, "--no-cache"]),
@@ -48,6 +69,7 @@ WAYS = {
     "interpret": lambda path: command(["run", path, "--interpret"]),
     "explain": lambda path: command(["explain", path, "-o", os.devnull]),
     "thread": _in_thread,
+    "passes": _through_every_pass,
 }
 
 

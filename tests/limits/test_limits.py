@@ -32,6 +32,15 @@ def test_past_a_limit_the_message_names_it(name):
         result_of(programs.EXCESSES[name](3100))
 
 
+@pytest.mark.parametrize(
+    "name", ["convert-to-llvm", "convert-vector-to-llvm", "convert-vector-to-scf"]
+)
+def test_passes_refuse_a_huge_vector(name):
+    announce_builtin_passes()
+    with pytest.raises(lamina.Error, match="past the limit"):
+        run_pipeline(load(programs.EXCESSES["vector_mask"](0)), [Step.named(name)])
+
+
 def test_a_splat_that_is_only_read_is_never_stored():
     assert result_of(programs.EXCESSES["splat_read"](0)) == 2
 

@@ -23,7 +23,7 @@ from lamina.lowering import (
     vector_to_llvm,
     views_to_llvm,
 )
-from lamina.lowering.llvm_types import LLVMTypes
+from lamina.lowering.llvm_types import LLVMTypes, require_compilable_vectors
 from lamina.lowering.sme.lanes import expand_for_streaming
 from lamina.rewrite import RuleSet, convert, define_pass
 from lamina.rewrite.casts import reconcile_casts
@@ -85,6 +85,7 @@ def convert_to_llvm(
     """
     if report_faults or sanitize:
         hazards.guard(root)
+    require_compilable_vectors(root)
     if sanitize:
         sanitizer.prepare(root)
     checking = [sanitizer.RULES] * sanitize + [faults.RULES] * (report_faults or sanitize)
