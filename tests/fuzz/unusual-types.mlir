@@ -1,4 +1,4 @@
-// RUN: not lamina-opt %s -split-input-file -auto-schedule -test-lower-to-llvm 2>&1 | FileCheck %s
+// RUN: not lamina-opt %s -split-input-file -sparsify -one-shot-bufferize=bufferize-function-boundaries -fix-vector-scale -test-lower-to-llvm 2>&1 | FileCheck %s
 
 // CHECK-DAG: a constant buffer must be a 'memref.global'
 func.func @f() -> memref<3xi8> {
@@ -21,3 +21,27 @@ module {
   }
 }
 
+// -----
+
+// CHECK-DAG: llvm.mlir.poison : vector<4xf32>
+func.func @beyond_the_least_size(%v: vector<[1]xf32>) -> vector<4xf32> {
+  %part = vector.scalable.extract %v[4] : vector<4xf32> from vector<[1]xf32>
+  return %part : vector<4xf32>
+}
+
+// -----
+
+#csr = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+// CHECK-DAG: llvm.func @static_workspace
+func.func @static_workspace() -> memref<4xf32> {
+  %t = tensor.empty() : tensor<3x4xf32, #csr>
+  %values, %filled, %added, %count = sparse_tensor.expand %t
+    : tensor<3x4xf32, #csr> to memref<4xf32>, memref<4xi1>, memref<4xindex>
+  return %values : memref<4xf32>
+}
+
+// -----
+
+#csr = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+// CHECK-DAG: past the limit of 63 levels
+func.func private @levels(!sparse_tensor.iter_space<#csr, lvls = 0 to 4294967296>)

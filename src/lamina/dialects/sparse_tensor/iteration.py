@@ -12,6 +12,7 @@ from lamina.dialects.sparse_tensor.encoding import SPARSE_TENSOR, sparse_type
 from lamina.dialects.sparse_tensor.iterator_types import (
     ITER_SPACE,
     ITERATOR,
+    MOST_MEMBERS,
     IteratorType,
     IterSpaceType,
     level_range_text,
@@ -33,8 +34,6 @@ from lamina.spec import (
     kinds,
 )
 from lamina.text import Argument, CustomSyntax, Parser, Printer, Ref
-
-_MOST_MEMBERS = 63
 
 
 class ExtractIterSpace(Pure, name="sparse_tensor.extract_iteration_space"):
@@ -95,8 +94,8 @@ def members(bits: int) -> list[int]:
 def _parse_members(p: Parser) -> tuple[int, list[Ref]]:
     """`%a, _, %b`, as the set of the places that have a name, and those names."""
     offset, names = p.offset, p.separated(lambda: None if p.accept("_") else p.argument_name())
-    if len(names) > _MOST_MEMBERS:
-        raise p.error(f"this list may have at most {_MOST_MEMBERS} entries", offset)
+    if len(names) > MOST_MEMBERS:
+        raise p.error(f"this list may have at most {MOST_MEMBERS} entries", offset)
     return sum(1 << place for place, name in enumerate(names) if name), list(filter(None, names))
 
 
