@@ -1,15 +1,18 @@
 """What would end or stall the process inside LLVM."""
 
+import gc
 import multiprocessing
 import platform
 import threading
 import time
+import weakref
 
 import llvmlite.binding as llvm
 import pytest
 
 import lamina
 from lamina.backends import jit
+from lamina.backends.codegen import optimized
 
 SMALL = "func.func @main() -> i32 { %x = arith.constant 3 : i32 return %x : i32 }"
 ASSEMBLY = """llvm.func @main(%x: i32) -> i32 {
@@ -59,3 +62,15 @@ def test_a_fork_waits_for_a_thread_that_is_in_llvm(locks):
     child.join(60)
     thread.join()
     assert child.exitcode == 0
+
+
+def test_llvm_modules_may_die_in_a_cycle():
+    """As they do when a caught error keeps the frames that hold them."""
+    for _ in range(20):
+        cycle = [*optimized("define i32 @f() { ret i32 1 }", level=0)]
+        cycle.append(cycle)
+        module = weakref.ref(cycle[0])
+        del cycle
+        gc.collect(1)
+    gc.collect()
+    assert module() is None

@@ -28,10 +28,17 @@ def _keep_streaming_frames_whole() -> None:
     llvm.set_option("lamina", "-aarch64-split-sve-objects=false")
 
 
+def _module_in(context: llvm.ContextRef, text: str) -> llvm.ModuleRef:
+    """The context frees it. Were the two collected together, it would else be freed twice."""
+    module = llvm.parse_assembly(text, context)
+    module._owned = True
+    return module
+
+
 def _parsed(*texts: str) -> llvm.ModuleRef:
     context = llvm.create_context()
     try:
-        module, *others = (llvm.parse_assembly(text, context) for text in texts)
+        module, *others = (_module_in(context, text) for text in texts)
         for other in others:
             module.link_in(other)
         module.verify()
