@@ -43,7 +43,11 @@ class Used:
     @property
     def users(self) -> list["Op"]:
         """Each op that uses this, once."""
-        return list(dict.fromkeys([use.op for use in self.uses]))
+        found: dict[Op, None] = {}
+        use = self.first_use
+        while use is not None:
+            found[use.op], use = None, use.next
+        return [*found]
 
     @property
     def is_used(self) -> bool:

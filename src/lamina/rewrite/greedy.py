@@ -60,7 +60,7 @@ class _Sweep:
         self._rules = rules
         self._fold = fold
         self._journal = journal
-        self._pending = dict.fromkeys(op for op in reversed(root.walk()[1:]) if op not in settled)
+        self._pending = {op: None for op in root.walk()[:0:-1] if op not in settled}
         self._rewriter = Rewriter(ir.Block())
         self._constants: dict[object, ir.Op] = {}
 
@@ -126,8 +126,11 @@ class _Sweep:
     def _revisit(self, changes: ir.journal.Changes) -> None:
         ops: list[ir.Op] = []
         for value in changes.released:
-            if value.first_use is None or value.first_use.next is None:
-                ops += filter(None, [value.op, *value.users])
+            if (use := value.first_use) is None or use.next is None:
+                if isinstance(value.owner, ir.Op):
+                    ops.append(value.owner)
+                if use is not None:
+                    ops.append(use.op)
         for op in changes.modified:
             if not isinstance(op, ConstantLike):
                 ops += (user for result in op.results for user in result.users)
@@ -136,6 +139,15 @@ class _Sweep:
             if op not in self._pending and op is not self._root and self._root.contains(op):
                 self._pending[op] = None
         ops += changes.inserted
+        self._unsettle(ops)
+
+    def _unsettle(self, ops: list[ir.Op]) -> None:
+        settled = self._settled
         while ops:
-            self._settled.discard(op := ops.pop())
-            ops += (user for result in op.results for user in result.users if user in self._settled)
+            settled.discard(op := ops.pop())
+            for result in op.results:
+                use = result.first_use
+                while use is not None:
+                    if use.op in settled:
+                        ops.append(use.op)
+                    use = use.next

@@ -94,7 +94,11 @@ class Candidates:
         self._known: dict[tuple[type, ...], list[Rule]] = {}
 
     def for_op(self, op: ir.Op) -> list[Rule]:
-        key = type(op), *map(type, map(_owner_of, op.operands))
+        operands = op.operands
+        if len(operands) == 2:  # Most ops, and three times as quick.
+            key: tuple[type, ...] = type(op), type(operands[0].owner), type(operands[1].owner)
+        else:
+            key = type(op), *map(type, map(_owner_of, operands))
         if (found := self._known.get(key)) is None:
             found = self._known[key] = [
                 rule for rule in self._for_class(type(op)) if rule.could_apply(type(op), key[1:])
