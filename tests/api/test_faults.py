@@ -2,6 +2,7 @@
 
 import re
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -70,6 +71,69 @@ CASES = {
         (V, 1, 9),
         16,
         [((V, 0, 9), "8 is out"), ((V, -2, 4), "-2 is out")],
+    ),
+    "wrapping_loop": (
+        """(%m: memref<?xf32>, %n: index, %x: f32) {
+        affine.for %i = 0 to %n {
+          affine.store %x, %m[%i * 4] : memref<?xf32> // !
+        }
+        return""",
+        (V.copy(), 2, 1.0),
+        None,
+        [((V.copy(), 2**62 + 1, 1.0), "out-of-bounds")],
+    ),
+    "wrapping_slice": (
+        """(%t: tensor<?xf32>, %n: index) -> tensor<?xf32> {
+        %r = tensor.extract_slice %t[0] [%n] [4] : tensor<?xf32> to tensor<?xf32> // !
+        return %r : tensor<?xf32>""",
+        (V, 2),
+        V[::4],
+        [((V, 2**62 + 1), "slice")],
+    ),
+    "wrapping_reshape": (
+        """(%t: tensor<?xf32>, %n: index) -> tensor<?x?xf32> {
+        %r = tensor.expand_shape %t [[0, 1]] output_shape [%n, %n] : tensor<?xf32> into tensor<?x?xf32> // !
+        return %r : tensor<?x?xf32>""",
+        (V[:4], 2),
+        [[0, 1], [2, 3]],
+        [((V[:0], 2**32), "size mismatch")],
+    ),
+    "static_reinterpretation": (
+        """(%m: memref<?xf32>) -> memref<2x4xf32> {
+        %r = memref.reinterpret_cast %m to offset: [0], sizes: [2, 4], strides: [4, 1] : memref<?xf32> to memref<2x4xf32> // !
+        return %r : memref<2x4xf32>""",
+        (V,),
+        V.reshape(2, 4),
+        [((V[:7],), "out-of-bounds view")],
+    ),
+    "use_after_free": (
+        """(%n: index, %uses: i1, %x: f32) {
+        %m = memref.alloc(%n) : memref<?xf32>
+        %view = memref.subview %m[0] [1] [1] : memref<?xf32> to memref<f32, strided<[]>>
+        memref.dealloc %m : memref<?xf32>
+        scf.if %uses {
+          memref.store %x, %view[] : memref<f32, strided<[]>> // !
+        }
+        return""",
+        (8, False, 1.0),
+        None,
+        [((10**7, True, 1.0), "use after free")],
+    ),
+    "freed_result": (
+        """(%n: index) -> memref<?xf32> {
+        %m = memref.alloc(%n) : memref<?xf32>
+        memref.dealloc %m : memref<?xf32>
+        return %m : memref<?xf32> // !""",
+        None,
+        None,
+        [((10**7,), "use after free")],
+    ),
+    "unreachable": (
+        """() {
+        ub.unreachable // !""",
+        None,
+        None,
+        [((), "must not be reached")],
     ),
     "idle_loop": (
         """(%m: memref<?xf32>, %n: index, %k: index, %x: f32) {
@@ -398,6 +462,40 @@ def test_a_fault_names_its_line_and_the_function_lives_on(program, name):
 def test_sizes_that_disagree_are_also_a_value_error(program):
     with pytest.raises(ValueError, match="size mismatch"):
         program.elementwise(V, V[:7])
+
+
+@pytest.mark.parametrize(
+    ("misuse", "words"),
+    [
+        ("memref.store %x, %g[] : memref<f32>", "write to a constant"),
+        ("memref.dealloc %g : memref<f32>", "invalid free"),
+    ],
+)
+def test_misuses_of_a_global(misuse, words):
+    source = f"""memref.global constant @g : memref<f32> = dense<1.0>
+    func.func @f(%x: f32) {{ %g = memref.get_global @g : memref<f32>
+      {misuse} return }}"""
+    with pytest.raises(lamina.Error, match=rf":3:\d+: error: {words}"):
+        lamina.compile(source).f(0.0)
+
+
+def test_promises_that_do_not_hold_end_no_process():
+    program = lamina.compile("""func.func @poison(%m: memref<8xf32>, %x: f32) {
+      %i = ub.poison : index
+      memref.store %x, %m[%i] : memref<8xf32>
+      return
+    }
+    func.func @aligned(%m: memref<4xf32>) {
+      %c0 = arith.constant 0 : index
+      %v = vector.load %m[%c0] {alignment = 16} : memref<4xf32>, vector<4xf32>
+      %w = arith.addf %v, %v : vector<4xf32>
+      vector.store %w, %m[%c0] {alignment = 16} : memref<4xf32>, vector<4xf32>
+      return
+    }""")
+    with suppress(lamina.Error):
+        program.poison(V.copy(), 0.0)
+    program.aligned((data := V.copy())[1:5])
+    assert data.tolist() == [0, 2, 4, 6, 8, 5, 6, 7]
 
 
 def test_a_small_stack_is_guarded_too(program):

@@ -86,6 +86,13 @@ def test_refused_kernels(body, message):
         lamina.compile(launching(body), gpu="host", sanitize=True)
 
 
+def test_the_host_checks_indices_without_the_sanitizer():
+    body = f"memref.store %x, %w[%t] : {SHARED} gpu.barrier"
+    program = lamina.compile(launching(body, 9, "%x = arith.constant 0 : i32"), gpu="host")
+    with pytest.raises(lamina.Error, match=r":7:\d+: error: .*8 is out of range for the size 8"):
+        program.main()
+
+
 def test_an_id_outside_a_kernel():
     with pytest.raises(lamina.Error, match=r":1:\d+: error: .*must be in a kernel"):
         lamina.compile(

@@ -49,6 +49,21 @@ def viewed(value: ir.Value) -> ir.Value | None:
     return op.view_source if isinstance(op, ViewLike) and is_view else None
 
 
+def view_root(value: ir.Value) -> ir.Value:
+    """The buffer behind a chain of views."""
+    while (source := viewed(value)) is not None:
+        value = source
+    return value
+
+
+def views_of(buffer: ir.Value) -> list[ir.Value]:
+    """The buffer, its views, their views and so on."""
+    views = [buffer]
+    for view in views:  # Grows as it goes.
+        views += (new for user in view.users for new in user.results if viewed(new) is view)
+    return views
+
+
 def is_only_read(buffer: ir.Value) -> bool:
     """Whether each use of a buffer, and of its views, is known at most to read it."""
     pending = [buffer]

@@ -1,6 +1,7 @@
 """Checking what a caller passes against a function's types."""
 
 import numbers
+import sys
 from collections.abc import Container, Sequence
 from itertools import product
 from typing import Any
@@ -90,5 +91,7 @@ def _scalar(what: str, type: ir.Type, value: Any) -> Array:
         if all(read(whole) != whole for read in allowed[getattr(type, "sign", "")]):
             raise ValueError(f"{what} is {whole}, which {type} cannot hold")
         return np.array(type.wrap(whole), dtype)
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise ValueError(f"{what} is an integer that {type} cannot hold")
     with np.errstate(over="ignore"):
         return np.array(complex(value) if dtype.kind == "c" else float(value), dtype)  # type: ignore[arg-type]

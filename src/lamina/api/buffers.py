@@ -3,6 +3,7 @@
 import ctypes
 import struct
 import sys
+from math import prod
 
 import numpy as np
 
@@ -64,6 +65,8 @@ def read_descriptor(address: int, rank: int, element: ir.Type) -> tuple[int, Arr
     allocated, aligned, offset, *extents = words
     shape, dtype = extents[:rank], dtype_of(element)
     if 0 in shape:
+        if prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
+            raise MemoryError(f"NumPy cannot hold the shape {tuple(shape)}")
         return allocated, np.empty(shape, dtype)
     strides = [stride * dtype.itemsize for stride in extents[rank:]]
     first = aligned + offset * dtype.itemsize - _START

@@ -107,7 +107,8 @@ def to_buffers(options: Options) -> list[Step]:
         f"choose-arm-streaming has-sme={machine.sme}",
         "check-shapes" * options.checks,
         "inline private-only" * optimize,
-        "check-accesses" * (options.checks and not options.sanitize),
+        f"check-accesses kernels={options.gpu == 'host'}"
+        * (options.checks and not options.sanitize),
         "gpu-note-reads",
         "convert-elementwise-to-linalg",
         "linalg-decompose",

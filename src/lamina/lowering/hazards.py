@@ -1,15 +1,16 @@
-"""Guards for what would end the process with a signal: divisions, sizes and a full stack.
+"""Guards for what would end the process with a signal: divisions, sizes, poison, a full stack.
 
 They go in last, so that they cover what the compiler makes and stand in no pass's way.
 """
 
 from lamina import ir
 from lamina.analysis.calls import CallGraph
-from lamina.dialects import arith, func, index, llvm, memref, vector
+from lamina.dialects import arith, func, index, llvm, memref, ub, vector
 from lamina.dialects.vector.base import positions
 from lamina.lowering import llvm_values as values
 from lamina.lowering.faults import UNTRACKED, reserve_stack
 from lamina.lowering.llvm_types import LLVMTypes, buffer_element, least_layout
+from lamina.rewrite import replace
 from lamina.spec import constant, constant_int, constant_of, folded
 from lamina.transforms.checks.assertions import insert_check
 
@@ -120,6 +121,9 @@ def guard(root: ir.Op) -> None:
             _guard_division(op)
         elif isinstance(op, memref.AllocLike) and op.dynamic_sizes and op.enclosing(func.Func):
             _guard_size(op)
-        if is_untracked and isinstance(op, memref.Alloc):
+        elif isinstance(op, ub.Poison) and isinstance(op.result.type, ir.IntegralType):
+            # LLVM deletes all that leads to a branch on poison, or to an access at it.
+            replace(op, constant(ir.Builder.before(op), 0, op.result.type))
+        if not op.is_erased and is_untracked and isinstance(op, memref.Alloc):
             ir.set_attr(op, UNTRACKED, ir.UNIT)
     _guard_recursion(root)

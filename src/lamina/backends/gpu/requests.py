@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from lamina import ir
-from lamina.analysis.aliasing import Aliasing, buffers, holds_buffers, viewed
+from lamina.analysis.aliasing import Aliasing, buffers, holds_buffers, views_of
 from lamina.backends.gpu.choice import BACKENDS, backend_named
 from lamina.backends.gpu.interface import Backend
 from lamina.dialects import cf, func, gpu, llvm, memref
@@ -155,10 +155,8 @@ def _maybe_on_device(container: ir.Op) -> set[ir.Value]:
 
 
 def _refuse_host_access(allocation: gpu.Alloc, symbols: SymbolResolver) -> None:
-    views = [allocation.memref]
-    for view in views:  # Grows as it goes.
+    for view in views_of(allocation.memref):
         for user in view.users:
-            views += (result for result in user.results if viewed(result) is view)
             is_access = isinstance(user, memref.Load | memref.Store) and user.memref is view
             callee = symbols.lookup(user, user.callee) if isinstance(user, func.Call) else None
             is_access |= getattr(callee, "is_declaration", False)

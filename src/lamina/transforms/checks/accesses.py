@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from lamina import ir
-from lamina.dialects import affine, arith, memref, scf, tensor, vector
+from lamina.dialects import affine, arith, memref, scf, tensor, ub, vector
 from lamina.dialects._shaped.extents import DimQuery, rank, ranked
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.vector.base import Dim, dims_of
 from lamina.rewrite import define_pass
-from lamina.spec import FunctionLike, LoopLike, as_value, constant
+from lamina.spec import FunctionLike, LoopLike, as_value, constant, symbol_references
 from lamina.transforms.checks.assertions import insert_check
 from lamina.transforms.checks.bounds import Expr
-from lamina.transforms.checks.checker import Checker, Rules
+from lamina.transforms.checks.checker import Checker, standing_for
 from lamina.transforms.checks.lanes import check_gather, check_lanes, fault_in
+from lamina.transforms.checks.lifetimes import misuses
+from lamina.transforms.checks.rules import Rules, checked
 from lamina.transforms.checks.shapes import ONE, ZERO, same_shapes
 from lamina.transforms.loops.building import Values, for_each_index
 
@@ -100,13 +102,19 @@ def _view(op: memref.View, c: Checker) -> None:
         c.within(byte, end, "out-of-bounds view", [(length, ZERO)])
 
 
+def _is_called(function: Any) -> bool:
+    """If so, an argument may be a view."""
+    references = (each for op in function.parent_op.walk() for each in symbol_references(op))
+    return any(reference.root == function.sym_name for reference in references)
+
+
 @rule(memref.ReinterpretCast)
 def _reinterpretation(op: memref.ReinterpretCast, c: Checker) -> None:
     """It may reach past its source, so only a source that is a whole allocation sets a limit."""
     source, holder = op.source, op.source.block.parent_op
     is_argument = not source.op and isinstance(holder, FunctionLike) and holder.is_public
     is_whole = isinstance(source.op, memref.AllocLike | memref.GetGlobal) or (
-        is_argument and source.block.is_entry and len(op.operands) > 1
+        is_argument and source.block.is_entry and (len(op.operands) > 1 or not _is_called(holder))
     )
     if not is_whole or not isinstance(source.type, ir.MemRefType) or source.type.layout:
         return
@@ -117,6 +125,18 @@ def _reinterpretation(op: memref.ReinterpretCast, c: Checker) -> None:
     reaches = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
     for corner in (ZERO, *reaches, sum(reaches, ZERO)):
         c.within(offset + corner, total, "out-of-bounds view", empty)
+
+
+@rule(memref.Load, memref.Store, vector.Access)
+def _alignment(op: Any, c: Checker) -> None:
+    """A caller's array is only as aligned as its elements, and to assume no more costs nothing."""
+    if getattr(op, "alignment", None):
+        op.update(alignment=None)
+
+
+@rule(ub.Unreachable)
+def _unreachable(op: ub.Unreachable, c: Checker) -> None:
+    insert_check(c.b, constant(c.b, 0, ir.I1), "this op must not be reached")
 
 
 @rule(memref.Copy)
@@ -157,9 +177,13 @@ def _coordinates(op: tensor.Gather | tensor.Scatter, c: Checker) -> None:
 
 
 @define_pass("check-accesses")
-def check_accesses(root: ir.Op) -> None:
+def check_accesses(root: ir.Op, *, kernels: bool = False) -> None:
     """Insert assertions that indices and slices are in bounds, where that is not proved.
 
-    An op with the attribute `lamina.in_bounds` is exempt, with all that is nested in it.
+    An op with the attribute `lamina.in_bounds` is exempt, with all that is nested in it. So is
+    the code of GPUs, without `kernels`. A plain misuse of a freed or constant buffer fails too.
     """
-    _RULES.apply(root)
+    for op, fault in misuses(root, list(checked(root.walk(), kernels))):
+        b = ir.Builder(standing_for(op).block, standing_for(op), op.loc)
+        insert_check(b, constant(b, 0, ir.I1), fault)
+    _RULES.apply(root, kernels)

@@ -1,18 +1,17 @@
 """What an op requires, as assertions: none if it is proved, and else as early as can be."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lamina import ir
-from lamina.analysis.effects import is_dead
 from lamina.dialects import arith, linalg, scf, vector
+from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.affine.expansion import expand
 from lamina.ir.affine_expr import combine
 from lamina.ir.affine_linear import linear_form, simplify
-from lamina.spec import WRITE, FunctionLike, OpDef, constant, folded
+from lamina.spec import WRITE, FunctionLike, OpDef, constant, constant_int, folded
 from lamina.transforms.checks.assertions import (
-    IN_BOUNDS,
     Subject,
     insert_check,
     is_check,
@@ -53,7 +52,7 @@ def _speaks(op: ir.Op) -> bool:
     return False
 
 
-class _Places:
+class Places:
     """Where checks go among the ops that a function had before any was inserted."""
 
     def __init__(self, ops: Sequence[ir.Op]) -> None:
@@ -92,13 +91,26 @@ class _Places:
         return self._followers[op, block]
 
 
+def standing_for(op: ir.Op) -> ir.Op:
+    """The op before which this one's checks go."""
+    return holder if isinstance(holder := op.parent_op, vector.Mask | scf.InParallel) else op
+
+
+def _saturated_product(b: ir.Builder, left: ir.Value, right: ir.Value) -> ir.Value:
+    """The greatest index if it overflows, since a product that wraps could pass any check."""
+    if {constant_int(left), constant_int(right)} & {-1, 0, 1}:
+        return folded(b, arith.MulI(left, right))
+    low, high = b.insert(arith.MulSIExtended(left, right)).results
+    fits = b(arith.CmpI("eq", high, b(arith.ShRSI(low, constant(b, 63)))))
+    return b(arith.Select(fits, low, constant(b, 2**63 - 1)))
+
+
 class Checker:
     """Checks one op. `b` inserts just before it."""
 
-    def __init__(self, op: ir.Op, sizes: Sizes, places: _Places, subject: Subject) -> None:
+    def __init__(self, op: ir.Op, sizes: Sizes, places: Places, subject: Subject) -> None:
         self.bounds, self._places, self.subject = Bounds(sizes), places, subject
-        holder = op.parent_op
-        self._op = holder if isinstance(holder, vector.Mask | scf.InParallel) else op
+        self._op = standing_for(op)
         self.b = ir.Builder(self._op.block, self._op, op.loc)
 
     def within(self, index: Expr, size: Expr, fault: str, unless: Sequence[Excuse] = ()) -> None:
@@ -176,9 +188,13 @@ class Checker:
         if isinstance(left, ir.AffineConstant) and isinstance(right, ir.AffineConstant):
             fault = with_numbers(fault, predicate, left.value, right.value)
 
+        # An index that is checked where it is used may wrap, but not one that stands for others.
+        is_extreme = op is not self._op or self.subject == "sizes" or isinstance(op, Subset)
+        saturates = is_extreme and not op.enclosing(linalg.Structured)
+
         def check(b: ir.Builder, mapping: Mapping[ir.Value, ir.Value]) -> None:
             def compare(predicate: str, *sides: Expr) -> ir.Value:
-                left, right = (self.value_of(b, side, mapping) for side in sides)
+                left, right = (self.value_of(b, side, mapping, saturates) for side in sides)
                 return folded(b, arith.CmpI(predicate, left, right))
 
             idle = constant(b, 0, ir.I1)
@@ -196,7 +212,11 @@ class Checker:
             check(ir.Builder(op.block, self._places.earliest(op, needed), loc), {})
 
     def value_of(
-        self, b: ir.Builder, expr: Expr, mapping: Mapping[ir.Value, ir.Value] | None = None
+        self,
+        b: ir.Builder,
+        expr: Expr,
+        mapping: Mapping[ir.Value, ir.Value] | None = None,
+        saturates: bool = False,
     ) -> ir.Value:
         """As an index. Unlike `expand`, this does not take for granted that nothing overflows."""
         if isinstance(expr, ir.AffineConstant):
@@ -205,53 +225,10 @@ class Checker:
             value = self.bounds.values[expr.position]
             return arith.convert(b, (mapping or {}).get(value, value), ir.INDEX)
         assert isinstance(expr, ir.AffineBinary)
-        sides = [self.value_of(b, expr.lhs, mapping), self.value_of(b, expr.rhs, mapping)]
+        sides = [self.value_of(b, side, mapping, saturates) for side in (expr.lhs, expr.rhs)]
+        if expr.operator == "*" and saturates:
+            return _saturated_product(b, *sides)
         if expr.operator in ("+", "*"):
             return folded(b, (arith.AddI if expr.operator == "+" else arith.MulI)(*sides))
         divisor = expr.rhs if isinstance(expr.rhs, ir.AffineConstant) else ir.AffineDim(1)
         return expand(b, combine(expr.operator, ir.AffineDim(0), divisor), sides)
-
-
-Rule = Callable[[Any, Checker], None]
-
-
-class Rules:
-    """What each kind of op requires."""
-
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
-        self._rules: list[tuple[tuple[type[ir.Op], ...], Rule]] = []
-        self._by_class: dict[type[ir.Op], list[Rule]] = {}
-
-    def add(self, *classes: type[ir.Op]) -> Callable[[Rule], None]:
-        return lambda rule: self._rules.append((classes, rule))
-
-    def _for(self, cls: type[ir.Op]) -> list[Rule]:
-        if cls not in self._by_class:
-            self._by_class[cls] = [rule for kinds, rule in self._rules if issubclass(cls, kinds)]
-        return self._by_class[cls]
-
-    def apply(self, root: ir.Op) -> None:
-        ops, sizes = root.walk(), Sizes()
-        places = _Places(ops)
-        with ir.Transaction() as transaction:
-            for op in _checked(ops):
-                for rule in self._for(type(op)):
-                    rule(op, Checker(op, sizes, places, self._subject))
-            for new in reversed(transaction.changes().inserted):
-                if not new.is_erased and new.results and is_dead(new):
-                    ir.edit.erase(new)
-
-
-def _checked(ops: Sequence[ir.Op]) -> Iterator[ir.Op]:
-    """Those of a walk that are in functions, but not in a GPU's code or in what is exempt."""
-    exempt, running = set[ir.Op | None](), set[ir.Op | None]()
-    for op in ops:
-        holder = op.parent_op
-        if IN_BOUNDS in op.attrs or holder in exempt or (op.regions and op.dialect == "gpu"):
-            exempt.add(op)
-        elif holder in running or isinstance(op, FunctionLike):
-            if op.regions:
-                running.add(op)
-            if holder in running:
-                yield op

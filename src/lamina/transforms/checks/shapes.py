@@ -15,7 +15,8 @@ from lamina.ir.affine_linear import linear_form
 from lamina.rewrite import define_pass
 from lamina.spec import Elementwise, constant, folded
 from lamina.transforms.checks.bounds import Expr
-from lamina.transforms.checks.checker import Checker, Rules
+from lamina.transforms.checks.checker import Checker
+from lamina.transforms.checks.rules import Rules
 from lamina.transforms.loops.building import Values, loop_nest
 
 _RULES = Rules("sizes")

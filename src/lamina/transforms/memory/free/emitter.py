@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from lamina import ir
+from lamina.analysis.aliasing import view_root
 from lamina.analysis.flow_graph import Edge
 from lamina.dialects import arith, bufferization
 from lamina.spec import Branch, RegionBranch, RegionExit
@@ -11,7 +12,7 @@ from lamina.transforms.memory import buffers
 from lamina.transforms.memory.free import flags
 from lamina.transforms.memory.free.edges import Free, free_on_edges
 from lamina.transforms.memory.free.flags import Flag
-from lamina.transforms.memory.free.ownership import OWNED, base
+from lamina.transforms.memory.free.ownership import OWNED
 from lamina.transforms.memory.free.pool import Pool
 from lamina.transforms.memory.free.schedule import Crossing, Schedule, Stage
 from lamina.transforms.memory.reasons import explained
@@ -149,7 +150,7 @@ class Emitter:
             for position, rival in heirs:
                 is_heir: Flag = True
                 if rival is token:
-                    source = base(self.now(crossing.edge.sources[position]))
+                    source = view_root(self.now(crossing.edge.sources[position]))
                     is_heir = flags.same_allocation(b, source, self.now(token))
                 elif rival:
                     is_heir = flags.negated(b, self._flag(rival))

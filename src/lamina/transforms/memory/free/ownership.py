@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.analysis.aliasing import buffers, viewed
+from lamina.analysis.aliasing import buffers, view_root
 from lamina.analysis.flow_graph import Edge, FlowGraph, Segment
 from lamina.analysis.liveness import Liveness, members, union
 from lamina.dialects import memref
@@ -173,7 +173,7 @@ class Ownership:
         found: dict[ir.Value, list[Heir]] = {}
         for position in positions:
             source = edge.sources[position]
-            root, needed = base(source), self.needs(source)
+            root, needed = view_root(source), self.needs(source)
             is_owned = self._is_owned(source)
             for token in self.values(needed & ~kept):
                 others = needed & ~self._bits[token]
@@ -237,7 +237,7 @@ class Ownership:
         """The token that an explicit free ends, if it ends exactly one."""
         if not isinstance(op, memref.Dealloc) or MANUAL in op.attrs:
             return 0
-        root = base(op.memref)
+        root = view_root(op.memref)
         is_sole = self.owners(self.needs(op.memref)) in ([], [root])
         return self._bits.get(root, 0) & dying if is_sole else 0
 
@@ -260,7 +260,7 @@ class Ownership:
         for edge in (edge for segment in self.graph.segments for edge in segment.edges):
             for token, heirs in self.handovers(edge):
                 compared = [
-                    base(edge.sources[heir.position]) for heir in heirs if heir.rival is token
+                    view_root(edge.sources[heir.position]) for heir in heirs if heir.rival is token
                 ]
                 if compared and (of(token) | union(map(of, compared))) & SHIFTED:
                     found |= of(token)
@@ -288,10 +288,3 @@ class Ownership:
                     Returned(states[position], seen, others)
                 )
         return tuple(results)
-
-
-def base(value: ir.Value) -> ir.Value:
-    """The buffer behind all views."""
-    while source := viewed(value):
-        value = source
-    return value
