@@ -48,6 +48,8 @@ IN_CONTEXT = {
     "cuMemsetD32": [c_uint64, U, c_size_t],
     "cuModuleLoadDataEx": [P, c_char_p, U, P, P],
     "cuModuleGetFunction": [P, P, c_char_p],
+    "cuModuleGetGlobal": [P, P, P, c_char_p],
+    "cuModuleUnload": [P],
     "cuFuncSetAttribute": [P, c_int, c_int],
     "cuLaunchKernel": [P, *[U] * 7, P, P, P],
     "cuLaunchKernelEx": [P, P, P, P],
@@ -254,7 +256,8 @@ class Driver:
             re.findall(r"@(dynamic_shared\w*)", text), ctypes.addressof(self._shared)
         )
         names = [f"run{number}" for number in range(len(kernels))]
-        library = jit.load(compile_object(text, level=0), names, imported)
+        words = re.findall(r"^@(\w+) = .*global i32", text, re.M)
+        library = jit.load(compile_object(text, level=0), names + words, imported)
         entries = {
             k.strip('@"'): CFUNCTYPE(None, P)(library[n])
             for (k, _), n in zip(kernels, names, strict=True)
@@ -303,6 +306,15 @@ class Driver:
     def cuModuleGetFunction(self, function, module, name):
         entry = self.handles[module][0].get(name.decode())
         return self._handle(function, entry) if entry else NOT_FOUND
+
+    def cuModuleGetGlobal(self, address, size, module, name):
+        word = self.handles[module][1][name.decode()]
+        self.buffers[word] = (ctypes.c_char * 4).from_address(word)
+        return put(address, word) or put(size, 4)
+
+    def cuModuleUnload(self, module):
+        assert self.handles[module]
+        self.handles[module] = None
 
     def cuFuncSetAttribute(self, function, attribute, value):
         assert attribute == 8 and value <= len(self._shared)

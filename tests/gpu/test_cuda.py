@@ -12,6 +12,7 @@ from gpu.test_faults import launching
 
 import lamina
 from lamina.backends.cuda.names import entry_name
+from lamina.backends.gpu import runtime
 from lamina.backends.gpu.runtime import device_of
 from lamina.cli import main, opt
 
@@ -87,7 +88,8 @@ def test_entry_names():
     assert len({entry_name(name) for name in names}) == len(names)
 
 
-def test_each_status_is_checked(mock):
+def test_each_status_is_checked(mock, monkeypatch):
+    monkeypatch.setattr(runtime, "_plans", {})
     program, data = lamina.compile(INCREMENT, gpu="cuda", cache=False), np.zeros(3, np.int32)
     for name in (
         *("cuModuleLoadDataEx", "cuMemAlloc", "cuMemcpyHtoD", "cuModuleGetFunction"),
@@ -102,9 +104,44 @@ def test_each_status_is_checked(mock):
         program.f(np.zeros(2**16, np.int32))
 
 
+GATHER = """func.func @f(%t: tensor<4xf32>, %ids: tensor<3xi64>) -> tensor<3xf32> {
+  %e = tensor.empty() : tensor<3xf32>
+  %r = linalg.map ins(%ids : tensor<3xi64>) outs(%e : tensor<3xf32>) (%id: i64, %o: f32) {
+    %i = arith.index_cast %id : i64 to index
+    %x = tensor.extract %t[%i] : tensor<4xf32>
+    linalg.yield %x : f32
+  }
+  return %r : tensor<3xf32>
+}"""
+
+
+def test_an_index_out_of_range_leaves_the_device_usable(compile):
+    program, table = compile(GATHER), np.arange(4, dtype=np.float32)
+    with pytest.raises(lamina.Error, match=r":5:\d+: error: out-of-bounds"):
+        program.f(table, np.array([0, 2**40, 1]))
+    assert program.f(table, np.array([3, 0, 1])).tolist() == [3, 0, 1]
+
+
+def test_ptxas_accepts_a_kernel_that_notes_its_failure(mock, ptxas, tmp_path):
+    lamina.compile(GATHER, gpu="cuda", cache=False)
+    (source := tmp_path / "x.ptx").write_text(text := list(mock.sources)[-1])
+    assert ".visible .global .align 4 .u32 lamina_failure" in text
+    subprocess.run([ptxas, "-arch=sm_90", source, "-o", tmp_path / "x.cubin"], check=True)
+
+
+def test_the_kernels_of_old_programs_are_unloaded(mock, monkeypatch):
+    monkeypatch.setattr(runtime, "_MOST_PLANS", 1)
+    monkeypatch.setattr(runtime, "_plans", {})
+    texts = INCREMENT, INCREMENT.replace("1 : i32", "2 : i32")
+    first, second = (lamina.compile(text, gpu="cuda", cache=False) for text in texts)
+    for program in (first, second, first):
+        program.f(data := np.zeros(1, np.int32))
+    assert (mock.calls.count("cuModuleUnload"), data[0]) == (2, 1)
+
+
 def test_the_assemblers_log_is_shown(mock):
     with pytest.raises(lamina.Error, match=r"CUDA_ERROR_INVALID_PTX.*\nptxas: bad syntax"):
-        device_of("cuda", 0).load(b"not PTX")
+        device_of("cuda", 0).load(b"not PTX\0[]")
 
 
 def test_spare_buffers_give_way(mock):

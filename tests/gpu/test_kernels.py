@@ -117,5 +117,26 @@ def test_printf(program, capfd, request):
 # A failed assertion ends a process's use of a real device.
 @pytest.mark.parametrize("compile", ["host", "sanitized", "mock"], indirect=True)
 def test_a_failed_assertion_is_an_error(program):
-    with pytest.raises(lamina.Error, match=r"kernels.mlir:.*(100% too far|CUDA_ERROR_ASSERT)"):
+    with pytest.raises(lamina.Error, match=r"kernels.mlir:.*100% too far"):
         program.speak(0)
+
+
+def test_a_launch_shares_the_hosts_globals(compile):
+    program = compile("""memref.global "private" @g : memref<i32> = dense<0>
+    func.func @add(%x: i32) {
+      %c1 = arith.constant 1 : index
+      gpu.launch blocks(%b, %by, %bz) in (%g = %c1, %gy = %c1, %gz = %c1)
+                 threads(%t, %y, %z) in (%s = %c1, %sy = %c1, %sz = %c1) {
+        %m = memref.get_global @g : memref<i32>
+        %old = memref.atomic_rmw addi %x, %m[] : (i32, memref<i32>) -> i32
+        gpu.terminator
+      }
+      return
+    }
+    func.func @total() -> i32 {
+      %m = memref.get_global @g : memref<i32>
+      %x = memref.load %m[] : memref<i32>
+      return %x : i32
+    }""")
+    program.add(3)
+    assert program.total() == 3

@@ -116,6 +116,24 @@ def test_subgroup_ops_where_threads_differ():
     assert run(body, 45) == [totals[n - bool(n % 32)] + 44 for n in range(45)]
 
 
+@pytest.mark.parametrize("gpu", ["vulkan", "host"])
+def test_subgroup_ops_in_a_while_loop(gpu):
+    """Thread n makes n trips, and in each counts the lanes that are still there."""
+    body = """
+      %r:2 = scf.while (%i = %c0, %total = %c0) : (i32, i32) -> (i32, i32) {
+        %more = arith.cmpi ult, %i, %n : i32
+        scf.condition(%more) %i, %total : i32, i32
+      } do {
+      ^bb0(%i: i32, %total: i32):
+        %count = gpu.subgroup_reduce add %c1 : (i32) -> i32
+        %next = arith.addi %i, %c1 : i32
+        %sum = arith.addi %total, %count : i32
+        scf.yield %next, %sum : i32, i32
+      }
+      memref.store %r#1, %x[%t] : memref<?xi32>"""
+    assert run(body, 6, gpu=gpu) == [0, 5, 9, 12, 14, 15]
+
+
 @pytest.mark.parametrize(("type", "dtype"), [("f32", np.float32), ("f64", np.float64)])
 def test_the_driver_cannot_simplify_floats(type, dtype):
     """(x + c) - c rounds, x * 0 is not always 0, and a fused product is not rounded."""
@@ -191,12 +209,11 @@ def test_a_loop_that_the_device_cuts_short_is_an_error(device):
         ),
         ('gpu.printf "%s", %n : i32', "", "only numbers"),
         (
-            """%r = scf.while (%v = %n) : (i32) -> i32 {
-              %s = gpu.subgroup_reduce add %v : (i32) -> i32
+            """cf.br ^again(%n : i32)
+            ^again(%v: i32): %s = gpu.subgroup_reduce add %v : (i32) -> i32
               %c = arith.cmpi slt, %s, %n : i32
-              scf.condition(%c) %s : i32
-            } do { ^bb0(%v: i32): scf.yield %v : i32 }
-            memref.store %r, %x[%t] : memref<?xi32>""",
+              cf.cond_br %c, ^again(%s : i32), ^end
+            ^end: memref.store %s, %x[%t] : memref<?xi32>""",
             "",
             ":11:.*where threads may differ",
         ),

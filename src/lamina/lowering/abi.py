@@ -6,6 +6,8 @@ GLOBAL_POINTER = 0xDEADBEEF
 STORAGE = ("heap", "stack", "global", "constant", "argument")
 #: The seats of the pool.
 MOST_THREADS = 256
+#: The i32 global of a CUDA module that has the number of an assertion that failed, or 0.
+FAILURE_WORD = "lamina_failure"
 #: Of a kernel, on every back end.
 MOST_THREADS_PER_BLOCK = 1024
 #: The attribute that asks for a function's C interface, and the start of that one's name.

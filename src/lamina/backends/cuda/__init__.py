@@ -6,13 +6,21 @@ from lamina.backends.gpu.interface import Backend, Device
 
 if TYPE_CHECKING:
     from lamina.dialects import gpu
+    from lamina.spec import SymbolTable
 
 
 class Cuda(Backend):
-    def compile(self, module: "gpu.Module") -> bytes:
-        from lamina.backends.cuda.ptx import compile_modules
+    def lower(self, container: "SymbolTable", reports_failures: bool) -> None:
+        from lamina.lowering.gpu.to_nvvm import number_assertions
 
-        return compile_modules([module]).encode()
+        if not reports_failures:
+            number_assertions(container)
+        super().lower(container, reports_failures)
+
+    def compile(self, module: "gpu.Module") -> bytes:
+        from lamina.backends.cuda.ptx import compile_for_device
+
+        return compile_for_device(module)
 
     def open(self, index: int) -> Device:
         from lamina.backends.cuda.device import CudaDevice

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.backends.cuda.driver import DriverError, bindings, call, device_handle
+from lamina.backends.cuda.failures import Failure, failures_in
 from lamina.backends.cuda.names import entry_name
 from lamina.backends.gpu.interface import Device, Launch, View
+from lamina.lowering.abi import FAILURE_WORD
 
 #: Freeing waits for the device, so this many buffers are kept for allocations of their sizes.
 _MOST_SPARE_BUFFERS = 64
@@ -24,8 +26,8 @@ class _Buffer(NamedTuple):
 
 
 class _Module:
-    def __init__(self, handle: Any) -> None:
-        self.handle = handle
+    def __init__(self, handle: Any, failures: list[Failure]) -> None:
+        self.handle, self.failures = handle, failures
         #: By name: the kernel, and the most dynamic shared memory that it has been allowed.
         self.kernels: dict[str, tuple[Any, int]] = {}
 
@@ -43,6 +45,8 @@ class CudaDevice(Device):
     def __init__(self, index: int) -> None:
         self._context = call("cuDevicePrimaryCtxRetain", device_handle(index))
         self._spare: list[_Buffer] = []
+        #: The modules with assertions whose kernels have been launched since the last wait.
+        self._watched: set[_Module] = set()
 
     @contextmanager
     def _current(self) -> Iterator[None]:
@@ -61,12 +65,14 @@ class CudaDevice(Device):
         names, log = bindings().CUjit_option, bytearray(_LOG_BYTES)
         options = [names.CU_JIT_ERROR_LOG_BUFFER, names.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
         try:
-            return _Module(
-                self._call("cuModuleLoadDataEx", code + b"\0", 2, options, [log, len(log)])
-            )
+            handle = self._call("cuModuleLoadDataEx", code, 2, options, [log, len(log)])
         except DriverError as error:
             details = log.partition(b"\0")[0].decode(errors="replace")
             raise ir.Error(f"{error.message}\n{details}".strip()) from None
+        return _Module(handle, failures_in(code))
+
+    def unload(self, module: _Module) -> None:
+        self._call("cuModuleUnload", module.handle)
 
     def allocate(self, size: int) -> _Buffer:
         if found := next((buffer for buffer in self._spare if buffer.size == size), None):
@@ -136,6 +142,8 @@ class CudaDevice(Device):
         values = [ctypes.create_string_buffer(p) for a in launch.arguments for p in _parameters(a)]
         pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
         parameters = ctypes.addressof(pointers) if values else 0
+        if module.failures:
+            self._watched.add(module)
         with self._current():
             kernel = self._kernel(module, launch.kernel, launch.shared_bytes)
             if launch.cluster:
@@ -152,6 +160,13 @@ class CudaDevice(Device):
 
     def synchronize(self) -> None:
         self._call("cuCtxSynchronize")
+        while self._watched:
+            module, number = self._watched.pop(), ctypes.c_uint32()
+            word = self._call("cuModuleGetGlobal", module.handle, FAILURE_WORD.encode())
+            self._call("cuMemcpyDtoH", ctypes.addressof(number), word, 4)
+            if number.value:
+                self._call("cuMemsetD32", word, 0, 1)
+                raise module.failures[number.value - 1].error()
 
 
 def _with_clusters(launch: Launch, cluster: tuple[int, int, int]) -> Any:

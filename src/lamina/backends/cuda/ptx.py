@@ -8,14 +8,23 @@ import llvmlite.binding as binding
 
 from lamina import ir
 from lamina.backends.codegen import optimized
+from lamina.backends.cuda.failures import Failure, encode
 from lamina.backends.cuda.names import entry_name
+from lamina.backends.gpu.interface import position_of
 from lamina.backends.host import Processor
 from lamina.backends.isolation import isolated
 from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import is_definition, translate
-from lamina.dialects import gpu, llvm, nvvm
-from lamina.lowering.gpu.to_nvvm import BLOCK_LIMIT, RESIDENT_BLOCKS, convert_to_nvvm
+from lamina.dialects import cf, gpu, llvm, nvvm
+from lamina.lowering.abi import FAILURE_WORD
+from lamina.lowering.gpu.to_nvvm import (
+    BLOCK_LIMIT,
+    FAILURE_NUMBER,
+    RESIDENT_BLOCKS,
+    convert_to_nvvm,
+)
 from lamina.spec import kinds, symbol_references
+from lamina.transforms.checks.assertions import is_check
 
 #: The first version of PTX that serves each chip. Lamina's stack buffers need 7.3.
 _CHIPS = {
@@ -82,7 +91,7 @@ def _require_definitions(module: gpu.Module) -> None:
 
 def _llvm_text(module: gpu.Module, ambiguous: Sequence[str], flushes: bool) -> str:
     _require_definitions(module)
-    exported, notes = [], []
+    exported, notes = [FAILURE_WORD], []
     for function in module.collect(llvm.Func):
         if gpu.KERNEL in function.attrs:
             prefix = f"{module.sym_name}_" * (function.sym_name in ambiguous)
@@ -128,3 +137,12 @@ def compile_modules(modules: Sequence[gpu.Module]) -> str:
         return str(machine.emit_assembly(module)).encode()
 
     return isolated(emit, modules[0], "cuda").decode()
+
+
+def compile_for_device(module: gpu.Module) -> bytes:
+    failures = [
+        Failure("assertion failed: " * (not is_check(op)) + op.message, position_of(op.loc))
+        for op in module.collect(cf.Assert)
+        if FAILURE_NUMBER in op.attrs
+    ]
+    return encode(compile_modules([module]), failures)

@@ -5,12 +5,24 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lamina import ir
+from lamina.ir.location import FileLoc, file_position
 
 if TYPE_CHECKING:
     from lamina.dialects import gpu
     from lamina.spec import SymbolTable
 
 Dims = tuple[int, int, int]
+#: A file, a line and a column.
+Position = tuple[str, int, int] | None
+
+
+def position_of(loc: ir.Location) -> Position:
+    at = file_position(loc)
+    return (at.file, at.line, at.column) if at else None
+
+
+def location_of(position: Position) -> ir.Location:
+    return FileLoc(*position) if position else ir.UNKNOWN
 
 
 class KernelAssertionError(ir.Error):
@@ -55,6 +67,10 @@ class Device(ABC):
     @abstractmethod
     def load(self, code: bytes) -> Any:
         """Makes what `Backend.compile` gave ready to launch."""
+
+    @abstractmethod
+    def unload(self, module: Any) -> None:
+        """No work that is queued uses it."""
 
     @abstractmethod
     def allocate(self, size: int) -> Any: ...

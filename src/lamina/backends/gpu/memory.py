@@ -20,7 +20,7 @@ from lamina.backends.gpu.interface import Device, View
 #: Devices hand out memory in units of at least this size.
 _GRAIN = 64
 #: A copy on the device is as aligned as its original, up to this.
-_ALIGNMENT = 16
+_ALIGNMENT = 256
 _libc = ctypes.CDLL(None)
 _libc.malloc.restype, _libc.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
 _libc.free.argtypes = [ctypes.c_void_p]

@@ -29,8 +29,9 @@ from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
 DIGEST_LENGTH = 64
 _lock = threading.RLock()
 _memory = Memory()
-#: By the address and the digest of the text.
-_plans: dict[tuple[int, bytes], "_Plan"] = {}
+#: By the digest of the text, the one that was used last at the end. Those before are unloaded.
+_plans: dict[bytes, "_Plan"] = {}
+_MOST_PLANS = 64
 #: By the call of a program: the number of the device that it has picked, and its last error.
 _picked: dict[int, int] = {}
 _messages: dict[int, Any] = {}
@@ -78,6 +79,11 @@ class _Plan:
             *(_operand(frame, *o) for o in operands), **details
         )
         return result
+
+    def unload(self) -> None:
+        for (device, _), module in self._loaded.items():
+            device.synchronize()
+            device.unload(module)
 
     def gives_result(self, number: int) -> bool:
         return bool(self._requests[number][0] == "allocate")
@@ -151,13 +157,14 @@ def _check_sizes(sizes: Sequence[int], known: Sequence[int] | None) -> None:
 
 def _serve(text: int, number: int, frame: int, call: int) -> None:
     _picked.setdefault(call, 0)
-    key = text, ctypes.string_at(text, DIGEST_LENGTH)
-    if key not in _plans:
-        _plans[key] = _Plan(ctypes.string_at(text))
+    key = ctypes.string_at(text, DIGEST_LENGTH)
+    plan = _plans[key] = _plans.pop(key, None) or _Plan(ctypes.string_at(text))
+    if len(_plans) > _MOST_PLANS:
+        _plans.pop(next(iter(_plans))).unload()
     try:
-        c_int64.from_address(frame + 8).value = _plans[key].serve(number, frame, call) or 0
+        c_int64.from_address(frame + 8).value = plan.serve(number, frame, call) or 0
     except KernelAssertionError as error:
-        if not _plans[key].reports_failures or _plans[key].gives_result(number):
+        if not plan.reports_failures or plan.gives_result(number):
             raise
         print(diagnostic("error", error.message, ir.UNKNOWN), file=sys.stderr)
 

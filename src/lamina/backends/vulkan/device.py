@@ -10,10 +10,10 @@ from itertools import product
 from typing import Any
 
 from lamina import ir
-from lamina.backends.gpu.interface import Device, KernelAssertionError, Launch, View
+from lamina.backends.gpu.interface import Device, KernelAssertionError, Launch, View, location_of
 from lamina.backends.vulkan import log
 from lamina.backends.vulkan.pipelines import FEATURES, Pipelines
-from lamina.backends.vulkan.shaders import LOG_HEADER, Shader, decode, location_of
+from lamina.backends.vulkan.shaders import LOG_HEADER, Shader, decode
 from lamina.ir.errors import diagnostic
 
 _LOG_BYTES = 8 << 20
@@ -88,6 +88,9 @@ class VulkanDevice(Device):
 
     def load(self, code: bytes) -> dict[str, Shader]:
         return decode(code)
+
+    def unload(self, module: dict[str, Shader]) -> None:
+        self._pipelines.forget(module.values())
 
     @_checked()
     def allocate(self, size: int) -> Any:
@@ -201,7 +204,7 @@ class VulkanDevice(Device):
             raise ir.Error(
                 f"{self._pipelines.name} has cut this kernel's loops short:"
                 " it allows a thread 65,535 trips in all",
-                location_of(self._pipelines.kernels[cut_short - 1].position),
+                location_of(self._pipelines.kernels[cut_short - 1]),
             )
         if has_lost:
             lost = f"kernels printed more than {_LOG_BYTES >> 20} MiB at once, and the rest is lost"

@@ -99,8 +99,33 @@ class _Predicator:
             replace(op, [b(arith.Select(holds.value, *pair)) for pair in zip(yes, no, strict=True)])
         elif isinstance(op, scf.For):
             replace(op, self._loop(b, op, active))
+        elif isinstance(op, scf.While):
+            replace(op, self._repetition(b, op, is_active))
         else:
             raise _refusal(op)
+
+    def _repetition(self, b: ir.Builder, op: scf.While, is_active: ir.Value) -> Values:
+        """All threads go on until none would. Each carries whether it does, and its results."""
+        types, blanks = op.result_types, [b(ub.Poison(type)) for type in op.result_types]
+        loop = b.insert(scf.While.build([is_active, *blanks, *op.inits], [ir.I1, *types]))
+
+        def run(old: ir.Block, new: ir.Block, given: Values) -> tuple[ir.Builder, Values]:
+            for argument, value in zip(old.arguments, given, strict=True):
+                ir.replace_uses(argument, value)
+            inside = ir.Builder.at_end(new, b.loc)
+            found = list(self._run(inside, old, Term(inside, new.arguments[0])))
+            ir.edit.erase(old.terminator)
+            return inside, found
+
+        runs, *carried = loop.before.entry.arguments
+        at, (holds, *passed) = run(op.before.entry, loop.before.entry, carried[len(types) :])
+        kept = [at(arith.Select(runs, *pair)) for pair in zip(passed, carried, strict=False)]
+        goes_on = at(arith.Select(runs, holds, runs))
+        some_do = at(gpu.AllReduce(value=goes_on, kind="or", body=ir.Region()))
+        at.insert(scf.Condition(some_do, [goes_on, *kept]))
+        at, yielded = run(op.after.entry, loop.after.entry, loop.after.entry.arguments[1:])
+        at.insert(scf.Yield([*loop.after.entry.arguments, *yielded]))
+        return loop.results[1:]
 
     def _loop(self, b: ir.Builder, op: scf.For, active: Term) -> Values:
         """All threads make as many trips as the one with the most."""
@@ -126,7 +151,7 @@ class _Predicator:
 
 def _refusal(op: ir.Op) -> ir.Error:
     first = next(inner for inner in op.walk() if isinstance(inner, _AMONG_LANES))
-    return unsupported(first, "where threads may differ, it may lie only in scf.if and scf.for")
+    return unsupported(first, "where threads may differ, it may lie only in scf.if, for and while")
 
 
 def _is_always_reached(block: ir.Block) -> bool:
@@ -151,7 +176,7 @@ def make_uniform(kernel: gpu.Func) -> dict[ir.Op, ir.Value]:
         op = pending.pop()
         inner = [e for r in op.regions for b in r.blocks for e in b.ops if _holds_lane_ops(e)]
         if inner and _may_differ(_controls(op)):
-            if isinstance(op, scf.If | scf.For):
+            if isinstance(op, scf.If | scf.For | scf.While):
                 predicator.open(op, constant(ir.Builder.before(op), 1, ir.I1))
                 continue
             for each in inner:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from lamina import ir
-from lamina.backends.gpu.interface import Dims, Launch, View
+from lamina.backends.gpu.interface import Dims, Launch, Position, View
 from lamina.backends.vulkan.shaders import FIRST_BUFFER, LOG_HEADER, Message, Shader, linked
 
 #: What a shader needs of the device if its text has such a type.
@@ -32,7 +32,7 @@ class Pipelines:
         self._known: dict[tuple[object, ...], Pipeline] = {}
         #: Of all shaders so far. The log names them by their numbers, counted from 1.
         self.messages: list[Message] = []
-        self.kernels: list[Shader] = []
+        self.kernels: list[Position] = []
 
     def require(self, amount: int, limit: str, what: str, at_most: float = math.inf) -> None:
         if amount > (most := min(self._limits[limit], at_most)):
@@ -45,8 +45,12 @@ class Pipelines:
             self._check(shader, block, dynamic_bytes)
             self._known[key] = self._create(shader, self._source(shader, block, dynamic_bytes))
             self.messages += shader.messages
-            self.kernels.append(shader)
+            self.kernels.append(shader.position)
         return self._known[key]
+
+    def forget(self, shaders: Iterable[Shader]) -> None:
+        sources = {shader.source for shader in shaders}
+        self._known = {key: each for key, each in self._known.items() if key[0] not in sources}
 
     def _check(self, shader: Shader, block: Dims, dynamic_bytes: int) -> None:
         threads = math.prod(block)

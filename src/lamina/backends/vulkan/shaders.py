@@ -7,11 +7,8 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from lamina import ir
-from lamina.ir.location import FileLoc, file_position
+from lamina.backends.gpu.interface import Position
 
-#: A file, a line and a column.
-Position = tuple[str, int, int] | None
 #: The words before a launch's arguments: two zeros, the first block of the dispatch, and the grid.
 FIRST_BLOCK, GRID, ARGUMENTS = 2, 5, 8
 #: The words before the log's records: how many they take, whether any were lost, one more than
@@ -48,15 +45,6 @@ class Shader(NamedTuple):
     has_dynamic_memory: bool
     messages: list[Message]
     position: Position
-
-
-def position_of(loc: ir.Location) -> Position:
-    at = file_position(loc)
-    return (at.file, at.line, at.column) if at else None
-
-
-def location_of(position: Position) -> ir.Location:
-    return FileLoc(*position) if position else ir.UNKNOWN
 
 
 def encode(shaders: Iterable[Shader]) -> bytes:

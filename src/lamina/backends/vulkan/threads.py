@@ -1,8 +1,9 @@
 """What a shader's threads know of each other, and what they tell the host."""
 
 from lamina import ir
+from lamina.backends.gpu.interface import position_of
 from lamina.backends.vulkan.numbers import to_bits
-from lamina.backends.vulkan.shaders import FIRST_BLOCK, GRID, Message, position_of
+from lamina.backends.vulkan.shaders import FIRST_BLOCK, GRID, Message
 from lamina.backends.vulkan.writer import Lanes, Writer, translates
 from lamina.dialects import cf, gpu
 from lamina.transforms.gpu.kernels import origin_of

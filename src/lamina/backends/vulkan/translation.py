@@ -4,9 +4,10 @@ import importlib
 
 from lamina import ir
 from lamina.analysis.aliasing import buffers
+from lamina.backends.gpu.interface import position_of
 from lamina.backends.vulkan import control, memory
 from lamina.backends.vulkan.preparation import prepare
-from lamina.backends.vulkan.shaders import ARGUMENTS, Shader, position_of
+from lamina.backends.vulkan.shaders import ARGUMENTS, Shader
 from lamina.backends.vulkan.writer import Writer, literal
 from lamina.dialects import gpu, memref
 from lamina.spec import constant_of

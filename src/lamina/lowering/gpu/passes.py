@@ -1,10 +1,11 @@
 """The passes that MLIR runs before its runner, and that leave the choice of a back end open."""
 
 from lamina import ir
-from lamina.dialects import gpu
+from lamina.dialects import gpu, spirv
 from lamina.lowering.gpu.program import outline
 from lamina.lowering.partial_conversions import lower_chosen
 from lamina.rewrite import define_pass
+from lamina.spec import SymbolResolver, constant, constant_int
 from lamina.transforms.gpu.kernels import keep_origins
 
 
@@ -18,9 +19,19 @@ def prepare_for_runner(root: ir.Op) -> None:
 def vulkan_pipeline(root: ir.Op, *, spirv_webgpu_prepare: bool = False) -> None:
     """Outline the kernels of a module, ready for lamina-runner.
 
-    The runner compiles them for WebGPU's shading language in any case, so the option is implied.
+    As in Vulkan, a kernel's `spirv.entry_point_abi` sets the size of its blocks. The runner
+    compiles for WebGPU's shading language in any case, so the option is implied.
     """
     prepare_for_runner(root)
+    symbols = SymbolResolver()
+    for launch in root.collect(gpu.LaunchFunc):
+        kernel = symbols.lookup(launch, launch.kernel)
+        abi = kernel.attrs.get("spirv.entry_point_abi") if kernel else None
+        stated = abi.get("workgroup_size") if isinstance(abi, spirv.EntryPointABI) else None
+        for axis, old, size in zip(gpu.AXES, launch.block_size, stated or (), strict=False):
+            if constant_int(old) != size:
+                new = constant(ir.Builder.before(launch), size, old.type)
+                launch.update(**{f"block_{axis}": new})
 
 
 @define_pass("gpu-to-llvm")

@@ -10,7 +10,7 @@ from lamina.rewrite.casts import cast
 from lamina.spec import SymbolResolver
 from lamina.text import parse_module, print_op
 from lamina.transforms.gpu import kernels
-from lamina.transforms.gpu.outlining import outline_kernels, sink_constants
+from lamina.transforms.gpu.outlining import outline_kernels, share_globals, sink_constants
 
 #: On a module that is lowered or compiled for one target: its text, which any back end can take.
 _SOURCE = "lamina.source"
@@ -55,8 +55,10 @@ def outline(root: ir.Op) -> None:
     restored = [op for op in root.walk() if isinstance(op, gpu.Module | gpu.Binary)]
     for op in restored:
         _restore(op)
+    symbols = SymbolResolver()
     for launch in root.collect(gpu.Launch):
         sink_constants(launch)
+        share_globals(launch, symbols)
     outline_kernels(root)
     if any(op.is_erased for op in restored):
         verify(root)

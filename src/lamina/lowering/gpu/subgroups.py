@@ -83,6 +83,11 @@ class _Expansion:
         self._kernel, self._lanes = kernel, lanes
         self._totals: dict[ir.Type, ir.Value] = {}
 
+    def _members(self, b: ir.Builder, op: ir.Op) -> Term:
+        """All lanes reach the first block's ops, but a device need not bring them there at once."""
+        is_common = op.block is self._kernel.body.entry
+        return _existing(b) if is_common else Term(b, self._lanes.active(b))
+
     def _read(self, members: Term, value: ir.Value, lane: Term) -> ir.Value:
         b = lane.b
         return _by_words(
@@ -118,7 +123,7 @@ class _Expansion:
         return self._read(_existing(b), op.value, source), (lane < op.width).value
 
     def broadcast(self, b: ir.Builder, op: gpu.SubgroupBroadcast) -> Values:
-        members = Term(b, self._lanes.active(b))
+        members = self._members(b, op)
         lane = Term(b, op.lane) if op.lane else members.apply(math.Cttz)
         return [self._read(members, op.value, lane)]
 
@@ -162,7 +167,7 @@ class _Expansion:
     def subgroup_reduce(self, b: ir.Builder, op: gpu.SubgroupReduce) -> Values:
         size, stride = op.cluster_size or LANES, op.cluster_stride
         op.require(size * stride <= LANES, f"has clusters wider than a subgroup of {LANES} lanes")
-        members = _existing(b) if op.uniform else Term(b, self._lanes.active(b))
+        members = _existing(b) if op.uniform else self._members(b, op)
         return self._reduce(
             members, op.value, lambda b, *xy: combine(b, op.kind, *xy), size, stride
         )

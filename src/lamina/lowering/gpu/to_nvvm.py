@@ -6,7 +6,7 @@ from math import prod
 from lamina import ir
 from lamina.dialects import cf, func, gpu, llvm, memref
 from lamina.lowering import llvm_values as values
-from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
+from lamina.lowering.abi import FAILURE_WORD, MOST_THREADS_PER_BLOCK
 from lamina.lowering.formulas import Term
 from lamina.lowering.func_to_llvm import failure_branch
 from lamina.lowering.gpu.device_math import expand_math
@@ -25,6 +25,8 @@ RULES = RuleSet()
 BLOCK_LIMIT = "nvvm.maxntid"
 #: And how many of its blocks are to fit on one multiprocessor.
 RESIDENT_BLOCKS = "nvvm.minctasm"
+#: On an assertion: what a thread that fails it stores in `FAILURE_WORD`, before it ends.
+FAILURE_NUMBER = "nvvm.failure"
 _SHARED = ir.IntegerAttr(3, ir.I64)
 #: Wide loads need this much.
 _ALIGNMENT = 16
@@ -65,8 +67,26 @@ def _barrier(op: gpu.Barrier, rw: Converter) -> Outcome:
     return llvm.CallIntrinsic(name, [values.constant(rw, 0, ir.I32)], None)
 
 
+def number_assertions(root: ir.Op) -> None:
+    """The others go to the driver, which then refuses all work of the process."""
+    for module in root.collect(gpu.Module):
+        found = [op for kernel in module.kernels for op in kernel.collect(cf.Assert)]
+        for number, op in enumerate(found, 1):
+            ir.set_attr(op, FAILURE_NUMBER, ir.IntegerAttr(number, ir.I32))
+        if found:
+            zero = ir.IntegerAttr(0, ir.I32)
+            word = llvm.Global(sym_name=FAILURE_WORD, global_type=ir.I32, value=zero)
+            SymbolResolver().define(module, word)
+
+
 @RULES.add(cf.Assert)
 def _assert(op: cf.Assert, rw: Converter) -> Outcome:
+    if isinstance(given := op.attrs.get(FAILURE_NUMBER), ir.IntegerAttr):
+        b = failure_branch(op)
+        word = b(llvm.AddressOf(FAILURE_WORD, llvm.PTR))
+        b.insert(llvm.Store(values.constant(b, given.value, ir.I32), word))
+        replace(b.block.terminator, llvm.Return())
+        return []
     (file, line, name), b = origin_of(op), failure_branch(op)
     message, file_name, function = (string_constant(b, text) for text in (op.message, file, name))
     number, character_size = values.constant(b, line, ir.I32), values.constant(b, 1)

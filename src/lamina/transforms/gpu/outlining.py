@@ -51,6 +51,15 @@ def sink_constants(launch: gpu.Launch) -> None:
     _sink(launch, lambda op: isinstance(op, ConstantLike))
 
 
+def share_globals(launch: gpu.Launch, symbols: SymbolResolver) -> None:
+    """A kernel's module would get a copy of a variable, which the host's writes would not reach."""
+    for op in launch.collect(memref.GetGlobal):
+        found = symbols.lookup(op, op.symbol)
+        is_variable = isinstance(found, memref.Global) and not found.constant
+        if is_variable and gpu.address_space(op.result.type) is not gpu.WORKGROUP:
+            ir.move_before(op, launch)
+
+
 def known_sizes(sizes: Sequence[ir.Value]) -> tuple[int, ...] | None:
     numbers = tuple(n for n in map(constant_int, sizes) if n is not None and 0 <= n < 2**31)
     return numbers if len(numbers) == 3 else None
