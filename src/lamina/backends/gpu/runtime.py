@@ -158,7 +158,7 @@ def _check_sizes(sizes: Sequence[int], known: Sequence[int] | None) -> None:
 def _serve(text: int, number: int, frame: int, call: int) -> None:
     _picked.setdefault(call, 0)
     key = ctypes.string_at(text, DIGEST_LENGTH)
-    plan = _plans[key] = _plans.pop(key, None) or _Plan(ctypes.string_at(text))
+    plan = _plans[key] = _plans.pop(key) if key in _plans else _Plan(ctypes.string_at(text))
     if len(_plans) > _MOST_PLANS:
         _plans.pop(next(iter(_plans))).unload()
     try:
