@@ -47,6 +47,12 @@ def test_a_built_loop_runs():
     assert lamina.compile(ex.print_ir(module)).f(10) == 45
 
 
+def test_a_constant_of_dynamic_shape_is_refused():
+    _, _, b = function_in_a_module([], [])
+    with pytest.raises(ex.Refusal, match="needs a static shape"):
+        ex.constant(b, 1.0, ex.TensorType((ex.DYNAMIC,), ex.F32))
+
+
 def test_built_ir_is_verified():
     module, _, _ = function_in_a_module([], [])
     with pytest.raises(lamina.Error, match="terminator"):

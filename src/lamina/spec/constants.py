@@ -83,6 +83,8 @@ def constant(b: ir.Builder, value: float | ir.Attribute, type: ir.Type = ir.INDE
     if not isinstance(value, ir.Attribute):
         value = ir.number_attr(value, ir.element_type(type))
     if isinstance(type, ir.ShapedType) and isinstance(value, ir.IntegerAttr | ir.FloatAttr):
+        if not type.is_static:
+            raise ir.Refusal(f"a constant needs a static shape, which {type} lacks", b.loc)
         value = ir.DenseAttr.splat(type, value)
     op = constant_op(value, type)
     if op is None:
