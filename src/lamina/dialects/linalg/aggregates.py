@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from lamina import ir
+from lamina.dialects._shaped.extents import size as size_of
 from lamina.dialects.linalg import winograd
-from lamina.dialects.linalg.structured import shape_of, size_of
+from lamina.dialects.linalg.structured import shape_of
 from lamina.spec import (
     RANKED_MEMREF,
     RANKED_TENSOR,

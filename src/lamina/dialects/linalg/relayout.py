@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Self
 
 from lamina import ir
-from lamina.dialects.linalg.structured import shape_of, size_of
+from lamina.dialects._shaped.extents import size as size_of
+from lamina.dialects.linalg.structured import shape_of
 from lamina.spec import (
     RANKED_TENSOR,
     Derived,

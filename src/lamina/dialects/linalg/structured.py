@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from lamina import ir, spec
+from lamina.dialects._shaped.extents import size as size_of
 from lamina.spec import (
     RANKED_TENSOR,
     READ,
@@ -38,13 +39,6 @@ def element_of(value: ir.Value) -> ir.Type:
     """The type in which the body sees an operand."""
     type = value.type
     return type.element_type if isinstance(type, (ir.TensorType, ir.MemRefType)) else type
-
-
-def size_of(b: ir.Builder, value: ir.Value, dim: int) -> spec.Index:
-    """A size of a tensor or a memref."""
-    from lamina.dialects import memref, tensor
-
-    return (tensor.size if ir.is_tensor(value.type) else memref.size)(b, value, dim)
 
 
 def tensor_types(outputs: Iterable[ir.Value]) -> list[ir.Type]:

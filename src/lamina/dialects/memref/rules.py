@@ -179,7 +179,7 @@ def _may_use_stack(block: ir.Block) -> bool:
         effects = op.effects() if isinstance(op, OpDef) else None
         if effects is None or any(Access.STACK in effect.access for effect in effects):
             return True
-        pending += (inner for region in op.regions for b in region.blocks for inner in b.ops)
+        pending += op.children()
     return False
 
 

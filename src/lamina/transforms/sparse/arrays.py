@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import arith, bufferization, complex, linalg, memref, tensor, vector
 from lamina.dialects._shaped.casting import cast_to
-from lamina.dialects.linalg.structured import size_of
+from lamina.dialects._shaped.extents import size as size_of
 from lamina.rewrite.casts import cast
 from lamina.transforms.sparse.code import Code, signless
 from lamina.transforms.sparse.terms import Number, Term
