@@ -1,5 +1,8 @@
 """Kernels that are written by hand: control flow, memory, collectives, and the device's limits."""
 
+import os
+import signal
+
 import numpy as np
 import pytest
 from vulkan.devices import require_vulkan
@@ -35,6 +38,20 @@ def program(body, threads=1, blocks=1, type="i32", buffers="", gpu="vulkan"):
 def run(body, threads, **options):
     program(body, threads, **options)(x := np.zeros(threads, np.int32))
     return x.tolist()
+
+
+def test_a_forked_child_is_refused_and_does_not_hang():
+    (function := program("memref.store %n, %x[%t] : memref<?xi32>"))(x := np.zeros(1, np.int32))
+    if not (child := os.fork()):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(20)
+        try:
+            function(x)
+        except lamina.Error as error:
+            os._exit("'spawn'" not in str(error))
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_threads_meet_at_a_barrier_after_a_loop_of_blocks():

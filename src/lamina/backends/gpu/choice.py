@@ -14,6 +14,17 @@ from lamina.ir.errors import suggestion
 BACKENDS = {"host": "gpu.host", "cuda": "cuda", "vulkan": "vulkan"}
 #: The runtime libraries of MLIR that these stand in for.
 _LIBRARIES = {"mlir_cuda_runtime": "cuda", "mlir_vulkan_runtime": "vulkan"}
+#: The process in which each back end's driver was started.
+_claims: dict[str, int] = {}
+
+
+def claim_driver(name: str) -> None:
+    """A fork has none of the driver's threads, and would wait for them for ever."""
+    if _claims.setdefault(name, os.getpid()) != os.getpid():
+        raise ir.Error(
+            f"{name} was started before this process was forked, and cannot be used in it;"
+            " start processes with multiprocessing's 'spawn' or 'forkserver'"
+        )
 
 
 def backend_named(name: str) -> Runner:
@@ -41,12 +52,10 @@ def choose_backend(given: str | None, target: str, libraries: Iterable[str] = ()
             raise ir.Error(f"the libraries are those of {' and '.join(named)}; choose with --gpu")
         name = named[0] if named else None
     if name is not None:
-        if (
-            isinstance(backend := backend_named(name), Backend)
-            and not target_named(target).is_native
-        ):
-            raise ir.Error(
-                f"code for '{target}' is emulated, and cannot use {name}; try --gpu host"
-            )
+        if isinstance(backend := backend_named(name), Backend):
+            if not target_named(target).is_native:
+                message = f"code for '{target}' is emulated, and cannot use {name}"
+                raise ir.Error(f"{message}; try --gpu host")
+            claim_driver(name)
         backend.describe()
     return name

@@ -7,6 +7,7 @@ frame holds the site of the op, a word for a result, and then the operands.
 import base64
 import ctypes
 import json
+import os
 import sys
 import threading
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from typing import Any
 
 from lamina import ir
 from lamina.backends import calls, jit
-from lamina.backends.gpu.choice import backend_named
+from lamina.backends.gpu.choice import backend_named, claim_driver
 from lamina.backends.gpu.interface import Backend, Device, KernelAssertionError, Launch
 from lamina.backends.gpu.memory import Memory, Memref
 from lamina.ir.errors import diagnostic
@@ -74,6 +75,7 @@ class _Plan:
 
     def serve(self, number: int, frame: int, call: int) -> int | None:
         kind, operands, details = self._requests[number]
+        claim_driver(self._backend)
         self._call = call
         result: int | None = getattr(self, kind)(
             *(_operand(frame, *o) for o in operands), **details
@@ -159,14 +161,15 @@ def _serve(text: int, number: int, frame: int, call: int) -> None:
     _picked.setdefault(call, 0)
     key = ctypes.string_at(text, DIGEST_LENGTH)
     plan = _plans[key] = _plans.pop(key) if key in _plans else _Plan(ctypes.string_at(text))
-    if len(_plans) > _MOST_PLANS:
-        _plans.pop(next(iter(_plans))).unload()
     try:
         c_int64.from_address(frame + 8).value = plan.serve(number, frame, call) or 0
     except KernelAssertionError as error:
         if not plan.reports_failures or plan.gives_result(number):
             raise
         print(diagnostic("error", error.message, ir.UNKNOWN), file=sys.stderr)
+    if len(_plans) > _MOST_PLANS:
+        with suppress(ir.Error):  # What another program's device says is no fault of this one.
+            _plans.pop(next(iter(_plans))).unload()
 
 
 def _request(text: int, number: int, frame: int, call: int) -> int | None:
@@ -196,3 +199,6 @@ def _end_call(call: int, has_failed: bool) -> None:
 _CALLBACK = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64, c_void_p, c_void_p)(_request)
 ADDRESS = ctypes.cast(_CALLBACK, c_void_p).value or 0
 calls.AFTER_CALL.append(_end_call)
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
