@@ -2,6 +2,7 @@
 
 import importlib.util
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from gpu.mock_driver import CAPACITY
 from gpu.test_faults import launching
 
 import lamina
+from lamina.backends.cuda.device import CudaDevice
 from lamina.backends.cuda.names import entry_name
 from lamina.backends.gpu import runtime
 from lamina.backends.gpu.runtime import device_of
@@ -137,6 +139,15 @@ def test_the_kernels_of_old_programs_are_unloaded(mock, monkeypatch):
     for program in (first, second, first):
         program.f(data := np.zeros(1, np.int32))
     assert (mock.calls.count("cuModuleUnload"), data[0]) == (2, 1)
+
+
+def test_ctrl_c_during_a_request(mock, monkeypatch):
+    program, data = lamina.compile(INCREMENT, gpu="cuda", cache=False), np.zeros(3, np.int32)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(CudaDevice, "launch", lambda *_: signal.default_int_handler(2, None))
+        program.f(data)
+    program.f(data)
+    assert data.tolist() == [1, 1, 1]
 
 
 def test_the_assemblers_log_is_shown(mock):

@@ -26,8 +26,8 @@ from lamina.transforms.gpu.kernels import written_parameters
 from lamina.transforms.loops.building import when
 
 _TYPES = LLVMTypes()
-#: The kind of fault whose detail is its whole message.
-_FAULT = -1
+#: Kinds of fault: one whose detail is its whole message, and Ctrl-C.
+_FAULT, _INTERRUPT = -1, 11
 
 
 def _size_of(type: ir.Type) -> int:
@@ -53,7 +53,7 @@ class _Requests:
         **details: object,
     ) -> ir.Value:
         """Gives where the result is."""
-        described, offsets, end = [], [], 16
+        described, offsets, end = [], [], 24
         for index, type in enumerate(value.type for value in operands):
             is_buffer = isinstance(type, ir.MemRefType)
             element = ir.element_type(type) if is_buffer else type
@@ -80,17 +80,21 @@ class _Requests:
             b.insert(llvm.Store(lowered, values.offset_by(b, frame, offset), 8))
         self.plans.append(plan := b.insert(llvm.Zero(llvm.PTR)))
         call = call_external(b, "lamina_current_call", [], llvm.PTR).results[0]
+        # Ctrl-C can end the callback anywhere, so a request is unserved until that says otherwise.
+        status, unserved = values.offset_by(b, frame, 16), values.constant(b, -1)
+        b.insert(llvm.Store(unserved, status))
         arguments = [plan.results[0], values.constant(b, len(self.listed)), frame, call]
-        (message,) = call_external(b, "lamina_gpu_request", arguments, llvm.PTR).results
+        call_external(b, "lamina_gpu_request", arguments)
+        outcome, zero = b(llvm.Load(status, ir.I64)), values.constant(b, 0)
         self.listed.append((kind, described, details))
 
         def fail(b: ir.Builder) -> None:
-            place, zero = b(llvm.Load(frame, ir.I64)), values.constant(b, 0)
-            call_external(
-                b, "lamina_fault", [values.constant(b, _FAULT), place, message, *[zero] * 3]
-            )
+            kinds = (values.constant(b, kind) for kind in (_INTERRUPT, _FAULT))
+            kind = b(llvm.Select(b(llvm.ICmp("eq", outcome, unserved)), *kinds))
+            place, message = b(llvm.Load(frame, ir.I64)), b(llvm.IntToPtr(outcome, llvm.PTR))
+            call_external(b, "lamina_fault", [kind, place, message, *[zero] * 3])
 
-        when(b, b(llvm.ICmp("ne", message, b(llvm.Zero(llvm.PTR)))), fail)
+        when(b, b(llvm.ICmp("ne", outcome, zero)), fail)
         return values.offset_by(b, frame, 8)
 
     def allocate(self, b: ir.Builder, op: gpu.Alloc) -> ir.Value:

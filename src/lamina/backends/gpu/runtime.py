@@ -1,7 +1,7 @@
 """Carries out what compiled code asks of a device. This needs none of the compiler.
 
 The code calls `lamina_gpu_request` with its plan, the number of a request in that, and a frame. The
-frame holds the site of the op, a word for a result, and then the operands.
+frame holds the site of the op, a word for a result, one for the status, and then the operands.
 """
 
 import base64
@@ -172,18 +172,19 @@ def _serve(text: int, number: int, frame: int, call: int) -> None:
             _plans.pop(next(iter(_plans))).unload()
 
 
-def _request(text: int, number: int, frame: int, call: int) -> int | None:
-    """Gives the message of a failure. No exception can pass through compiled code."""
-    with _lock:
+def _request(text: int, number: int, frame: int, call: int) -> None:
+    """The status becomes 0, or the message of a failure. No exception can pass compiled code."""
+    status = c_int64.from_address(frame + 16)
+    with suppress(KeyboardInterrupt), _lock:
         try:
             _serve(text, number, frame, call)
-        except BaseException as error:
+            status.value = 0
+        except (Exception, SystemExit) as error:
             message = error.message if isinstance(error, ir.Error) else repr(error)
             if isinstance(error, ir.Error) and (at := file_position(error.loc)):
                 c_int64.from_address(frame).value = at.line << 32 | at.column
             _messages[call] = ctypes.create_string_buffer(message.encode(errors="replace"))
-            return ctypes.addressof(_messages[call])
-    return None
+            status.value = ctypes.addressof(_messages[call])
 
 
 def _end_call(call: int, has_failed: bool) -> None:
@@ -196,7 +197,7 @@ def _end_call(call: int, has_failed: bool) -> None:
             _memory.end_call(call, has_failed)
 
 
-_CALLBACK = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64, c_void_p, c_void_p)(_request)
+_CALLBACK = ctypes.CFUNCTYPE(None, c_void_p, c_int64, c_void_p, c_void_p)(_request)
 ADDRESS = ctypes.cast(_CALLBACK, c_void_p).value or 0
 calls.AFTER_CALL.append(_end_call)
 os.register_at_fork(
