@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+from sparse.random_chains import random_chain
 from sparse.random_kernels import random_case
 
 import lamina
@@ -29,6 +30,18 @@ def test_a_random_kernel_agrees_with_numpy(seed, monkeypatch):
         case.text, threads=1 + seed % 2 * 2, sanitize=seed % 4 == 0, cache=False
     )
     np.testing.assert_array_equal(program.f(*case.arguments), case.expected, case.text)
+
+
+@pytest.mark.parametrize("seed", [*range(11), 38])
+def test_a_random_chain_of_ops_agrees_with_numpy(seed, monkeypatch):
+    monkeypatch.setattr(kernels, "_LEAST_VISITS", 1)
+    case = random_chain(seed)
+    program = lamina.compile(
+        case.text, threads=1 + seed % 2 * 2, sanitize=seed % 4 == 0, cache=False
+    )
+    result = program.f(*case.arguments)
+    dense = result.toarray() if scipy.sparse.issparse(result) else result
+    np.testing.assert_array_equal(dense, case.expected, case.text)
 
 
 def scattered(size, seed):

@@ -42,7 +42,7 @@ def make_sizes_static(op: AllocTensor, rw: Rewriter) -> Outcome:
 def use_original_buffer(op: ToBuffer, rw: Rewriter) -> Outcome:
     """A layout that claims more than the original's may need a copy, so that pair stays."""
     maker, type = uncast(op.tensor).op, op.buffer.type
-    if not isinstance(maker, ToTensor):
+    if not isinstance(maker, ToTensor) or op.is_exclusive:
         return None
     is_sure = memref.Cast.only_forgets(maker.buffer.type, type)
     return cast_to(rw, maker.buffer, type) if is_sure else None

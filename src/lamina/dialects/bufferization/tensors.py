@@ -5,6 +5,7 @@ from typing import Self
 
 from lamina import ir
 from lamina.spec import (
+    ALLOCATE,
     MEMREF,
     READ,
     SHAPED,
@@ -22,7 +23,6 @@ from lamina.spec import (
     OptionalOperand,
     OptionalProp,
     OptionalResult,
-    Pure,
     Result,
     kinds,
 )
@@ -167,8 +167,12 @@ class ToTensor(OpDef, name="bufferization.to_tensor"):
         return source.tensor if isinstance(source, ToBuffer) and source.next is self else None
 
 
-class ToBuffer(Pure, name="bufferization.to_buffer"):
+class ToBuffer(OpDef, name="bufferization.to_buffer"):
     """The buffer that a tensor will have."""
+
+    #: Asks for a buffer that may be written with no change to any tensor that is read later. Only
+    #: bufferization can tell if that takes a copy, so until then the op counts as an allocation.
+    EXCLUSIVE = "lamina.exclusive"
 
     tensor = Operand(TENSOR)
     read_only = Flag()
@@ -178,6 +182,16 @@ class ToBuffer(Pure, name="bufferization.to_buffer"):
     def verify(self) -> None:
         _require_counterparts(self)
 
+    @property
+    def is_exclusive(self) -> bool:
+        return self.EXCLUSIVE in self.attrs
+
+    def effects(self) -> Iterable[Effect]:
+        return [Effect(ALLOCATE, self.buffer)] * self.is_exclusive
+
+    def is_speculatable(self) -> bool:
+        return True
+
     def fold(self) -> Folded:
         source = self.tensor.op
-        return source.buffer if isinstance(source, ToTensor) else None
+        return source.buffer if isinstance(source, ToTensor) and not self.is_exclusive else None

@@ -67,10 +67,8 @@ class Array:
         """That many neighbours along the last dimension."""
         if width == 1:
             return self[at]
-        type, padding = (
-            ir.VectorType((width,), self.element_type),
-            self.code.zero(self.element_type),
-        )
+        type = ir.VectorType((width,), self.element_type)
+        padding = self.code.zero(self.element_type)
         read = vector.TransferRead.build(
             self.value, self._indices(at), type, padding.ssa, in_bounds=[True]
         )
@@ -107,13 +105,18 @@ class Array:
         if not ir.is_tensor(self.type):
             return self
         type = ir.MemRefType(self.type.shape, self.element_type)
-        buffer = self.code.b(bufferization.ToBuffer(self.value, read_only, type))
+        attrs = {} if read_only else {bufferization.ToBuffer.EXCLUSIVE: ir.UNIT}
+        buffer = self.code.b(bufferization.ToBuffer(self.value, read_only, type, attrs=attrs))
         return Array(self.code, buffer, self._length)
 
 
 def as_signless(b: ir.Builder, value: ir.Value) -> ir.Value:
     """arith takes no signed or unsigned integers."""
     return cast(b, [value], [signless(value.type)])[0]
+
+
+def is_unsigned(type: ir.Type) -> bool:
+    return type is ir.I1 or (isinstance(type, ir.IntegerType) and type.sign == "u")
 
 
 def is_nonzero(value: Term) -> Term:

@@ -112,10 +112,9 @@ class Appender:
     def _write(self, group: range, parent: Term, at: Term, coordinates: Sequence[Term]) -> None:
         storage, code = self.storage, self.storage.code
         if self._capacity is not None:
-            code.require(at < self._capacity, "a sparse tensor has rows that overlap")
-        if (
-            group.start and not self._is_in_row
-        ):  # All parts share the root, whose end is written last.
+            code.require(at < self._capacity, "a sparse tensor's positions are out of order")
+        # All parts share the root, whose end is written last.
+        if group.start and not self._is_in_row:
             storage.positions[group.start][parent + 1] = at + 1
         for level in group:
             self.write_coordinate(level, at, coordinates[level])
@@ -209,11 +208,11 @@ def allocate(storage: Storage, counts: Sequence[Term]) -> None:
         storage.values.fill()
 
 
-def checked_product(count: Term, size: Term) -> Term:
+def checked_product(count: Term, size: Term, what: str = "in its dense levels") -> Term:
     if count.known == 1:
         return size
     fits = count <= size.code.term(2**63 - 2) // size.max(1)
-    size.code.require(fits, "the dense levels of a sparse tensor have too many elements")
+    size.code.require(fits, f"a sparse tensor has too many elements {what}")
     return size.code.term(0) if fits.known is False else count * size
 
 

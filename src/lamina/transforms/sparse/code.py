@@ -106,6 +106,16 @@ class Code:
         function = self._routines.function(self, body, tuple([a.type for a in arguments]))
         self.b.insert(func.Call(callee=function.sym_name, arguments=arguments, outputs=[]))
 
+    def inline(
+        self, region: ir.Region, arguments: Iterable[Number], results: Sequence[Variable]
+    ) -> None:
+        """Moves a region's ops here, and sets the variables to what it yields."""
+        end, values = region.entry.terminator, [term.ssa for term in self.terms(arguments)]
+        ir.inline_block(region.entry, self.b.block, self.b.anchor, values)
+        for variable, new in zip(results, end.operands, strict=True):
+            variable.value = Term(self, new)
+        ir.edit.erase(end)
+
     def variable(self, value: Number) -> Variable:
         self._variables.append(Variable(self.term(value)))
         return self._variables[-1]

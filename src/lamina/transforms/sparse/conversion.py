@@ -5,11 +5,12 @@ from contextlib import ExitStack, contextmanager
 
 from lamina import ir
 from lamina.dialects import arith
-from lamina.dialects.sparse_tensor import Encoding, Format, encoding_of
+from lamina.dialects.sparse_tensor import Encoding, encoding_of
+from lamina.rewrite.casts import cast
 from lamina.spec import constant, constant_of
-from lamina.transforms.sparse.arrays import Array, is_nonzero, plus
+from lamina.transforms.sparse.arrays import Array, as_signless, is_nonzero, is_unsigned, plus
 from lamina.transforms.sparse.building import Appender, Part, build
-from lamina.transforms.sparse.code import Code
+from lamina.transforms.sparse.code import Code, signless
 from lamina.transforms.sparse.sorting import Merge, build_sorted
 from lamina.transforms.sparse.storage import (
     Entry,
@@ -17,6 +18,7 @@ from lamina.transforms.sparse.storage import (
     dim_coordinates,
     has_duplicates,
     is_canonical,
+    is_list,
     level_coordinates,
 )
 from lamina.transforms.sparse.terms import Term
@@ -27,9 +29,14 @@ Source = Callable[[Callable[[Entry], None]], None]
 
 
 def _as_element(value: Term, type: ir.Type) -> Term:
-    element = ir.element_type(type)
-    is_flag = value.ssa.type is ir.I1
-    return Term(value.code, arith.convert(value.code.b, value.ssa, element, unsigned=is_flag))
+    b, old, new = value.code.b, value.ssa.type, ir.element_type(type)
+    if old is new:
+        return value
+    if new is ir.I1 and not isinstance(old, ir.IntegralType):  # A cast would be undefined.
+        return is_nonzero(value)
+    unsigned = is_unsigned(old if isinstance(old, ir.IntegralType) else new)
+    number = arith.convert(b, as_signless(b, value.ssa), signless(new), unsigned=unsigned)
+    return Term(value.code, cast(b, [number], [new])[0])
 
 
 def collect(
@@ -61,7 +68,7 @@ def collect(
         return build(code, type, sizes, produce, most=most)
     if has_sorted_rows and has_dense_rows(encoding):
         return build_by_rows(code, type, sizes, produce)
-    return build_sorted(code, type, sizes, produce, merge, most=most)
+    return build_sorted(code, type, sizes, produce, merge, most=most, keeps_order=is_list(encoding))
 
 
 def scatter(
@@ -86,13 +93,6 @@ def stored_entries(storage: Storage) -> Source:
     return source
 
 
-def _is_list(encoding: Encoding) -> bool:
-    """Whether entries can be appended as they come."""
-    head, *rest = encoding.levels
-    is_coo = head.has_positions and all(level.format is Format.SINGLETON for level in rest)
-    return is_coo and not any(level.ordered for level in encoding.levels)
-
-
 def keeps_duplicates(encoding: Encoding) -> bool:
     return not encoding.levels[-1].unique and not encoding.levels[-1].is_dense
 
@@ -105,14 +105,14 @@ def convert(storage: Storage, type: ir.Type) -> Storage:
     if same_elements and old.replace(slices=()) is new.replace(slices=()):
         return storage.retyped(type)
     is_in_order = (is_canonical(old) and old.dim_to_lvl is new.dim_to_lvl) or (
-        _is_list(new) and (keeps_duplicates(new) or not has_duplicates(old))
+        is_list(new) and not has_duplicates(old)
     )
     return collect(
         storage.code,
         type,
         storage.sizes,
         stored_entries(storage),
-        most=storage.values.length,
+        most=storage.most_entries,
         is_in_order=is_in_order,
         has_sorted_rows=is_canonical(old),
         merge=None if keeps_duplicates(new) else plus,

@@ -13,6 +13,7 @@ from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import Format
 from lamina.dialects.sparse_tensor.storage import Field, FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
+from lamina.transforms.sparse.building import require_positions
 from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.kernel import is_blank
 from lamina.transforms.sparse.storage import Span, Storage, row_major
@@ -169,11 +170,11 @@ def assemble(code: Code, op: sparse_tensor.Assemble) -> list[ir.Value]:
     }
     for index, level in enumerate(levels):
         if level.has_positions:
-            array, is_loose = (
-                inputs[FieldKind.POSITIONS, index][0],
-                level.format is Format.LOOSE_COMPRESSED,
-            )
+            array, _ = inputs[FieldKind.POSITIONS, index]
+            is_loose = level.format is Format.LOOSE_COMPRESSED
             storage.positions[index] = _joined_positions(array, shape, counts, is_loose)
+            if shape:  # Positions count on from one batch to the next.
+                require_positions(storage, _total(counts))
         elif level.format in (Format.DENSE, Format.STRUCTURED):
             with code.count(0, counts.length) as batch:
                 counts[batch] *= level.n or storage.level_sizes[index]

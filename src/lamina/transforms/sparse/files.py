@@ -17,8 +17,9 @@ from lamina.rewrite import replace
 from lamina.rewrite.casts import cast
 from lamina.spec import Index, SymbolResolver, SymbolTable, as_value, constant
 from lamina.transforms.loops.building import Values, loop_nest
-from lamina.transforms.sparse.arrays import as_signless
+from lamina.transforms.sparse.arrays import as_signless, is_unsigned
 from lamina.transforms.sparse.code import signless
+from lamina.transforms.sparse.storage import is_list
 
 
 class _Runtime:
@@ -97,7 +98,8 @@ def _expand_new(op: sparse_tensor.New, runtime: _Runtime) -> None:
     (filled,) = loop_nest(b, [(0, count, 1)], append, [empty])
     runtime.call(b, "lamina_words_close", [reader])
     entries = b(sparse_tensor.Load(filled, has_inserts=True))
-    if not encoding.levels[-1].unique:  # The result could hold duplicates, but they are summed.
+    # Duplicates are summed and entries sorted, also if the result could do without.
+    if not encoding.levels[-1].unique or is_list(encoding):
         summed = type.replace(encoding=sparse_tensor.Encoding.coo(type.rank))
         entries = b(sparse_tensor.Convert(entries, summed))
     replace(op, sparse_tensor.Convert(entries, type))
@@ -109,7 +111,7 @@ def _write_line(b: ir.Builder, runtime: _Runtime, file: ir.Value, numbers: Value
         if isinstance(type, ir.FloatType):
             name, wide, flag = "real", arith.convert(b, number, ir.F64), type.bits <= 32
         else:
-            flag = type is ir.I1 or (isinstance(type, ir.IntegerType) and type.sign == "u")
+            flag = is_unsigned(type)
             name, wide = "integer", arith.convert(b, as_signless(b, number), ir.I64, unsigned=flag)
         end = ord("\n" if place == len(numbers) else " ")
         options = [constant(b, option, ir.I32) for option in (int(flag), end)]

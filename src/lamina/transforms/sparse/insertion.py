@@ -5,12 +5,14 @@ merges the log, so the tensor is valid at every moment, with or without `sparse_
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from lamina import ir
 from lamina.dialects import builtin, func, sparse_tensor, tensor
 from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import encoding_of
 from lamina.rewrite import replace
+from lamina.spec import LoopLike
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
 from lamina.transforms.sparse.code import Code, Routines
@@ -64,11 +66,8 @@ def _inserted(code: Code, op: tensor.Insert, parts: Sequence[ir.Value]) -> list[
     coordinates, values = logs = [code.variable(array) for array in arrays]
     with code.when(at.equals(Array(code, arrays[1]).length)):
         for log, old in zip(logs, arrays, strict=True):
-            larger, sizes = (
-                _resized(code, at * 2 + _LEAST_CAPACITY, old.type),
-                Array(code, old).shape,
-            )
-            raw = [size.raw for size in sizes]
+            larger = _resized(code, at * 2 + _LEAST_CAPACITY, old.type)
+            raw = [size.raw for size in Array(code, old).shape]
             log.set(code(tensor.InsertSlice.build(old, larger, [0] * len(raw), raw)))
     for dim, index in enumerate(indices):
         place = [at.ssa, code.term(dim).ssa]
@@ -88,7 +87,7 @@ def _merged(code: Code, parts: Sequence[ir.Value]) -> ir.Value:
             visit(Entry([coordinates[at, dim] for dim in range(base.type.rank)], values[at]))
 
     merge = None if keeps_duplicates(base.encoding) else lambda _, last: last
-    most = base.values.length + length
+    most = None if base.most_entries is None else base.most_entries + length
     return collect(code, base.type, base.sizes, source, most=most, merge=merge).as_value()
 
 
@@ -120,17 +119,42 @@ def lower_insertions(function: func.Func, routines: Routines) -> None:
             _merge_for_users(op, routines)
 
 
-def _merge_for_users(join: ir.Op, routines: Routines) -> None:
-    (whole,) = join.results
-    for user in dict.fromkeys(use.op for use in whole.uses):
-        code = Code(ir.Builder.before(user), routines)
-        # Its sizes need no entries.
-        is_size = isinstance(user, builtin.UnrealizedConversionCast) and not any(
-            result.is_used and result.type is not ir.INDEX for result in user.results
+def _needs_only_sizes(user: ir.Op) -> bool:
+    return isinstance(user, builtin.UnrealizedConversionCast) and not any(
+        result.is_used and result.type is not ir.INDEX for result in user.results
+    )
+
+
+def _places_to_merge(join: ir.Op, users: Sequence[ir.Op]) -> dict[ir.Op, ir.Op]:
+    """The op before which each user's merge goes: out of loops, and shared where it can be."""
+    paths = {
+        user: [op for op in (user, *user.ancestors()) if not op.contains(join)][::-1]
+        for user in users
+    }
+    firsts: dict[ir.Block, ir.Op] = {}
+    for user, path in paths.items():
+        place = next((op for op in path if isinstance(op, LoopLike)), user)
+        if place.is_before(firsts.setdefault(place.block, place)):
+            firsts[place.block] = place
+    return {
+        user: next(
+            first for op in path if (first := firsts.get(op.block)) and not op.is_before(first)
         )
-        merged = code.variable(join.operands[0])
-        if not is_size:
-            with code.when(code.term(join.operands[1]) > 0):
-                merged.set(_merged(code, join.operands))
-        ir.edit.set_operands(user, [merged.value.ssa if v is whole else v for v in user.operands])
+        for user, path in paths.items()
+    }
+
+
+def _merge_for_users(join: ir.Op, routines: Routines) -> None:
+    (whole,), (base, length, *_) = join.results, join.operands
+
+    @cache
+    def merged_before(place: ir.Op) -> ir.Value:
+        code = Code(ir.Builder.before(place), routines)
+        return code.guarded(code.term(length) > 0, lambda: _merged(code, join.operands), base).ssa
+
+    users = list(dict.fromkeys(use.op for use in whole.uses))
+    places = _places_to_merge(join, [user for user in users if not _needs_only_sizes(user)])
+    for user in users:
+        merged = merged_before(places[user]) if user in places else base
+        ir.edit.set_operands(user, [merged if v is whole else v for v in user.operands])
     ir.edit.erase(join)

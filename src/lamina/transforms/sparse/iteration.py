@@ -77,9 +77,9 @@ class Nest:
 
     def _is_inside(self, depth: int, point: Point) -> Term:
         """The last block of a loop may reach past its end."""
-        dim, block, is_inner = (
-            self._kernel.loops[self._plan.order[depth - 1]] if depth else (0, 1, 0)
-        )
+        if not depth:
+            return self._code.term(True)
+        dim, block, is_inner = self._kernel.loops[self._plan.order[depth - 1]]
         if not is_inner or (self._sizes[dim] % block).known == 0:
             return self._code.term(True)
         return point.of(self._kernel.indices[dim]) < self._sizes[dim]
@@ -129,9 +129,8 @@ class Nest:
         if not self._plan.streams(operand, cursor.level - 1):
             return
         stored = self._storages[operand].coordinates[cursor.level - 1]
-        ahead = point.at(
-            loop, stored.index((cursor.parents.start + _ROWS_AHEAD).min(stored.length - 1))
-        )
+        position = (cursor.parents.start + _ROWS_AHEAD).min(stored.length - 1)
+        ahead = point.at(loop, stored.index(position))
         for dense in self._kernel.inputs:
             subscripts = self._kernel.dim_subscripts(dense)
             loops = {loop for expr in subscripts for loop in expr.dims}
@@ -150,35 +149,24 @@ class Nest:
         cursors: Cursors,
     ) -> Walker:
         storage, cursor = self._storages[driver.operand], cursors[driver.operand]
-        expr, span = (
-            self._subscripts[driver.operand][cursor.level],
-            self._children(driver.operand, cursor),
-        )
+        expr = self._subscripts[driver.operand][cursor.level]
+        span, window = self._children(driver.operand, cursor), None
         offset = point.at(loop, self._code.term(0)).of(expr)
         if is_shared or not isinstance(expr, ir.AffineDim):
-            first, end = (offset + index * driver.stride for index in bounds)
-            start = storage.search(cursor.level, span, first)
-            span = Span(start, storage.search(cursor.level, Span(start, span.end), end))
+            window = Span(*(offset + index * driver.stride for index in bounds))
+            span = storage.within(cursor.level, span, window)
         if self._vector_bits and self._plan.streams(driver.operand, cursor.level):
             storage.prefetch(span.start)
-        return Walker(
-            storage,
-            cursor.level,
-            span,
-            driver.stride,
-            offset,
-            singly=self._plan.takes_entries_singly,
-        )
+        singly = self._plan.takes_entries_singly
+        return Walker(storage, cursor.level, span, driver.stride, offset, window, singly=singly)
 
     def _in_lanes(
         self, depth: int, bounds: Span, point: Point, cursors: Cursors, sink: Sink
     ) -> None:
         """Wide steps first, then ever narrower ones for the rest, so that no mask is needed."""
         code, loop, type = self._code, self._plan.order[depth], self._kernel.output.argument.type
-        width, start = (
-            _UNROLLED_VECTORS * max(1, self._vector_bits // ir.bit_width(type)),
-            bounds.start,
-        )
+        width = _UNROLLED_VECTORS * max(1, self._vector_bits // ir.bit_width(type))
+        start = bounds.start
         while width:
             end = bounds.end - (bounds.end - start) % width
             if (has_steps := start < end).known is not False:

@@ -80,17 +80,13 @@ def _run_case(
     coordinates: Sequence[Term],
     spans: Sequence[Span],
 ) -> None:
-    code, end = coordinates[0].code, region.entry.terminator
-    named = [at.ssa for level, at in enumerate(coordinates) if op.crd_used_lvls >> level & 1]
+    code = coordinates[0].code
+    named = [at for level, at in enumerate(coordinates) if op.crd_used_lvls >> level & 1]
     iterators = [
         cast(code.b, [span.start.ssa, span.end.ssa], [argument.type])[0]
         for span, argument in zip(spans, op.split_arguments(region)[2], strict=True)
     ]
-    arguments = [*(variable.value.ssa for variable in carried), *named, *iterators]
-    ir.inline_block(region.entry, code.b.block, code.b.anchor, arguments)
-    for variable, new in zip(carried, end.operands, strict=True):
-        variable.value = Term(code, new)
-    ir.edit.erase(end)
+    code.inline(region, [*(variable.value for variable in carried), *named, *iterators], carried)
 
 
 def iterate(code: Code, op: sparse_tensor.Iterate) -> list[ir.Value]:

@@ -145,7 +145,7 @@ class _Emitter:
         def count(operand: int) -> Term | None:
             subscripts = kernel.inputs[operand].subscripts
             own = {expr for expr in subscripts if isinstance(expr, ir.AffineDim)}
-            return self._storages[operand].values.length if len(own) == loops else None
+            return self._storages[operand].most_entries if len(own) == loops else None
 
         def least(counts: list[Term | None]) -> Term | None:
             known = [count for count in counts if count is not None]

@@ -27,12 +27,23 @@ class Walker:
     """Steps through the positions of one level that lie in a loop's range."""
 
     def __init__(
-        self, storage: Storage, level: int, span: Span, stride: int, offset: Term, *, singly: bool
+        self,
+        storage: Storage,
+        level: int,
+        span: Span,
+        stride: int,
+        offset: Term,
+        window: Span | None,
+        *,
+        singly: bool,
     ) -> None:
-        """`singly` takes positions that repeat a coordinate one by one."""
+        """`singly` takes positions that repeat a coordinate one by one.
+
+        `window` has the coordinates that the span was searched for, if it was.
+        """
         self.storage, self.level, self._stride, self._offset = storage, level, stride, offset
         self.is_unique = singly or storage.levels[level].unique
-        self._code, self.end = storage.code, span.end
+        self._code, self.end, self._window = storage.code, span.end, window
         self.position = self._code.variable(span.start)
 
     @property
@@ -49,7 +60,12 @@ class Walker:
 
     def index_at(self, position: Term) -> tuple[Term, Term]:
         """The loop's index for a position, and whether the loop's stride leads there at all."""
-        distance = self.storage.coordinate(self.level, position) - self._offset
+        coordinate = self.storage.coordinate(self.level, position)
+        if self._window and not self.storage.is_trusted:
+            start, end = self._window
+            is_inside = (coordinate - start).is_index_of(end - start)
+            self._code.require(is_inside, "an ordered level of a sparse tensor is not sorted")
+        distance = coordinate - self._offset
         return distance // self._stride, (distance % self._stride).equals(0)
 
     def skip_misses(self) -> None:

@@ -132,14 +132,7 @@ def foreach(code: Code, op: sparse_tensor.Foreach) -> list[ir.Value]:
             entries = conversion.compress(code, value, listed).entries()
         else:
             entries = conversion.dense_entries(Array(code, value), ordered)
-    carried, block = [code.variable(init) for init in op.init_args], op.region.entry
+    carried = [code.variable(init) for init in op.init_args]
     with entries as (at, element):
-        arguments, end = (
-            [term.ssa for term in (*at, element, *(v.value for v in carried))],
-            block.terminator,
-        )
-        ir.inline_block(block, code.b.block, code.b.anchor, arguments)
-        for variable, new in zip(carried, end.operands, strict=True):
-            variable.value = Term(code, new)
-        ir.edit.erase(end)
+        code.inline(op.region, [*at, element, *(v.value for v in carried)], carried)
     return [variable.value.ssa for variable in carried]

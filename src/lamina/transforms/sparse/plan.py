@@ -85,11 +85,7 @@ class Plan:
         #: Whether the one sparse operand is read as it is, without regard to order or repeats.
         self.takes_entries_singly = False
         self._conversions = sum(map(self._choose_encoding, kernel.stored))
-        for drivers in self.drivers.values():
-            # A row that stays while another changes is searched, not merged with each of those.
-            needed = [d.ready for d in drivers if kernel.body.presence.needs(d.operand)]
-            if needed and not kernel.visits_all:
-                drivers[:] = [d for d in drivers if d.ready >= max(needed)]
+        self.drivers = {loop: self._freshest(drivers) for loop, drivers in self.drivers.items()}
         self._written = {d for expr in kernel.dim_subscripts(kernel.output) for d in expr.dims}
         #: The loops from this depth on all update one element.
         self.element_depth = 1 + max(map(self.depths.__getitem__, self._written), default=-1)
@@ -168,6 +164,15 @@ class Plan:
         loops = {loop for expr in self.subscripts(index) for loop in expr.dims}
         return _SORTING_COST * math.prod(self._trips(at, reading.drivers.get(at)) for at in loops)
 
+    def _freshest(self, drivers: list[Driver]) -> list[Driver]:
+        """A row that stays while others change is searched, if those tell all that matters."""
+        presence = self.kernel.body.presence
+        for ready in sorted({driver.ready for driver in drivers}, reverse=True)[:-1]:
+            fresh = [driver for driver in drivers if driver.ready >= ready]
+            if not self.kernel.visits_all and presence.needs(*[d.operand for d in fresh]):
+                return fresh
+        return drivers
+
     def _choose_output(self) -> tuple[Output, int]:
         """With the depth from which the loops stay within one row of a sparse result."""
         kernel, depth = self.kernel, 0
@@ -181,10 +186,9 @@ class Plan:
 
         for expr in outer:
             if not comes_next(expr):
-                is_counted = kernel.is_elementwise and not kernel.accumulation
-                return Output.COUNTED if is_counted and has_dense_rows(
-                    encoding
-                ) else Output.SORTED, 0
+                only_moves = kernel.is_elementwise and not kernel.accumulation
+                is_counted = only_moves and has_dense_rows(encoding)
+                return Output.COUNTED if is_counted else Output.SORTED, 0
             depth += len(expr.dims)
         if comes_next(last):
             return Output.IN_ORDER, depth

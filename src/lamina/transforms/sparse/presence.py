@@ -71,8 +71,9 @@ class Presence:
     def is_everywhere(self) -> bool:
         return self.is_possible(lambda _: False)
 
-    def needs(self, operand: int) -> bool:
-        return not self.is_possible(lambda other: other != operand)
+    def needs(self, *operands: int) -> bool:
+        """Whether the value is absent where all of these are."""
+        return not self.is_possible(lambda other: other not in operands)
 
     def most(self, count: Callable[[int], float]) -> float:
         """A bound on the number of places, given one for each operand."""

@@ -1,20 +1,24 @@
 """The ops that give each entry a new place: reshapes, slices, pads and concatenations."""
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 from lamina import ir
 from lamina.dialects import sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.spec import scalar_constant_of
 from lamina.transforms.sparse.arrays import Array, is_nonzero
+from lamina.transforms.sparse.building import checked_product
 from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.conversion import (
-    Source,
-    collect,
-    dense_entries,
-    scatter,
+from lamina.transforms.sparse.conversion import Source, collect, dense_entries, scatter
+from lamina.transforms.sparse.storage import (
+    Entry,
+    Span,
+    Storage,
+    has_duplicates,
+    is_canonical,
+    row_major,
 )
-from lamina.transforms.sparse.storage import Entry, Storage, has_duplicates, is_canonical, row_major
 from lamina.transforms.sparse.terms import Term
 
 #: The new coordinates for some old ones, and whether the entry is kept.
@@ -27,25 +31,29 @@ def _gathered(
     sizes: Sequence[Term],
     source: Source,
     storages: Sequence[Storage | None],
+    *,
     is_in_order: bool = False,
+    takes_all: bool = True,
 ) -> list[ir.Value]:
-    """None stands for a dense source."""
-    sparse = [storage for storage in storages if storage]
+    """None stands for a dense source. Unless it `takes_all` their entries, it counts first."""
     if not encoding_of(result.type):
-        sums = any(has_duplicates(storage.encoding) for storage in sparse)
+        sums = any(has_duplicates(storage.encoding) for storage in storages if storage)
         return [scatter(code, result.type, sizes, source, sums=sums)]
-    most = code.sum(s.values.length for s in sparse) if len(sparse) == len(storages) else None
+    counts = [n for s in storages if s and takes_all and (n := s.most_entries) is not None]
+    most = code.sum(counts) if len(counts) == len(storages) else None
     return [
         collect(code, result.type, sizes, source, most=most, is_in_order=is_in_order).as_value()
     ]
 
 
-def _moved(op: ir.Op, storage: Storage, sizes: Sequence[Term], move: Move) -> list[ir.Value]:
-    """The move must keep the row-major order of entries."""
+def _moved(
+    op: ir.Op, storage: Storage, sizes: Sequence[Term], move: Move, box: Sequence[Span] = ()
+) -> list[ir.Value]:
+    """The move must keep the row-major order of entries, and none outside the `box`."""
     code, (result,) = storage.code, op.results
 
     def source(visit: Callable[[Entry], None]) -> None:
-        with storage.entries() as entry:
+        with storage.entries(box) as entry:
             coordinates, is_kept = move(entry.coordinates)
             with code.when(is_kept):
                 visit(Entry(coordinates, entry.value))
@@ -55,7 +63,9 @@ def _moved(op: ir.Op, storage: Storage, sizes: Sequence[Term], move: Move) -> li
 
     old, new = storage.encoding, encoding_of(result.type)
     is_in_order = is_canonical(old) and is_row_major(old) and is_row_major(new)
-    return _gathered(code, result, sizes, source, [storage], is_in_order)
+    return _gathered(
+        code, result, sizes, source, [storage], is_in_order=is_in_order, takes_all=not box
+    )
 
 
 def _source(code: Code, op: ir.Op) -> Storage:
@@ -75,6 +85,10 @@ def _regrouped(
     return [position, *found[::-1]][: len(new)]
 
 
+def _volume(code: Code, sizes: Sequence[Term]) -> Term:
+    return reduce(partial(checked_product, what="to be reshaped"), sizes, code.term(1))
+
+
 def _reshaped(
     op: ir.Op,
     storage: Storage,
@@ -84,8 +98,9 @@ def _reshaped(
     """Each group has some old dimensions and the new ones that they become."""
     code = storage.code
     shapes = [([storage.sizes[d] for d in old], [sizes[d] for d in new]) for old, new in groups]
+    code.require(code.all(size > -1 for size in sizes), "a sparse tensor's size is negative")
     for old, new in shapes:
-        code.require(code.product(old).equals(code.product(new)), "a reshape changes the size")
+        code.require(_volume(code, old).equals(_volume(code, new)), "a reshape changes the size")
 
     def move(at: Sequence[Term]) -> tuple[Sequence[Term], Term]:
         parts = [[at[dim] for dim in old] for old, _ in groups]
@@ -102,7 +117,7 @@ def expand_shape(code: Code, op: tensor.ExpandShape) -> list[ir.Value]:
 
 def collapse_shape(code: Code, op: tensor.CollapseShape) -> list[ir.Value]:
     storage = _source(code, op)
-    sizes = [code.product(storage.sizes[dim] for dim in group) for group in op.groups]
+    sizes = [_volume(code, [storage.sizes[dim] for dim in group]) for group in op.groups]
     return _reshaped(op, storage, sizes, [(group, [dim]) for dim, group in enumerate(op.groups)])
 
 
@@ -130,7 +145,11 @@ def extract_slice(code: Code, op: tensor.ExtractSlice) -> list[ir.Value]:
             moved.append(distance // stride)
         return [moved[dim] for dim in op.kept_dims], is_kept
 
-    return _moved(op, storage, [box[dim][1] for dim in op.kept_dims], move)
+    bounds = []
+    for (offset, size, stride), whole in zip(box, storage.sizes, strict=True):
+        start = offset.max(0).min(whole)
+        bounds.append(Span(start, (start + (size - 1) * stride + 1).max(start).min(whole)))
+    return _moved(op, storage, [box[dim][1] for dim in op.kept_dims], move, bounds)
 
 
 def pad(code: Code, op: tensor.Pad) -> list[ir.Value]:

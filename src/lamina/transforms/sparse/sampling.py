@@ -67,9 +67,7 @@ def _fuse(
             b.clone(inner, mapping)
         raise ir.MisuseError("the sum is not in its op's body")
 
-    inputs, maps = (
-        [*producer.inputs, op.operands[1 - sampled]],
-        [*producer.indexing_maps[:-1], *own],
-    )
+    inputs = [*producer.inputs, op.operands[1 - sampled]]
+    maps = [*producer.indexing_maps[:-1], *own]
     replace(op, linalg.Generic.build(inputs, [zeros], maps, producer.iterator_types, body))
     ir.edit.erase(producer)

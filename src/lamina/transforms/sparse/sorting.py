@@ -1,6 +1,7 @@
 """Making a sparse tensor from entries in any order, in time that is linear in their number."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from lamina import ir
 from lamina.dialects import arith
@@ -8,7 +9,7 @@ from lamina.dialects.sparse_tensor import Encoding
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.building import Appender, Part, Producer, build
 from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.storage import Storage
+from lamina.transforms.sparse.storage import Entry, Storage
 from lamina.transforms.sparse.terms import Term
 
 Merge = Callable[[Term, Term], Term]
@@ -26,8 +27,14 @@ def build_sorted(
     start: Term | None = None,
     most: Term | None = None,
     parts: Term | None = None,
+    keeps_order: bool = False,
 ) -> Storage:
-    """Entries at one place are merged in the order of their arrival, beginning with `start`."""
+    """Entries at one place are merged in the order of their arrival, beginning with `start`.
+
+    `keeps_order`, for a list, leaves the places in the order in which each first arrived.
+    """
+    if keeps_order and not merge:
+        return build(code, type, sizes, produce, most=most, parts=parts)
     target = Storage(code, type, sizes)
     rank = len(target.levels)
     unsorted = Encoding.coo(rank, ordered=False, unique=False)
@@ -36,7 +43,9 @@ def build_sorted(
     keys, total = list(log.coordinates.values()), log.values.length
     order = _sorted_order(code, keys, total)
 
-    def in_order(appender: Appender, _: Part | None) -> None:
+    @contextmanager
+    def places() -> Iterator[tuple[Term, Entry]]:
+        """In sorted order, each with the number of its first entry."""
         at = code.variable(0)
         with code.repeat(lambda: at.value < total):
             first = order[at.value]
@@ -52,9 +61,22 @@ def build_sorted(
                 with code.repeat(lambda: code.guarded(at.value < total, repeats, False)):
                     value.set(merge(value.value, log.values[order[at.value]]))
                     at.add(1)
-            appender.append(coordinates, value.value)
+            yield first, Entry(coordinates, value.value)
 
-    return build(code, type, sizes, in_order, most=total)
+    def in_order(appender: Appender, _: Part | None) -> None:
+        with places() as (_first, entry):
+            appender.append(*entry)
+
+    def as_they_came(appender: Appender, _: Part | None) -> None:
+        with code.count(0, total) as at, code.when(is_first[at]):
+            appender.append([key[at] for key in keys], log.values[at])
+
+    if not keeps_order:
+        return build(code, type, sizes, in_order, most=total)
+    is_first = Array.line(code, total, ir.I1).fill()
+    with places() as (first, entry):
+        is_first[first], log.values[first] = True, entry.value
+    return build(code, type, sizes, as_they_came, most=total)
 
 
 def _sorted_order(code: Code, keys: Sequence[Array], total: Term) -> Array:

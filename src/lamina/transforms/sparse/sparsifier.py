@@ -141,17 +141,12 @@ class _Sparsifier:
         self._through_dense(op, reason)
 
     def _kernel(self, code: Code, op: linalg.Structured) -> Sequence[ir.Value]:
-        if (
-            len(op.results) == 1
-            and encoding_of(type := op.result_types[0])
-            and is_all_zeros(op.results[0])
-        ):
+        if [*map(is_all_zeros, op.results)] == [True] and encoding_of(type := op.result_types[0]):
             return [building.empty(code, type, Array(code, op.operands[-1]).shape).as_value()]
         reads_sparse = any(
             encoding_of(value.type)
             and op.body_reads(index)
-            and not is_blank(value)
-            and not is_all_zeros(value)
+            and (index < len(op.inputs) or not (is_blank(value) or is_all_zeros(value)))
             for index, value in enumerate(op.operands)
         )
         is_elementwise = "reduction" not in op.iterator_types and not _has_semiring(op)

@@ -65,6 +65,13 @@ def is_canonical(encoding: Encoding) -> bool:
     return is_sorted(encoding) and not has_duplicates(encoding)
 
 
+def is_list(encoding: Encoding) -> bool:
+    """Whether entries can be appended as they come."""
+    head, *rest = encoding.levels
+    is_coo = head.has_positions and all(level.format is Format.SINGLETON for level in rest)
+    return is_coo and not any(level.ordered for level in encoding.levels)
+
+
 class Storage:
     values: Array
 
@@ -124,6 +131,12 @@ class Storage:
         other.values, other.is_trusted = self.values, self.is_trusted
         return other
 
+    @property
+    def most_entries(self) -> Term | None:
+        """The parents of a loose level may share their children, which then count many times."""
+        may_share = any(level.format is Format.LOOSE_COMPRESSED for level in self.levels[1:])
+        return None if may_share else self.values.length
+
     def children(self, level: int, parents: Span) -> Span:
         """Only a singleton level has several parents at once."""
         kind, parent = self.levels[level], parents.start
@@ -166,34 +179,45 @@ class Storage:
             high.set(is_before.select(high.value, middle))
         return low.value
 
+    def within(self, level: int, span: Span, coordinates: Span) -> Span:
+        """The positions of a sorted span that have those coordinates."""
+        start = self.search(level, span, coordinates.start)
+        return Span(start, self.search(level, Span(start, span.end), coordinates.end))
+
     def locate(self, level: int, span: Span, coordinate: Term) -> Span:
         """The positions of a sorted span that have the coordinate."""
         if self.levels[level].is_dense:
             return Span(position := span.start + coordinate, position + 1)
-        start = self.search(level, span, coordinate)
         if not self.levels[level].unique:
-            return Span(start, self.search(level, Span(start, span.end), coordinate + 1))
-        stored = self.coordinates[level]
+            return self.within(level, span, Span(coordinate, coordinate + 1))
+        start, stored = self.search(level, span, coordinate), self.coordinates[level]
         found = self.code.guarded(
             start < span.end, lambda: stored.index(start).equals(coordinate), False
         )
         return Span(start, found.select(start + 1, start))
 
     @contextmanager
-    def entries(self) -> Iterator[Entry]:
-        """Loops over what is stored, in that order. The coordinates are those of dimensions."""
+    def entries(self, box: Sequence[Span] = ()) -> Iterator[Entry]:
+        """Loops over what is stored, in that order. The coordinates are those of dimensions.
+
+        Entries outside a `box` of coordinates are left out where that is cheap.
+        """
         code, coordinates = self.code, list[Term]()
         position = code.term(0)
         with ExitStack() as loops:
             for level, kind in enumerate(self.levels):
+                wanted = (
+                    self._level_range(level, box[self.encoding.axes[level].dim]) if box else None
+                )
                 if kind.is_dense:
                     size = self.level_sizes[level]
                     first = position * size
-                    coordinates.append(loops.enter_context(code.count(0, size)))
+                    coordinates.append(loops.enter_context(code.count(*(wanted or (0, size)))))
                     position = first + coordinates[-1]
                     continue
                 if kind.format is not Format.SINGLETON:
                     span = self.children(level, Span(position, position))
+                    span = self.within(level, span, wanted) if wanted and kind.ordered else span
                     position = loops.enter_context(code.count(*span))
                 coordinates.append(self.coordinate(level, position))
             coordinates = dim_coordinates(code, self.encoding, coordinates)
@@ -202,6 +226,11 @@ class Storage:
             if self.is_padded:
                 loops.enter_context(code.when(is_nonzero(value)))
             yield Entry(coordinates, value)
+
+    def _level_range(self, level: int, coordinates: Span) -> Span | None:
+        _, block, is_inner = self.encoding.axes[level]
+        start, end = coordinates
+        return None if is_inner else Span(start // block, (end + (block - 1)) // block)
 
     @property
     def is_padded(self) -> bool:
