@@ -139,15 +139,25 @@ class _Generator:
         text = f"tensor.reshape {x.name}({shape.name}) : ({x.type}, {shape.type}) ->"
         return self.made(text, x.array.reshape(shape.array))
 
-    def slice(self, x):
-        if not x.array.size:
-            return x
+    def box(self, x):
+        """As NumPy and as MLIR write it."""
         offsets = [self.rng.randrange(size) // 2 for size in x.array.shape]
         strides = [self.rng.choice([1, 1, 2]) for _ in offsets]
         ends = [self.rng.choice([None, None, offset + 2]) for offset in offsets]
-        array = x.array[tuple(map(slice, offsets, ends, strides))]
-        box = " ".join(f"[{self.indices(each)}]" for each in (offsets, array.shape, strides))
-        return self.made(f"tensor.extract_slice {x.name}{box} : {x.type} to", array)
+        at = tuple(map(slice, offsets, ends, strides))
+        parts = offsets, x.array[at].shape, strides
+        return at, " ".join(f"[{self.indices(part)}]" for part in parts)
+
+    def slice(self, x):
+        if not x.array.size:
+            return x
+        (at, box), array = self.box(x), x.array.copy()
+        if self.rng.random() < 0.6:
+            return self.made(f"tensor.extract_slice {x.name}{box} : {x.type} to", array[at])
+        y = self.fresh(array[at].shape)
+        array[at] = y.array
+        text = f"tensor.insert_slice {y.name} into {x.name}{box} : {y.type} into"
+        return self.made(text, array, x.type)
 
     def pad(self, x):
         low, high = ([self.rng.randrange(3) for _ in x.array.shape] for _ in range(2))
@@ -252,7 +262,15 @@ class _Generator:
     def case(self):
         rng = self.rng
         x = self.fresh(rng.choices([0, 1, 2, 3, 4, 6], [1, 2, 4, 4, 4, 4], k=rng.randint(1, 3)))
-        moves = [self.collapse, self.expand, self.reshape, self.slice, self.pad, self.concatenate]
+        moves = [
+            self.collapse,
+            self.expand,
+            self.reshape,
+            self.slice,
+            self.slice,
+            self.pad,
+            self.concatenate,
+        ]
         kernels = [self.binary, self.unary, self.select, self.reduce, self.convolve]
         for step in rng.choices([self.convert, self.insert, *moves, *kernels], k=3):
             x = step(x) if x.array.size <= _MOST_ELEMENTS else x

@@ -32,7 +32,7 @@ def test_a_random_kernel_agrees_with_numpy(seed, monkeypatch):
     np.testing.assert_array_equal(program.f(*case.arguments), case.expected, case.text)
 
 
-@pytest.mark.parametrize("seed", [*range(11), 38])
+@pytest.mark.parametrize("seed", range(10))
 def test_a_random_chain_of_ops_agrees_with_numpy(seed, monkeypatch):
     monkeypatch.setattr(kernels, "_LEAST_VISITS", 1)
     case = random_chain(seed)

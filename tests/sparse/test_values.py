@@ -126,6 +126,39 @@ def test_a_kernel_on_empty_tensors_is_never_dense():
     assert f(MANY).nnz == 0
 
 
+def test_zeros_and_a_slice_put_among_them_are_never_dense():
+    type = "tensor<?x?xcomplex<f64>, #dcsr>"
+    f = function(
+        f"(%n: index, %a: {type}) -> {type}",
+        f"""%z = complex.constant [0.0, 0.0] : complex<f64>
+        %splat = tensor.splat %z[%n, %n] : {type}
+        %zeros = linalg.fill ins(%z : complex<f64>) outs(%splat : {type}) -> {type}
+        %r = tensor.insert_slice %a into %zeros[7, 0] [%c3, %c3] [1, 2] : {type} into {type}
+        %sum = linalg.add ins(%r, %splat : {type}, {type}) outs(%r : {type}) -> {type}
+        return %sum : {type}""",
+    )
+    result = f(MANY, A * 1j)
+    assert result.nnz == A.nnz
+    np.testing.assert_array_equal(result.tocsr()[7:10, :6:2].toarray(), A.toarray() * 1j)
+
+
+def test_rows_of_a_loose_level_may_overlap():
+    type = "tensor<3x2xf64, #sparse_tensor.encoding<{ map = (i, j) -> (i : dense, j : loose_compressed) }>>"
+    f = function(
+        "() -> (!dcsr, tensor<3x2xf64, #csr>)",
+        f"""%pos = arith.constant dense<[0, 2, 0, 2, 1, 2]> : tensor<6xindex>
+        %crd = arith.constant dense<[0, 1]> : tensor<2xindex>
+        %values = arith.constant dense<[5.0, 6.0]> : tensor<2xf64>
+        %a = sparse_tensor.assemble (%pos, %crd), %values
+          : (tensor<6xindex>, tensor<2xindex>), tensor<2xf64> to {type}
+        %converted = sparse_tensor.convert %a : {type} to !dcsr
+        %e = tensor.empty() : tensor<3x2xf64, #csr>
+        %copy = linalg.copy ins(%a : {type}) outs(%e : tensor<3x2xf64, #csr>) -> tensor<3x2xf64, #csr>
+        return %converted, %copy : !dcsr, tensor<3x2xf64, #csr>""",
+    )
+    assert [result.toarray().tolist() for result in f()] == [[[5, 6], [5, 6], [0, 6]]] * 2
+
+
 def test_a_sparse_vector_is_not_merged_with_each_row_of_a_sum():
     f = function(
         "(%a: !csr, %b: !csr, %x: !sv, %y: !v) -> !v",
@@ -147,12 +180,15 @@ def test_insertions_are_merged_once_and_a_slice_reads_only_its_rows():
     f = function(
         "(%a: !dcsr, %n: index) -> index",
         """%b = tensor.insert %one into %a[%c0, %c1] : !dcsr
-        %r = scf.for %i = %c0 to %n step %c1 iter_args(%total = %c0) -> index {
+        %r:2 = scf.for %i = %c0 to %n step %c1 iter_args(%total = %c0, %c = %b) -> (index, !dcsr) {
           %row = tensor.extract_slice %b[%i, 0] [1, %n] [1, 1] : !dcsr to !sv
           %count = sparse_tensor.number_of_entries %row : !sv
+          %element = tensor.extract %c[%i, %i] : !dcsr
+          %is_one = arith.cmpf oeq, %element, %one : f64
           %more = arith.addi %total, %count : index
-          scf.yield %more : index
+          %next = arith.select %is_one, %more, %c0 : index
+          scf.yield %next, %c : index, !dcsr
         }
-        return %r : index""",
+        return %r#0 : index""",
     )
     assert f(eye_array(MANY), MANY) == MANY + 1

@@ -115,13 +115,10 @@ class Body:
     """What gives one value in a structured op's body."""
 
     def __init__(
-        self,
-        op: linalg.Structured,
-        value: ir.Value,
-        stored: Mapping[ir.Value, int],
+        self, op: linalg.Structured, value: ir.Value, stored: Mapping[ir.Value, int]
     ) -> None:
         self.value, block = value, op.body.entry
-        self.ops, self.needed = ops_behind(value, block)
+        self.ops = ops_behind(value, block)[0]
         given = dict(zip(block.arguments, op.operands, strict=True))
         self.presence = Presence(self.ops, value, stored, given)
 

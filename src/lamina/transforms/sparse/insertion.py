@@ -12,7 +12,7 @@ from lamina.dialects import builtin, func, sparse_tensor, tensor
 from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import encoding_of
 from lamina.rewrite import replace
-from lamina.spec import LoopLike
+from lamina.spec import LoopLike, RegionExit
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
 from lamina.transforms.sparse.code import Code, Routines
@@ -99,7 +99,12 @@ def lower_insertions(function: func.Func, routines: Routines) -> None:
     expansion = Expansion(lambda type: _with_log(type) if type in types else None)
     ops = function.walk()
     before = set(ops)
-    expand_carriers([op for op in ops if op is function or is_local_carrier(op)], expansion)
+    # A loop that inserts nothing gets merged tensors, or each trip might merge the same log.
+    inserting = {outer for insert in inserts for outer in insert.ancestors()}
+    idle = {op for op in ops if isinstance(op, LoopLike) and op not in inserting}
+    idle |= {op for op in ops if isinstance(op, RegionExit) and op.parent_op in idle}
+    carriers = [op for op in ops if is_local_carrier(op) and op not in idle]
+    expand_carriers([function, *carriers], expansion)
     for insert in inserts:
         rw = expansion.at(insert)
         rw.replace_expanded(insert, _inserted(Code(rw, routines), insert, rw.expanded(insert.dest)))

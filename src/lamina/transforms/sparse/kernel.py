@@ -61,9 +61,11 @@ def uniform_element(value: ir.Value) -> ir.Value | ir.Attribute | None:
 
 
 def is_all_zeros(value: ir.Value) -> bool:
+    """Of a tensor or a scalar."""
     element = uniform_element(value)
-    number = scalar_constant_of(element) if isinstance(element, ir.Value) else element
-    return isinstance(number, ir.IntegerAttr | ir.FloatAttr) and number.value == 0
+    number = scalar_constant_of(element if isinstance(element, ir.Value) else value)
+    parts = number.elements if isinstance(number, ir.ArrayAttr) else [number]
+    return all(isinstance(n, ir.IntegerAttr | ir.FloatAttr) and n.value == 0 for n in parts)
 
 
 def affords_dense_level(operand: Operand, dim: int) -> bool:
@@ -189,8 +191,8 @@ class Kernel:
         """One whose levels come in the order of the loops."""
         assert operand.encoding
         levels: list[tuple[ir.AffineExpr, frozenset[int]]] = []
-        for dim, (expr, whole) in enumerate(zip(operand.subscripts, self.dim_subscripts(operand))):  # noqa: B905
-            axis = ir.AffineDim(dim)
+        for dim, whole in enumerate(self.dim_subscripts(operand)):
+            axis, expr = ir.AffineDim(dim), operand.subscripts[dim]
             if isinstance(expr, ir.AffineDim) and (block := self._blocks.get(expr.position)):
                 outer, inner = ({loop} for loop in sorted(whole.dims))
                 levels += [(axis // block, frozenset(outer)), (axis % block, frozenset(inner))]

@@ -61,7 +61,7 @@ class Walker:
     def index_at(self, position: Term) -> tuple[Term, Term]:
         """The loop's index for a position, and whether the loop's stride leads there at all."""
         coordinate = self.storage.coordinate(self.level, position)
-        if self._window and not self.storage.is_trusted:
+        if self._window:
             start, end = self._window
             is_inside = (coordinate - start).is_index_of(end - start)
             self._code.require(is_inside, "an ordered level of a sparse tensor is not sorted")

@@ -10,6 +10,7 @@ from lamina.spec import as_value, constant_of, mixed
 from lamina.transforms.sparse import building, conversion
 from lamina.transforms.sparse.arrays import Array, plus
 from lamina.transforms.sparse.code import Code
+from lamina.transforms.sparse.kernel import is_all_zeros
 from lamina.transforms.sparse.reshaping import require_shape
 from lamina.transforms.sparse.storage import (
     Span,
@@ -21,7 +22,11 @@ from lamina.transforms.sparse.storage import (
 from lamina.transforms.sparse.terms import Term
 
 
-def empty(code: Code, op: tensor.Empty | bufferization.AllocTensor) -> list[ir.Value]:
+def empty(
+    code: Code, op: tensor.Empty | tensor.Splat | bufferization.AllocTensor
+) -> list[ir.Value]:
+    if isinstance(op, tensor.Splat) and not is_all_zeros(op.input):
+        raise ir.Refusal("its value is not zero")
     if isinstance(op, bufferization.AllocTensor) and op.copy:
         return [converted(code, op.copy, op.result.type)]
     type = sparse_tensor.sparse_type(op.result)[0]
@@ -53,6 +58,12 @@ def converted(code: Code, value: ir.Value, type: ir.Type) -> ir.Value:
 
 def convert(code: Code, op: ir.Op) -> list[ir.Value]:
     return [converted(code, op.operands[0], op.result_types[0])]
+
+
+def materialize(code: Code, op: bufferization.MaterializeInDestination) -> list[ir.Value]:
+    if not op.result or not encoding_of(op.result.type):
+        raise ir.Refusal("its destination is dense")
+    return [converted(code, op.source, op.result.type)]
 
 
 def reinterpret_map(code: Code, op: sparse_tensor.ReinterpretMap) -> list[ir.Value]:

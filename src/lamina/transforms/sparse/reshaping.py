@@ -1,16 +1,18 @@
 """The ops that give each entry a new place: reshapes, slices, pads and concatenations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 
 from lamina import ir
 from lamina.dialects import sparse_tensor, tensor
+from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
-from lamina.spec import scalar_constant_of
 from lamina.transforms.sparse.arrays import Array, is_nonzero
 from lamina.transforms.sparse.building import checked_product
 from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.conversion import Source, collect, dense_entries, scatter
+from lamina.transforms.sparse.kernel import is_all_zeros
 from lamina.transforms.sparse.storage import (
     Entry,
     Span,
@@ -128,33 +130,74 @@ def reshape(code: Code, op: tensor.Reshape) -> list[ir.Value]:
     return _reshaped(op, storage, sizes, [(range(storage.type.rank), range(type.rank))])
 
 
-def extract_slice(code: Code, op: tensor.ExtractSlice) -> list[ir.Value]:
-    storage, box = _source(code, op), list(zip(*map(code.terms, op.box), strict=True))
-    for (offset, size, stride), whole in zip(box, storage.sizes, strict=True):
-        last = offset + (size - 1) * stride
-        fits = offset.is_index_of(whole) & last.is_index_of(whole) & (size > 0) & (stride > 0)
-        code.require(
-            fits | size.equals(0), "a slice is out of range, or its stride is not positive"
-        )
+class _Box:
+    """The part of a tensor that a slice op names."""
 
-    def move(at: Sequence[Term]) -> tuple[Sequence[Term], Term]:
-        moved, is_kept = [], code.term(True)
-        for coordinate, (offset, size, stride) in zip(at, box, strict=True):
+    def __init__(self, code: Code, op: Subset, whole: Sequence[Term]) -> None:
+        self._code, self._kept = code, op.kept_dims
+        self._ranges = list(zip(*map(code.terms, op.box), strict=True))
+        self.sizes = [self._ranges[dim][1] for dim in self._kept]
+        #: Of the coordinates in each dimension of the whole.
+        self.bounds: list[Span] = []
+        for (offset, size, stride), limit in zip(self._ranges, whole, strict=True):
+            last = offset + (size - 1) * stride
+            fits = offset.is_index_of(limit) & last.is_index_of(limit) & (size > 0) & (stride > 0)
+            is_empty = size.equals(0)
+            code.require(fits | is_empty, "a slice is out of range, or its stride is not positive")
+            self.bounds.append(Span(is_empty.select(0, offset), is_empty.select(0, last + 1)))
+
+    def from_whole(self, at: Sequence[Term]) -> tuple[Sequence[Term], Term]:
+        """The coordinates in the part, and whether it has the place at all."""
+        moved, is_inside = [], self._code.term(True)
+        for coordinate, (offset, size, stride) in zip(at, self._ranges, strict=True):
             distance, stride = coordinate - offset, stride.max(1)
-            is_kept &= distance.is_index_of(size * stride) & (distance % stride).equals(0)
             moved.append(distance // stride)
-        return [moved[dim] for dim in op.kept_dims], is_kept
+            is_inside &= (distance > -1) & (moved[-1] < size) & (distance % stride).equals(0)
+        return [moved[dim] for dim in self._kept], is_inside
 
-    bounds = []
-    for (offset, size, stride), whole in zip(box, storage.sizes, strict=True):
-        start = offset.max(0).min(whole)
-        bounds.append(Span(start, (start + (size - 1) * stride + 1).max(start).min(whole)))
-    return _moved(op, storage, [box[dim][1] for dim in op.kept_dims], move, bounds)
+    def to_whole(self, at: Sequence[Term]) -> list[Term]:
+        steps = dict(zip(self._kept, at, strict=True))
+        return [
+            offset + stride * steps.get(dim, 0)
+            for dim, (offset, _, stride) in enumerate(self._ranges)
+        ]
+
+
+def extract_slice(code: Code, op: tensor.ExtractSlice) -> list[ir.Value]:
+    storage = _source(code, op)
+    box = _Box(code, op, storage.sizes)
+    return _moved(op, storage, box.sizes, box.from_whole, box.bounds)
+
+
+def insert_slice(code: Code, op: tensor.InsertSlice) -> list[ir.Value]:
+    if not encoding_of(op.dest.type):
+        raise ir.Refusal("its destination is dense")
+    whole, part = Storage.of(code, op.dest), _storage_if_sparse(code, op.source)
+    box, sizes = _Box(code, op, whole.sizes), (part.sizes if part else Array(code, op.source).shape)
+    code.require(code.all(map(Term.equals, sizes, box.sizes)), "a tensor does not fit its slice")
+
+    def source(visit: Callable[[Entry], None]) -> None:
+        with whole.entries() as entry, code.when(~box.from_whole(entry.coordinates)[1]):
+            visit(entry)
+        with _nonzeros(code, op.source, part) as (at, element):
+            visit(Entry(box.to_whole(at), element))
+
+    return _gathered(code, op.result, whole.sizes, source, [whole, part])
+
+
+def _storage_if_sparse(code: Code, value: ir.Value) -> Storage | None:
+    return Storage.of(code, value) if encoding_of(value.type) else None
+
+
+@contextmanager
+def _nonzeros(code: Code, value: ir.Value, storage: Storage | None) -> Iterator[Entry]:
+    entries = storage.entries() if storage else dense_entries(Array(code, value))
+    with entries as entry, code.when(is_nonzero(entry.value)):
+        yield entry
 
 
 def pad(code: Code, op: tensor.Pad) -> list[ir.Value]:
-    number = op.padding_value and scalar_constant_of(op.padding_value)
-    if not isinstance(number, ir.IntegerAttr | ir.FloatAttr) or number.value != 0:
+    if not op.padding_value or not is_all_zeros(op.padding_value):
         raise ir.Refusal("its padding is not zero")
     storage, low, high = _source(code, op), code.terms(op.low), code.terms(op.high)
     code.require(code.all(amount > -1 for amount in low + high), "a padding is negative")
@@ -166,7 +209,7 @@ def pad(code: Code, op: tensor.Pad) -> list[ir.Value]:
 
 def concatenate(code: Code, op: sparse_tensor.Concatenate | tensor.Concat) -> list[ir.Value]:
     along = op.dim if isinstance(op, tensor.Concat) else op.dimension
-    storages = [Storage.of(code, v) if encoding_of(v.type) else None for v in op.inputs]
+    storages = [_storage_if_sparse(code, value) for value in op.inputs]
     shapes = [
         s.sizes if s else Array(code, v).shape for s, v in zip(storages, op.inputs, strict=True)
     ]
@@ -182,8 +225,7 @@ def concatenate(code: Code, op: sparse_tensor.Concatenate | tensor.Concat) -> li
     def source(visit: Callable[[Entry], None]) -> None:
         offset = code.term(0)
         for storage, value, shape in zip(storages, op.inputs, shapes, strict=True):
-            entries = storage.entries() if storage else dense_entries(Array(code, value))
-            with entries as (at, element), code.when(is_nonzero(element)):
+            with _nonzeros(code, value, storage) as (at, element):
                 visit(Entry([*at[:along], at[along] + offset, *at[along + 1 :]], element))
             offset += shape[along]
 

@@ -46,7 +46,7 @@ Lowering = Callable[[Code, Any], Sequence[ir.Value]]
 _LOWERINGS: dict[type[ir.Op], Lowering] = {
     bufferization.AllocTensor: operations.empty,
     bufferization.DeallocTensor: lambda code, op: [],
-    bufferization.MaterializeInDestination: lambda code, op: _materialize(code, op),
+    bufferization.MaterializeInDestination: operations.materialize,
     sparse_tensor.Assemble: exchange.assemble,
     sparse_tensor.CoIterate: iterators.coiterate,
     sparse_tensor.Compress: insertion.compress,
@@ -86,16 +86,12 @@ _LOWERINGS: dict[type[ir.Op], Lowering] = {
     tensor.ExpandShape: reshaping.expand_shape,
     tensor.Extract: operations.extract,
     tensor.ExtractSlice: reshaping.extract_slice,
+    tensor.InsertSlice: reshaping.insert_slice,
     tensor.Pad: reshaping.pad,
     tensor.Rank: lambda code, op: [code.term(op.tensor.type.rank).ssa],
     tensor.Reshape: reshaping.reshape,
+    tensor.Splat: operations.empty,
 }
-
-
-def _materialize(code: Code, op: bufferization.MaterializeInDestination) -> list[ir.Value]:
-    if not op.result or not encoding_of(op.result.type):
-        raise ir.Refusal("its destination is dense")
-    return [operations.converted(code, op.source, op.result.type)]
 
 
 def _dense(type: ir.Type) -> ir.Type:
@@ -136,6 +132,8 @@ class _Sparsifier:
                 replace(op, lowering(Code(b, self.routines), op))
                 return
             reason = attempt.refusal.message if attempt.refusal else reason
+        if isinstance(op, tensor.ParallelInsertSlice):
+            raise op.error("cannot write to or from a sparse tensor")
         if op.dialect == "sparse_tensor" or _has_semiring(op) or op.successors:
             raise op.error(f"cannot be lowered: {reason}")
         self._through_dense(op, reason)
