@@ -479,6 +479,13 @@ def test_misuses_of_a_global(misuse, words):
         lamina.compile(source).f(0.0)
 
 
+def test_a_printer_that_is_declared_with_a_rank():
+    source = """func.func private @printMemrefF32(tensor<3xf32>)
+    func.func @f(%t: tensor<3xf32>) { call @printMemrefF32(%t) : (tensor<3xf32>) -> () return }"""
+    with pytest.raises(lamina.Error, match=r":2:\d+: error: .*cast it to an unranked type"):
+        lamina.compile(source)
+
+
 def test_promises_that_do_not_hold_end_no_process():
     program = lamina.compile("""func.func @poison(%m: memref<8xf32>, %x: f32) {
       %i = ub.poison : index

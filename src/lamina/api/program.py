@@ -9,12 +9,13 @@ from lamina.api.images import Image, Program
 from lamina.api.pipeline import Options
 from lamina.api.sparse import flattened
 from lamina.backends.linking import assemble
+from lamina.backends.utilities import takes_unranked
 from lamina.dialects import func, llvm
 from lamina.lowering.entries import add_entry, frame_offsets
 from lamina.lowering.vector_lengths import keep_calls_apart
 from lamina.rewrite import run_pipeline
 from lamina.schedule.erasure import erase_schedule
-from lamina.spec import FunctionLike, SymbolTable
+from lamina.spec import FunctionLike, SymbolResolver, SymbolTable
 from lamina.text import room_for_ir
 from lamina.transforms.memory.out_params import move_results, unalign_results
 
@@ -27,9 +28,21 @@ def public_functions(module: ir.Op) -> dict[str, FunctionLike]:
     return {op.sym_name: op for op in functions if op.is_public and not op.is_declaration}
 
 
+def _refuse_ranked_arguments(module: ir.Op) -> None:
+    """A utility would take the address in a ranked descriptor for a rank."""
+    symbols = SymbolResolver()
+    for call in module.collect(func.Call):
+        ranked = [type for type in call.operand_types if isinstance(type, ir.ShapedType)]
+        is_external = getattr(symbols.lookup(call, call.callee), "is_declaration", False)
+        if ranked and is_external and takes_unranked(call.callee):
+            message = f"@{call.callee} takes no {ranked[0]}: cast it to an unranked type, with '*'"
+            raise ir.Error(message, call.loc)
+
+
 def prepare(module: ir.Op, options: Options, moves_results: bool = True) -> list[Entry]:
     """Takes a module as far as buffers that are freed."""
     signatures = {name: function.signature for name, function in public_functions(module).items()}
+    _refuse_ranked_arguments(module)
     erase_schedule(module)
     keep_calls_apart(module)
     pipeline.protect_arguments(module)

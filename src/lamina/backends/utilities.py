@@ -228,6 +228,11 @@ def definition(name: str) -> str | None:
     return None
 
 
+def takes_unranked(name: str) -> bool:
+    pattern = rf"(printMemref(Shape)?|verifyMemRef)(?!Vector)({_KIND})"
+    return bool(re.fullmatch(pattern, name))
+
+
 def modules_for(names: Iterable[str]) -> list[str]:
     """One that defines those of the names that are such utilities, if there are any."""
     texts = [text for text in map(definition, names) if text]
