@@ -42,12 +42,13 @@ def _formats(rng, count):
     if count > 1 and rng.random() < 0.3:
         start, soa = rng.randrange(count - 1), ["soa"] * (rng.random() < 0.5)
         order = ["nonordered"] * (rng.random() < 0.3)
-        for level in range(start, count):
-            words = ["nonunique"] * (level < count - 1 or rng.random() < 0.2) + order
+        end = rng.choice([count, rng.randint(start + 1, count)])  # Other levels may follow.
+        for level in range(start, end):
+            words = ["nonunique"] * (level < end - 1 or rng.random() < 0.4) + order
             words += soa * (level > start)
             name = "singleton" if level > start else "compressed"
             formats[level] = f"{name}({', '.join(words)})" if words else name
-    return formats
+    return [f"{f}(nonordered)" if f.endswith("ed") and rng.random() < 0.1 else f for f in formats]
 
 
 class Case(NamedTuple):

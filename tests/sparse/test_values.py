@@ -90,6 +90,22 @@ def test_an_unordered_list_keeps_the_order_of_insertions():
     assert np.array([*result.coords, result.data]).T.tolist() == [[2, 1, 1], [0, 2, 0]]
 
 
+def test_an_insertion_leaves_other_duplicates_summed():
+    type = """tensor<2x1xf64, #sparse_tensor.encoding<{
+      map = (i, j) -> (i : compressed(nonunique), j : dense) }>>"""
+    f = function(
+        f"() -> {type}",
+        f"""%pos = arith.constant dense<[0, 2]> : tensor<2xindex>
+        %crd = arith.constant dense<0> : tensor<2xindex>
+        %values = arith.constant dense<[5.0, 6.0]> : tensor<2xf64>
+        %a = sparse_tensor.assemble (%pos, %crd), %values
+          : (tensor<2xindex>, tensor<2xindex>), tensor<2xf64> to {type}
+        %r = tensor.insert %one into %a[%c1, %c0] : {type}
+        return %r : {type}""",
+    )
+    assert f().toarray().tolist() == [[11], [1]]
+
+
 def test_a_window_over_a_level_that_is_not_sorted_stays_in_bounds():
     f = function(
         "(%crd: tensor<4xindex>, %y: tensor<2xf64>) -> tensor<2xf64>",

@@ -10,14 +10,14 @@ from functools import cache
 from lamina import ir
 from lamina.dialects import builtin, func, sparse_tensor, tensor
 from lamina.dialects._shaped.casting import cast_to
-from lamina.dialects.sparse_tensor import encoding_of
+from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.rewrite import replace
 from lamina.spec import LoopLike, RegionExit
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
 from lamina.transforms.sparse.code import Code, Routines
-from lamina.transforms.sparse.conversion import collect, keeps_duplicates, stored_entries
-from lamina.transforms.sparse.storage import Entry, Storage, dim_coordinates
+from lamina.transforms.sparse.conversion import collect, convert, keeps_duplicates, stored_entries
+from lamina.transforms.sparse.storage import Entry, Storage, dim_coordinates, has_duplicates
 from lamina.transforms.sparse.terms import Term
 
 _LEAST_CAPACITY = 16
@@ -81,13 +81,16 @@ def _merged(code: Code, parts: Sequence[ir.Value]) -> ir.Value:
     base, length = Storage.of(code, parts[0]), code.term(parts[1])
     coordinates, values = (Array(code, part) for part in parts[2:])
 
+    merge, old = None if keeps_duplicates(base.encoding) else lambda _, last: last, base
+    if merge and has_duplicates(base.encoding):  # Those that it already has add up.
+        old = convert(base, base.type.replace(encoding=Encoding.coo(base.type.rank)))
+
     def source(visit: Callable[[Entry], None]) -> None:
-        stored_entries(base)(visit)
+        stored_entries(old)(visit)
         with code.count(0, length) as at:
             visit(Entry([coordinates[at, dim] for dim in range(base.type.rank)], values[at]))
 
-    merge = None if keeps_duplicates(base.encoding) else lambda _, last: last
-    most = None if base.most_entries is None else base.most_entries + length
+    most = None if old.most_entries is None else old.most_entries + length
     return collect(code, base.type, base.sizes, source, most=most, merge=merge).as_value()
 
 
@@ -101,7 +104,7 @@ def lower_insertions(function: func.Func, routines: Routines) -> None:
     before = set(ops)
     # A loop that inserts nothing gets merged tensors, or each trip might merge the same log.
     inserting = {outer for insert in inserts for outer in insert.ancestors()}
-    idle = {op for op in ops if isinstance(op, LoopLike) and op not in inserting}
+    idle: set[ir.Op] = {op for op in ops if isinstance(op, LoopLike) and op not in inserting}
     idle |= {op for op in ops if isinstance(op, RegionExit) and op.parent_op in idle}
     carriers = [op for op in ops if is_local_carrier(op) and op not in idle]
     expand_carriers([function, *carriers], expansion)
