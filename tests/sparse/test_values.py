@@ -125,6 +125,19 @@ def test_a_window_over_a_level_that_is_not_sorted_stays_in_bounds():
         f(np.array([1, 800, 2, 2]), np.zeros(2))
 
 
+@pytest.mark.parametrize(
+    ("element", "map", "cause"),
+    [
+        ("f64", "[c](i) -> (i * c : dense)", "symbols"),
+        ("vector<2xf32>", "(i) -> (i : compressed)", "numbers"),
+    ],
+)
+def test_a_type_that_cannot_be_stored_is_an_error_with_a_place(element, map, cause):
+    type = f"tensor<2x{element}, #sparse_tensor.encoding<{{ map = {map} }}>>"
+    with pytest.raises(lamina.Error, match=f":2:.*{cause}"):
+        lamina.compile(f"\nfunc.func @f(%a: {type}) -> {type} {{ return %a : {type} }}")
+
+
 def test_a_reshape_that_overflows_is_an_error():
     f = function(
         "(%a: !dcsr) -> !sv",

@@ -13,6 +13,7 @@ from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.rewrite import replace
 from lamina.spec import LoopLike, RegionExit
+from lamina.transforms.memory.reasons import explained
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
 from lamina.transforms.sparse.code import Code, Routines
@@ -157,7 +158,8 @@ def _merge_for_users(join: ir.Op, routines: Routines) -> None:
 
     @cache
     def merged_before(place: ir.Op) -> ir.Value:
-        code = Code(ir.Builder.before(place), routines)
+        loc = explained(place.loc, "insertions into a sparse tensor are merged here")
+        code = Code(ir.Builder(place.block, place, loc), routines)
         return code.guarded(code.term(length) > 0, lambda: _merged(code, join.operands), base).ssa
 
     users = list(dict.fromkeys(use.op for use in whole.uses))

@@ -13,7 +13,7 @@ from lamina.dialects.sparse_tensor import encoding_of
 from lamina.dialects.sparse_tensor.storage import fields
 from lamina.rewrite import replace
 from lamina.rewrite.casts import reconcile_casts
-from lamina.spec import constant
+from lamina.spec import Terminator, constant
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 from lamina.transforms.sparse import (
     buffers,
@@ -134,7 +134,7 @@ class _Sparsifier:
             reason = attempt.refusal.message if attempt.refusal else reason
         if isinstance(op, tensor.ParallelInsertSlice):
             raise op.error("cannot write to or from a sparse tensor")
-        if op.dialect == "sparse_tensor" or _has_semiring(op) or op.successors:
+        if op.dialect == "sparse_tensor" or _has_semiring(op) or isinstance(op, Terminator):
             raise op.error(f"cannot be lowered: {reason}")
         self._through_dense(op, reason)
 
@@ -188,7 +188,22 @@ def _erase_unused(values: Sequence[ir.Value]) -> None:
             ir.edit.erase(value.op)
 
 
+def _require_storable(op: ir.Op) -> None:
+    types = list(op.result_types)
+    types += [a.type for region in op.regions for block in region.blocks for a in block.arguments]
+    if isinstance(op, func.Func):
+        types += op.signature.inputs + op.signature.results
+    for type in types:
+        if (encoding := encoding_of(type)) and encoding.lvl_to_dim is None:
+            raise op.error("has a sparse tensor whose map has symbols, which cannot be stored")
+        element = encoding and ir.element_type(type)
+        if element and not isinstance(element, ir.IntegralType | ir.FloatType | ir.ComplexType):
+            raise op.error(f"has a sparse tensor of {element}, but only numbers can be stored")
+
+
 def sparsify(root: ir.Op, tuning: Tuning) -> None:
+    for op in root.walk():
+        _require_storable(op)
     expand_files(root)
     for structured in root.collect(linalg.Structured):
         if not structured.is_erased and _touches_sparse(structured):
