@@ -14,7 +14,7 @@ import numpy as np
 from lamina import ir
 from lamina.api.arguments import Array
 from lamina.api.buffers import descriptor_of, read_descriptor
-from lamina.api.function import Code, Entry, Function, entry_symbol
+from lamina.api.function import Code, Entry, Function, check_not_freed, entry_symbol
 from lamina.backends import calls
 from lamina.backends.emulation import Guest, GuestCall
 from lamina.backends.jit import process
@@ -81,9 +81,8 @@ class _Crossing:
             rank, address = struct.unpack("2q", data)
             data = self._call.read(self.free_later(address), 8 * (3 + 2 * rank))
         allocated, aligned, offset, *extents = memoryview(data).cast("q")
-        if self._code.sanitize and (record := self._call.record(allocated)).readable < record.size:
-            error = ir.Error("use after free: a result is of freed memory", loc)
-            raise calls.explain(error, record, self._code.locate)
+        if self._code.sanitize:
+            check_not_freed(self._call.record(allocated), self._code, loc)
         self.allocations.add(allocated)
         dtype, rank = dtype_of(ir.element_type(type)), len(extents) // 2
         strides = [stride * dtype.itemsize for stride in extents[rank:]]

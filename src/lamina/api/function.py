@@ -74,6 +74,12 @@ def check_passable(name: str, signature: ir.FunctionType, loc: ir.Location) -> N
             ) from None
 
 
+def check_not_freed(result: calls.Record, code: Code, loc: ir.Location) -> None:
+    if result.readable < result.size:
+        error = ir.Error("use after free: a result is of freed memory", loc)
+        raise calls.explain(error, result, code.locate)
+
+
 class Function(Picklable):
     """Takes NumPy arrays and numbers, and gives one result, a tuple of several, or None."""
 
@@ -197,12 +203,8 @@ class Function(Picklable):
                 else (ctypes.c_int64 * 2).from_address(slot)
             )
             allocated, view = read_descriptor(address, rank, ir.element_type(type))
-            if (
-                code.sanitize
-                and (record := calls.Record.from_address(allocated)).readable < record.size
-            ):
-                error = ir.Error("use after free: a result is of freed memory", self._entry.loc)
-                raise calls.explain(error, record, self._code.locate)
+            if code.sanitize:
+                check_not_freed(calls.Record.from_address(allocated), code, self._entry.loc)
             is_first = firsts.setdefault(allocated, len(results)) == len(results)
             results.append(view if is_first else view.copy())
             if address != slot:

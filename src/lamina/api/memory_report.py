@@ -12,7 +12,7 @@ from lamina.ir.location import file_position
 from lamina.rewrite import run_pipeline
 from lamina.spec import LoopLike
 from lamina.text import room_for_ir
-from lamina.transforms.memory.arena import Life, arena_layout, size_in_bytes
+from lamina.transforms.memory.arena import Life, arena_layout, arena_size, size_in_bytes
 from lamina.transforms.memory.reasons import KERNEL_NOTE, reason_of
 
 
@@ -87,6 +87,21 @@ def _line(op: ir.Op) -> int:
     return at.line if at else 0
 
 
+def _item(op: ir.Op, span: range, fate: str, *, is_copy: bool) -> Item:
+    type = (op.results or op.operands)[0].type
+    return Item(
+        is_copy=is_copy,
+        line=_line(op),
+        type=type,
+        size=size_in_bytes(type.replace(layout=None)) if isinstance(type, ir.MemRefType) else None,
+        reason=reason_of(op) or "the program asks for it",
+        span=span,
+        fate=fate,
+        is_in_loop=bool(op.enclosing(LoopLike)),
+        is_temporary=not is_copy and fate != "returned",
+    )
+
+
 class _Reporter:
     def __init__(self, function: func.Func) -> None:
         self._function, self._aliasing = function, Aliasing(function)
@@ -106,7 +121,7 @@ class _Reporter:
             item._replace(span=range(steps[item.span[0]], steps[item.span[-1]] + 1))
             for item in items
         ]
-        arena = max((offset + life.size for life, offset in self._offsets.items()), default=0)
+        arena = arena_size(self._offsets)
         notes = ((op, reason_of(op) or "") for op in self._order)
         kernels = dict.fromkeys(
             (_line(op), text) for op, text in notes if text.startswith(KERNEL_NOTE)
@@ -116,32 +131,10 @@ class _Reporter:
 
     def _items(self) -> Iterator[Item]:
         for op, at in self._order.items():
-            is_alloc, reason = isinstance(op, memref.Alloc | gpu.Alloc), reason_of(op)
-            if is_alloc or isinstance(op, memref.Copy | linalg.Copy | gpu.Memcpy):
-                type = (op.results or op.operands)[0].type
-                size = (
-                    size_in_bytes(type.replace(layout=None))
-                    if isinstance(type, ir.MemRefType)
-                    else None
-                )
-                span, fate = (
-                    self._fate(op)
-                    if isinstance(op, memref.Alloc | gpu.Alloc)
-                    else (range(at, at + 1), "")
-                )
-                reason = reason or "the program asks for it"
-                is_temporary = is_alloc and fate != "returned"
-                yield Item(
-                    not is_alloc,
-                    _line(op),
-                    type,
-                    size,
-                    reason,
-                    span,
-                    fate,
-                    bool(op.enclosing(LoopLike)),
-                    is_temporary,
-                )
+            if isinstance(op, memref.Alloc | gpu.Alloc):
+                yield _item(op, *self._fate(op), is_copy=False)
+            elif isinstance(op, memref.Copy | linalg.Copy | gpu.Memcpy):
+                yield _item(op, range(at, at + 1), "", is_copy=True)
 
     def _fate(self, op: memref.Alloc | gpu.Alloc) -> tuple[range, str]:
         life: Life | None = self._lives.get(op) if isinstance(op, memref.Alloc) else None

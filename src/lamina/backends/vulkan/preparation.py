@@ -112,10 +112,8 @@ def _is_half(type: ir.Type) -> bool:
 
 def _compute_in_f32(op: ir.Op) -> None:
     """For an op on f16 or bf16. What is left converts between those and f32."""
-    b, elements = (
-        ir.Builder.before(op),
-        set(map(ir.element_type, op.operand_types + op.result_types)),
-    )
+    b = ir.Builder.before(op)
+    elements = set(map(ir.element_type, op.operand_types + op.result_types))
     if isinstance(op, arith.ExtF | arith.TruncF):
         if ir.F32 not in elements:
             replace(op, op.rebuilt(input=_to_f32(Term(b, op.input)).value))

@@ -77,11 +77,6 @@ def map_to_gpu(
             ordered.pop(part, None)
         _emit(kernel, is_plain=True, in_order=False, strict_order=strict_order)
     for op, in_order in ordered.items():
-        _emit(
-            alone(op),
-            is_plain=False,
-            in_order=in_order,
-            strict_order=strict_order,
-        )
+        _emit(alone(op), is_plain=False, in_order=in_order, strict_order=strict_order)
     canonicalize(function)
     cse(function)

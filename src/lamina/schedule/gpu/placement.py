@@ -12,7 +12,8 @@ from lamina.dialects import func, gpu, linalg, memref
 from lamina.rewrite import replace
 from lamina.schedule.gpu.coherence import Event, Plan, Side, Transfer
 from lamina.schedule.gpu.usage import Usage, can_stay_on_device, families
-from lamina.spec import FREE, WRITE, CallLike, Index, as_value
+from lamina.spec import FREE, WRITE, CallLike
+from lamina.transforms.linalg.padding import typed_sizes
 from lamina.transforms.memory.reasons import explained
 
 _REASONS = {
@@ -140,7 +141,7 @@ class _Placer:
         twins: dict[tuple[ir.Value, ir.Block], ir.Value] = {}
         for root, first, _ in plans:
             b = ir.Builder.before(first)
-            alloc = gpu.Alloc.build(_sizes(b, root), ir.element_type(root.type))
+            alloc = gpu.Alloc.build(typed_sizes(b, root), ir.element_type(root.type))
             twins[root, first.block] = _because(first, "kernels use it on the GPU")(alloc)
         # An upload may need what the download of an overlapping buffer brings.
         for side in Side.HOST, Side.DEVICE:
@@ -168,16 +169,10 @@ class _Placer:
                 start = start.parent_op
             if (root, start) not in copies:
                 b = _because(start, _REASONS[Side.HOST])
-                copy = b(memref.Alloc.build(_sizes(b, root), ir.element_type(root.type)))
+                copy = b(memref.Alloc.build(typed_sizes(b, root), ir.element_type(root.type)))
                 b.insert(gpu.Memcpy(target=copy, source=root))
                 copies[root, start] = copy
             _substitute(op, value, _rebased(ir.Builder.before(op), value, copies[root, start]))
-
-
-def _sizes(b: ir.Builder, root: ir.Value) -> list[Index]:
-    """Numbers only where the type has them."""
-    pairs = zip(memref.type_of(root).shape, memref.sizes(b, root), strict=True)
-    return [as_value(b, size) if static == ir.DYNAMIC else static for static, size in pairs]
 
 
 def _block_in(region: ir.Region, op: ir.Op) -> ir.Block:

@@ -11,7 +11,7 @@ from lamina.rewrite import replace
 from lamina.schedule.kernels import Kernel
 from lamina.spec import Index, as_value, constant, folded
 from lamina.transforms.loops.building import Values, when
-from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
+from lamina.transforms.memory.reasons import KERNEL_NOTE, because
 
 #: Of each block.
 THREADS = 256
@@ -51,7 +51,7 @@ def launch(
         one = constant(b, 1)
         grid, block = ([as_value(b, count), one, one] for count in (blocks, threads))
         shared = [type for type in buffers if type.memory_space is gpu.WORKGROUP]
-        noted = ir.Builder(b.block, b.anchor, explained(b.loc, f"{KERNEL_NOTE}on the GPU, {note}"))
+        noted = because(b, f"{KERNEL_NOTE}on the GPU, {note}")
         op = noted.insert(gpu.Launch.build(grid, block, shared, buffers[len(shared) :]))
         inside = ir.Builder.at_end(op.body.entry, b.loc)
         ids = (Term(inside, triple[0]) for triple in (op.block_ids, op.thread_ids))

@@ -15,7 +15,7 @@ from lamina.schedule.kernels import Kernel
 from lamina.spec import Index
 from lamina.transforms.linalg.vectorization import accumulation
 from lamina.transforms.loops.building import Values, loop_nest, when
-from lamina.transforms.memory.reasons import explained
+from lamina.transforms.memory.reasons import because
 from lamina.transforms.vector.neutral import neutral
 
 #: Each thread takes at least so many terms.
@@ -140,7 +140,7 @@ def emit_reduction(b: ir.Builder, kernel: Kernel, sharing: Sharing) -> None:
         reducer.emit(b, reduced.total, sharing, add, finish)
         return
     shape = kept.total, sharing.pieces
-    noted = ir.Builder(b.block, b.anchor, explained(b.loc, "it holds the totals of each block"))
+    noted = because(b, "it holds the totals of each block")
     partial = [noted(gpu.Alloc.build(shape, type)) for type in reducer.types]
 
     def keep(b: ir.Builder, output: ir.Value, piece: ir.Value, totals: Values) -> None:

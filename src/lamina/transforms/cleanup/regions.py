@@ -30,6 +30,13 @@ def erase_unreachable_blocks(region: ir.Region) -> None:
     ir.edit.erase_blocks([block for block in region.blocks if block not in reachable])
 
 
+def erase_all_unreachable_blocks(root: ir.Op) -> None:
+    for op in root.walk():
+        for region in () if op.is_erased else op.regions:
+            if not region.has_one_block:
+                erase_unreachable_blocks(region)
+
+
 def _incoming_edges(block: ir.Block) -> list[_Edge] | None:
     """None where the block's arguments cannot be changed, since not every source is known."""
     edges = [(use.op, use.index) for use in block.uses if isinstance(use.op, Branch)]

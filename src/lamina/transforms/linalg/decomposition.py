@@ -1,6 +1,5 @@
 """Rewrites ops that are not structured as ones that are."""
 
-from collections.abc import Sequence
 from itertools import chain
 
 from lamina import ir
@@ -9,9 +8,8 @@ from lamina.dialects._shaped.extents import ranked, sizes
 from lamina.dialects.affine.expansion import expand
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
 from lamina.spec import Elementwise, Index, as_value, constant
-from lamina.transforms.loops.building import choose, loop_nest
+from lamina.transforms.loops.building import Values, choose, loop_nest
 
-Values = Sequence[ir.Value]
 AGGREGATES = RuleSet()
 ELEMENTWISE = RuleSet()
 d0, d1, d2 = ir.affine_dims(3)

@@ -7,6 +7,7 @@ from lamina.analysis.effects import has_no_effects
 from lamina.dialects import affine, func, linalg
 from lamina.rewrite import Outcome, Rewriter, RuleSet, apply_greedily, define_pass
 from lamina.spec import as_value
+from lamina.transforms.linalg.generalization import gives_all_loop_sizes
 
 #: Whether fusing the producer of a consumer's input pays.
 Policy = Callable[[linalg.Structured, int, linalg.Structured], bool]
@@ -43,7 +44,7 @@ def fuse_producer(consumer: linalg.Structured, operand: int) -> linalg.Generic:
     inputs, maps = list(consumer.inputs), list(consumer.indexing_maps)
     inputs[operand : operand + 1] = [producer.operands[i] for i in read]
     maps[operand : operand + 1] = [producer.indexing_maps[i].compose(loops) for i in read]
-    if not {p for map in maps for p in map.positions} >= set(range(loops.dim_count)):
+    if not gives_all_loop_sizes(maps):
         raise ir.Refusal("no operand would be left to give a loop its size", consumer.loc)
 
     def body(b: ir.Builder, arguments: Sequence[ir.Value]) -> Sequence[ir.Value]:

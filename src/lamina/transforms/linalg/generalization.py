@@ -27,6 +27,12 @@ def as_generic(
     )
 
 
+def gives_all_loop_sizes(maps: Sequence[ir.AffineMap]) -> bool:
+    """Whether each loop is a whole subscript of some operand, which then tells its size."""
+    walked = {loop for map in maps for loop in map.positions}
+    return all(walked.issuperset(range(map.dim_count)) for map in maps)
+
+
 def _renumber_indices(op: linalg.Structured, loops: Sequence[int]) -> None:
     """`loops` has the old number of each loop. Those that are gone ran once."""
     for index in op.collect(linalg.Index):

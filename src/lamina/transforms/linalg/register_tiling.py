@@ -51,13 +51,9 @@ class Tile(NamedTuple):
 
     def step(self, loop: int) -> int:
         """The least that `span` can be."""
-        return (
-            self.lanes * self.vectors
-            if loop == self.lane_loop
-            else self.rows
-            if loop == self.row_loop
-            else 1
-        )
+        if loop == self.lane_loop:
+            return self.lanes * self.vectors
+        return self.rows if loop == self.row_loop else 1
 
 
 def has_vector_body(op: linalg.Structured) -> bool:

@@ -8,6 +8,7 @@ from lamina.dialects._shaped.extents import ranked
 from lamina.dialects._shaped.reassociation import Reassociating
 from lamina.rewrite import Outcome, Rewriter, RuleSet, replace
 from lamina.spec import Index, constant, constant_of
+from lamina.transforms.linalg.generalization import as_generic, gives_all_loop_sizes
 from lamina.transforms.loops.building import Values
 from lamina.transforms.memory.empty_tensors import is_written
 
@@ -36,7 +37,7 @@ def drop_unused_results(op: linalg.Structured, rw: Rewriter) -> Outcome:
         return None
     positions = [*range(first), *(first + n for n in kept)]
     maps = [op.indexing_maps[position] for position in positions]
-    if len({loop for map in maps for loop in map.positions} - {None}) < len(op.iterator_types):
+    if not gives_all_loop_sizes(maps):
         return None
 
     def compute(b: ir.Builder, elements: Values) -> Values:
@@ -66,28 +67,19 @@ def read_through_unit_reshape(op: linalg.Structured, rw: Rewriter) -> Outcome:
     for index, value in enumerate(op.inputs):
         if not isinstance(reshape := value.op, Reassociating) or not ir.is_tensor(value.type):
             continue
-        old, new, maps = (
-            ranked(value).shape,
-            ranked(reshape.operands[0]).shape,
-            list(op.indexing_maps),
-        )
+        old, new = ranked(value).shape, ranked(reshape.operands[0]).shape
+        maps = list(op.indexing_maps)
         if [n for n in old if n != 1] != [n for n in new if n != 1]:
             continue
         subscripts = iter(
             expr for expr, size in zip(maps[index].results, old, strict=True) if size != 1
         )
         maps[index] = maps[index].with_results(0 if size == 1 else next(subscripts) for size in new)
-        if len({loop for map in maps for loop in map.positions} - {None}) == len(op.iterator_types):
+        if gives_all_loop_sizes(maps):
             inputs = [
                 reshape.operands[0] if i == index else each for i, each in enumerate(op.inputs)
             ]
-            return linalg.Generic.build(
-                inputs,
-                op.outputs,
-                maps,
-                op.iterator_types,
-                lambda b, x: b.clone_body(op.body.entry, x),
-            )
+            return as_generic(op, [*inputs, *op.outputs], maps)
     return None
 
 
@@ -137,11 +129,8 @@ def compute_into_pads(root: ir.Op) -> None:
 
 
 def _compute_into(op: tensor.Pad, first: ir.Op) -> None:
-    b, padding, inner = (
-        ir.Builder(first.block, first, op.loc),
-        op.padding_value,
-        ranked(op.source).shape,
-    )
+    b = ir.Builder(first.block, first, op.loc)
+    padding, inner = op.padding_value, ranked(op.source).shape
     assert padding is not None
     padding = b.clone(padding.op).results[0] if padding.op and constant_of(padding) else padding
     whole = b(tensor.Empty((), op.result.type))

@@ -112,10 +112,8 @@ class TileStep:
         idle = self._once(type, lambda: constant(b, 0, type))
         if access.is_row(loop):
             return b(vector.MaskedLoad(access.buffer, indices, mask, idle))
-        stride, most_lanes = (
-            access.stride(loop),
-            type.element_count * (_MOST_SCALE if type.is_scalable else 1),
-        )
+        stride = access.stride(loop)
+        most_lanes = type.element_count * (_MOST_SCALE if type.is_scalable else 1)
         if (
             not 0 < stride < 2**31 // most_lanes
             or memref.layout_of(memref.type_of(access.buffer)).strides[-1] != 1
@@ -158,9 +156,8 @@ class TileStep:
     def _value(self, value: ir.Value, cell: _Cell) -> ir.Value:
         if value.block is not self._block:
             return value
-        if (
-            key := self._key(value, cell)
-        ) not in self._values:  # Ops are run in order, so it is an argument.
+        key = self._key(value, cell)
+        if key not in self._values:  # Ops are run in order, so it is an argument.
             self._values[key] = self.first_value(value.index, key[1:])
         return self._values[key]
 

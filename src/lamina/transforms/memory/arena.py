@@ -1,6 +1,6 @@
 """Lays a function's temporaries out in one allocation, sharing room where their lives allow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -86,6 +86,10 @@ def arena_layout(function: func.Func) -> dict[Life, int]:
     return {} if is_one_allocation else lay_out(found)
 
 
+def arena_size(offsets: Mapping[Life, int]) -> int:
+    return max((offset + life.size for life, offset in offsets.items()), default=0)
+
+
 @define_pass("buffer-arena")
 def share_arenas(root: ir.Op) -> None:
     """Give a function's static temporaries one allocation. Run it once their frees are placed."""
@@ -98,7 +102,7 @@ def share_arenas(root: ir.Op) -> None:
 def share_arena(function: func.Func) -> None:
     if not (offsets := arena_layout(function)):
         return
-    size = max(offset + life.size for life, offset in offsets.items())
+    size = arena_size(offsets)
     b = ir.Builder.at_start(function.body.entry)
     arena = buffers.allocate(b, ir.MemRefType((size,), ir.I8), [size], ARENA_REASON, ALIGNMENT)
     for life, offset in offsets.items():

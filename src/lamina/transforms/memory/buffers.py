@@ -6,7 +6,7 @@ from lamina import ir
 from lamina.dialects import affine, arith, memref
 from lamina.spec import Index, as_value
 from lamina.transforms.loops.building import Values, loop_nest
-from lamina.transforms.memory.reasons import explained
+from lamina.transforms.memory.reasons import because
 
 
 def with_any_layout(type: ir.Type) -> ir.Type:
@@ -51,8 +51,7 @@ def allocate(
     """A heap buffer of the type, in whatever layout that has."""
     if not isinstance(type, ir.MemRefType) or type.strided is None:
         raise ir.Error(f"a new {type} is needed here, since {reason}, but has no known size", b.loc)
-    dense, loc = row_major(type), explained(b.loc, reason)
-    at = ir.Builder(b.block, b.anchor, loc)
+    dense, at = row_major(type), because(b, reason)
     if always_fits(dense, type):
         dynamic = [as_value(b, sizes[dim]) for dim in type.dynamic_dims]
         return cast(b, at(memref.Alloc(dynamic, alignment=alignment, memref=dense)), type)
@@ -71,7 +70,7 @@ def allocate(
 
 
 def copy(b: ir.Builder, source: ir.Value, target: ir.Value, reason: str) -> None:
-    ir.Builder(b.block, b.anchor, explained(b.loc, reason)).insert(memref.Copy(source, target))
+    because(b, reason).insert(memref.Copy(source, target))
 
 
 def allocate_like(

@@ -22,10 +22,9 @@ def _accumulator(loop: scf.For) -> tuple[memref.Load, memref.Store] | None:
     ):
         return None
     for op in ops[: ops.index(store)]:
-        is_load = isinstance(op, memref.Load) and op.memref is store.memref
         if (
             isinstance(op, memref.Load)
-            and is_load
+            and op.memref is store.memref
             and all(map(same_index, op.indices, store.indices))
         ):
             return op, store

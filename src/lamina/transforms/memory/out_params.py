@@ -35,10 +35,8 @@ def _move_results(function: func.Func, moved: list[int], marks: bool, hoists: bo
     )
     if function.is_declaration:
         return
-    outputs, exits = (
-        [ir.add_argument(function.body.entry, type) for type in types],
-        function.returns,
-    )
+    outputs = [ir.add_argument(function.body.entry, type) for type in types]
+    exits = function.returns
     for exit in exits:
         for index, output in zip(moved, outputs, strict=True):
             value = exit.operands[index]

@@ -24,6 +24,11 @@ def explained(loc: ir.Location, reason: str) -> ir.Location:
     return FusedLoc((loc,), ir.DictAttr.of({_KEY: ir.StringAttr(reason)}))
 
 
+def because(b: ir.Builder, reason: str) -> ir.Builder:
+    """A builder at the same place, whose ops carry the reason."""
+    return ir.Builder(b.block, b.anchor, explained(b.loc, reason))
+
+
 def reason_of(op: ir.Op) -> str | None:
     loc = op.loc
     if isinstance(loc, FusedLoc) and isinstance(loc.metadata, ir.DictAttr):

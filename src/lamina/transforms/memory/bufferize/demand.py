@@ -18,6 +18,7 @@ from lamina.transforms.memory.bufferize.roles import (
     Share,
     Update,
     View,
+    tensor_operands,
     tensors,
 )
 
@@ -186,7 +187,7 @@ class Demand:
 
 
 def _unknown_roles(op: ir.Op) -> list[Role]:
-    operands = [index for index, value in enumerate(op.operands) if ir.is_tensor(value.type)]
+    operands = tensor_operands(op)
     origin = f"a result of '{op.name}', which keeps tensors"
     return [*map(Read, operands), Share(tensors(op.results), operands, False, origin, False)]
 

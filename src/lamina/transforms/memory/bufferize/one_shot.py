@@ -8,7 +8,7 @@ from lamina.analysis.effects import is_dead
 from lamina.dialects import func
 from lamina.rewrite import define_pass
 from lamina.spec import Isolated
-from lamina.transforms.cleanup.regions import erase_unreachable_blocks
+from lamina.transforms.cleanup.regions import erase_all_unreachable_blocks
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.bufferize.demand import Demand
 from lamina.transforms.memory.bufferize.editor import Editor
@@ -165,9 +165,6 @@ def bufferize(
         buffer_alignment or None,
         use_encoding_for_memory_space,
     )
-    for op in root.walk():
-        for region in () if op.is_erased else op.regions:
-            if not region.has_one_block:
-                erase_unreachable_blocks(region)
+    erase_all_unreachable_blocks(root)
     simplify_tensor_ops(root, dialect_filter)
     _Bufferizer(root, options, allow_unknown_ops).run(copy_before_write, no_analysis_func_filter)

@@ -13,6 +13,7 @@ from lamina.transforms.linalg.decomposition import (
     generate,
     is_elementwise_on_tensors,
 )
+from lamina.transforms.linalg.padding import blank_result
 from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 
@@ -23,11 +24,6 @@ d0, d1 = ir.affine_dims(2)
 def _blank(rw: Rewriter, result: ir.Value, sizes: Sequence[Index]) -> ir.Value:
     dynamic = [as_value(rw, sizes[dim]) for dim in ranked(result).dynamic_dims]
     return rw(tensor.Empty(dynamic, result.type))
-
-
-def _result_sizes(rw: Rewriter, op: tensor.Pad | tensor.Concat) -> list[Index]:
-    shape = ranked(op.result).shape
-    return [op.result_size(rw, 0, dim) if n == ir.DYNAMIC else n for dim, n in enumerate(shape)]
 
 
 @_RULES.add(tensor.Splat)
@@ -43,7 +39,7 @@ def _generated(op: tensor.Generate, rw: Rewriter) -> Outcome:
 
 @_RULES.add(tensor.Pad)
 def _pad(op: tensor.Pad, rw: Rewriter) -> Outcome:
-    blank, padding = _blank(rw, op.result, _result_sizes(rw, op)), op.padding_value
+    blank, padding = blank_result(rw, op), op.padding_value
     if padding is None:
         filled = rw(generate(blank, lambda b, at: b.clone_body(op.body.entry, at)))
     else:
@@ -56,7 +52,7 @@ def _pad(op: tensor.Pad, rw: Rewriter) -> Outcome:
 
 @_RULES.add(tensor.Concat)
 def _concat(op: tensor.Concat, rw: Rewriter) -> Outcome:
-    whole = _blank(rw, op.result, _result_sizes(rw, op))
+    whole = blank_result(rw, op)
     offsets: list[Index] = [0] * ranked(whole).rank
     for part in op.inputs:
         sizes = tensor.sizes(rw, part)
@@ -67,10 +63,8 @@ def _concat(op: tensor.Concat, rw: Rewriter) -> Outcome:
 
 @_RULES.add(tensor.Bitcast)
 def _bitcast(op: tensor.Bitcast, rw: Rewriter) -> Outcome:
-    element, blank = (
-        ir.element_type(op.result.type),
-        _blank(rw, op.result, tensor.sizes(rw, op.source)),
-    )
+    element = ir.element_type(op.result.type)
+    blank = _blank(rw, op.result, tensor.sizes(rw, op.source))
     return linalg.Map.build([op.source], blank, lambda b, x: [b(arith.Bitcast(x[0], element))])
 
 
@@ -90,11 +84,8 @@ def _scattered_indices(
 
 @_RULES.add(tensor.Gather)
 def _gather(op: tensor.Gather, rw: Rewriter) -> Outcome:
-    rows, whole, dims = (
-        tensor.sizes(rw, op.indices)[:-1],
-        tensor.sizes(rw, op.source),
-        op.gather_dims,
-    )
+    rows, whole = tensor.sizes(rw, op.indices)[:-1], tensor.sizes(rw, op.source)
+    dims = op.gather_dims
     keeps_units = ranked(op.result).rank == len(rows) + len(whole)
     piece = [
         1 if dim in dims else n for dim, n in enumerate(whole) if keeps_units or dim not in dims

@@ -9,13 +9,12 @@ from lamina.dialects._shaped.extents import ranked
 from lamina.dialects._shaped.reassociation import Groups
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.vector.base import positions
-from lamina.spec import Index, SymbolResolver, SymbolTable, constant, mixed
+from lamina.spec import Index, SymbolResolver, SymbolTable, as_value, constant, mixed
+from lamina.transforms.loops.building import Values
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.bufferize.options import Options
 from lamina.transforms.memory.bufferize.plan import Plan
 from lamina.transforms.memory.bufferize.writes import named
-
-Values = Sequence[ir.Value]
 
 
 class Constants:
@@ -137,13 +136,8 @@ class OpRewriter:
                 return [b(memref.GetGlobal(name, type))]
             case arith.Select():
                 type = buffers.common_type(op.operand_types[1:])
-                return [
-                    b(
-                        arith.Select(
-                            op.condition, *(buffers.cast(b, v, type) for v in op.operands[1:])
-                        )
-                    )
-                ]
+                sides = (buffers.cast(b, side, type) for side in op.operands[1:])
+                return [b(arith.Select(op.condition, *sides))]
         return self._reshaped(b, op) or self._explicit(b, op)
 
     def _reshaped(self, b: ir.Builder, op: ir.Op) -> Values:
@@ -159,23 +153,14 @@ class OpRewriter:
             case tensor.ExpandShape():
                 sizes, shape = op.result_sizes, ranked(op.result).shape
                 stated = [
-                    extent
-                    if extent != ir.DYNAMIC
-                    else constant(b, size)
-                    if isinstance(size, int)
-                    else size
+                    as_value(b, size) if extent == ir.DYNAMIC else extent
                     for size, extent in zip(sizes, shape, strict=True)
                 ]
                 return [b(memref.ExpandShape.build(op.source, op.groups, stated))]
             case tensor.CollapseShape():
                 is_ready = _can_collapse(memref.type_of(op.source), op.groups)
-                return [
-                    b(
-                        memref.CollapseShape.build(
-                            op.source if is_ready else self._row_major(b, op), op.groups
-                        )
-                    )
-                ]
+                whole = op.source if is_ready else self._row_major(b, op)
+                return [b(memref.CollapseShape.build(whole, op.groups))]
             case tensor.Reshape():
                 dense, type = self._row_major(b, op), self.options.buffer_type(op.result.type)
                 type = type.replace(memory_space=getattr(dense.type, "memory_space", None))

@@ -13,7 +13,7 @@ from lamina.rewrite import define_pass
 from lamina.spec import CallLike, FunctionLike, Pure
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.cleanup.cse import cse
-from lamina.transforms.cleanup.regions import erase_unreachable_blocks
+from lamina.transforms.cleanup.regions import erase_all_unreachable_blocks
 from lamina.transforms.memory.conditional_frees import lower_deallocations, simplify_deallocations
 from lamina.transforms.memory.expansion import expand_realloc
 from lamina.transforms.memory.free.emitter import Emitter
@@ -221,10 +221,7 @@ def deallocate(root: ir.Op, *, private_function_dynamic_ownership: bool = True) 
         share_buffers(root)
     expand_realloc(root, emit_deallocs=False)
     lower_deallocations(root)
-    for op in root.walk():
-        for region in () if op.is_erased else op.regions:
-            if not region.has_one_block:
-                erase_unreachable_blocks(region)
+    erase_all_unreachable_blocks(root)
     added = list(_add_else_blocks(root))
     deallocator = _Deallocator(root)
     with ir.Transaction() as transaction:

@@ -15,7 +15,7 @@ from lamina.transforms.memory.free.flags import Flag
 from lamina.transforms.memory.free.ownership import OWNED
 from lamina.transforms.memory.free.pool import Pool
 from lamina.transforms.memory.free.schedule import Crossing, Schedule, Stage
-from lamina.transforms.memory.reasons import explained
+from lamina.transforms.memory.reasons import because
 
 
 class Emitter:
@@ -182,11 +182,7 @@ def _ensure_owned(b: ir.Builder, exit: ir.Op, index: int, is_owned: Flag) -> Non
         reason = "a public function's result must be a buffer of its own"
         if not buffers.always_fits(buffers.row_major(value.type), value.type):
             return [buffers.duplicate(b, value, value.type, reason)]
-        return [
-            ir.Builder(b.block, b.anchor, explained(b.loc, reason))(
-                bufferization.Clone.build(value)
-            )
-        ]
+        return [because(b, reason)(bufferization.Clone.build(value))]
 
     if isinstance(is_owned, ir.Value):
         ir.edit.set_operand(exit, index, choose(b, is_owned, lambda _: [value], copy)[0])

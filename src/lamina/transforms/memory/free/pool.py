@@ -9,7 +9,7 @@ from lamina.spec import constant
 from lamina.transforms.loops.building import Values, for_each_index, when
 from lamina.transforms.memory.free.flags import free
 from lamina.transforms.memory.free.origins import MANUAL
-from lamina.transforms.memory.reasons import explained
+from lamina.transforms.memory.reasons import because
 
 
 def handle_type(buffer: ir.Value) -> ir.Type:
@@ -24,9 +24,7 @@ def _array_type(handle: ir.Type) -> ir.MemRefType:
 
 
 def _new_array(b: ir.Builder, handle: ir.Type, size: ir.Value) -> ir.Value:
-    b = ir.Builder(
-        b.block, b.anchor, explained(b.loc, "it lists the buffers that are stored in buffers")
-    )
+    b = because(b, "it lists the buffers that are stored in buffers")
     return b(memref.Alloc([size], memref=_array_type(handle), attrs={MANUAL: ir.UNIT}))
 
 
@@ -44,10 +42,8 @@ class Pool:
 
     @classmethod
     def create(cls, b: ir.Builder, handles: Sequence[ir.Type]) -> "Pool":
-        pool, zero = (
-            cls(handles, [b(memref.Alloca(memref=t)) for t in cls.cell_types(handles)]),
-            constant(b, 0),
-        )
+        pool = cls(handles, [b(memref.Alloca(memref=t)) for t in cls.cell_types(handles)])
+        zero = constant(b, 0)
         for handle, (array, count) in pool._lists.items():
             b.insert(memref.Store(_new_array(b, handle, zero), array))
             b.insert(memref.Store(zero, count))
