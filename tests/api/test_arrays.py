@@ -163,3 +163,12 @@ def test_a_large_block_asks_for_huge_pages(program):
     middle = address + result.nbytes // 2
     (flags,) = (flags for low, high, flags in mappings if int(low, 16) <= middle < int(high, 16))
     assert "hg" in flags.split()
+
+
+def test_a_result_that_is_empty_by_its_type():
+    program = lamina.compile("""
+    func.func @same(%t: tensor<0x4xf32>, %unused: f32) -> tensor<0x4xf32> {
+      return %t : tensor<0x4xf32>
+    }""")
+    result = program.same(np.zeros((0, 4), np.float32), 1.0)
+    assert (result.shape, result.dtype) == ((0, 4), np.float32)

@@ -125,7 +125,7 @@ class Function(Picklable):
                 passed, data = self._packed(entry.lowered.inputs[index], array, call, held)
                 ctypes.memmove(ctypes.addressof(frame) + offsets[index], data, len(data))
                 is_copy = passed is not array and index not in entry.unwritten
-                if is_copy and ir.is_memref(entry.signature.inputs[index]):
+                if is_copy and index < len(given) and ir.is_memref(entry.signature.inputs[index]):
                     copies.append((array, passed))
             self._run(call, ctypes.addressof(frame))
             results = self._results(call, ctypes.addressof(frame), outputs)
