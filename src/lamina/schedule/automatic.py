@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from lamina import ir
-from lamina.dialects import func, linalg
+from lamina.analysis.aliasing import is_only_read
+from lamina.dialects import bufferization, func, linalg
 from lamina.lowering.vector_lengths import changes_length
 from lamina.rewrite import CANONICAL, RuleSet, apply_greedily, define_pass
 from lamina.schedule.geometry import footprint, is_contraction
@@ -48,6 +49,7 @@ def fuse_tensor_ops(
     """Readies a function for bufferization. `lay_out` runs once the ops are fused."""
     if not any(op.results for op in function.collect(linalg.Structured)):
         return
+    _pin_written_buffers(function)
     apply_greedily(function, RuleSet(simplification.RULES, CANONICAL))
     fuse_all(function, pays)
     lay_out()
@@ -59,6 +61,14 @@ def fuse_tensor_ops(
     for op in function.collect(linalg.Structured):
         if op.results:
             ir.set_attr(op, FROM_TENSORS, ir.UNIT)
+
+
+def _pin_written_buffers(function: func.Func) -> None:
+    """A `to_buffer` is pure, but if it were moved or merged, one write would see another."""
+    for op in function.collect(bufferization.ToBuffer):
+        is_round_trip = isinstance(op.tensor.op, bufferization.ToTensor)
+        if not (op.read_only or is_round_trip or is_only_read(op.buffer)):
+            ir.set_attr(op, op.EXCLUSIVE, ir.UNIT)
 
 
 def _fusion_pays(consumer: linalg.Structured, operand: int, producer: linalg.Structured) -> bool:
