@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lamina import ir
-from lamina.dialects import affine, arith, linalg, tensor
+from lamina.dialects import affine, arith, builtin, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert
 from lamina.spec import Index, as_value, constant_of
@@ -65,7 +65,19 @@ def _concat(op: tensor.Concat, rw: Rewriter) -> Outcome:
 def _bitcast(op: tensor.Bitcast, rw: Rewriter) -> Outcome:
     element = ir.element_type(op.result.type)
     blank = _blank(rw, op.result, tensor.sizes(rw, op.source))
-    return linalg.Map.build([op.source], blank, lambda b, x: [b(arith.Bitcast(x[0], element))])
+    return linalg.Map.build([op.source], blank, lambda b, x: [_same_bits(b, x[0], element)])
+
+
+def _same_bits(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
+    """arith takes only signless integers, so a sign comes and goes by casts that lowering drops."""
+
+    def signless(t: ir.Type) -> ir.Type:
+        return ir.IntegerType(t.width) if isinstance(t, ir.IntegerType) else t
+
+    def cast(v: ir.Value, t: ir.Type) -> ir.Value:
+        return v if v.type is t else b.insert(builtin.UnrealizedConversionCast([v], [t])).results[0]
+
+    return cast(b(arith.Bitcast(cast(value, signless(value.type)), signless(type))), type)
 
 
 def _scattered_indices(
