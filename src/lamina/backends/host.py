@@ -30,6 +30,8 @@ def host_features() -> llvm.FeatureMap:
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     features = llvm.get_host_cpu_features()
+    # With these LLVM rounds to bf16 by an instruction that makes subnormal numbers zero.
+    features.update({name: False for name in ("avx512bf16", "avxneconvert") if name in features})
     if features.get("neon"):  # Of Arm's features, LLVM looks only for a few.
         getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(
             ("getauxval", ctypes.CDLL(None))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.backends import jit, runtime_parts, utilities
+from lamina.backends import bfloat, jit, runtime_parts, utilities
 from lamina.backends.binaries import Binary
 from lamina.backends.capabilities import check_capabilities, check_float_types
 from lamina.backends.codegen import function_attributes, optimized, set_matrix_layout
@@ -44,6 +44,8 @@ def translated(
 ) -> Translation:
     """With `has_libraries`, a linker will find what the module leaves undefined."""
     fill_on_load(module)
+    if target.architecture == "x86_64":
+        bfloat.compute_in_f32(module)
     start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
     external, machine = _external_names(module, not has_libraries), target.machine
     text = translate(
