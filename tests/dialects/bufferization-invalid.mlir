@@ -1,7 +1,7 @@
 // RUN: lamina-opt %s -split-input-file -verify-diagnostics
 
 func.func @missing_size() {
-  // expected-error @+1 {{needs 1 dynamic sizes}}
+  // expected-error @+1 {{has 0 dynamic sizes, but its type needs 1}}
   bufferization.alloc_tensor() : tensor<?xf32>
   return
 }

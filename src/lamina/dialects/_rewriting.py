@@ -5,7 +5,7 @@ from itertools import islice
 
 from lamina import ir
 from lamina.rewrite import Rewriter
-from lamina.spec import OpDef
+from lamina.spec import OpDef, constant
 
 #: How many ops a rule may look through. A bound keeps canonicalization linear.
 REACH = 64
@@ -34,13 +34,24 @@ def each_use(value: ir.Value | ir.Block) -> Iterator[ir.Use]:
         use = use.next
 
 
-def uses_in(value: ir.Value, block: ir.Block) -> list[tuple[ir.Op, int]]:
+def _uses_in(value: ir.Value, block: ir.Block) -> list[tuple[ir.Op, int]]:
     """The uses at any depth in a block, without going through many that are elsewhere."""
     uses = list(islice(each_use(value), REACH))
     if len(uses) < REACH:
         return [(use.op, use.index) for use in uses if block.ancestor_of(use.op)]
     ops = (inner for op in block.ops for inner in op.walk())
     return [(op, at) for op in ops for at, operand in enumerate(op.operands) if operand is value]
+
+
+def assume_condition(rw: Rewriter, condition: ir.Value, arms: Sequence[ir.Block | None]) -> bool:
+    """Makes a condition true in one block and false in another, and says whether either used it."""
+    changed = False
+    for block, truth in zip(arms, (1, 0), strict=True):
+        if uses := block and _uses_in(condition, block):
+            known, changed = constant(rw, truth, ir.I1), True
+            for user, index in uses:
+                ir.edit.set_operand(user, index, known)
+    return changed
 
 
 def following(op: ir.Op) -> Iterator[ir.Op]:

@@ -1,7 +1,7 @@
 """The checked heap: allocations that know their state, and buffers that view them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from lamina.interpreter.values import (
     array_of,
     from_bytes,
     positions,
+    require_no_negative,
     size_in_bytes,
     tabulate,
     to_bytes,
@@ -26,6 +27,13 @@ _UNWRITTEN, _WRITTEN, _POISONED = b"\0", b"\1", b"\2"
 
 class MemoryFault(ir.Error):
     """The program misused memory. One without a location gets that of the op that was running."""
+
+
+def require_copyable(
+    source: Sequence[int], target: Sequence[int], fault: Callable[[str], ir.Error] = MemoryFault
+) -> None:
+    if tuple(source) != tuple(target):
+        raise fault(f"out-of-bounds copy: from a shape of {list(source)} to one of {list(target)}")
 
 
 class Allocation:
@@ -101,8 +109,7 @@ class Heap:
         layout: ir.StridedLayout | None = None,
     ) -> "Buffer":
         """What a layout leaves dynamic is as it would be in row-major order."""
-        if any(size < 0 for size in shape):
-            raise ir.Error(f"the sizes {list(shape)} include a negative one")
+        require_no_negative(shape)
         strides, offset = list(ir.row_major_strides(shape)), 0
         if layout:
             pairs = zip(layout.strides, strides, strict=True)
@@ -209,9 +216,7 @@ class Buffer(NamedTuple):
         return tabulate(self.shape, self.peek)
 
     def fill_from(self, array: Array) -> "Buffer":
-        if array.shape != self.shape:
-            shapes = f"{list(array.shape)} to one of {list(self.shape)}"
-            raise self.allocation.fault(f"out-of-bounds copy: from a shape of {shapes}")
+        require_copyable(array.shape, self.shape, self.allocation.fault)
         for indices, element in zip(positions(self.shape), array.flat, strict=True):
             self.store(indices, element)
         return self

@@ -83,9 +83,13 @@ def tabulate(shape: Sequence[int], element_at: Callable[[tuple[int, ...]], Any])
     return array
 
 
+def require_no_negative(sizes: Sequence[int]) -> None:
+    if any(size < 0 for size in sizes):
+        raise ir.Error(f"the sizes {list(sizes)} include a negative one")
+
+
 def uninitialised(shape: Sequence[int]) -> Array:
-    if any(size < 0 for size in shape):
-        raise ir.Error(f"the sizes {list(shape)} include a negative one")
+    require_no_negative(shape)
     if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
         raise ir.Error(f"this array is past the interpreter's limit of {MAX_ELEMENTS} elements")
     return np.empty(shape, object)

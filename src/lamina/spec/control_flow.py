@@ -1,5 +1,6 @@
 """Interfaces that say where control and values go: branches, regions and loops."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
@@ -118,6 +119,13 @@ class RegionBranch(OpDef):
             _check_flow(flow, self, "a region or to its results")
 
 
+def constant_trips(lower: Index, upper: Index, step: Index) -> int | None:
+    start, stop, stride = map(constant_int, (lower, upper, step))
+    if start is None or stop is None or stride is None or stride <= 0:
+        return None
+    return max(0, -((start - stop) // stride))
+
+
 class LoopLike(OpDef):
     """Runs `loop_regions` repeatedly. A loop that counts says so through `bounds`."""
 
@@ -153,10 +161,5 @@ class LoopLike(OpDef):
     def trip_count(self) -> int | None:
         if self.bounds is None:
             return None
-        count = 1
-        for bounds in self.bounds:
-            lower, upper, step = map(constant_int, bounds)
-            if lower is None or upper is None or step is None or step <= 0:
-                return None
-            count *= max(0, -((lower - upper) // step))
-        return count
+        counts = [constant_trips(*bounds) for bounds in self.bounds]
+        return None if None in counts else math.prod(count or 0 for count in counts)

@@ -109,8 +109,8 @@ class FunctionLike(Symbol, Isolated, AllocationScope, AffineScope):
     """A named body with a signature. Without blocks it declares an external function."""
 
     sym_name = Prop(kinds.SYMBOL_NAME)
-    arg_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
-    res_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    arg_attrs = OptionalProp(kinds.DICTIONARIES)
+    res_attrs = OptionalProp(kinds.DICTIONARIES)
     body = Body("any")
 
     @property

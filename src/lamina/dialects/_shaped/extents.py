@@ -100,6 +100,16 @@ def with_constant_sizes(indices: Iterable[Index]) -> list[Index]:
     return [index if isinstance(known, int) and known < 0 else known for index, known in pairs]
 
 
+def constant_position(container: ir.Value, indices: Iterable[Index]) -> int | None:
+    """In row-major order. None unless the indices are constants within a static shape."""
+    position = 0
+    for extent, index in zip(ranked(container).shape, map(constant_int, indices), strict=True):
+        if index is None or not 0 <= index < extent:
+            return None
+        position = position * extent + index
+    return position
+
+
 def require_dynamic_sizes(op: OpDef, given: Sequence[ir.Value]) -> None:
     needed = len(ranked(op.results[0]).dynamic_dims)
     op.require(len(given) == needed, f"has {len(given)} dynamic sizes, but its type needs {needed}")

@@ -133,8 +133,8 @@ class Call(CallLike, name="async.call"):
     """Calls an async function."""
 
     callee, arguments, outputs = Prop(kinds.FLAT_SYMBOL_REF), Operands(), Results(OUTCOME)
-    arg_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
-    res_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    arg_attrs = OptionalProp(kinds.DICTIONARIES)
+    res_attrs = OptionalProp(kinds.DICTIONARIES)
     syntax = "$callee `(` $arguments `)` attr-dict `:` functional-type($arguments, results)"
 
     @property

@@ -4,6 +4,13 @@ from collections.abc import Iterable
 from typing import Self
 
 from lamina import ir
+from lamina.dialects._shaped.extents import (
+    ranked,
+    require_dynamic_sizes,
+    require_same_elements,
+    shapes_agree,
+    size,
+)
 from lamina.spec import (
     ALLOCATE,
     MEMREF,
@@ -27,12 +34,6 @@ from lamina.spec import (
     kinds,
 )
 from lamina.text import CustomSyntax, Parser, Printer
-
-
-def _size(b: ir.Builder, value: ir.Value, dim: int) -> Index:
-    from lamina.dialects import tensor
-
-    return tensor.size(b, value, dim)
 
 
 class AllocTensor(CustomSyntax, KnowsShape, name="bufferization.alloc_tensor"):
@@ -74,14 +75,12 @@ class AllocTensor(CustomSyntax, KnowsShape, name="bufferization.alloc_tensor"):
             self.require(self.copy.type is type, "needs the type of the tensor that it copies")
         else:
             self.require(isinstance(type, ir.TensorType), "needs a rank, or a tensor to copy")
-            count = len(type.dynamic_dims) if isinstance(type, ir.TensorType) else 0
-            self.require(len(self.dynamic_sizes) == count, f"needs {count} dynamic sizes")
+            require_dynamic_sizes(self, self.dynamic_sizes)
 
     def result_size(self, b: ir.Builder, result: int, dim: int) -> Index:
         if self.copy:
-            return _size(b, self.copy, dim)
-        assert isinstance(self.result.type, ir.TensorType)
-        return self.dynamic_sizes[self.result.type.dynamic_dims.index(dim)]
+            return size(b, self.copy, dim)
+        return self.dynamic_sizes[ranked(self.result).dynamic_dims.index(dim)]
 
 
 class DeallocTensor(OpDef, name="bufferization.dealloc_tensor"):
@@ -89,16 +88,6 @@ class DeallocTensor(OpDef, name="bufferization.dealloc_tensor"):
 
     tensor = Operand(TENSOR)
     syntax = "$tensor attr-dict `:` type($tensor)"
-
-
-def _require_like(op: OpDef, left: ir.Type, right: ir.Type) -> None:
-    op.require(
-        ir.element_type(left) is ir.element_type(right),
-        f"needs {left} and {right} to have one element type",
-    )
-    if isinstance(left, ir.ShapedType) and isinstance(right, ir.ShapedType):
-        agree = ir.sizes_agree(left.shape, right.shape)
-        op.require(agree, f"needs {left} and {right} to have one shape")
 
 
 class MaterializeInDestination(
@@ -121,7 +110,9 @@ class MaterializeInDestination(
         return range(1, 2)
 
     def verify(self) -> None:
-        _require_like(self, self.source.type, self.dest.type)
+        require_same_elements(self, self.source, self.dest)
+        source, dest = self.operand_types
+        self.require(shapes_agree(source, dest), f"needs {source} and {dest} to have one shape")
         has_rank = {isinstance(type, ir.ShapedType) for type in self.operand_types}
         self.require(len(has_rank) == 1, "needs a rank for both operands or for neither")
         if ir.is_memref(self.dest.type):
@@ -136,12 +127,12 @@ class MaterializeInDestination(
         return [Effect(WRITE, self.dest)] if ir.is_memref(self.dest.type) else ()
 
     def result_size(self, b: ir.Builder, result: int, dim: int) -> Index:
-        return _size(b, self.dest, dim)
+        return size(b, self.dest, dim)
 
 
 def _require_counterparts(op: OpDef) -> None:
     source, result = op.operands[0].type, op.results[0].type
-    _require_like(op, source, result)
+    require_same_elements(op, op.operands[0], op.results[0])
     shapes = {type.shape if isinstance(type, ir.ShapedType) else None for type in (source, result)}
     op.require(len(shapes) == 1, f"needs {source} and {result} to have one shape")
 

@@ -4,11 +4,11 @@ from itertools import islice
 
 from lamina import ir
 from lamina.dialects import arith
-from lamina.dialects._rewriting import REACH, each_use, uses_in
+from lamina.dialects._rewriting import REACH, assume_condition, each_use
 from lamina.dialects.cf.ops import Assert, Br, CondBr, Edge, Switch
 from lamina.dialects.ub import Unreachable
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
-from lamina.spec import Branch, constant, constant_int
+from lamina.spec import Branch, constant_int
 
 rule = canonical_rules("cf").add
 
@@ -123,13 +123,10 @@ def avoid_unreachable_block(op: CondBr, rw: Rewriter) -> Outcome:
 
 @rule(CondBr)
 def propagate_condition(op: CondBr, rw: Rewriter) -> Outcome:
-    changed = False
-    for block, truth in (op.true_dest, 1), (op.false_dest, 0):
-        if block.has_one_use and block is not op.block and (uses := uses_in(op.condition, block)):
-            known, changed = constant(rw, truth, ir.I1), True
-            for user, index in uses:
-                ir.edit.set_operand(user, index, known)
-    return changed
+    arms = [
+        block if block.has_one_use and block is not op.block else None for block in op.successors
+    ]
+    return assume_condition(rw, op.condition, arms)
 
 
 @rule(Switch)

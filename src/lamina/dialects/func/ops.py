@@ -90,8 +90,8 @@ class Call(CallLike, name="func.call"):
     callee = Prop(kinds.FLAT_SYMBOL_REF)
     arguments = Operands()
     outputs = Results()
-    arg_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
-    res_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    arg_attrs = OptionalProp(kinds.DICTIONARIES)
+    res_attrs = OptionalProp(kinds.DICTIONARIES)
     no_inline = Flag()
     syntax = "$callee `(` $arguments `)` attr-dict `:` functional-type($arguments, results)"
 
@@ -111,8 +111,8 @@ class CallIndirect(CallLike, name="func.call_indirect"):
     callee = Operand(FUNCTION)
     arguments = Operands(Derived(lambda type: type.inputs, "callee"))
     outputs = Results(Derived(lambda type: type.results, "callee"))
-    arg_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
-    res_attrs = OptionalProp(kinds.array_of(kinds.DICTIONARY))
+    arg_attrs = OptionalProp(kinds.DICTIONARIES)
+    res_attrs = OptionalProp(kinds.DICTIONARIES)
     syntax = "$callee `(` $arguments `)` attr-dict `:` type($callee)"
 
     @property

@@ -29,7 +29,6 @@ from lamina.text import EnumAttr, Parser, Printer
 _NUMBER = INTEGER | FLOAT
 _ROW = VECTOR.of(_NUMBER).of_rank(1).where("a 1-D vector", lambda type: not type.is_scalable)
 N, V, T = Same(_NUMBER), Same(_NUMBER | _ROW), Same(ANY)
-_POWER_OF_TWO = kinds.I32.where("a power of two", lambda n: n > 0 and n.bit_count() == 1)
 _TYPES = "attr-dict `:` functional-type(operands, results)"
 
 
@@ -111,7 +110,8 @@ class SubgroupReduce(Collective, name="gpu.subgroup_reduce"):
 
     value = Operand(V)
     kind, uniform = Prop(ReductionKind.kind(), key="op"), Flag()
-    cluster_size, cluster_stride = OptionalProp(_POWER_OF_TWO), Prop(_POWER_OF_TWO, 1)
+    cluster_size = OptionalProp(kinds.I32_POWER_OF_TWO)
+    cluster_stride = Prop(kinds.I32_POWER_OF_TWO, 1)
     result = Result(V)
     syntax = (
         "custom<mode>($kind) $value (`uniform` $uniform^)?"
@@ -137,7 +137,8 @@ class Rotate(Collective, NoEffects, name="gpu.rotate"):
     """The value of the lane `offset` further on, round each group of `width` lanes."""
 
     value = Operand(V)
-    offset, width = Prop(kinds.I32.where("at least 0", lambda n: n >= 0)), Prop(_POWER_OF_TWO)
+    offset = Prop(kinds.I32.where("at least 0", lambda n: n >= 0))
+    width = Prop(kinds.I32_POWER_OF_TWO)
     result, valid = Result(V, hint="rotateResult"), Result(ir.I1, hint="valid")
     syntax = "$value `,` $offset `,` $width attr-dict `:` type($value)"
 

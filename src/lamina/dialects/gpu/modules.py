@@ -30,7 +30,6 @@ CONTAINER = "gpu.container_module"
 KERNEL = "gpu.kernel"
 WORKGROUP_COUNT = "workgroup_attributions"
 _SIZES = kinds.I32_ARRAY.where("three sizes", lambda sizes: len(sizes) == 3)
-_DICTIONARIES = kinds.array_of(kinds.DICTIONARY)
 
 
 class Module(CustomSyntax, Symbol, SymbolTable, Isolated, GraphRegions, name="gpu.module"):
@@ -148,8 +147,8 @@ class Func(CustomSyntax, HasBuffers, FunctionLike, name="gpu.func"):
 
     function_type = Prop(kinds.type_of(FUNCTION))
     is_kernel = Flag(key=KERNEL)
-    workgroup_attrs = OptionalProp(_DICTIONARIES, key="workgroup_attrib_attrs")
-    private_attrs = OptionalProp(_DICTIONARIES, key="private_attrib_attrs")
+    workgroup_attrs = OptionalProp(kinds.DICTIONARIES, key="workgroup_attrib_attrs")
+    private_attrs = OptionalProp(kinds.DICTIONARIES, key="private_attrib_attrs")
     known_block_size = OptionalProp(_SIZES)
     known_grid_size = OptionalProp(_SIZES)
     known_cluster_size = OptionalProp(_SIZES)

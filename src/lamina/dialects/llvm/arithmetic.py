@@ -3,10 +3,10 @@
 from typing import ClassVar
 
 from lamina import ir
+from lamina.dialects.arith.attributes import INTEGER_PREDICATE
 from lamina.dialects.llvm import types
 from lamina.dialects.llvm.attributes import (
     FLOAT_PREDICATE,
-    INTEGER_PREDICATE,
     NO_FLAGS,
     OVERFLOW,
     fastmath_flags,

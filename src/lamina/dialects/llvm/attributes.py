@@ -68,9 +68,6 @@ def bit_flags(masks: Mapping[str, int]) -> kinds.Kind[frozenset[str]]:
 OVERFLOW = bit_flags({"nsw": 1, "nuw": 2})
 #: `inbounds` implies `nusw`.
 ADDRESS_FLAGS = bit_flags({"inbounds": 3, "nusw": 2, "nuw": 4})
-INTEGER_PREDICATE = kinds.Keywords(
-    "eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"
-)
 FLOAT_PREDICATE = kinds.Keywords(
     *("_false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
     *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "_true"),
@@ -86,5 +83,4 @@ ATOMIC_UPDATE = kinds.Keywords(
 )
 VISIBILITY = kinds.Keywords("default", "hidden", "protected")
 UNNAMED_ADDRESS = kinds.Keywords("none", "local_unnamed_addr", "unnamed_addr")
-ALIGNMENT = kinds.I64.where("a power of two", lambda n: 0 < n <= 2**32 and n.bit_count() == 1)
-DICTIONARIES = kinds.array_of(kinds.DICTIONARY)
+ALIGNMENT = kinds.ALIGNMENT.where("a power of two, up to 2^32", lambda n: n <= 2**32)

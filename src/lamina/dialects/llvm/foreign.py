@@ -5,7 +5,7 @@ from typing import Self
 
 from lamina import ir
 from lamina.dialects.llvm import types
-from lamina.dialects.llvm.attributes import DICTIONARIES, TailCallKind, fastmath_flags
+from lamina.dialects.llvm.attributes import TailCallKind, fastmath_flags
 from lamina.dialects.llvm.symbols import Func
 from lamina.spec import (
     Flag,
@@ -35,7 +35,7 @@ class InlineAsm(OpDef, name="llvm.inline_asm"):
     has_side_effects, is_align_stack = Flag(), Flag()
     tail = Prop(TailCallKind.kind(), "none", key="tail_call_kind")
     asm_dialect = OptionalProp(kinds.Keywords("att", "intel"))
-    operand_attrs = OptionalProp(DICTIONARIES)
+    operand_attrs = OptionalProp(kinds.DICTIONARIES)
     syntax = (
         "(`has_side_effects` $has_side_effects^)? (`is_align_stack` $is_align_stack^)?"
         " (`tail_call_kind` `=` $tail^)? (`asm_dialect` `=` $asm_dialect^)?"

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from lamina import ir
 from lamina.dialects.llvm import types
-from lamina.dialects.llvm.attributes import DICTIONARIES, fastmath_flags
+from lamina.dialects.llvm.attributes import fastmath_flags
 from lamina.spec import (
     INTEGER,
     READ,
@@ -290,7 +290,7 @@ _declare(
     mask=Operand(_MASK),
     pass_thru=Operand(_VECTOR),
     result=Result(_VECTOR),
-    arg_attrs=OptionalProp(DICTIONARIES),
+    arg_attrs=OptionalProp(kinds.DICTIONARIES),
 )
 _declare(
     "masked.compressstore",
@@ -298,7 +298,7 @@ _declare(
     value=Operand(types.VECTOR),
     address=Operand(types.POINTER, WRITE),
     mask=Operand(_MASK),
-    arg_attrs=OptionalProp(DICTIONARIES),
+    arg_attrs=OptionalProp(kinds.DICTIONARIES),
 )
 
 _declare(

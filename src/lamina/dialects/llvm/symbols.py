@@ -7,7 +7,6 @@ from lamina import ir
 from lamina.dialects.llvm import types
 from lamina.dialects.llvm.attributes import (
     ALIGNMENT,
-    DICTIONARIES,
     UNNAMED_ADDRESS,
     VISIBILITY,
     CallingConvention,
@@ -131,7 +130,7 @@ class Call(CustomSyntax, CallLike, name="llvm.call"):
     convention = Prop(CallingConvention.kind(), "ccc", key="CConv")
     tail = Prop(TailCallKind.kind(), "none", key="TailCallKind")
     fastmath = fastmath_flags()
-    arg_attrs, res_attrs = OptionalProp(DICTIONARIES), OptionalProp(DICTIONARIES)
+    arg_attrs, res_attrs = OptionalProp(kinds.DICTIONARIES), OptionalProp(kinds.DICTIONARIES)
     bundle_operands = Operands()
     bundle_sizes = Prop(kinds.I32_ARRAY, (), key="op_bundle_sizes")
 

@@ -8,7 +8,6 @@ from lamina.analysis.effects import has_no_effects
 from lamina.dialects._shaped.extents import require_indices, require_same_elements, shapes_agree
 from lamina.dialects.arith.attributes import ATOMIC_KIND
 from lamina.dialects.arith.building import ATOMIC_OPS
-from lamina.dialects.memref.allocation import ALIGNMENT
 from lamina.spec import (
     FLOAT,
     INTEGER,
@@ -51,7 +50,7 @@ class Load(ElementAccess, name="memref.load"):
     memref = Operand(RANKED_MEMREF, READ)
     indices = Operands(ir.INDEX)
     nontemporal = Prop(kinds.BOOL, False, stored=False)
-    alignment = OptionalProp(ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     result = Result(_ELEMENT)
     syntax = "$memref `[` $indices `]` attr-dict `:` type($memref)"
 
@@ -63,7 +62,7 @@ class Store(ElementAccess, name="memref.store"):
     memref = Operand(RANKED_MEMREF, WRITE)
     indices = Operands(ir.INDEX)
     nontemporal = Prop(kinds.BOOL, False, stored=False)
-    alignment = OptionalProp(ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     syntax = "$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)"
 
 

@@ -9,6 +9,7 @@ from lamina.dialects._shaped.extents import (
     require_dynamic_sizes,
     require_same_elements,
 )
+from lamina.dialects._structured import Yielding
 from lamina.dialects.memref.layouts import require_row_major, require_same_memory_space, type_of
 from lamina.spec import (
     ALLOCATE,
@@ -28,8 +29,6 @@ from lamina.spec import (
     OptionalProp,
     Prop,
     Pure,
-    RecursiveEffects,
-    RegionBranch,
     RegionExit,
     Result,
     Results,
@@ -40,7 +39,6 @@ from lamina.spec import (
 )
 from lamina.text import CustomSyntax, Parser, Printer
 
-ALIGNMENT = kinds.I64.where("a power of two", lambda n: n > 0 and n.bit_count() == 1)
 _STATIC_MEMREF = RANKED_MEMREF.where("a memref of static shape", lambda type: type.is_static)
 
 
@@ -57,7 +55,7 @@ class AllocLike(StatesSizes):
 
     dynamic_sizes = Operands(ir.INDEX)
     symbols = Operands(ir.INDEX)
-    alignment = OptionalProp(ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     syntax = "`(` $dynamic_sizes `)` (`` `[` $symbols^ `]`)? attr-dict `:` type($memref)"
 
     @classmethod
@@ -105,7 +103,7 @@ class Realloc(StatesSizes, name="memref.realloc"):
 
     source = Operand(RANKED_MEMREF.of_rank(1), READ | FREE)
     dynamic_size = OptionalOperand(ir.INDEX)
-    alignment = OptionalProp(ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     result = Result(RANKED_MEMREF.of_rank(1), ALLOCATE)
     syntax = "$source (`(` $dynamic_size^ `)`)? attr-dict `:` type($source) `to` type($result)"
 
@@ -127,9 +125,7 @@ class Dealloc(OpDef, name="memref.dealloc"):
     syntax = "$memref attr-dict `:` type($memref)"
 
 
-class AllocaScope(
-    CustomSyntax, AllocationScope, RecursiveEffects, RegionBranch, name="memref.alloca_scope"
-):
+class AllocaScope(CustomSyntax, AllocationScope, Yielding, name="memref.alloca_scope"):
     """Runs its body once, then releases the stack buffers that were made in it."""
 
     outputs = Results()
@@ -137,13 +133,6 @@ class AllocaScope(
 
     def next_regions(self, source: ir.Region | None) -> Sequence[ir.Region | None]:
         return [None if source else self.body]
-
-    def with_extra_values(self, types: Sequence[ir.Type], inits: Sequence[ir.Value] = ()) -> Self:
-        new = ir.Builder.before(self).insert(self.rebuilt(outputs=(*self.result_types, *types)))
-        for old, result in zip(self.results, new.results, strict=False):
-            ir.replace_uses(old, result)
-        ir.edit.erase(self)
-        return new
 
     @classmethod
     def parse(cls, p: Parser) -> Self:
@@ -174,7 +163,7 @@ class Global(Symbol, name="memref.global"):
     type = Prop(kinds.type_of(_STATIC_MEMREF))
     initial_value = OptionalProp(kinds.ANY)
     constant = Flag()
-    alignment = OptionalProp(ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     syntax = (
         "($sym_visibility^)? (`constant` $constant^)? $sym_name `:` "
         "custom<contents>($type, $initial_value) attr-dict"

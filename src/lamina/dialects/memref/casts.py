@@ -156,7 +156,7 @@ class AssumeAlignment(ViewLike, KeepsShape, Pure, name="memref.assume_alignment"
 
     _type = Same(RANKED_MEMREF)
     memref = Operand(_type)
-    alignment = Prop(kinds.I32.where("a power of two", lambda n: n > 0 and n.bit_count() == 1))
+    alignment = Prop(kinds.I32_POWER_OF_TWO)
     result = Result(_type, hint="assume_align")
     syntax = "$memref `,` $alignment attr-dict `:` type($memref)"
 

@@ -7,16 +7,16 @@ from lamina.dialects import arith, memref
 from lamina.dialects._rewriting import REACH, each_use, inline_body, replace_used
 from lamina.dialects._shaped import rules as shaped
 from lamina.dialects._shaped.casting import absorb_casts, cast_to, join_casts, replacing, uncast
-from lamina.dialects._shaped.extents import shapes_agree, with_constant_sizes
+from lamina.dialects._shaped.extents import constant_position, shapes_agree, with_constant_sizes
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
 from lamina.spec import (
     Access,
     AllocationScope,
+    Index,
     LoopLike,
     OpDef,
     SymbolTable,
     constant,
-    constant_int,
     same_index,
 )
 
@@ -213,20 +213,18 @@ def _definition(op: memref.GetGlobal) -> memref.Global | None:
     return None
 
 
-def constant_element(b: ir.Builder, buffer: ir.Value, indices: Iterable[int | None]) -> Outcome:
-    """An element of a constant global. An index that is not known is None."""
+def constant_element(b: ir.Builder, buffer: ir.Value, indices: Iterable[Index] | None) -> Outcome:
+    """An element of a constant global. `indices` is None if they are not known."""
     symbol = _definition(buffer.op) if isinstance(buffer.op, memref.GetGlobal) else None
     elements = symbol.initial_value if symbol and symbol.constant else None
     if not isinstance(elements, ir.DenseAttr):
         return None
-    position = 0
-    for index, size in zip(indices, elements.type.shape, strict=True):
-        if not size or not (elements.is_splat or (index is not None and 0 <= index < size)):
-            return None
-        position = position * size + (0 if elements.is_splat else index or 0)
-    return constant(b, elements.element(position), elements.type.element_type)
+    position = None if indices is None else constant_position(buffer, indices)
+    if position is None and not (elements.is_splat and elements.type.element_count):
+        return None
+    return constant(b, elements.element(position or 0), elements.type.element_type)
 
 
 @rule(memref.Load)
 def load_constant(op: memref.Load, rw: Rewriter) -> Outcome:
-    return constant_element(rw, op.memref, map(constant_int, op.indices))
+    return constant_element(rw, op.memref, op.indices)

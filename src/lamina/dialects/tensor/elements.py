@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from lamina import ir
-from lamina.dialects._shaped.extents import ranked, require_indices
+from lamina.dialects._shaped.extents import constant_position, ranked, require_indices
 from lamina.dialects._shaped.slices import without
 from lamina.dialects.tensor.creation import FromElements, Splat
 from lamina.dialects.tensor.slices import LIKE_DEST, Updates, resized_splat
@@ -21,22 +21,11 @@ from lamina.spec import (
     Prop,
     Pure,
     Result,
-    constant_int,
     constant_of,
     kinds,
     same_index,
     scalar_constant_of,
 )
-
-
-def _row_major_position(shape: Sequence[int], indices: Sequence[ir.Value]) -> int | None:
-    """None unless the indices are constants within a static shape."""
-    position = 0
-    for size, index in zip(shape, map(constant_int, indices), strict=True):
-        if index is None or not 0 <= index < size:
-            return None
-        position = position * size + index
-    return position
 
 
 class Extract(NoEffects, name="tensor.extract"):
@@ -52,7 +41,7 @@ class Extract(NoEffects, name="tensor.extract"):
 
     def is_speculatable(self) -> bool:
         # Once bufferized this is a load, which faults if it is out of bounds.
-        return _row_major_position(ranked(self.tensor).shape, self.indices) is not None
+        return constant_position(self.tensor, self.indices) is not None
 
     def fold(self) -> Folded:
         producer, elements = self.tensor.op, constant_of(self.tensor)
@@ -62,7 +51,7 @@ class Extract(NoEffects, name="tensor.extract"):
             return producer.scalar
         if isinstance(elements, ir.DenseAttr) and elements.is_splat:
             return elements.splat_value
-        position = _row_major_position(ranked(self.tensor).shape, self.indices)
+        position = constant_position(self.tensor, self.indices)
         if position is None:
             return None
         if isinstance(producer, FromElements):
@@ -85,7 +74,7 @@ class Insert(Updates, name="tensor.insert"):
         require_indices(self, self.dest, self.indices)
 
     def is_speculatable(self) -> bool:
-        return _row_major_position(ranked(self.dest).shape, self.indices) is not None
+        return constant_position(self.dest, self.indices) is not None
 
     def fold(self) -> Folded:
         scalar, reader = constant_of(self.scalar), self.scalar.op

@@ -30,7 +30,6 @@ from lamina.spec import (
 )
 
 CONTAINER = RANKED_MEMREF | RANKED_TENSOR
-_ALIGNMENT = kinds.I64.where("a power of two", lambda n: n > 0 and n.bit_count() == 1)
 _LOADED = Same(WITH_DIMS)
 _FIXED_MASK = MASK.where("a mask of fixed size", lambda type: not type.is_scalable)
 _OFFSETS = WITH_DIMS.of(ANY_INTEGER | ir.INDEX)
@@ -93,7 +92,7 @@ class Load(_Contiguous, name="vector.load"):
     """Reads a block of a buffer."""
 
     base, indices, result = Operand(RANKED_MEMREF, READ), Operands(ir.INDEX), Result(VECTOR)
-    nontemporal, alignment = Prop(kinds.BOOL, False, stored=False), OptionalProp(_ALIGNMENT)
+    nontemporal, alignment = Prop(kinds.BOOL, False, stored=False), OptionalProp(kinds.ALIGNMENT)
     syntax = "$base `[` $indices `]` attr-dict `:` type($base) `,` type($result)"
 
 
@@ -101,7 +100,7 @@ class Store(_Contiguous, Storing, name="vector.store"):
     """Writes a block of a buffer."""
 
     value, base, indices = Operand(VECTOR), Operand(RANKED_MEMREF, WRITE), Operands(ir.INDEX)
-    nontemporal, alignment = Prop(kinds.BOOL, False, stored=False), OptionalProp(_ALIGNMENT)
+    nontemporal, alignment = Prop(kinds.BOOL, False, stored=False), OptionalProp(kinds.ALIGNMENT)
     syntax = "$value `,` $base `[` $indices `]` attr-dict `:` type($base) `,` type($value)"
 
 
@@ -119,7 +118,7 @@ class MaskedLoad(_WithMask, name="vector.maskedload"):
 
     base, indices = Operand(RANKED_MEMREF, READ), Operands(ir.INDEX)
     mask, pass_thru, result = Operand(MASK), Operand(_LOADED), Result(_LOADED)
-    alignment = OptionalProp(_ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     syntax = _MASKED_LOAD_SYNTAX
 
 
@@ -127,7 +126,7 @@ class MaskedStore(_WithMask, Storing, name="vector.maskedstore"):
     """Writes the elements where the mask is true."""
 
     base, indices = Operand(RANKED_MEMREF, WRITE), Operands(ir.INDEX)
-    mask, value, alignment = Operand(MASK), Operand(WITH_DIMS), OptionalProp(_ALIGNMENT)
+    mask, value, alignment = Operand(MASK), Operand(WITH_DIMS), OptionalProp(kinds.ALIGNMENT)
     syntax = _MASKED_STORE_SYNTAX
 
 
@@ -136,7 +135,7 @@ class ExpandLoad(_WithMask, name="vector.expandload"):
 
     base, indices = Operand(RANKED_MEMREF, READ), Operands(ir.INDEX)
     mask, pass_thru, result = Operand(_FIXED_MASK), Operand(_LOADED), Result(_LOADED)
-    alignment = OptionalProp(_ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     syntax = _MASKED_LOAD_SYNTAX
 
 
@@ -144,7 +143,7 @@ class CompressStore(_WithMask, Storing, name="vector.compressstore"):
     """Writes the lanes where the mask is true to consecutive elements."""
 
     base, indices = Operand(RANKED_MEMREF, WRITE), Operands(ir.INDEX)
-    mask, value, alignment = Operand(_FIXED_MASK), Operand(WITH_DIMS), OptionalProp(_ALIGNMENT)
+    mask, value, alignment = Operand(_FIXED_MASK), Operand(WITH_DIMS), OptionalProp(kinds.ALIGNMENT)
     syntax = _MASKED_STORE_SYNTAX
 
 
@@ -161,7 +160,7 @@ class Gather(_Scattered, Maskable, name="vector.gather"):
 
     base, indices, offsets = Operand(CONTAINER, READ), Operands(ir.INDEX), Operand(_OFFSETS)
     mask, pass_thru, result = Operand(MASK), Operand(_LOADED), Result(_LOADED)
-    alignment = OptionalProp(_ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     syntax = (
         "$base `[` $indices `]` `[` $offsets `]` `,` $mask `,` $pass_thru attr-dict `:`"
         " type($base) `,` type($offsets) `,` type($mask) `,` type($pass_thru) `into` type($result)"
@@ -178,7 +177,7 @@ class Scatter(_Scattered, Storing, DestinationStyle, name="vector.scatter"):
 
     base, indices, offsets = Operand(CONTAINER, WRITE), Operands(ir.INDEX), Operand(_OFFSETS)
     mask, value, result = Operand(MASK), Operand(WITH_DIMS), OptionalResult(RANKED_TENSOR)
-    alignment = OptionalProp(_ALIGNMENT)
+    alignment = OptionalProp(kinds.ALIGNMENT)
     syntax = (
         "$base `[` $indices `]` `[` $offsets `]` `,` $mask `,` $value attr-dict `:` type($base)"
         " `,` type($offsets) `,` type($mask) `,` type($value) (`->` type($result)^)?"

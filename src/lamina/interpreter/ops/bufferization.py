@@ -4,7 +4,7 @@ from typing import Any
 
 from lamina.dialects import bufferization
 from lamina.dialects._shaped.extents import ranked
-from lamina.interpreter.heap import Buffer, MemoryFault
+from lamina.interpreter.heap import Buffer, require_copyable
 from lamina.interpreter.machine import Machine, semantics
 from lamina.interpreter.ops.shapes import require_shape
 from lamina.interpreter.values import uninitialised
@@ -46,9 +46,7 @@ def materialize(op: bufferization.MaterializeInDestination, m: Machine) -> list[
     if isinstance(dest, Buffer):
         dest.fill_from(source)
         return []
-    if source.shape != dest.shape:
-        shapes = f"{list(source.shape)} to one of {list(dest.shape)}"
-        raise MemoryFault(f"out-of-bounds copy: from a shape of {shapes}")
+    require_copyable(source.shape, dest.shape)
     # The op promises that the elements end up in the buffer that the destination stands for.
     if isinstance(origin := op.dest.op, bufferization.ToTensor) and origin.writable:
         m[origin.buffer].fill_from(source)

@@ -10,7 +10,7 @@ from lamina.dialects._shaped.reassociation import Expanding, Reassociating
 from lamina.dialects._shaped.slices import Subset
 from lamina.interpreter.heap import MemoryFault, elements_of
 from lamina.interpreter.machine import Machine, semantics
-from lamina.interpreter.values import defined
+from lamina.interpreter.values import defined, require_no_negative
 
 
 @semantics(DimQuery)
@@ -37,8 +37,7 @@ def box_of(op: Subset, m: Machine, shape: Sequence[int]) -> list[tuple[int, int,
     """The offset, size and stride in each dimension, which must lie within the shape."""
     box = list(zip(m.all(op.offsets), m.all(op.sizes), m.all(op.strides), strict=True))
     sizes = [size for _, size, _ in box]
-    if min(sizes, default=0) < 0:
-        raise ir.Error(f"the sizes {sizes} include a negative one")
+    require_no_negative(sizes)
     for dim, (first, size, stride) in enumerate([] if 0 in sizes else box):
         last = first + (size - 1) * stride
         if not (0 <= first < shape[dim] and 0 <= last < shape[dim]):

@@ -8,7 +8,7 @@ import numpy as np
 from lamina import ir
 from lamina.dialects import tensor
 from lamina.dialects._shaped.slices import Subset
-from lamina.interpreter.heap import MemoryFault, element_of, set_element
+from lamina.interpreter.heap import element_of, require_copyable, set_element
 from lamina.interpreter.machine import Machine, semantics
 from lamina.interpreter.ops.shapes import box_of, reassociated_shape, require_shape, stated_shape
 from lamina.interpreter.values import (
@@ -123,9 +123,7 @@ def extract_slice(op: tensor.ExtractSlice, m: Machine) -> Any:
 def put_slice(op: tensor.Insertion, m: Machine, whole: Array) -> Array:
     source = m[op.source]
     index, counts, shape = _selection(op, m, whole)
-    if source.shape != shape:
-        shapes = f"{list(source.shape)} to one of {list(shape)}"
-        raise MemoryFault(f"out-of-bounds copy: from a shape of {shapes}")
+    require_copyable(source.shape, shape)
     whole[index] = source.reshape(counts)
     return whole
 

@@ -111,5 +111,5 @@ def decide_constraints(op: affine.If, rw: Rewriter) -> Outcome:
 
 @rule(affine.Load)
 def load_constant(op: affine.Load, rw: Rewriter) -> Outcome:
-    known = [r.value if isinstance(r, ir.AffineConstant) else None for r in op.map.results]
-    return constant_element(rw, op.memref, known)
+    known = [r.value for r in op.map.results if isinstance(r, ir.AffineConstant)]
+    return constant_element(rw, op.memref, known if len(known) == len(op.map.results) else None)

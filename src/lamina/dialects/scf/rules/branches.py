@@ -3,10 +3,10 @@
 from lamina import ir
 from lamina.dialects import _structured_rules as structured
 from lamina.dialects import arith, cf, scf
-from lamina.dialects._rewriting import REACH, following, inline_body, replace_used, uses_in
+from lamina.dialects._rewriting import REACH, assume_condition, following, inline_body, replace_used
 from lamina.dialects.arith.rules.choices import negated
 from lamina.rewrite import Outcome, Rewriter, canonical_rules, replace
-from lamina.spec import FunctionLike, constant, constant_int, region_exits
+from lamina.spec import FunctionLike, constant_int, region_exits
 
 rule = canonical_rules("scf").add
 
@@ -38,13 +38,7 @@ def _is_long(region: ir.Region) -> bool:
 
 @rule(scf.If)
 def propagate_condition(op: scf.If, rw: Rewriter) -> Outcome:
-    changed = False
-    for block, truth in (op.then_block, 1), (op.else_block, 0):
-        if uses := block and uses_in(op.condition, block):
-            known, changed = constant(rw, truth, ir.I1), True
-            for user, index in uses:
-                ir.edit.set_operand(user, index, known)
-    return changed
+    return assume_condition(rw, op.condition, (op.then_block, op.else_block))
 
 
 @rule(scf.If)

@@ -9,17 +9,13 @@ from lamina.dialects._shaped.casting import uncast
 from lamina.dialects.scf.rules.loops import retype_argument, with_sharper_inits
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
 from lamina.spec import Index, OpDef, as_value, constant_int, same_index, static_if_known
+from lamina.spec.control_flow import constant_trips
 
 rule = canonical_rules("scf").add
 
 
 def _trip_count(lower: Index, upper: Index, step: Index) -> int | None:
-    start, stop, stride = map(constant_int, (lower, upper, step))
-    if same_index(lower, upper):
-        return 0
-    if start is None or stop is None or stride is None or stride <= 0:
-        return None
-    return max(0, -((start - stop) // stride))
+    return 0 if same_index(lower, upper) else constant_trips(lower, upper, step)
 
 
 def _fix_single_trips(op: scf.Parallel | scf.Forall, rw: Rewriter) -> list[ir.Value]:
