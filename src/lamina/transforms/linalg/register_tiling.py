@@ -63,7 +63,10 @@ def has_vector_body(op: linalg.Structured) -> bool:
         *block.arguments,
         *(v for inner in block.ops for v in (*inner.operands, *inner.results)),
     )
-    return all(isinstance(v.type, ir.IntegralType | ir.FloatType) for v in values) and all(
+    are_numbers = (
+        isinstance(v.type, ir.IntegralType | ir.FloatType) and v.type.bits for v in values
+    )
+    return all(are_numbers) and all(
         is_pure(inner) and (isinstance(inner, Elementwise) or not inner.operands)
         for inner in block.ops[:-1]
     )
