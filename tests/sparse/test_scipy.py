@@ -216,3 +216,20 @@ def test_dense_programs_do_not_load_scipy():
         "sys.exit('scipy' in sys.modules or 'lamina.dialects.sparse_tensor' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], timeout=120, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_bands_merge_as_scattered_rows_do(threads):
+    type = tensor(CSR)
+    program = lamina.compile(
+        f"""func.func @f(%a: {type}, %b: {type}) -> {type} {{
+          %c = arith.subf %a, %b : {type}
+          return %c : {type}
+        }}""",
+        threads=threads,
+    )
+    rng = np.random.default_rng(0)
+    a, b = (sum(np.diag(rng.random(60 - abs(k)), k) for k in ks) for ks in ([-7, 0, 2], [-1, 0, 9]))
+    a[20:30] *= rng.random((10, 60)) < 0.5
+    b[0] = b[41] = 0
+    np.testing.assert_array_equal(program.f(sp.csr_array(a), sp.csr_array(b)).toarray(), a - b)

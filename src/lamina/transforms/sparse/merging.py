@@ -68,6 +68,11 @@ class Walker:
         distance = coordinate - self._offset
         return distance // self._stride, (distance % self._stride).equals(0)
 
+    def shift(self) -> Term:
+        """How far the last coordinate lies from that of the span before. This is not empty."""
+        stored = self.storage.coordinates[self.level]
+        return stored.index(self.end - 1) - stored.index((self.position.value - 1).max(0))
+
     def skip_misses(self) -> None:
         if self._stride > 1:
             code, at = self._code, self.position
@@ -141,19 +146,37 @@ class Merge(NamedTuple):
         """The commonest merge gets copies of the body for its cases, which then need few tests."""
         code, ((first, left), (second, right)) = self.code, self.walkers.items()
 
-        with code.repeat(lambda: left.has_more & right.has_more):
-            x, y = (walker.index_at(walker.position.value)[0] for walker in (left, right))
+        def take(index: Term, *operands: int) -> None:
+            positions = {operand: self.walkers[operand].position for operand in operands}
+            self._visit_with(index, {operand: at.value for operand, at in positions.items()})
+            for position in positions.values():
+                position.add(1)
 
-            def differ() -> None:
-                # Which comes first is hard to predict, so this takes no branch.
-                is_left = x < y
-                cursors = {first: left.take(is_left), second: right.take(~is_left)}
-                self.visit(x.min(y), {o: c._replace(is_readable=True) for o, c in cursors.items()})
+        def with_branch(x: Term, y: Term) -> None:
+            with code.when(x < y, lambda: take(y, second)):
+                take(x, first)
 
-            with code.when(x.equals(y), differ):
-                self.visit(
-                    x, {first: left.take(code.term(True)), second: right.take(code.term(True))}
-                )
+        def without_branch(x: Term, y: Term) -> None:
+            is_left = x < y
+            cursors = {first: left.take(is_left), second: right.take(~is_left)}
+            self.visit(x.min(y), {o: c._replace(is_readable=True) for o, c in cursors.items()})
+
+        def merge(take_lesser: Callable[[Term, Term], None]) -> None:
+            with code.repeat(lambda: left.has_more & right.has_more):
+                x, y = (walker.index_at(walker.position.value)[0] for walker in (left, right))
+                with code.when(x.equals(y), lambda: take_lesser(x, y)):
+                    take(x, first, second)
+
+        if all(self._matters_with(operand).known for operand in self.walkers):
+            # Which comes first is hard to predict, unless both rows have moved alike from the ones
+            # before, as those of bands and stencils do.
+            is_predictable = code.guarded(
+                left.has_more & right.has_more, lambda: left.shift().equals(right.shift()), False
+            )
+            with code.when(is_predictable, lambda: merge(without_branch)):
+                merge(with_branch)
+        else:
+            merge(without_branch)
         self._rest_of(first)
         self._rest_of(second)
 
