@@ -50,6 +50,31 @@ def test_arithmetic(op, function):
     assert_same(program.f(EVERY, others), function(EVERY, others))
 
 
+@np.errstate(all="ignore")
+def test_signs_comparisons_conversions_and_moves():
+    square = "tensor<256x256xbf16>"
+    results = f"{square}, {square}, {square}, tensor<256x256xi1>, tensor<256x256xf64>"
+    program = lamina.compile(
+        f"""func.func @f(%x: {square}, %n: tensor<256x256xi16>) -> ({results}) {{
+          %negated = arith.negf %x : {square}
+          %converted = arith.sitofp %n : tensor<256x256xi16> to {square}
+          %empty = tensor.empty() : {square}
+          %turned = linalg.transpose ins(%x : {square}) outs(%empty : {square}) permutation = [1, 0]
+          %is_less = arith.cmpf olt, %x, %turned : {square}
+          %wide = arith.extf %x : {square} to tensor<256x256xf64>
+          return %negated, %converted, %turned, %is_less, %wide : {results}
+        }}"""
+    )
+    x = EVERY.reshape(256, 256)
+    bits = x.view(np.int16)
+    negated, converted, turned, is_less, wide = program.f(x, bits)
+    np.testing.assert_array_equal(negated.view(np.int16), bits ^ np.int16(-(2**15)))
+    assert_same(converted, bits.astype(np.float32).astype(bfloat16))
+    np.testing.assert_array_equal(turned.view(np.int16), bits.T)
+    np.testing.assert_array_equal(is_less, x < x.T)
+    np.testing.assert_array_equal(wide, x.astype(np.float64))
+
+
 def test_a_product_calls_no_function_to_round():
     type = "tensor<64x64xbf16>"
     text = f"""func.func @f(%a: {type}, %b: {type}, %c: {type}) -> {type} {{

@@ -45,7 +45,7 @@ def translated(
     """With `has_libraries`, a linker will find what the module leaves undefined."""
     fill_on_load(module)
     if target.architecture == "x86_64":
-        bfloat.compute_in_f32(module)
+        bfloat.expand(module)
     start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
     external, machine = _external_names(module, not has_libraries), target.machine
     text = translate(
