@@ -12,10 +12,21 @@ import lamina
 
 DTYPES = {"f32": np.float32, "f64": np.float64, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 EXACT = {
-    **{name: getattr(np, name) for name in ("exp", "log", "tanh", "sin", "cos")},
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log1p", "log2")},
+    **{name + h: getattr(np, name + h) for name in ("sin", "cos", "tan") for h in ("", "h")},
+    **{f"a{n}{h}": getattr(np, f"arc{n}{h}") for n in ("sin", "cos", "tan") for h in ("", "h")},
+    "atan2": np.arctan2,
     "erf": np.vectorize(math.erf),
+    "erfc": np.vectorize(math.erfc),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "powf": np.power,
+}
+OF_BOTH_WIDTHS = {
+    "exp2": 1.5,
+    "expm1": 3,
+    "log1p": 3,
+    "log2": 2,
+    **dict.fromkeys(("sinh", "cosh", "asinh", "acosh", "atanh"), 4),
 }
 EDGES = [0, 1e-45, 1e-39, 0.5, 1, 2, 3, 2.5, 88.72, 88.73, 103.9, 709.7, 745, 2**24, 3e38, np.inf]
 EDGES = [*EDGES, *(-float(x) for x in EDGES), np.nan]
@@ -78,7 +89,9 @@ def samples(type, seed=0, count=10_000):
     [
         *[(name, type, 1.5) for name in ("exp", "log") for type in ("f32", "f64")],
         *[("tanh", "f32", 3), ("tanh", "f64", 3), ("erf", "f32", 3), ("rsqrt", "f32", 1.5)],
-        *[("sin", "f32", 2.5), ("cos", "f32", 2.5)],
+        *[("sin", "f32", 2.5), ("cos", "f32", 2.5), ("tan", "f32", 4.5), ("erfc", "f32", 7)],
+        *[(name, "f32", 3) for name in ("asin", "acos", "atan")],
+        *[(name, type, bound) for name, bound in OF_BOTH_WIDTHS.items() for type in ("f32", "f64")],
         *[("exp", "f16", 0.51), ("sin", "f16", 0.51), ("log", "bf16", 0.51), ("erf", "bf16", 0.51)],
     ],
 )
@@ -97,6 +110,18 @@ def test_powers():
     assert worst_error("powf", "f32", *np.transpose(list(itertools.product(EDGES, EDGES)))) <= 1
     cube = compiled("powf %x, %three", "f32")
     assert worst_error("powf", "f32", x, np.full(len(x), 3), function=cube) <= 1.5
+
+
+def test_angles_of_points():
+    x = samples("f32")
+    assert worst_error("atan2", "f32", x, np.random.default_rng(1).permutation(x)) <= 3
+    assert worst_error("atan2", "f32", *np.transpose(list(itertools.product(EDGES, EDGES)))) <= 3
+
+
+@pytest.mark.parametrize("type", ["f32", "f64"])
+def test_whole_powers_of_two_are_exact(type):
+    assert worst_error("exp2", type, np.arange(-149, 128)) == 0
+    assert worst_error("log2", type, 2.0 ** np.arange(-149, 128)) == 0
 
 
 @pytest.mark.parametrize("name", ["tanh", "erf"])

@@ -73,10 +73,8 @@ PASS_MODULES = {
         "convert-arith-to-apfloat",
         "convert-math-to-apfloat",
     ],
-    "lowering.math_approximation": [
-        "test-math-polynomial-approximation",
-        "approximate-vector-math",
-    ],
+    "lowering.math_approximation": ["test-math-polynomial-approximation"],
+    "lowering.vector_math": ["approximate-vector-math"],
     "lowering.math_expansion": ["math-expand-ops"],
     "lowering.wide_integers": ["arith-emulate-wide-int", "test-arith-emulate-wide-int"],
     "lowering.math_to_calls": ["convert-math-to-funcs", "convert-math-to-libm"],

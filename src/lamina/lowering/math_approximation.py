@@ -9,13 +9,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lamina import ir
-from lamina.dialects import arith, math, vector
+from lamina.dialects import arith, math
 from lamina.lowering import math_coefficients as fitted
 from lamina.lowering.formulas import Term
-from lamina.lowering.math_expansion import apply_formulas, constant_power, odd
+from lamina.lowering.math_expansion import apply_formulas, odd
 from lamina.rewrite import define_pass
-from lamina.spec import scalar_constant_of
-from lamina.transforms.loops.building import choose
 
 _LN2, _QUARTER_TURN = exact.log(2), exact.pi / 2
 #: By the width of a float: the bits of its fraction, and the bias of its exponent.
@@ -71,16 +69,27 @@ def _exp_series(x: Term) -> Sequence[float]:
     return fitted.EXP if x.bits == 32 else fitted.EXP_F64
 
 
+def _scaled_exp(rest: Term, biased: Term, series: Sequence[float] = ()) -> Term:
+    """exp(rest) times a power of two, whose exponent has twice the bias."""
+    result = polynomial(rest, (*(series or _exp_series(rest)), 1, 1))
+    half = biased >> 1  # One power of two alone might not be a normal number.
+    return result * _power_of_two(half) * _power_of_two(biased - half)
+
+
+def exp2(x: Term) -> Term:
+    limit = 2 * _LAYOUTS[x.bits][1]
+    x = _at_most((x < -limit).choose(-limit, x), limit)
+    count, biased = _nearest(x, 1, limit)
+    return _scaled_exp((x - count) * _LN2, biased)
+
+
 def _exp(x: Term, series: Sequence[float] = ()) -> Term:
     bias = _LAYOUTS[x.bits][1]
     # At the low limit both factors are 0, so -inf makes no subnormal, which would be slow.
     limit = 2 * bias * _LN2
     x = _at_most((x < -limit).choose(-limit, x), limit)
     count, biased = _nearest(x, 1 / _LN2, 2 * bias)
-    rest = _fma(count, -_LN2_REST[x.bits], _fma(count, -_LN2, x))
-    result = polynomial(rest, (*(series or _exp_series(x)), 1, 1))
-    half = biased >> 1  # One power of two alone might not be a normal number.
-    return result * _power_of_two(half) * _power_of_two(biased - half)
+    return _scaled_exp(_fma(count, -_LN2_REST[x.bits], _fma(count, -_LN2, x)), biased, series)
 
 
 def _decay(x: Term) -> Term:
@@ -143,7 +152,7 @@ def _is_whole(x: Term) -> Term:
     return x.apply(math.Floor).equals(x)
 
 
-def _power(x: Term, y: Term) -> Term:
+def power(x: Term, y: Term) -> Term:
     """Works in f64, since the exponent multiplies the error of the logarithm."""
     size = abs(x).to(ir.F64)
     exponent, rest = _log_parts(size, fitted.LOG_FOR_POWERS)
@@ -171,22 +180,6 @@ def _sin(x: Term) -> Term:
 def _cos(x: Term) -> Term:
     count, bits = _nearest(x - _QUARTER_TURN, 1 / exact.pi, 1)
     return _wave(x, count + 0.5, bits << 31)
-
-
-def _of_any_angle(cls: type[ir.Op], formula: Callable[[Term], Term], x: Term) -> Term:
-    """Leaves the lanes with huge angles, if there are any, to the C library."""
-    result, is_huge = formula(x), abs(x) > LARGEST_ANGLE
-    lanes = is_huge.value
-    assert isinstance(lanes.type, ir.VectorType)
-    if lanes.type.rank != 1:
-        flat = ir.VectorType((lanes.type.element_count,), ir.I1, (lanes.type.is_scalable,))
-        lanes = x.b(vector.ShapeCast(lanes, flat))
-
-    def mended(b: ir.Builder) -> list[ir.Value]:
-        return [Term(b, is_huge.value).choose(Term(b, x.value).apply(cls), result).value]
-
-    has_huge = x.b(vector.Reduction("or", lanes))
-    return Term(x.b, choose(x.b, has_huge, mended, lambda _: [result.value])[0])
 
 
 def _atan2(y: Term, x: Term) -> Term:
@@ -219,6 +212,33 @@ def _cbrt(size: Term) -> Term:
     return ((size > 0) & size.is_finite()).choose(better, size)
 
 
+def _half_exp(size: Term) -> Term:
+    """exp(size) / 2, which is finite for a little longer than the exponential."""
+    root = _exp(size * 0.5)
+    return root * 0.5 * root
+
+
+def _sinh(size: Term) -> Term:
+    grown = _expm1(size)
+    return (size < 40).choose((grown + grown / (grown + 1)) * 0.5, _half_exp(size))
+
+
+def _cosh(x: Term) -> Term:
+    grown = _exp(abs(x))
+    return (abs(x) < 40).choose((grown + 1 / grown) * 0.5, _half_exp(abs(x)))
+
+
+def _asinh(size: Term) -> Term:
+    square = size * size
+    near = _log1p(size + square / ((square + 1).apply(math.Sqrt) + 1))
+    return (size > 2.0**28).choose(_log(size) + _LN2, near)
+
+
+def _acosh(x: Term) -> Term:
+    near = _log1p(x - 1 + ((x - 1) * (x + 1)).apply(math.Sqrt))
+    return (x < 1).choose(exact.nan, (x > 2.0**28).choose(_log(x) + _LN2, near))
+
+
 FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
     math.Acos: lambda x: _atan2(_other_leg(x), x),
     math.Asin: lambda x: _atan2(x, _other_leg(x)),
@@ -236,9 +256,16 @@ FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
     math.Sin: _sin,
     math.Tanh: lambda x: odd(x, _tanh),
 }
+HYPERBOLIC: dict[type[ir.Op], Callable[..., Term]] = {
+    math.Acosh: _acosh,
+    math.Asinh: lambda x: odd(x, _asinh),
+    math.Atanh: lambda x: odd(x, lambda size: _log1p(size * 2 / (1 - size)) * 0.5),
+    math.Cosh: _cosh,
+    math.Sinh: lambda x: odd(x, _sinh),
+}
 
 
-def _in_f32(formula: Callable[..., Term], *operands: Term) -> Term | None:
+def in_f32(formula: Callable[..., Term], *operands: Term) -> Term | None:
     if operands[0].bits > 32:
         return None
     return formula(*(x.to(ir.F32) for x in operands)).to(operands[0].value.type)
@@ -247,27 +274,4 @@ def _in_f32(formula: Callable[..., Term], *operands: Term) -> Term | None:
 @define_pass("test-math-polynomial-approximation")
 def approximate_math(root: ir.Op) -> None:
     """Rewrite exp, log, sin, atan, erf and their kin on floats of up to 32 bits as polynomials."""
-    apply_formulas(root, {cls: partial(_in_f32, formula) for cls, formula in FORMULAS.items()})
-
-
-def _on_vectors(cls: type[ir.Op], x: Term, *others: Term) -> Term | None:
-    if not isinstance(x.value.type, ir.VectorType):
-        return None
-    if cls is math.PowF:
-        if getattr(scalar_constant_of(others[0].value), "value", None) in (-1, 2, 3):
-            return constant_power(x, *others)
-        formula: Callable[..., Term] = _power
-    elif cls in (math.Sin, math.Cos):
-        formula = partial(_of_any_angle, cls, FORMULAS[cls])
-    else:
-        formula = FORMULAS[cls]
-    if x.bits == 64 and cls in (math.Exp, math.Log, math.Tanh):
-        return formula(x)
-    return _in_f32(formula, x, *others)
-
-
-@define_pass("approximate-vector-math")
-def approximate_vector_math(root: ir.Op) -> None:
-    """Rewrite exp, log, tanh, erf, sin, cos and powf on vectors as polynomials, within 4 ulps."""
-    classes = math.Exp, math.Log, math.Tanh, math.Erf, math.Sin, math.Cos, math.PowF
-    apply_formulas(root, {cls: partial(_on_vectors, cls) for cls in classes})
+    apply_formulas(root, {cls: partial(in_f32, formula) for cls, formula in FORMULAS.items()})

@@ -12,7 +12,7 @@ from functools import cache, partial
 from lamina import ir
 from lamina.dialects import arith, math, scf, vector
 from lamina.lowering.formulas import Term
-from lamina.lowering.math_approximation import FORMULAS, LARGEST_ANGLE, polynomial
+from lamina.lowering.math_approximation import FORMULAS, HYPERBOLIC, LARGEST_ANGLE, polynomial
 from lamina.lowering.math_expansion import constant_power, odd
 from lamina.rewrite import replace
 from lamina.spec import scalar_constant_of
@@ -23,7 +23,7 @@ _LN2 = exact.log(2)
 _LN2_REST, _LOG10_E_REST = 2.3190468138462996e-17, 6.649434773342547e-17
 #: Takes the last digits of 1 / pi back into the range of an f64.
 _RESCALE = 256
-_exp, _expm1, _log, _log1p = (FORMULAS[cls] for cls in (math.Exp, math.ExpM1, math.Log, math.Log1p))
+_exp, _log = FORMULAS[math.Exp], FORMULAS[math.Log]
 Pair = tuple[Term, Term]
 
 
@@ -176,33 +176,6 @@ def _whole_power(x: Term, n: Term) -> Term:
     return (n & 1).differs(0).choose(result.apply(math.CopySign, x), result)
 
 
-def _half_exp(size: Term) -> Term:
-    """exp(size) / 2, which is finite for a little longer than the exponential."""
-    root = _exp(size * 0.5)
-    return root * 0.5 * root
-
-
-def _sinh(size: Term) -> Term:
-    grown = _expm1(size)
-    return (size < 40).choose((grown + grown / (grown + 1)) * 0.5, _half_exp(size))
-
-
-def _cosh(x: Term) -> Term:
-    grown = _exp(abs(x))
-    return (abs(x) < 40).choose((grown + 1 / grown) * 0.5, _half_exp(abs(x)))
-
-
-def _asinh(size: Term) -> Term:
-    square = size * size
-    near = _log1p(size + square / ((square + 1).apply(math.Sqrt) + 1))
-    return (size > 2.0**28).choose(_log(size) + _LN2, near)
-
-
-def _acosh(x: Term) -> Term:
-    near = _log1p(x - 1 + ((x - 1) * (x + 1)).apply(math.Sqrt))
-    return (x < 1).choose(exact.nan, (x > 2.0**28).choose(_log(x) + _LN2, near))
-
-
 def _log10(x: Term) -> Term:
     high, low = _precise_log(x)
     product, error = _exact_product(high, 1 / exact.log(10))
@@ -239,16 +212,13 @@ def _remainder(x: Term, y: Term) -> Term:
 _WIDE: dict[type[ir.Op], Callable[..., Term]] = {
     **{cls: FORMULAS[cls] for cls in (math.Cbrt, math.Exp, math.ExpM1, math.Tanh)},
     **{cls: FORMULAS[cls] for cls in (math.Log, math.Log1p, math.Log2)},
+    **HYPERBOLIC,
     arith.RemF: _remainder,
     math.Acos: lambda x: _atan2(_other_leg(x), x),
-    math.Acosh: _acosh,
     math.Asin: lambda x: _atan2(x, _other_leg(x)),
-    math.Asinh: lambda x: odd(x, _asinh),
     math.Atan: lambda x: _atan2(x, x.like(1)),
     math.Atan2: _atan2,
-    math.Atanh: lambda x: odd(x, lambda size: _log1p(size * 2 / (1 - size)) * 0.5),
     math.Cos: lambda x: _any_wave(x, 0.5),
-    math.Cosh: _cosh,
     math.Erf: lambda x: _either(
         abs(x) < 1, _erf_near_zero, lambda x: odd(x, lambda s: 1 - _erfc_tail(s)), x
     ),
@@ -258,7 +228,6 @@ _WIDE: dict[type[ir.Op], Callable[..., Term]] = {
     math.Log10: _log10,
     math.PowF: _power,
     math.Sin: lambda x: _any_wave(x, 0),
-    math.Sinh: lambda x: odd(x, _sinh),
     math.Tan: lambda x: _any_wave(x, 0) / _any_wave(x, 0.5),
 }
 _NARROW = FORMULAS | {cls: partial(_narrow_wave, cls) for cls in (math.Sin, math.Cos)}
