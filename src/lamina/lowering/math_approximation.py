@@ -76,7 +76,7 @@ def _scaled_exp(rest: Term, biased: Term, series: Sequence[float] = ()) -> Term:
     return result * _power_of_two(half) * _power_of_two(biased - half)
 
 
-def exp2(x: Term) -> Term:
+def _exp2(x: Term) -> Term:
     limit = 2 * _LAYOUTS[x.bits][1]
     x = _at_most((x < -limit).choose(-limit, x), limit)
     count, biased = _nearest(x, 1, limit)
@@ -256,11 +256,15 @@ FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
     math.Sin: _sin,
     math.Tanh: lambda x: odd(x, _tanh),
 }
-HYPERBOLIC: dict[type[ir.Op], Callable[..., Term]] = {
+#: These serve f64 as well as f32.
+ANY_WIDTH: dict[type[ir.Op], Callable[..., Term]] = {
+    **{cls: FORMULAS[cls] for cls in (math.Exp, math.ExpM1, math.Tanh)},
+    **{cls: FORMULAS[cls] for cls in (math.Log, math.Log1p, math.Log2)},
     math.Acosh: _acosh,
     math.Asinh: lambda x: odd(x, _asinh),
     math.Atanh: lambda x: odd(x, lambda size: _log1p(size * 2 / (1 - size)) * 0.5),
     math.Cosh: _cosh,
+    math.Exp2: _exp2,
     math.Sinh: lambda x: odd(x, _sinh),
 }
 

@@ -6,14 +6,7 @@ from functools import partial
 from lamina import ir
 from lamina.dialects import math, vector
 from lamina.lowering.formulas import Term
-from lamina.lowering.math_approximation import (
-    FORMULAS,
-    HYPERBOLIC,
-    LARGEST_ANGLE,
-    exp2,
-    in_f32,
-    power,
-)
+from lamina.lowering.math_approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, in_f32, power
 from lamina.lowering.math_expansion import apply_formulas, constant_power
 from lamina.rewrite import define_pass
 from lamina.spec import scalar_constant_of
@@ -41,18 +34,11 @@ _WAVES: dict[type[ir.Op], Callable[[Term], Term]] = {
     math.Sin: FORMULAS[math.Sin],
     math.Tan: lambda x: FORMULAS[math.Sin](x) / FORMULAS[math.Cos](x),
 }
-#: These serve f64 as well.
-_ANY_WIDTH: dict[type[ir.Op], Callable[..., Term]] = {
-    **{cls: FORMULAS[cls] for cls in (math.Exp, math.ExpM1, math.Tanh)},
-    **{cls: FORMULAS[cls] for cls in (math.Log, math.Log1p, math.Log2)},
-    **HYPERBOLIC,
-    math.Exp2: exp2,
-}
 _NARROW: dict[type[ir.Op], Callable[..., Term]] = {
     **{cls: FORMULAS[cls] for cls in (math.Acos, math.Asin, math.Atan, math.Atan2)},
     **{cls: FORMULAS[cls] for cls in (math.Erf, math.Erfc)},
     **{cls: partial(_of_any_angle, cls, formula) for cls, formula in _WAVES.items()},
-    **_ANY_WIDTH,
+    **ANY_WIDTH,
     math.PowF: power,
 }
 
@@ -66,8 +52,8 @@ def _on_vectors(cls: type[ir.Op], x: Term, *others: Term) -> Term | None:
         3,
     ):
         return constant_power(x, *others)
-    if x.bits == 64 and cls in _ANY_WIDTH:
-        return _ANY_WIDTH[cls](x)
+    if x.bits == 64 and cls in ANY_WIDTH:
+        return ANY_WIDTH[cls](x)
     return in_f32(_NARROW[cls], x, *others)
 
 

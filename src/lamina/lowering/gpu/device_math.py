@@ -12,7 +12,7 @@ from functools import cache, partial
 from lamina import ir
 from lamina.dialects import arith, math, scf, vector
 from lamina.lowering.formulas import Term
-from lamina.lowering.math_approximation import FORMULAS, HYPERBOLIC, LARGEST_ANGLE, polynomial
+from lamina.lowering.math_approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, polynomial
 from lamina.lowering.math_expansion import constant_power, odd
 from lamina.rewrite import replace
 from lamina.spec import scalar_constant_of
@@ -134,11 +134,6 @@ def _scaled_exp(high: Term, low: Term) -> Term:
     return (result.is_finite() & (result > 0)).choose(result.apply(math.Fma, low, result), result)
 
 
-def _exp2(x: Term) -> Term:
-    high, low = _exact_product(x, _LN2)
-    return _scaled_exp(high, x.apply(math.Fma, _LN2_REST, low))
-
-
 def _precise_log(x: Term) -> Pair:
     """Of a positive finite number, with more digits than an f64 has."""
     is_tiny = x < 2.0**-1000
@@ -210,20 +205,18 @@ def _remainder(x: Term, y: Term) -> Term:
 
 
 _WIDE: dict[type[ir.Op], Callable[..., Term]] = {
-    **{cls: FORMULAS[cls] for cls in (math.Cbrt, math.Exp, math.ExpM1, math.Tanh)},
-    **{cls: FORMULAS[cls] for cls in (math.Log, math.Log1p, math.Log2)},
-    **HYPERBOLIC,
+    **ANY_WIDTH,
     arith.RemF: _remainder,
     math.Acos: lambda x: _atan2(_other_leg(x), x),
     math.Asin: lambda x: _atan2(x, _other_leg(x)),
     math.Atan: lambda x: _atan2(x, x.like(1)),
     math.Atan2: _atan2,
+    math.Cbrt: FORMULAS[math.Cbrt],
     math.Cos: lambda x: _any_wave(x, 0.5),
     math.Erf: lambda x: _either(
         abs(x) < 1, _erf_near_zero, lambda x: odd(x, lambda s: 1 - _erfc_tail(s)), x
     ),
     math.Erfc: lambda x: _either(abs(x) < 1, lambda x: 1 - _erf_near_zero(x), _erfc_tail, x),
-    math.Exp2: _exp2,
     math.FPowI: _whole_power,
     math.Log10: _log10,
     math.PowF: _power,
