@@ -139,7 +139,7 @@ def test_an_edit_of_lamina_outdates_all(monkeypatch):
 
 
 def test_the_entries_used_longest_ago_go(folder, monkeypatch):
-    monkeypatch.setattr(cache, "MOST_BYTES", 3500)
+    monkeypatch.setattr(cache, "MAX_BYTES", 3500)
     folder.mkdir()
     (notes := folder / "notes.txt").write_bytes(bytes(5000))
     for name in "abcad":

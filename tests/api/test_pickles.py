@@ -85,7 +85,7 @@ def test_the_first_format_is_still_read():
 
 def test_a_later_format_is_refused(program, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(pickling, "FORMAT", 2)
+        patch.setattr(pickling, "FORMAT", 3)
         data = pickle.dumps(program)
-    with pytest.raises(lamina.Error, match="has the format 2, and this Lamina reads only 1"):
+    with pytest.raises(lamina.Error, match="has the format 3, and this Lamina reads only up to 2"):
         pickle.loads(data)

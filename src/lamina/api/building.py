@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.api import pipeline
 from lamina.api.pipeline import Options
+from lamina.api.precomputation import evaluate
 from lamina.api.program import prepare, public_functions
 from lamina.backends import runtime_parts, standalone, toolchain, utilities
 from lamina.backends.c_header import Declaration, c_header
@@ -15,6 +16,7 @@ from lamina.backends.gpu.interface import Backend
 from lamina.backends.targets import target_named
 from lamina.dialects import func, gpu
 from lamina.lowering.abi import C_INTERFACE, C_PREFIX
+from lamina.lowering.faults import spell_out_sites
 from lamina.rewrite import run_pipeline
 from lamina.spec import SymbolTable
 from lamina.text import room_for_ir
@@ -65,6 +67,8 @@ def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
             continue
         stated = entry.sparse_signature or entry.signature
         declarations.append(Declaration(symbol, entry.name, stated, entry.lowered))
+    evaluate(module, options.threads)
+    spell_out_sites(module)
     header = c_header([*declarations, *_imports(module)], target.name)
     run_pipeline(module, pipeline.to_loops(options) + pipeline.to_llvm(options), verify_each=False)
     return Product(standalone.emit(module, exports, target, suffix), header)

@@ -1,7 +1,7 @@
-"""The common call, in a microsecond an argument: tensors and indices that go in as they are."""
+"""The common call, in a microsecond an argument: arrays and indices that go in as they are."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from ctypes import addressof, c_char
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -32,11 +32,17 @@ def _extents(shape: tuple[int, ...], expected: tuple[int, ...]) -> "Frame | None
 class DenseArguments:
     """A frame with all that the types fix already in it. The last tensors are outputs."""
 
-    def __init__(self, types: Sequence[ir.Type], input_count: int, frame_size: int) -> None:
+    def __init__(
+        self,
+        types: Sequence[ir.Type],
+        input_count: int,
+        frame_size: int,
+        written: Collection[int] = (),
+    ) -> None:
         words: list[int] = []
         self._slots: list[tuple[int, Any, tuple[int, ...], bool]] = []
         for type in types:
-            if not isinstance(type, ir.TensorType):  # It is an index.
+            if not isinstance(type, ir.ShapedType):  # It is an index.
                 self._slots.append((len(words), None, (), True))
                 words.append(0)
                 continue
@@ -45,7 +51,7 @@ class DenseArguments:
             )
             words += 0, 0, 0, *type.shape, *ir.row_major_strides(type.shape)
         self._template = array("q", words + [0] * (frame_size // 8 - len(words)))
-        self._input_count = input_count
+        self._input_count, self._written = input_count, written
 
     def frame_for(self, arguments: Sequence[object]) -> tuple[Frame, list[Array]] | None:
         """With the new outputs. None if an argument needs a closer look."""
@@ -72,4 +78,19 @@ class DenseArguments:
                     return None
                 frame[at + 3 : at + 3 + len(extents)] = extents
             frame[at + 1] = _address(given)
-        return frame, outputs
+        return None if self._written and not self._can_write(arguments, frame) else (frame, outputs)
+
+    def _can_write(self, arguments: Sequence[Any], frame: Frame) -> bool:
+        """Whether each buffer that is written allows it, and overlaps no other argument."""
+        spans = sorted(
+            (frame[slot[0] + 1], given.nbytes, number in self._written)
+            for number, (given, slot) in enumerate(zip(arguments, self._slots, strict=False))
+            if slot[1] is not None
+        )
+        end = written_end = 0
+        for start, size, is_written in spans:
+            if start < (end if is_written else written_end):
+                return False
+            end = max(end, start + size)
+            written_end = start + size if is_written else written_end
+        return all(arguments[number].flags.writeable for number in self._written)

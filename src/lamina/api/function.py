@@ -140,12 +140,16 @@ class Function(Picklable):
     def _dense(self) -> DenseArguments | None:
         entry = self._entry
         types = (*entry.signature.inputs, *(entry.signature.results[i] for i in entry.outputs))
-        is_plain = all(isinstance(t, ir.TensorType) or t is ir.INDEX for t in types) and all(
+        is_plain = all(
+            isinstance(t, ir.TensorType | ir.MemRefType) or t is ir.INDEX for t in types
+        ) and all(
             getattr(t, "layout", ir.UNIT) is None or t is ir.INDEX for t in entry.lowered.inputs
         )
         if self._code.sanitize or not is_plain:
             return None
-        return DenseArguments(types, len(entry.signature.inputs), self._offsets[-1])
+        inputs = entry.signature.inputs
+        written = {n for n, type in enumerate(inputs) if ir.is_memref(type)} - entry.unwritten
+        return DenseArguments(types, len(inputs), self._offsets[-1], written)
 
     def _call_in_place(self, frame: Frame, outputs: Sequence[Array]) -> Any:
         call, address = calls.Call(), frame.buffer_info()[0]

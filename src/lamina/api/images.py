@@ -50,10 +50,12 @@ class Image(NamedTuple):
     loc: ir.Location
     sanitize: bool
     as_written: bool
+    #: The Python files that a model came from.
+    files: Sequence[str] = ()
 
     def load(self, vector_bits: int | None = None) -> Program:
         """Each program that this gives has globals of its own."""
-        locate, target = binaries.locator(self.loc), target_named(self.binary.target)
+        locate, target = binaries.locator(self.loc, self.files), target_named(self.binary.target)
         if target.is_native:
             set_vector_bits(target.machine, vector_bits, process().prctl)
             library, cls = binaries.load(self.binary, locate), Function

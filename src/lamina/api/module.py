@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lamina import ir, plugins
 from lamina.analysis.verifier import verify
-from lamina.ir.sources import read_source, text_source
+from lamina.api.models import read_program
+from lamina.ir.sources import Model, text_source
 from lamina.rewrite import parse_pipeline, run_pipeline
 from lamina.text import parse_module, print_op, room_for_ir
 
@@ -54,13 +55,15 @@ def read(source: Source | ir.Source) -> ir.Op:
     if isinstance(source, Module):
         return ir.clone(source._op)
     if not isinstance(source, str | PathLike | ir.Source):
-        raise TypeError(
-            f"a program is MLIR text, a path or a lamina.Module, not {type(source).__name__}"
-        )
+        kinds = "MLIR text, a path, a lamina.Module or an exported program"
+        raise TypeError(f"a program is {kinds}, not {type(source).__name__}")
     if isinstance(source, str):
         source = text_source(source)
     elif isinstance(source, PathLike):
-        source = read_source(Path(source))
+        source = read_program(Path(source))
+    if isinstance(source, Model):
+        verify(module := source.module())
+        return module
     module = read_module(source)
     if _OLD_UTILITY.search(source.text):
         from lamina.legacy.files import rename_utilities

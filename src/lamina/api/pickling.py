@@ -1,36 +1,38 @@
-"""Programs in pickles: the text and the options, and code for a machine that can use it.
+"""Programs in pickles: the text or the model, the options, and code for a machine that can use it.
 
 A pickle calls `restore`, so that function must keep its name and its module.
 """
 
 import copy
 import operator
-from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
 
 from lamina import ir
 from lamina.api import cache
+from lamina.api.stored_models import StoredModel
 
 if TYPE_CHECKING:
     from lamina.api.images import Image, Program
 
-#: The version of what `restore` takes.
-FORMAT = 1
+#: The version of what `restore` takes. Format 2 adds the fields "model" and "buffers".
+FORMAT = 2
 
 
-class Shipped(ir.Source):
-    """The text of an unpickled program, with the code that came along."""
+class Shipped(NamedTuple):
+    """The code that came along in a pickle."""
 
     stamp: bytes | None
     payload: bytes
+    buffers: Sequence[Any]
 
-    def image_for(self, request: object) -> "Image | None":
+    def image_for(self, request: object, source: ir.Source) -> "Image | None":
         """None if it is for another processor, or from another Lamina."""
-        payload, self.payload = self.payload, b""
         if self.stamp is None or self.stamp != cache.portable_stamp(request):
             return None
-        image: Image = cache.unpickled(payload, self)
+        image: Image = cache.unpickled(self.payload, self.buffers, source)
         return image
 
 
@@ -43,28 +45,30 @@ class Recipe:
         """`options` are the keywords of `compile`, and `request` is what they came to here."""
         self._source, self._options, self._request, self._image = source, options, request, image
 
-    @cached_property
-    def _fields(self) -> dict[str, object]:
-        return {
-            "name": self._source.name,
-            "text": self._source.text,
+    def __reduce__(self) -> tuple[Any, ...]:
+        payload, buffers = cache.pickled(self._image, source := self._source)
+        fields = {
+            "name": source.name,
+            "text": source.text,
+            "model": source.fields if isinstance(source, StoredModel) else None,
             "options": self._options,
             "stamp": cache.portable_stamp(self._request),
-            "payload": cache.pickled(self._image, self._source),
+            "payload": payload,
+            "buffers": [np.frombuffer(buffer, np.uint8) for buffer in buffers],
         }
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (FORMAT, self._fields)
+        return restore, (FORMAT, fields)
 
 
 def restore(format: int, fields: Mapping[str, Any]) -> "Program":
-    from lamina.api.compiler import compile
+    from lamina.api.compiler import compile_source
 
-    if format != FORMAT:
-        raise ir.Error(f"this pickle has the format {format}, and this Lamina reads only {FORMAT}")
-    source = Shipped(fields["text"], fields["name"])
-    source.stamp, source.payload = fields["stamp"], fields["payload"]
-    return compile(source, **fields["options"])  # type: ignore[arg-type]
+    if format > FORMAT:
+        message = f"this pickle has the format {format}, and this Lamina reads only up to {FORMAT}"
+        raise ir.Error(message)
+    named = fields["text"], fields["name"]
+    source = StoredModel(*named, **model) if (model := fields.get("model")) else ir.Source(*named)
+    shipped = Shipped(fields["stamp"], fields["payload"], fields.get("buffers", ()))
+    return compile_source(source, shipped, **fields["options"])
 
 
 class Picklable:

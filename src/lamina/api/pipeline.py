@@ -105,6 +105,8 @@ def to_buffers(options: Options) -> list[Step]:
         "async-to-async-runtime",
         "async-values-to-buffers",
         f"choose-arm-streaming has-sme={machine.sme}",
+        "weights-to-resources" * optimize,
+        "outline-repeated-layers" * is_automatic,
         "check-shapes" * options.checks,
         "inline private-only" * optimize,
         f"check-accesses kernels={options.gpu == 'host'}"
@@ -114,8 +116,12 @@ def to_buffers(options: Options) -> list[Step]:
         "linalg-decompose",
         f"sparsify vector-bits={machine.vector_bits * optimize} threads={options.threads}"
         f" strict-order={options.strict_order}",
+        "precompute-weights keep-moves" * optimize,
         f"auto-schedule {tuning}" * is_automatic,
         "auto-schedule-gpu" * (is_on_gpu and optimize),
+        "outline-repeated-layers convolutions" * is_automatic,
+        "fold-weight-scales" * (is_automatic and not options.strict_order),
+        "precompute-weights" * optimize,
         "eliminate-empty-tensors" * optimize,
         "one-shot-bufferize bufferize-function-boundaries"
         " function-boundary-type-conversion=identity-layout-map",
@@ -124,6 +130,7 @@ def to_buffers(options: Options) -> list[Step]:
         f"auto-outer-products {_features(options)} threads={options.threads}"
         * (is_automatic and machine.sme and not options.strict_order),
         f"auto-vectorize {tuning} threads={options.threads}" * is_automatic,
+        "precompute-weights" * is_automatic,
         f"auto-map-to-gpu device-buffers={not options.as_written}"
         f" strict-order={options.strict_order}" * is_on_gpu,
     )

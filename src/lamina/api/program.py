@@ -7,11 +7,13 @@ from lamina.api import pipeline
 from lamina.api.function import Entry, entry_symbol
 from lamina.api.images import Image, Program
 from lamina.api.pipeline import Options
+from lamina.api.precomputation import evaluate
 from lamina.api.sparse import flattened
 from lamina.backends.linking import assemble
 from lamina.backends.utilities import takes_unranked
 from lamina.dialects import func, llvm
 from lamina.lowering.entries import add_entry, frame_offsets
+from lamina.lowering.faults import files_of
 from lamina.lowering.vector_lengths import keep_calls_apart
 from lamina.rewrite import run_pipeline
 from lamina.schedule.erasure import erase_schedule
@@ -83,6 +85,7 @@ def build_image(module: ir.Op, options: Options) -> Image:
     """Compiles a module, which is lowered on the way."""
     assert isinstance(module, SymbolTable)
     entries = prepare(module, options)
+    evaluate(module, options.threads)
     run_pipeline(module, pipeline.to_loops(options) + pipeline.to_llvm(options), verify_each=False)
     symbols = module.symbols()
     # A vector cannot be passed from Python, and a scalable one has no place in a frame.
@@ -112,7 +115,9 @@ def build_image(module: ir.Op, options: Options) -> Image:
         else entry
         for entry in entries
     ]
-    return Image(binary, entries, module.loc, options.sanitize, options.as_written)
+    return Image(
+        binary, entries, module.loc, options.sanitize, options.as_written, files_of(module)
+    )
 
 
 def build(module: ir.Op, options: Options) -> Program:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from lamina import ir
 from lamina.backends import jit, runtime_parts
+from lamina.backends.blobs import Weight
 from lamina.backends.calls import Call, Locate
 from lamina.ir.location import FileLoc, file_position
 
@@ -21,26 +22,33 @@ class Binary(NamedTuple):
     imported: Sequence[str]
     runtime: Mapping[str, bytes]
     target: str = "host"
+    #: The globals that the object file only declares.
+    weights: Sequence[Weight] = ()
 
 
 def load(binary: Binary, locate: Locate) -> Any:
     """The result maps each exported name to its address, and keeps the code loaded."""
     runtime_parts.adopt(binary.runtime)
+    blobs = {weight.symbol: weight.loaded() for weight in binary.weights}
+    imported = jit.runtime_symbols(binary.imported) | {name: x.address for name, x in blobs.items()}
     try:
-        library = jit.load(binary.code, binary.exported, jit.runtime_symbols(binary.imported))
+        library = jit.load(binary.code, binary.exported, imported)
     except RuntimeError as error:
         raise ir.Error(
             f"the program cannot be loaded; its globals may be past the limit of memory: {error}"
         ) from None
+    library.data = blobs
     for name in binary.constructors:
         Call().run(library[name], 0, locate)
     return library
 
 
-def locator(loc: ir.Location) -> Locate:
-    """Turns the sites that compiled code reports into locations in the file of a module's `loc`."""
+def locator(loc: ir.Location, files: Sequence[str] = ()) -> Locate:
+    """Turns the sites that compiled code reports into locations. See `lowering.faults.site`."""
 
     def locate(line: int, column: int) -> ir.Location:
+        if files:
+            return FileLoc(files[column - 1], line, 1)
         if isinstance(loc, ir.SourceLoc):
             return ir.SourceLoc(loc.source, loc.source.offset_of(line, column))
         position = file_position(loc)

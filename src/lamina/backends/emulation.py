@@ -89,7 +89,12 @@ class Guest:
 
     def _start(self) -> None:
         binary, target = self._binary, self._target
-        process = self._process = _launch([binary.code, *binary.runtime.values()], self._libraries)
+        objects = [binary.code, *binary.runtime.values()]
+        if binary.weights:
+            from lamina.backends.weights import weights_object
+
+            objects.append(weights_object(binary.weights, target.processor))
+        process = self._process = _launch(objects, self._libraries)
         try:
             if lacking := sorted(set(target.needs) - _features_of(process)):
                 message = f"the emulator's processor lacks {', '.join(lacking)}"

@@ -36,6 +36,9 @@ os.register_at_fork(
 class Library(dict[str, int]):
     """The address of each exported name. The code stays loaded for as long as this is held."""
 
+    #: Whatever holds the memory that the code was given addresses in.
+    data: object = None
+
 
 def _unload(tracker: llvm.ResourceTracker, engine: llvm.LLJIT) -> None:
     tracker.close()

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.backends import bfloat, jit, runtime_parts, utilities
 from lamina.backends.binaries import Binary
+from lamina.backends.blobs import Weight
 from lamina.backends.capabilities import check_capabilities, check_float_types
 from lamina.backends.codegen import function_attributes, optimized, set_matrix_layout
 from lamina.backends.large_splats import fill_on_load
 from lamina.backends.llvm_text import is_definition, translate
 from lamina.backends.targets import Target, target_named
+from lamina.backends.weights import take_weights
 from lamina.dialects import llvm
 from lamina.lowering.llvm_symbols import VERBATIM
 from lamina.lowering.vector_lengths import sets_vector_length
@@ -31,6 +33,8 @@ class Translation(NamedTuple):
     external: list[str]
     #: LLVM's vectorizer takes the length of vectors to be the same throughout a function.
     may_vectorize: bool
+    #: The globals that the texts only declare.
+    weights: list[Weight]
 
 
 def translated(
@@ -41,6 +45,7 @@ def translated(
     sanitize: bool = False,
     matrix_layout: str = "column-major",
     has_libraries: bool = False,
+    spells_weights: bool = False,
 ) -> Translation:
     """With `has_libraries`, a linker will find what the module leaves undefined."""
     fill_on_load(module)
@@ -48,6 +53,7 @@ def translated(
         bfloat.expand(module)
     start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
     external, machine = _external_names(module, not has_libraries), target.machine
+    weights = [] if spells_weights else take_weights(module)
     text = translate(
         module,
         exported=[*exported, *start, *stop],
@@ -64,7 +70,9 @@ def translated(
         kind = "sme" if machine.sme else "sve"
         text = text.replace('@"lamina_parallel"(', f'@"lamina_parallel_{kind}"(')
     extras = utilities.modules_for(external) + [runtime_parts.text_of("checks")] * sanitize
-    return Translation([text, *extras], start, stop, external, not sets_vector_length(module))
+    return Translation(
+        [text, *extras], start, stop, external, not sets_vector_length(module), weights
+    )
 
 
 def generated(emit: Callable[[], bytes], module: SymbolTable, target: Target) -> bytes:
@@ -89,7 +97,7 @@ def assemble(
     has_libraries: bool = False,
 ) -> Binary:
     chosen = target_named(target)
-    texts, start, stop, external, may_vectorize = translated(
+    texts, start, stop, external, may_vectorize, weights = translated(
         module,
         exported,
         chosen,
@@ -109,7 +117,9 @@ def assemble(
     runtime = runtime_parts.objects_for(needed, None if chosen.is_native else chosen.processor)
     if not chosen.is_native:
         runtime["guest"] = runtime_parts.foreign_object("guest", chosen.processor)
-    return Binary(code, [*exported, *start, *stop], start, stop, prints, imported, runtime, target)
+    return Binary(
+        code, [*exported, *start, *stop], start, stop, prints, imported, runtime, target, weights
+    )
 
 
 def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:

@@ -5,7 +5,7 @@ from functools import cache
 
 from lamina import ir
 from lamina.dialects import llvm
-from lamina.ir.elements import number_type, require_expandable, storage_bytes
+from lamina.ir.elements import number_type, storage_bytes
 from lamina.lowering.llvm_types import layout_of, require_compilable
 
 _PLAIN = frozenset(range(0x20, 0x7F)) - set(b'"\\')
@@ -93,7 +93,7 @@ def constant_text(value: ir.Attribute, type: ir.Type) -> str:
     if isinstance(type, llvm.ArrayType) and getattr(dense.type, "is_scalable", False):
         row = f"{type_text(type.element_type)} {constant_text(dense, type.element_type)}"
         return aggregate_text(type, [row] * type.size)
-    data, size = _bytes_of(dense), storage_bytes(number_type(dense.type.element_type))
+    data, size = dense.stored(), storage_bytes(number_type(dense.type.element_type))
     numbers = (int.from_bytes(data[i : i + size], "little") for i in range(0, len(data), size))
 
     def spell(part: ir.Type) -> str:
@@ -103,17 +103,10 @@ def constant_text(value: ir.Attribute, type: ir.Type) -> str:
     return spell(type)
 
 
-def _bytes_of(dense: ir.DenseAttr) -> bytes:
-    if not dense.is_splat:
-        return dense.data
-    require_expandable(dense.type)
-    return dense.data * dense.type.element_count
-
-
 def initializer_text(value: ir.Attribute, type: ir.Type) -> str:
-    """With the type. Weights go as one string, which LLVM reads far faster than numbers."""
+    """With the type. Tables go as one string, which LLVM reads far faster than numbers."""
     if isinstance(value, ir.ElementsAttr) and (dense := value.dense()).data.strip(b"\0"):
-        data = _bytes_of(dense)
+        data = dense.stored()
         if len(data) == layout_of(type).size and data:
             return f'[{len(data)} x i8] c"\\' + data.hex("\\") + '"'
     return f"{type_text(type)} {constant_text(value, type)}"

@@ -6,10 +6,10 @@ from typing import Protocol
 
 from lamina import ir
 from lamina.backends.llvm_constants import constant_text, quoted, type_text
+from lamina.build.loops import FINAL_LOOP
 from lamina.dialects import llvm
 from lamina.lowering.llvm_types import least_layout
 from lamina.spec import Prop
-from lamina.transforms.loops.building import FINAL_LOOP
 
 
 class Names(Protocol):

@@ -12,6 +12,7 @@ from lamina.backends.linking import Translation, generated, translated
 from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import hidden_name
 from lamina.backends.targets import Target
+from lamina.backends.weights import filled_in, placeholders
 from lamina.dialects import llvm
 from lamina.ir.location import file_position
 from lamina.spec import SymbolTable
@@ -90,7 +91,8 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
 
     All else is internal, so that any number of units can be linked into one program.
     """
-    program = translated(module, (), target, has_libraries=True)
+    is_text = suffix in (".ll", ".s")
+    program = translated(module, (), target, has_libraries=True, spells_weights=is_text)
     text = program.texts[0] + _interface(module, exports, program)
     texts, unseen = [text, *program.texts[1:]], _called_unseen(text, target)
     called = {name for each in texts for name in re.findall(r"^declare [^@]*@\"?(\w+)", each, re.M)}
@@ -100,6 +102,7 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
         lines = [f"declare void @{name}()" for name in kept]
         lines.append(f'@llvm.used = appending global {_pointers(kept)}, section "llvm.metadata"')
         texts.append("\n".join(lines))
+    texts.append(placeholders(program.weights))
     texts += map(runtime_parts.text_of, runtime_parts.parts_for([*called, *kept]))
     unit, machine = optimized(
         *texts,
@@ -114,4 +117,5 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
             lambda: machine.emit_assembly(unit).encode(), module, target
         )
     code = generated(lambda: bytes(machine.emit_object(unit)), module, target)
+    code = filled_in(code, program.weights)
     return code if suffix == ".o" else _shared_library(code, target)

@@ -12,7 +12,7 @@ from lamina.api.pipeline import Options
 from lamina.api.progress import progress
 from lamina.backends.gpu.choice import asked_backend
 from lamina.backends.targets import machine_of
-from lamina.cli.reporting import read_input, write_files
+from lamina.cli.reporting import read_input, read_program, write_files
 
 
 def main(options: argparse.Namespace) -> int:
@@ -34,7 +34,7 @@ def main(options: argparse.Namespace) -> int:
         # PTX is for CUDA, whichever back end the environment names for running programs.
         gpu=options.gpu if output.suffix.lower() == ".ptx" else asked_backend(options.gpu),
     )
-    module = load(read_input(options.file))
+    module = load(read_program(options.file))
     with progress("lamina: compiling"):
         product = build(module, settings)
     headers = {header: product.header.encode()} if product.header else {}

@@ -9,7 +9,7 @@ from lamina.api.checking import check_passes
 from lamina.api.module import load, read
 from lamina.backends.host import host_machine
 from lamina.cli.inputs import choose_entry, read_arguments
-from lamina.cli.reporting import read_input
+from lamina.cli.reporting import read_program
 from lamina.rewrite import Pipeline, Step, parse_pipeline
 
 
@@ -28,7 +28,7 @@ def _steps(word: str) -> Iterator[Step]:
 def main(options: argparse.Namespace) -> int:
     announce_builtin_passes()
     steps = [step for word in options.passes for step in _steps(word)]
-    module = (read if steps else load)(read_input(options.file))
+    module = (read if steps else load)(read_program(options.file))
     function = choose_entry(module, options.entry)
     options.random = True
     arguments = read_arguments(function, options)

@@ -8,11 +8,11 @@ from lamina.api.module import load
 from lamina.api.pipeline import Options
 from lamina.backends.gpu.choice import asked_backend
 from lamina.backends.targets import machine_of
-from lamina.cli.reporting import read_input, write_output
+from lamina.cli.reporting import read_program, write_output
 
 
 def main(options: argparse.Namespace) -> int:
-    source = read_input(options.file)
+    source = read_program(options.file)
     machine, gpu = machine_of(options.target), asked_backend(options.gpu)
     functions = report(load(source), Options(machine, target=options.target, gpu=gpu))
     is_page = options.output.lower().endswith((".html", ".htm"))

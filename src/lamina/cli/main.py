@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import keyword
 import sys
 from collections.abc import Sequence
 
@@ -47,7 +48,9 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
         new = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
-        new.add_argument("file", metavar="FILE", help="an MLIR file, or - for standard input")
+        new.add_argument(
+            "file", metavar="FILE", help="an MLIR or .pt2 file, or - for standard input"
+        )
         spellings = (f"--{flag}" for flag in PLUGIN_FLAGS)
         new.add_argument(*spellings, metavar="PLUGIN", help="a Python file or module to load first")
         return new
@@ -95,6 +98,9 @@ def _parser() -> argparse.ArgumentParser:
         "-o", dest="output", default="-", metavar="OUT", help="write here; a .html file gets a page"
     )
 
+    add = command("import", "Write a model as linalg on tensors, with its weights.").add_argument
+    add("-o", dest="output", default="-", metavar="OUT", help="write here, to a .mlir file")
+
     add = command("upgrade", "Print a file of MLIR 14 to 21 as MLIR 22.").add_argument
     add("-o", dest="output", default="-", metavar="OUT", help="write here, which may be FILE")
     add("--allow-unregistered-dialect", action="store_true", help="keep ops of unknown dialects")
@@ -122,7 +128,8 @@ def _run(arguments: Sequence[str]) -> int:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     load_plugins(arguments)
-    status: int = importlib.import_module(f"lamina.cli.{options.command}").main(options)
+    name = options.command + "_" * keyword.iskeyword(options.command)
+    status: int = importlib.import_module(f"lamina.cli.{name}").main(options)
     return status
 
 

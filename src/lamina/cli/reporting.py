@@ -75,6 +75,13 @@ def read_input(name: str) -> ir.Source:
     )
 
 
+def read_program(name: str) -> ir.Source:
+    """As `read_input`, but it may be a model's file."""
+    from lamina.api import models
+
+    return read_input(name) if name == "-" else models.read_program(Path(name))
+
+
 def write_output(name: str, data: str | bytes) -> None:
     """`-` is standard output. Call this last, so that a failure leaves the file alone."""
     if isinstance(data, str):

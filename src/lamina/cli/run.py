@@ -21,7 +21,7 @@ from lamina.backends.gpu.choice import choose_backend
 from lamina.backends.targets import checked_vector_bits, target_named
 from lamina.backends.toolchain import runnable
 from lamina.cli.inputs import TEXT_SUFFIXES, choose_entry, read_arguments
-from lamina.cli.reporting import default_signals, read_input, write_output
+from lamina.cli.reporting import default_signals, read_input, read_program, write_output
 
 if TYPE_CHECKING:
     from lamina.spec import FunctionLike
@@ -38,7 +38,7 @@ def main(options: argparse.Namespace) -> int:
     if options.interpret and options.vector_bits not in (None, 128):
         raise ir.Error("the interpreter's scalable vectors have 128 bits; drop --vector-bits")
     start = time.perf_counter()
-    source = read_input(options.file)
+    source = read_program(options.file)
     schedule = read_input(options.schedule) if options.schedule else None
     prepare = _interpreted if options.interpret else _compiled
     run, arguments = prepare(source, schedule, options)

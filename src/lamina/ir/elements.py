@@ -20,6 +20,8 @@ from lamina.ir.types import I1, ComplexType, FloatType, IntegralType
 _MOST_SPELLED = 100
 #: Of a splat or a `sparse<...>` literal, where each of its elements has to be stored.
 _MAX_EXPANDED_BYTES = 2**27
+#: From this size on, a `dense` constant is kept beside the code.
+_MIN_BULK_BYTES = 4096
 
 
 def number_type(element: Type) -> IntegralType | FloatType:
@@ -48,6 +50,14 @@ class ElementsAttr(TypedAttr):
     def dense(self) -> "DenseAttr":
         """The same elements, each stored. Raises `Error` where they are not to be had."""
         raise NotImplementedError
+
+    def stored(self) -> bytes | memoryview:
+        """The bytes of all elements in row-major order, without a copy where they are stored so."""
+        dense = self.dense()
+        if not dense.is_splat:
+            return dense.data
+        require_expandable(self.type)
+        return dense.data * self.type.element_count
 
 
 class DenseAttr(ElementsAttr):
@@ -201,17 +211,26 @@ class SparseAttr(ElementsAttr):
 class Resource:
     """A named blob. A file gives its data after the IR that refers to it, or not at all."""
 
-    def __init__(self, name: str, data: bytes | None = None, alignment: int = 1) -> None:
+    def __init__(
+        self, name: str, data: bytes | memoryview | None = None, alignment: int = 1
+    ) -> None:
         self.name = name
         self.data = data
         self.alignment = alignment
+
+    def read(self) -> bytes | memoryview | None:
+        """A subclass may compute the data only now."""
+        return self.data
 
 
 class DenseResourceAttr(ElementsAttr):
     resource: Resource
 
     def dense(self) -> DenseAttr:
-        name, data = self.resource.name, self.resource.data
+        return DenseAttr(self.type, bytes(self.stored()))
+
+    def stored(self) -> bytes | memoryview:
+        name, data = self.resource.name, self.resource.read()
         if data is None:
             raise Error(f"the file holds no data for the resource '{name}'")
         needed = storage_bytes(self.type.element_type) * self.type.element_count
@@ -219,10 +238,17 @@ class DenseResourceAttr(ElementsAttr):
             raise Error(
                 f"the resource '{name}' has {len(data)} bytes, but {self.type} needs {needed}"
             )
-        return DenseAttr(self.type, data)
+        return data
 
     def literal(self, show: Show) -> str:
         return f"dense_resource<{show.resource(self.resource)}>"
+
+
+def is_bulk_data(value: Attribute | None) -> bool:
+    """Whether a constant is data to keep beside the code, as a model's weights are."""
+    if isinstance(value, DenseAttr):
+        return len(value.data) >= _MIN_BULK_BYTES
+    return isinstance(value, DenseResourceAttr)
 
 
 def pack_bits(flags: bytes) -> bytes:

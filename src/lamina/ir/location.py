@@ -7,6 +7,8 @@ from functools import cached_property
 from lamina.ir.base import Attribute, Show, quote
 
 _LINE_END = re.compile(r"\r\n?|\n")
+#: An attribute of a module that was imported from Python: the files that its locations name.
+SOURCE_FILES = "lamina.source_files"
 
 
 class Source:

@@ -1,15 +1,17 @@
 """Failed assertions and allocations as calls of Lamina's runtime, which ends just the one call."""
 
+from pathlib import Path
+
 from lamina import ir
+from lamina.build.assertions import CHECK, comparison_of, is_check, with_numbers
 from lamina.dialects import cf, func, llvm, memref
-from lamina.ir.location import file_position
+from lamina.ir.location import SOURCE_FILES, file_position
 from lamina.lowering import llvm_values as values
 from lamina.lowering.func_to_llvm import failure_branch
 from lamina.lowering.llvm_symbols import call_external, string_constant
 from lamina.lowering.memref_to_llvm import allocate, allocated_pointer, on_heap
 from lamina.rewrite import Converter, Outcome, RuleSet
 from lamina.spec import constant_int
-from lamina.transforms.checks.assertions import CHECK, comparison_of, is_check, with_numbers
 
 RULES = RuleSet()
 #: Marks an allocation that a fault must not free.
@@ -19,9 +21,35 @@ _SMALL_BUFFER = 16 * 1024
 
 
 def site(b: ir.Builder) -> ir.Value:
-    """The line of the current op in the high half of an i64, and its column in the low."""
+    """The line of the current op in the high half of an i64, and its column in the low.
+
+    In a module with `SOURCE_FILES`, the low half is the number of the file instead, from 1.
+    """
     at = file_position(b.loc)
+    holder = None if isinstance(b.loc, ir.SourceLoc) else b.block.parent_op
+    if at and holder and (files := files_of(holder.outermost())):
+        return values.constant(
+            b, at.line << 32 | files.index(at.file) + 1 if at.file in files else 0
+        )
     return values.constant(b, at.line << 32 | at.column if at else 0)
+
+
+def files_of(module: ir.Op) -> list[str]:
+    files = module.attrs.get(SOURCE_FILES)
+    elements = files.elements if isinstance(files, ir.ArrayAttr) else ()
+    is_imported = not isinstance(module.loc, ir.SourceLoc)
+    return [each.value for each in elements if isinstance(each, ir.StringAttr) and is_imported]
+
+
+def spell_out_sites(module: ir.Op) -> None:
+    """A built library reports faults in one file, so any other goes into the message."""
+    if files_of(module):
+        for op in module.collect(cf.Assert):
+            if at := file_position(op.loc):
+                op.update(message=f"{Path(at.file).name}:{at.line}: {op.message}")
+        for inner in module.walk()[1:]:
+            inner.loc = module.loc
+        ir.set_attr(module, SOURCE_FILES, None)
 
 
 def reserve_stack(b: ir.Builder, size: ir.Value) -> ir.Value:

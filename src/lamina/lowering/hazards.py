@@ -5,6 +5,7 @@ They go in last, so that they cover what the compiler makes and stand in no pass
 
 from lamina import ir
 from lamina.analysis.calls import CallGraph
+from lamina.build.assertions import insert_check
 from lamina.dialects import arith, func, index, llvm, memref, ub, vector
 from lamina.dialects.vector.base import positions
 from lamina.lowering import llvm_values as values
@@ -12,7 +13,6 @@ from lamina.lowering.faults import UNTRACKED, reserve_stack
 from lamina.lowering.llvm_types import LLVMTypes, buffer_element, least_layout
 from lamina.rewrite import replace
 from lamina.spec import constant, constant_int, constant_of, folded
-from lamina.transforms.checks.assertions import insert_check
 
 _SIGNED = (arith.DivSI, arith.RemSI, arith.CeilDivSI, arith.FloorDivSI)
 _SIGNED_INDEX = (index.DivS, index.RemS, index.CeilDivS, index.FloorDivS)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from itertools import groupby
 
 from lamina import ir
+from lamina.build.loops import Values, for_each_index
 from lamina.dialects import affine, linalg, memref, scf
 from lamina.dialects.affine.base import Application, is_valid_symbol
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import as_value, constant
 from lamina.transforms.linalg.decomposition import AGGREGATES
-from lamina.transforms.loops.building import Values, for_each_index
 
 #: Inserts the work for one point, given the induction variables.
 Visit = Callable[[ir.Builder, Values], object]

@@ -136,8 +136,11 @@ def stored_shape(type: ir.MemRefType) -> tuple[int, ...]:
     return (layout.offset + sum(spans) + 1,)
 
 
-def _initial(type: ir.MemRefType, value: ir.DenseAttr) -> ir.Attribute:
+def _initial(type: ir.MemRefType, elements: ir.ElementsAttr) -> ir.Attribute:
     layout, shape = _global_layout(type), stored_shape(type)
+    if shape and shape is type.shape and isinstance(elements, ir.DenseResourceAttr):
+        return elements
+    value = elements.dense()
     if shape is type.shape:  # Upstream's translation wants a lone number as one.
         return (not shape and value.splat_value) or value
     line = ir.TensorType(shape, type.element_type)
@@ -158,7 +161,7 @@ def _global(op: memref.Global, rw: Converter) -> Outcome:
     new = llvm.Global(
         sym_name=op.sym_name,
         global_type=type,
-        value=_initial(op.type, value.dense()) if isinstance(value, ir.ElementsAttr) else None,
+        value=_initial(op.type, value) if isinstance(value, ir.ElementsAttr) else None,
         constant=op.constant,
         linkage="external" if op.is_public or value is None else "private",
         alignment=op.alignment,

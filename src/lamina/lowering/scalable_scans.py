@@ -1,11 +1,11 @@
 """A scan along a scalable dimension, which cannot be unrolled."""
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import arith, vector
 from lamina.dialects.vector.base import dims_of
 from lamina.rewrite import replace
 from lamina.spec import constant
-from lamina.transforms.loops.building import Values, loop_nest
 
 
 def _scan(op: vector.Scan) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Container, Sequence
 
 from lamina import ir
+from lamina.build.loops import FINAL_LOOP, Values, loop_nest
 from lamina.dialects import arith, cf, llvm, memref, scf
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import AllocationScope, FunctionLike, NoTerminator, region_exits
-from lamina.transforms.loops.building import FINAL_LOOP, Values, loop_nest
 
 SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from lamina import ir
+from lamina.build.loops import choose
 from lamina.dialects import math, vector
 from lamina.lowering.formulas import Term
 from lamina.lowering.math_approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, in_f32, power
 from lamina.lowering.math_expansion import apply_formulas, constant_power
 from lamina.rewrite import define_pass
 from lamina.spec import scalar_constant_of
-from lamina.transforms.loops.building import choose
 
 
 def _of_any_angle(cls: type[ir.Op], formula: Callable[[Term], Term], x: Term) -> Term:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.loops import for_each_index, when
 from lamina.dialects import arith, llvm, vector
 from lamina.dialects.vector.base import dims_of, positions
 from lamina.lowering import llvm_values as values
@@ -11,7 +12,6 @@ from lamina.lowering.llvm_types import round_up
 from lamina.lowering.llvm_values import call_intrinsic, resize
 from lamina.rewrite import Converter, Outcome, RuleSet, replace
 from lamina.spec import constant, folded
-from lamina.transforms.loops.building import for_each_index, when
 
 RULES = RuleSet()
 _MOST_UNROLLED_ELEMENTS = 8

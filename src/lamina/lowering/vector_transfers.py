@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, choose, loop_nest, when
 from lamina.dialects import arith, memref, ub, vector
 from lamina.dialects.vector.base import Position, dims_of, positions, shape_of
 from lamina.lowering.llvm_types import require_compilable_vectors
@@ -11,7 +12,6 @@ from lamina.lowering.scalable_scans import scan_in_loops
 from lamina.lowering.vector_printing import print_in_loops
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import as_value, constant, folded
-from lamina.transforms.loops.building import Values, choose, loop_nest, when
 from lamina.transforms.vector.accesses import BLOCK_ACCESSES, as_transfer, has_adjacent_lanes
 from lamina.transforms.vector.flattening import FLATTENING
 from lamina.transforms.vector.masks import unwrap_masked_transfers

@@ -4,14 +4,15 @@
         pack that block of one input into panels
         for each group of rows, and each panel: run the register tile
 
-An input that an enclosing loop does not change is packed whole, once, before that loop.
+An input that an enclosing loop does not change is packed whole, once, before that loop. Weights
+are packed whole by a region that `precompute-weights` replaces with its result.
 """
 
 import math
 from collections.abc import Sequence
 
 from lamina import ir
-from lamina.dialects import affine, memref, vector
+from lamina.dialects import affine, memref, scf, vector
 from lamina.schedule.geometry import footprint
 from lamina.schedule.machine import TYPICAL_SCALE, Machine
 from lamina.schedule.sharing import Share, share_out, thread_count
@@ -20,6 +21,7 @@ from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
 from lamina.transforms.linalg.panels import Panels, each_point
 from lamina.transforms.linalg.register_tiling import RegisterNest, Spans
 from lamina.transforms.memory import buffers
+from lamina.transforms.weights.constants import PRECOMPUTED
 
 d0, d1 = ir.affine_dims(2)
 #: The share of the L2 cache that panels may fill. The rest is for the rows that stream by.
@@ -77,10 +79,16 @@ class Contraction:
     def _whole_panels(self, b: ir.Builder, columns: int | None) -> Index | None:
         return columns and affine.apply(b, d0.ceildiv(d1) * d1, columns, self._panel_width(b))
 
-    def _allocate(self, b: ir.Builder, prefix: Sequence[int]) -> Panels:
+    def _allocate(
+        self,
+        b: ir.Builder,
+        prefix: Sequence[int],
+        depth_block: int | None,
+        column_block: int | None,
+    ) -> Panels:
         depths = [(loop, self._sizes[loop]) for loop in self._depths]
-        depths[0] = self._depths[0], self._depth_block or depths[0][1]
-        width, columns = self._panel_width(b), self._column_block or self._sizes[self._column]
+        depths[0] = self._depths[0], depth_block or depths[0][1]
+        width, columns = self._panel_width(b), column_block or self._sizes[self._column]
         count = affine.apply(b, d0.ceildiv(d1), columns, width)
         sizes = [*prefix, *Panels.shape(count, depths, width, self._nest.tile.lanes)]
         type = ir.MemRefType(unmixed(sizes)[0], self._element)
@@ -99,16 +107,43 @@ class Contraction:
         loops = [self._column, *loops] if is_larger else [*loops, self._column]
         return [Share(loop, *nest.tile.span(loop)) for loop in (*self._batches, *loops)]
 
-    def emit(self, b: ir.Builder, invariant_in: ir.Op | None, threads: int) -> str:
-        """Gives words for what was done, to follow others."""
-        nest, shares = self._nest, self._shares()
-        is_known = all(self._sizes[loop] >= 0 for loop in self._source.steps)
-        is_whole = self._source.buffer in nest.op.inputs and all(
-            self._sizes[n] == 1 for n in self._batches
+    @property
+    def packs_whole(self) -> bool:
+        """Whether one set of panels, of a static size, can hold all of the input."""
+        return (
+            all(self._sizes[loop] >= 0 for loop in self._source.steps)
+            and self._source.buffer in self._nest.op.inputs
+            and all(self._sizes[loop] == 1 for loop in self._batches)
         )
-        if invariant_in and is_known and is_whole:
+
+    def _pack_whole(self, b: ir.Builder) -> Panels:
+        panels = self._allocate(b, (), None, None)
+        panels.fill(b, self._source, self._sizes, {}, {}, self._nest.tile.lanes)
+        return panels
+
+    def emit_prepacked(self, b: ir.Builder, threads: int) -> str:
+        """Return a clause for `lamina explain` that describes the packing."""
+        nest, body = self._nest, ir.new_body()
+        panels = self._pack_whole(inside := ir.Builder.at_end(body.entry, b.loc))
+        inside.insert(scf.Yield([panels.buffer]))
+        region = b.insert(scf.ExecuteRegion([panels.buffer.type], body))
+        ir.set_attr(region, PRECOMPUTED, ir.UNIT)
+        self._read_from(panels._replace(buffer=region.results[0]).access({}))
+
+        def run(b: ir.Builder, spans: Spans, _: Index) -> None:
+            self._blocks(b, None, {}, spans)
+
+        used = share_out(b, nest.op, nest.extents, self._shares(), threads, run)
+        return f"; input {self._packed} is a weight, packed once at load{used}"
+
+    def emit(self, b: ir.Builder, invariant_in: ir.Op | None, threads: int) -> str:
+        """Return a clause for `lamina explain` that describes the packing."""
+        nest, shares = self._nest, self._shares()
+        if invariant_in and self.packs_whole:
             return self._emit_hoisted(b, invariant_in, threads)
-        all_panels = self._allocate(b, [thread_count(nest.op, shares, threads)])
+        all_panels = self._allocate(
+            b, [thread_count(nest.op, shares, threads)], self._depth_block, self._column_block
+        )
 
         def run(b: ir.Builder, spans: Spans, thread: Index) -> None:
             panels = all_panels._replace(prefix=[thread])
@@ -128,10 +163,7 @@ class Contraction:
         # If the other input fits in the L1 cache, each panel is finished before the next is read.
         is_small = footprint(nest.op, 1 - self._packed) <= _SMALL_INPUT
         block = nest.tile.step(column) if is_small else self._column_block
-        self._depth_block = self._column_block = None
-        outside = ir.Builder(loop.block, loop, b.loc)
-        panels = self._allocate(outside, ())
-        panels.fill(outside, self._source, self._sizes, {}, {}, nest.tile.lanes)
+        panels = self._pack_whole(ir.Builder(loop.block, loop, b.loc))
         self._read_from(panels.access({}))
 
         def run(b: ir.Builder, spans: Spans, _: Index) -> None:
@@ -150,12 +182,14 @@ class Contraction:
             access if n == self._packed else old for n, old in enumerate(self._nest.accesses)
         ]
 
-    def _blocks(self, b: ir.Builder, panels: Panels, at: Point, spans: Spans) -> None:
+    def _blocks(self, b: ir.Builder, panels: Panels | None, at: Point, spans: Spans) -> None:
+        """Without `panels` to fill, the input is packed already."""
         nest, depth = self._nest, self._depths[0]
 
         def block(b: ir.Builder, spans: Spans) -> None:
-            panels.fill(b, self._source, nest.extents, at, spans, nest.tile.lanes)
-            self._read_from(panels.access(spans))
+            if panels:
+                panels.fill(b, self._source, nest.extents, at, spans, nest.tile.lanes)
+                self._read_from(panels.access(spans))
             nest.emit(b, at, spans)
 
         def columns(b: ir.Builder, span: Span | None) -> None:

@@ -15,8 +15,9 @@ from lamina.schedule.geometry import (
     writes_each_element,
 )
 from lamina.schedule.layout import is_transposition
-from lamina.spec import ALLOCATE, FREE, READ, WRITE, Access, LoopLike, RegionBranch
+from lamina.spec import ALLOCATE, FREE, READ, WRITE, Access, LoopLike, RegionBranch, SymbolResolver
 from lamina.transforms.linalg.register_tiling import has_vector_body
+from lamina.transforms.weights.constants import is_weight
 
 #: Marks an op that was bufferized, whose outputs overlap its inputs only element for element.
 FROM_TENSORS = "lamina.from_tensors"
@@ -35,6 +36,8 @@ class Kernel(NamedTuple):
     is_private: bool = False
     #: For each input, the outermost enclosing loop in which it does not change.
     invariant_in: Sequence[ir.Op | None] = ()
+    #: For each input, whether it is a weight, which can be packed before any call.
+    weights: Sequence[bool] = ()
 
     @property
     def starts(self) -> list[ir.Value | None]:
@@ -54,7 +57,7 @@ def _stands_alone(op: linalg.Structured) -> bool:
 
 class _Finder:
     def __init__(self, function: func.Func) -> None:
-        self._aliasing = Aliasing(function)
+        self._aliasing, self._symbols = Aliasing(function), SymbolResolver()
         self.taken: set[ir.Op] = set()
 
     def _touches(self, op: ir.Op, values: Sequence[ir.Value], access: Access) -> bool:
@@ -182,8 +185,9 @@ class _Finder:
         if not is_contraction(op):
             return Kernel(op, fills)
         invariant_in = [self._invariant_in(op, value) for value in op.inputs]
+        weights = [is_weight(value, self._symbols) for value in op.inputs]
         if (later := self._epilogue_of(op)) is None:
-            return Kernel(op, fills, invariant_in=invariant_in)
+            return Kernel(op, fills, invariant_in=invariant_in, weights=weights)
         self.taken.add(later)
         result, target = op.outputs[0], later.outputs[0]
         is_private = (
@@ -194,7 +198,7 @@ class _Finder:
             and not later.body_reads(len(later.inputs))
             and not any(self._aliasing.may_alias(value, target) for value in buffers(later.inputs))
         )
-        return Kernel(op, fills, later, is_private, invariant_in)
+        return Kernel(op, fills, later, is_private, invariant_in, weights)
 
 
 def find_kernels(function: func.Func) -> list[list[Kernel]]:

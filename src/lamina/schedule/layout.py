@@ -26,6 +26,7 @@ from lamina.schedule.machine import Machine
 from lamina.spec import LoopLike, constant_of
 from lamina.transforms.linalg.fusion import elementwise_producer, fuse_producer, only_moves_data
 from lamina.transforms.linalg.register_tiling import has_vector_body
+from lamina.transforms.weights.constants import is_weight
 
 #: An input with less than this share of the largest one's elements does not decide the layout.
 _MINOR_SHARE = 0.25
@@ -89,7 +90,9 @@ def _absorb_transposes(op: linalg.Structured) -> linalg.Structured:
 
 def hoistable(op: linalg.Structured) -> tuple[bool, bool]:
     loop = op.enclosing(LoopLike)
-    first, second = (loop is not None and not loop.defines(value) for value in op.inputs)
+    first, second = (
+        is_weight(value) or (loop is not None and not loop.defines(value)) for value in op.inputs
+    )
     return first, second
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.loops import FINAL_LOOP
 from lamina.dialects import linalg, scf
 from lamina.ir.location import file_position
 from lamina.schedule.contraction import Contraction
@@ -28,7 +29,6 @@ from lamina.spec import Index
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_blocks
 from lamina.transforms.linalg.panels import each_point, transpose_block
 from lamina.transforms.linalg.register_tiling import RegisterNest, Spans, Tile
-from lamina.transforms.loops.building import FINAL_LOOP
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 
 #: Below this many iterations, plain loops are as fast and compile sooner.
@@ -114,6 +114,8 @@ def _emit(b: ir.Builder, kernel: Kernel, settings: Settings) -> str:
     text += f" of {size(lanes)}-lane vectors along loop {tile.lane_loop}"
     if roles:
         contraction = Contraction(nest, roles.packed, machine, settings.strict_order)
+        if kernel.weights[roles.packed] and contraction.packs_whole and not tile.scalable:
+            return text + contraction.emit_prepacked(b, settings.threads)
         return text + contraction.emit(b, kernel.invariant_in[roles.packed], settings.threads)
     shares = [Share(loop, *tile.span(loop)) for loop in tile.order if loop not in nest.reductions]
     return text + share_out(

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import affine, arm_sme, func, linalg, memref
 from lamina.rewrite import define_pass
 from lamina.schedule.geometry import is_contraction, reductions_of, row_loop, sizes_of
@@ -19,7 +20,6 @@ from lamina.text import parse_module
 from lamina.transforms.linalg.iteration import Span
 from lamina.transforms.linalg.register_tiling import Spans
 from lamina.transforms.linalg.vectorization import summed_factors
-from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import WORTHWHILE
 from lamina.dialects import affine, linalg, scf, vector
 from lamina.dialects.vector.base import Dim
 from lamina.schedule.geometry import is_contraction, sizes_of
 from lamina.spec import Index
 from lamina.transforms.linalg.iteration import Span
 from lamina.transforms.linalg.register_tiling import Spans
-from lamina.transforms.loops.building import WORTHWHILE
 
 d0, d1 = ir.affine_dims(2)
 #: The scalar ops that a thread must get, to be worth waking. A contraction's count an eighth.

@@ -88,7 +88,8 @@ def roles_of(kernel: Kernel, accesses: Sequence[Access | None], machine: Machine
     op = kernel.op
     if not is_contraction(op) or not all(accesses):
         return None
-    first, second = (loop is not None for loop in kernel.invariant_in)
+    pairs = zip(kernel.invariant_in, kernel.weights, strict=True)
+    first, second = (loop is not None or is_weight for loop, is_weight in pairs)
     possible, column = choices(op, machine, (first, second)), row_loop(op, 2)
     return min((each for each in possible if each.column_loop == column), default=None)
 

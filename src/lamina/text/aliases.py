@@ -124,9 +124,10 @@ class FileShow(ir.Show):
 
     def footer(self, longest: int | None = None) -> str:
         blobs = [
-            f'      {name}: "0x{(blob.alignment.to_bytes(4, "little") + blob.data).hex().upper()}"'
+            f'      {name}: "0x{(blob.alignment.to_bytes(4, "little") + data).hex().upper()}"'
             for blob, name in self._resources.items()
-            if blob.data is not None and (longest is None or 2 * len(blob.data) + 12 <= longest)
+            if (data := blob.read()) is not None
+            if longest is None or 2 * len(data) + 12 <= longest
         ]
         if not blobs:
             return ""

@@ -15,6 +15,7 @@ from lamina.backends.host import Processor
 from lamina.backends.isolation import isolated
 from lamina.backends.llvm_constants import quoted
 from lamina.backends.llvm_text import is_definition, translate
+from lamina.build.assertions import is_check
 from lamina.dialects import cf, gpu, llvm, nvvm
 from lamina.lowering.abi import FAILURE_WORD
 from lamina.lowering.gpu.to_nvvm import (
@@ -24,7 +25,6 @@ from lamina.lowering.gpu.to_nvvm import (
     convert_to_nvvm,
 )
 from lamina.spec import kinds, symbol_references
-from lamina.transforms.checks.assertions import is_check
 
 #: The first version of PTX that serves each chip. Lamina's stack buffers need 7.3.
 _CHIPS = {

@@ -11,6 +11,7 @@ from lamina import ir
 from lamina.analysis.aliasing import Aliasing, buffers, holds_buffers, views_of
 from lamina.backends.gpu.choice import BACKENDS, backend_named
 from lamina.backends.gpu.interface import Backend
+from lamina.build.loops import when
 from lamina.dialects import cf, func, gpu, llvm, memref
 from lamina.dialects.async_.runtime import SHARED
 from lamina.lowering import llvm_values as values
@@ -23,7 +24,6 @@ from lamina.rewrite import replace
 from lamina.rewrite.casts import cast
 from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, as_value, constant
 from lamina.transforms.gpu.kernels import written_parameters
-from lamina.transforms.loops.building import when
 
 _TYPES = LLVMTypes()
 #: Kinds of fault: one whose detail is its whole message, and Ctrl-C.

@@ -7,12 +7,12 @@ from lamina.backends.vulkan.divergence import make_uniform
 from lamina.backends.vulkan.memory import SCRATCH
 from lamina.backends.vulkan.threads import SUBGROUP_SIZE
 from lamina.backends.vulkan.writer import unsupported
+from lamina.build.loops import Values, loop_nest, when
 from lamina.dialects import arith, gpu, memref, vector
 from lamina.lowering.formulas import Term
 from lamina.rewrite import replace
 from lamina.rewrite.rewriter import Replacement
 from lamina.spec import constant
-from lamina.transforms.loops.building import Values, loop_nest, when
 from lamina.transforms.vector.neutral import neutral
 
 Combine = Callable[[ir.Builder, ir.Value, ir.Value], ir.Value]

@@ -9,11 +9,11 @@ from itertools import groupby
 
 from lamina import ir
 from lamina.backends.vulkan.writer import unsupported
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import arith, gpu, memref, scf, ub
 from lamina.lowering.formulas import Term
 from lamina.rewrite import replace
 from lamina.spec import Branch, constant
-from lamina.transforms.loops.building import Values, loop_nest
 
 _AMONG_LANES = gpu.Shuffle, gpu.Rotate, gpu.SubgroupBroadcast, gpu.SubgroupReduce
 _PER_THREAD = (

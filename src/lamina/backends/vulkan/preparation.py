@@ -6,6 +6,7 @@ from lamina import ir
 from lamina.backends.vulkan.collectives import expand_collectives
 from lamina.backends.vulkan.formulas import expand_functions
 from lamina.backends.vulkan.writer import unsupported
+from lamina.build.loops import Values, for_each_index
 from lamina.dialects import arith, complex, gpu, index, math, memref, vector
 from lamina.dialects.vector.base import positions, shape_of
 from lamina.lowering import complex_to_arith, small_floats, vector_arithmetic
@@ -16,7 +17,6 @@ from lamina.lowering.scf_to_cf import SEQUENTIAL
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, replace
 from lamina.spec import Elementwise, SymbolResolver, constant
 from lamina.transforms.cleanup.cse import cse
-from lamina.transforms.loops.building import Values, for_each_index
 from lamina.transforms.memref.metadata import expand_reshapes, expand_strided_metadata
 
 _RULES = RuleSet(complex_to_arith.RULES, vector_arithmetic.RULES)

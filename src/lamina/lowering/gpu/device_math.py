@@ -10,13 +10,13 @@ from fractions import Fraction
 from functools import cache, partial
 
 from lamina import ir
+from lamina.build.loops import Values, choose, loop_nest
 from lamina.dialects import arith, math, scf, vector
 from lamina.lowering.formulas import Term
 from lamina.lowering.math_approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, polynomial
 from lamina.lowering.math_expansion import constant_power, odd
 from lamina.rewrite import replace
 from lamina.spec import scalar_constant_of
-from lamina.transforms.loops.building import Values, choose, loop_nest
 
 _LN2 = exact.log(2)
 #: What rounding takes from log(2), and from 1 / log(10).

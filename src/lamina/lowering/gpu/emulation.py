@@ -5,6 +5,7 @@ from functools import reduce
 from importlib.resources import files
 
 from lamina import ir
+from lamina.build.loops import WORTHWHILE, Values, for_each_index, when
 from lamina.dialects import arith, cf, func, gpu, llvm, memref, scf
 from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
 from lamina.lowering.formulas import Term
@@ -14,7 +15,6 @@ from lamina.lowering.llvm_types import LLVMTypes, layout_of, round_up
 from lamina.rewrite import replace
 from lamina.spec import SymbolResolver, SymbolTable, as_value, constant, symbol_name
 from lamina.text import parse_module
-from lamina.transforms.loops.building import WORTHWHILE, Values, for_each_index, when
 
 _ALIGNMENT = 64
 

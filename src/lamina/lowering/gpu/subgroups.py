@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from lamina import ir
+from lamina.build.loops import Values, choose, loop_nest, when
 from lamina.dialects import arith, gpu, math, memref, vector
 from lamina.dialects.vector.attributes import combine
 from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
@@ -11,7 +12,6 @@ from lamina.lowering.formulas import Term
 from lamina.rewrite import replace
 from lamina.spec import constant
 from lamina.transforms.gpu.kernels import add_workgroup_buffer
-from lamina.transforms.loops.building import Values, choose, loop_nest, when
 
 LANES = 32
 Combine = Callable[[ir.Builder, ir.Value, ir.Value], ir.Value]

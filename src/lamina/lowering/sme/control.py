@@ -3,11 +3,11 @@
 from typing import Any
 
 from lamina import ir
+from lamina.build.loops import Values
 from lamina.dialects import func, memref, vector
 from lamina.lowering.sme.grids import is_matrix, scaled
 from lamina.rewrite import Converter, Outcome, RuleSet, replace
 from lamina.spec import Branch, RegionBranch, RegionExit, constant
-from lamina.transforms.loops.building import Values
 
 RULES = RuleSet()
 

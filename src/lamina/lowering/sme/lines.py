@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import arith, arm_sme, ub, vector
 from lamina.dialects.vector.base import UNIT_DIM, Position, dims_of
 from lamina.lowering.sme.grids import Grid, grid_of, is_matrix, scaled
 from lamina.spec import constant, constant_of, folded, scalar_constant_of
-from lamina.transforms.loops.building import Values, loop_nest
 
 #: For each dimension of a value, that of a line's matrix, or None to take index 0.
 Dims = Sequence[int | None]

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from lamina import ir
 from lamina.analysis.effects import is_dead
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import arith, vector
 from lamina.dialects.vector.base import dims_of
 from lamina.lowering.sme.grids import matrix_types, scaled
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, replace
 from lamina.spec import Index, as_value, constant, folded
-from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.vector.accesses import BLOCK_ACCESSES, as_transfer
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 

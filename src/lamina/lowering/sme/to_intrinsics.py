@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from lamina import ir
+from lamina.build.loops import for_each_index
 from lamina.dialects import arith, arm_sme, func, llvm, memref
 from lamina.dialects.arm_sme import intrinsic
 from lamina.lowering.llvm_descriptors import element_address
@@ -13,7 +14,6 @@ from lamina.lowering.sme.grids import scaled
 from lamina.lowering.sme.transfers import has_dense_rows
 from lamina.rewrite import Converter, define_pass, replace
 from lamina.spec import Branch, constant, folded
-from lamina.transforms.loops.building import for_each_index
 
 _BYTES = arm_sme.slice_of(arm_sme.tile_of(ir.I8))
 _ROW_BYTES = _BYTES.shape[0]

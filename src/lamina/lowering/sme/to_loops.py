@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from lamina import ir
+from lamina.build.loops import Values, for_each_index, when
 from lamina.dialects import arith, arm_sme, memref, vector
 from lamina.lowering.sme import lines
 from lamina.lowering.sme.elements import is_zero
@@ -12,7 +13,6 @@ from lamina.lowering.sme.to_tiles import clean_up
 from lamina.lowering.sme.transfers import has_dense_rows
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
 from lamina.spec import constant, folded
-from lamina.transforms.loops.building import Values, for_each_index, when
 
 _RULES = RuleSet()
 

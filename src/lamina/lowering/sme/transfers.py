@@ -1,6 +1,7 @@
 """Transfers of matrices: as loads and stores of whole tiles where they can be, else by lines."""
 
 from lamina import ir
+from lamina.build.loops import Values
 from lamina.dialects import arith, arm_sme, memref, vector
 from lamina.dialects.vector.base import Position
 from lamina.lowering.sme import lines
@@ -9,7 +10,6 @@ from lamina.lowering.sme.lines import Line
 from lamina.lowering.sme.preparation import box_of
 from lamina.rewrite import Outcome, Rewriter, RuleSet
 from lamina.spec import as_value, constant, folded
-from lamina.transforms.loops.building import Values
 
 RULES = RuleSet()
 

@@ -1,11 +1,11 @@
 """`scf.parallel` as tasks, each of which runs one stretch of the iterations in row-major order."""
 
 from lamina import ir
+from lamina.build.loops import Values, for_each_index
 from lamina.dialects import arith, async_, scf
 from lamina.dialects.async_ import runtime
 from lamina.lowering.threads.stretches import Trips
 from lamina.spec import constant
-from lamina.transforms.loops.building import Values, for_each_index
 
 #: More tasks than workers even out stretches that take longer than others.
 _TASKS_PER_WORKER = 4

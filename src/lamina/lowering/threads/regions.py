@@ -7,6 +7,7 @@ place for the results of each, and what the loop captures.
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.loops import WORTHWHILE, Values, loop_nest
 from lamina.dialects import arith, func, llvm, scf, vector
 from lamina.lowering import llvm_values as values
 from lamina.lowering.llvm_symbols import call_external
@@ -15,7 +16,6 @@ from lamina.lowering.threads.stretches import Trips
 from lamina.lowering.threads.work import Survey
 from lamina.rewrite.casts import cast
 from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, constant, constant_int, folded
-from lamina.transforms.loops.building import WORTHWHILE, Values, loop_nest
 from lamina.transforms.loops.outlining import Captures, nest_key
 
 Loop = scf.Forall | scf.Parallel

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import reduce
 
 from lamina import ir
+from lamina.build.loops import Trip, Values, loop_nest
 from lamina.dialects import arith
 from lamina.spec import Index, as_value, constant, folded
-from lamina.transforms.loops.building import Trip, Values, loop_nest
 
 
 def trip_count(b: ir.Builder, lower: ir.Value, upper: ir.Value, step: ir.Value) -> ir.Value:

@@ -8,6 +8,7 @@ of each input in workgroup memory, and fetches the next into registers while it 
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.loops import Values, for_each_index, loop_nest, when
 from lamina.dialects import arith, gpu, memref, vector
 from lamina.dialects._shaped.extents import product
 from lamina.lowering.formulas import Term
@@ -18,7 +19,6 @@ from lamina.schedule.gpu.slabs import Slabs, has_aligned_rows, lanes_of, store_l
 from lamina.schedule.gpu.tiling import SIDE, WIDEST, Tiling
 from lamina.schedule.kernels import Kernel
 from lamina.spec import constant
-from lamina.transforms.loops.building import Values, for_each_index, loop_nest, when
 
 
 def _multiply_add(b: ir.Builder, factor: ir.Value, others: ir.Value, total: ir.Value) -> ir.Value:

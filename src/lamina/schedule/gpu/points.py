@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, when
 from lamina.dialects import affine, arith, gpu, linalg, memref
 from lamina.dialects._shaped.extents import product
 from lamina.lowering.formulas import Term
 from lamina.rewrite import replace
 from lamina.schedule.kernels import Kernel
 from lamina.spec import Index, as_value, constant, folded
-from lamina.transforms.loops.building import Values, when
 from lamina.transforms.memory.reasons import KERNEL_NOTE, because
 
 #: Of each block.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest, when
 from lamina.dialects import affine, linalg
 from lamina.lowering.formulas import Term
 from lamina.schedule.geometry import sizes_of
@@ -11,7 +12,6 @@ from lamina.schedule.gpu import points
 from lamina.schedule.gpu.points import MOST_TRIPS, THREADS, Loops, Point
 from lamina.schedule.kernels import Kernel
 from lamina.spec import Index
-from lamina.transforms.loops.building import Values, loop_nest, when
 
 Bounds = Sequence[tuple[Index, Index, Index]]
 

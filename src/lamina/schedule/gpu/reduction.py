@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest, when
 from lamina.dialects import arith, gpu, linalg, memref
 from lamina.dialects._shaped.extents import product
 from lamina.lowering.formulas import Term
@@ -14,7 +15,6 @@ from lamina.schedule.gpu.points import THREADS, Loops
 from lamina.schedule.kernels import Kernel
 from lamina.spec import Index
 from lamina.transforms.linalg.vectorization import accumulation
-from lamina.transforms.loops.building import Values, loop_nest, when
 from lamina.transforms.memory.reasons import because
 from lamina.transforms.vector.neutral import neutral
 

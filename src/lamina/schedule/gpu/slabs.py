@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from lamina import ir
 from lamina.analysis.aliasing import viewed
+from lamina.build.loops import Values
 from lamina.dialects import arith, gpu, linalg, memref, vector
 from lamina.lowering.formulas import Term
 from lamina.schedule.geometry import row_loops
 from lamina.schedule.gpu import points
 from lamina.schedule.gpu.points import THREADS, Loops, Point, term
 from lamina.schedule.gpu.tiling import SIDE, WIDEST, Tiling, factors_of
-from lamina.transforms.loops.building import Values
 
 
 def has_aligned_rows(buffer: ir.Value, map: ir.AffineMap, group: Loops) -> bool:

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from lamina import ir
+from lamina.build.assertions import insert_check
+from lamina.build.loops import Values, for_each_index
 from lamina.dialects import affine, arith, memref, scf, tensor, ub, vector
 from lamina.dialects._shaped.extents import DimQuery, rank, ranked
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.vector.base import Dim, dims_of
 from lamina.rewrite import define_pass
 from lamina.spec import FunctionLike, LoopLike, as_value, constant, symbol_references
-from lamina.transforms.checks.assertions import insert_check
 from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker, standing_for
 from lamina.transforms.checks.lanes import check_gather, check_lanes, fault_in
 from lamina.transforms.checks.lifetimes import misuses
 from lamina.transforms.checks.rules import Rules, checked
 from lamina.transforms.checks.shapes import ONE, ZERO, same_shapes
-from lamina.transforms.loops.building import Values, for_each_index
 
 _RULES = Rules("values")
 rule = _RULES.add

@@ -5,18 +5,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.assertions import (
+    Subject,
+    insert_check,
+    is_check,
+    with_numbers,
+)
 from lamina.dialects import arith, linalg, scf, vector
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.affine.expansion import expand
 from lamina.ir.affine_expr import combine
 from lamina.ir.affine_linear import linear_form, simplify
 from lamina.spec import WRITE, FunctionLike, OpDef, constant, constant_int, folded
-from lamina.transforms.checks.assertions import (
-    Subject,
-    insert_check,
-    is_check,
-    with_numbers,
-)
 from lamina.transforms.checks.bounds import Bounds, Expr, Span
 from lamina.transforms.checks.rehearsal import rehearse
 from lamina.transforms.checks.sizes import Sizes

@@ -3,10 +3,10 @@
 from collections.abc import Container, Mapping, Sequence
 
 from lamina import ir
+from lamina.build.assertions import insert_check
 from lamina.dialects import affine, arith, vector
 from lamina.dialects.vector.base import Dim, dims_of, vector_of
 from lamina.spec import Index, constant, folded
-from lamina.transforms.checks.assertions import insert_check
 from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker, Claim
 from lamina.transforms.checks.shapes import ONE, ZERO, layout_of

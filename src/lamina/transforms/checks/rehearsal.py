@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
+from lamina.build.loops import Values, for_each_index, when
 from lamina.dialects import affine, arith, linalg, tensor
 from lamina.spec import as_value, constant, folded
-from lamina.transforms.loops.building import Values, for_each_index, when
 
 
 def _ancestry(block: ir.Block, values: Sequence[ir.Value]) -> set[ir.Value]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from lamina import ir
 from lamina.analysis.effects import is_dead
+from lamina.build.assertions import IN_BOUNDS, Subject
 from lamina.spec import FunctionLike
-from lamina.transforms.checks.assertions import IN_BOUNDS, Subject
 from lamina.transforms.checks.checker import Checker, Places
 from lamina.transforms.checks.sizes import Sizes
 

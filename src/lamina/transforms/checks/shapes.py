@@ -5,6 +5,7 @@ from itertools import pairwise
 from math import prod
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import arith, bufferization, linalg, memref, tensor
 from lamina.dialects._shaped.extents import rank, ranked
 from lamina.dialects._shaped.reassociation import Expanding
@@ -17,7 +18,6 @@ from lamina.spec import Elementwise, constant, folded
 from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker
 from lamina.transforms.checks.rules import Rules
-from lamina.transforms.loops.building import Values, loop_nest
 
 _RULES = Rules("sizes")
 rule = _RULES.add

@@ -3,12 +3,12 @@
 from itertools import chain
 
 from lamina import ir
+from lamina.build.loops import Values, choose, loop_nest
 from lamina.dialects import affine, arith, linalg, math, memref, tensor
 from lamina.dialects._shaped.extents import ranked, sizes
 from lamina.dialects.affine.expansion import expand
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass
 from lamina.spec import Elementwise, Index, as_value, constant
-from lamina.transforms.loops.building import Values, choose, loop_nest
 
 AGGREGATES = RuleSet()
 ELEMENTWISE = RuleSet()

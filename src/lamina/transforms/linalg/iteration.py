@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest, when
 from lamina.dialects import affine, arith, memref
 from lamina.ir.affine_linear import ONE, linear_form
 from lamina.spec import Index, as_value
-from lamina.transforms.loops.building import Values, loop_nest, when
 
 d0, d1, d2 = ir.affine_dims(3)
 

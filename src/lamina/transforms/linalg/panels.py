@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values
 from lamina.dialects import affine, memref, vector
 from lamina.dialects.vector.base import Dim, vector_of
 from lamina.spec import Index, as_value, constant
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_steps
 from lamina.transforms.linalg.register_tiling import Spans
-from lamina.transforms.loops.building import Values
 
 d0, d1, d2 = ir.affine_dims(3)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import arith, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.rewrite import replace
@@ -13,7 +14,6 @@ from lamina.transforms.linalg.padding import typed_sizes
 from lamina.transforms.linalg.tiles import compute_tile, slice_of
 from lamina.transforms.linalg.tiling import step_span
 from lamina.transforms.linalg.vectorization import accumulation
-from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.vector.neutral import neutral
 
 

@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
+from lamina.build.loops import Values
 from lamina.dialects import affine, arith, linalg, vector
 from lamina.dialects.vector.base import Dim
 from lamina.spec import Elementwise, Index
 from lamina.transforms.linalg.iteration import Access, Point, Span, in_steps
 from lamina.transforms.linalg.tile_steps import TileStep
 from lamina.transforms.linalg.vectorization import accumulation
-from lamina.transforms.loops.building import Values
 from lamina.transforms.vector.neutral import neutral
 
 d0, d1 = ir.affine_dims(2)

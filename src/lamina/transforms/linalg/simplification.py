@@ -3,13 +3,13 @@
 from lamina import ir
 from lamina.analysis.dominance import Dominance
 from lamina.analysis.effects import is_dead
+from lamina.build.loops import Values
 from lamina.dialects import arith, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.dialects._shaped.reassociation import Reassociating
 from lamina.rewrite import Outcome, Rewriter, RuleSet, replace
 from lamina.spec import Index, constant, constant_of
 from lamina.transforms.linalg.generalization import as_generic, gives_all_loop_sizes
-from lamina.transforms.loops.building import Values
 from lamina.transforms.memory.empty_tensors import is_written
 
 RULES = RuleSet()

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from lamina import ir
+from lamina.build.loops import Values
 from lamina.dialects import arith, linalg, memref, vector
 from lamina.dialects.vector.base import Dim
 from lamina.spec import Index, as_value, constant
 from lamina.transforms.linalg.iteration import Access, Point
 from lamina.transforms.linalg.vectorization import COMBINING_KINDS, summed_factors
-from lamina.transforms.loops.building import Values
 
 if TYPE_CHECKING:
     from lamina.transforms.linalg.register_tiling import RegisterNest

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import affine, func, linalg, scf, tensor
 from lamina.dialects._shaped.extents import sizes
 from lamina.rewrite import define_pass, replace
 from lamina.spec import Index, LoopLike, static_if_known
 from lamina.transforms.linalg.tiles import Span, Tileable, compute_tile, is_parallel, loop_extents
-from lamina.transforms.loops.building import Values, loop_nest
 
 d0, d1, d2 = ir.affine_dims(3)
 

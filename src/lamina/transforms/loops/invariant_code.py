@@ -2,9 +2,9 @@
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
+from lamina.build.assertions import is_check
 from lamina.rewrite import define_pass
 from lamina.spec import LoopLike, Terminator
-from lamina.transforms.checks.assertions import is_check
 
 
 @define_pass("loop-invariant-code-motion")

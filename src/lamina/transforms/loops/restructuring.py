@@ -1,10 +1,10 @@
 """Other forms for `scf.forall`, and moving a loop into a function of its own."""
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import func, scf, tensor
 from lamina.rewrite import replace
 from lamina.spec import SymbolResolver, SymbolTable, as_value
-from lamina.transforms.loops.building import Values, loop_nest
 
 
 def forall_to_for(forall: scf.Forall) -> list[ir.Op]:

@@ -1,11 +1,11 @@
 """Keeps part of a loop-carried tensor in a vector, rather than read and write it on each trip."""
 
 from lamina import ir
+from lamina.build.loops import stop_carrying
 from lamina.dialects import vector
 from lamina.dialects._structured import CountedLoop
 from lamina.rewrite import define_pass, replace
 from lamina.spec import Elementwise, LoopLike, RegionExit, constant_int
-from lamina.transforms.loops.building import stop_carrying
 from lamina.transforms.loops.invariant_code import hoist_out_of
 
 

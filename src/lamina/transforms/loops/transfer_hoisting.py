@@ -8,6 +8,7 @@ from functools import cache
 
 from lamina import ir
 from lamina.analysis.aliasing import ProgramAliasing
+from lamina.build.loops import stop_carrying
 from lamina.dialects import arith, cf, vector
 from lamina.dialects._shaped.extents import size
 from lamina.dialects._structured import CountedLoop
@@ -25,7 +26,6 @@ from lamina.spec import (
     constant,
     same_index,
 )
-from lamina.transforms.loops.building import stop_carrying
 from lamina.transforms.loops.footprints import are_disjoint, stays_inside
 from lamina.transforms.loops.invariant_code import hoist_out_of
 from lamina.transforms.loops.subset_hoisting import accumulates_into

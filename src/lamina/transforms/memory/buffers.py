@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import affine, arith, memref
 from lamina.spec import Index, as_value
-from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.memory.reasons import because
 
 

@@ -4,11 +4,11 @@ from functools import reduce
 
 from lamina import ir
 from lamina.analysis.dominance import Dominance
+from lamina.build.assertions import is_check
 from lamina.dialects import bufferization, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.rewrite import define_pass, replace
 from lamina.spec import DestinationStyle, LoopLike
-from lamina.transforms.checks.assertions import is_check
 
 _Destination = tensor.Insertion | bufferization.MaterializeInDestination
 

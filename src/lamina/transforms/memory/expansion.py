@@ -1,10 +1,10 @@
 """Reallocations and clones, as allocations and copies."""
 
 from lamina import ir
+from lamina.build.loops import Values, choose
 from lamina.dialects import arith, bufferization, memref
 from lamina.rewrite import define_pass, replace
 from lamina.spec import as_value
-from lamina.transforms.loops.building import Values, choose
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.conditional_frees import lower_deallocations
 from lamina.transforms.memory.reasons import reason_of

@@ -7,10 +7,10 @@ from functools import reduce
 from typing import Any
 
 from lamina import ir
+from lamina.build.loops import WORTHWHILE
 from lamina.dialects import cf, func, scf
 from lamina.rewrite.casts import cast
 from lamina.spec import SymbolResolver, SymbolTable, constant, static_if_known
-from lamina.transforms.loops.building import WORTHWHILE
 from lamina.transforms.sparse.terms import Number, Term, Variable
 
 

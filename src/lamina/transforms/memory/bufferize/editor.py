@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from lamina import ir
 from lamina.analysis.dominance import reverse_postorder
+from lamina.build.assertions import IN_BOUNDS
+from lamina.build.loops import stop_carrying
 from lamina.dialects import bufferization, func, linalg, memref, scf
 from lamina.dialects._structured import CountedLoop
 from lamina.spec import Isolated, Terminator
-from lamina.transforms.checks.assertions import IN_BOUNDS
-from lamina.transforms.loops.building import stop_carrying
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.bufferize.options import Options
 from lamina.transforms.memory.bufferize.plan import Plan

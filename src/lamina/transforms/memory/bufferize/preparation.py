@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.loops import Values, loop_nest
 from lamina.dialects import affine, arith, builtin, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert
@@ -14,7 +15,6 @@ from lamina.transforms.linalg.decomposition import (
     is_elementwise_on_tensors,
 )
 from lamina.transforms.linalg.padding import blank_result
-from lamina.transforms.loops.building import Values, loop_nest
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 
 _RULES = RuleSet(AGGREGATES)

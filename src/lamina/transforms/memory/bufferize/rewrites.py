@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from lamina import ir
+from lamina.build.loops import Values
 from lamina.dialects import arith, bufferization, linalg, memref, tensor, vector
 from lamina.dialects._shaped.extents import ranked
 from lamina.dialects._shaped.reassociation import Groups
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.vector.base import positions
 from lamina.spec import Index, SymbolResolver, SymbolTable, as_value, constant, mixed
-from lamina.transforms.loops.building import Values
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.bufferize.options import Options
 from lamina.transforms.memory.bufferize.plan import Plan

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from lamina import ir
 from lamina.analysis.aliasing import view_root
 from lamina.analysis.flow_graph import Edge
+from lamina.build.loops import Values, choose, when
 from lamina.dialects import arith, bufferization
 from lamina.spec import Branch, RegionBranch, RegionExit
-from lamina.transforms.loops.building import Values, choose, when
 from lamina.transforms.memory import buffers
 from lamina.transforms.memory.free import flags
 from lamina.transforms.memory.free.edges import Free, free_on_edges

@@ -1,9 +1,9 @@
 """Booleans that are known at compile time wherever they can be, and frees that depend on them."""
 
 from lamina import ir
+from lamina.build.loops import when
 from lamina.dialects import arith, memref
 from lamina.spec import constant
-from lamina.transforms.loops.building import when
 from lamina.transforms.memory.free.origins import MANUAL
 
 Flag = bool | ir.Value

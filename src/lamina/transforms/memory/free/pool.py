@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from lamina import ir
+from lamina.build.loops import Values, for_each_index, when
 from lamina.dialects import arith, memref
 from lamina.spec import constant
-from lamina.transforms.loops.building import Values, for_each_index, when
 from lamina.transforms.memory.free.flags import free
 from lamina.transforms.memory.free.origins import MANUAL
 from lamina.transforms.memory.reasons import because

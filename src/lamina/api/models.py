@@ -1,0 +1,51 @@
+"""Models from frameworks as sources of programs."""
+
+import hashlib
+import importlib.util
+import sys
+from pathlib import Path
+
+from lamina import ir
+from lamina.ir.sources import Model, read_source
+
+
+def model_of(source: object) -> Model | None:
+    """A framework that is not imported has made no model."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(source, torch.export.ExportedProgram):
+        from lamina.api.torch.exported import ExportedModel
+
+        return ExportedModel(source)
+    if torch is not None and isinstance(source, torch.nn.Module):
+        raise TypeError(
+            "a model must be exported first: pass torch.export.export(model, arguments)"
+        )
+    return None
+
+
+class _ModelFile(Model):
+    """It is loaded only if needed, so a command that finds it in the cache needs no PyTorch."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            with path.open("rb") as file:
+                super().__init__(hashlib.file_digest(file, "sha256").hexdigest(), str(path))
+        except OSError as error:
+            raise ir.Error(f"cannot read '{path}': {error.strerror}") from None
+
+    def module(self) -> ir.Op:
+        return _load(Path(self.name)).module()
+
+
+def _load(path: Path) -> Model:
+    if importlib.util.find_spec("torch") is None:
+        raise ir.Error(f"reading '{path}' needs PyTorch: install lamina[torch]")
+    from lamina.api.torch.exported import read_model
+
+    return read_model(path)
+
+
+def read_program(path: Path, needs_interface: bool = False) -> ir.Source:
+    if path.suffix.lower() != ".pt2":
+        return read_source(path)
+    return _load(path) if needs_interface else _ModelFile(path)

@@ -1,0 +1,72 @@
+"""Passes PyTorch's tensors to a compiled function and back, without copies."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from lamina.api.arguments import Array
+from lamina.frontends.torch.dtypes import DTYPES, dense, memory_of
+from lamina.interpreter import dtype_of
+
+_SIGNED = {getattr(torch, f"uint{bits}"): getattr(torch, f"int{bits}") for bits in (8, 16, 32, 64)}
+
+
+class Slot(NamedTuple):
+    """How one argument or result crosses."""
+
+    #: None for a number.
+    dtype: torch.dtype | None
+    #: The order of its dimensions in memory, if that is not row-major.
+    order: Sequence[int] | None = None
+    is_written: bool = False
+
+
+@cache
+def _numpy_dtype(dtype: torch.dtype) -> np.dtype[Any]:
+    return dtype_of(DTYPES[_SIGNED.get(dtype, dtype)])
+
+
+def _as_array(tensor: torch.Tensor) -> Array:
+    return np.ndarray(tensor.shape, _numpy_dtype(tensor.dtype), memory_of(tensor))
+
+
+def _as_tensor(array: Array, dtype: torch.dtype) -> torch.Tensor:
+    if array.dtype.isbuiltin == 1:
+        return torch.from_numpy(array)
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
+
+
+class Caller(NamedTuple):
+    function: Callable[..., Any]
+    arguments: Sequence[Slot]
+    results: Sequence[Slot]
+    #: Whether the function also takes a seed, which is drawn from PyTorch's generator.
+    draws: bool = False
+
+    def __call__(self, *values: Any) -> list[Any]:
+        passed, copies = [], []
+        for value, (dtype, order, is_written) in zip(values, self.arguments, strict=True):
+            if dtype is None:
+                passed.append(value)
+                continue
+            stated = value.permute(order) if order else value
+            passed.append(_as_array(plain := dense(stated)))
+            if is_written and plain is not stated:
+                copies.append((stated, plain))
+        if self.draws:
+            passed.append(int(torch.randint(2**62, ())))
+        returned = self.function(*passed)
+        for stated, plain in copies:
+            stated.detach().copy_(plain)
+        arrays = [returned] if len(self.results) == 1 else returned or ()
+        return [*map(_result, arrays, self.results)]
+
+
+def _result(array: Any, slot: Slot) -> Any:
+    if slot.dtype is None:
+        return array.item()
+    tensor = _as_tensor(array, slot.dtype)
+    return tensor.permute(np.argsort(slot.order).tolist()) if slot.order else tensor

@@ -1,0 +1,1 @@
+"""Front ends. Each turns programs of another form into linalg on tensors."""

@@ -1,0 +1,57 @@
+"""What counts as a weight, and `weights-to-resources`."""
+
+from lamina import ir
+from lamina.dialects import arith, func, memref
+from lamina.ir.elements import is_bulk_data
+from lamina.rewrite import define_pass
+from lamina.spec import SymbolResolver, constant_of
+
+#: Marks an argument of a private function for which every call passes a constant.
+WEIGHT = "lamina.weight"
+#: Marks an `scf.execute_region` that fills a new buffer from weights alone, and gives it.
+PRECOMPUTED = "lamina.precomputed"
+
+
+def is_weight_argument(value: ir.Value) -> bool:
+    function = None if value.op or not value.block.is_entry else value.block.parent_op
+    return isinstance(function, func.Func) and bool(function.argument_attr(value.index, WEIGHT))
+
+
+def elements_of(value: ir.Value, symbols: SymbolResolver) -> ir.ElementsAttr | None:
+    """Those of a constant tensor, or of the buffer of a constant global."""
+    found = constant_of(value)
+    if isinstance(value.op, memref.GetGlobal) and memref.type_of(value).layout is None:
+        symbol = symbols.lookup(value.op, value.op.symbol)
+        is_constant = isinstance(symbol, memref.Global) and symbol.constant
+        found = symbol.initial_value if isinstance(symbol, memref.Global) and is_constant else None
+    return found if isinstance(found, ir.ElementsAttr) else None
+
+
+def has_plain_elements(type: ir.Type) -> bool:
+    """Whether it is a static array of numbers that lie in memory as they do in a constant."""
+    if not isinstance(type, ir.TensorType | ir.MemRefType) or not type.is_static:
+        return False
+    if getattr(type, "encoding", None) or getattr(type, "memory_space", None):
+        return False
+    element = type.element_type
+    if isinstance(element, ir.ComplexType):
+        return element.element_type in (ir.F32, ir.F64)
+    is_number = isinstance(element, ir.IntegralType | ir.FloatType)
+    return is_number and ir.bit_width(element) in (1, 8, 16, 32, 64) and type.element_count > 0
+
+
+def is_weight(value: ir.Value, symbols: SymbolResolver | None = None) -> bool:
+    return has_plain_elements(value.type) and (
+        is_weight_argument(value) or is_bulk_data(elements_of(value, symbols or SymbolResolver()))
+    )
+
+
+@define_pass("weights-to-resources")
+def weights_to_resources(root: ir.Op) -> None:
+    """Make each large `dense` tensor a `dense_resource`, which no fold reads or copies."""
+    resources: dict[ir.Attribute, ir.Resource] = {}
+    for op in root.collect(arith.Constant):
+        dense = op.value
+        if isinstance(dense, ir.DenseAttr) and is_weight(op.result):
+            resource = resources.setdefault(dense, ir.Resource("weight", dense.data))
+            op.update(value=ir.DenseResourceAttr(dense.type, resource))

@@ -1,0 +1,227 @@
+"""`outline-repeated-layers`: a model's identical layers become calls, and are compiled once."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from lamina import ir
+from lamina.analysis.effects import has_no_effects, is_pure
+from lamina.analysis.structure import structure
+from lamina.dialects import arith, cf, func, linalg, tensor
+from lamina.rewrite import define_pass
+from lamina.spec import SymbolResolver, SymbolTable, constant_of
+from lamina.transforms.linalg.fusion import only_moves_data
+from lamina.transforms.linalg.vectorization import summed_factors
+from lamina.transforms.weights.constants import has_plain_elements
+from lamina.transforms.weights.precomputation import WEIGHT_ATTRS
+
+_MIN_LAYERS = 3
+#: These keep the search linear: the products of one kind in a layer, and the periods tried.
+_MAX_PRODUCTS, _MAX_PERIODS, _MAX_STACKS = 16, 24, 16
+_DIALECTS = ("affine", "arith", "complex", "linalg", "math", "scf", "tensor")
+
+
+def _is_table(value: ir.Value) -> bool:
+    """A constant that may differ from layer to layer."""
+    elements = constant_of(value)
+    is_splat = isinstance(elements, ir.DenseAttr) and elements.is_splat
+    return elements is not None and not is_splat and has_plain_elements(value.type)
+
+
+def _is_shared(op: ir.Op | None) -> bool:
+    """Exporters make these once for all layers, so each layer gets a copy."""
+    if isinstance(op, linalg.Fill | tensor.Empty):
+        return bool(op.results) and all(_is_shared(value.op) for value in op.operands)
+    return isinstance(op, arith.Constant)
+
+
+def _is_product(op: ir.Op) -> bool:
+    is_binary = isinstance(op, linalg.Structured) and len(op.inputs) == 2 and len(op.results) == 1
+    return is_binary and isinstance(op, linalg.Structured) and summed_factors(op) is not None
+
+
+def _may_fail(op: ir.Op) -> bool:
+    types = (*op.operand_types, *op.result_types)
+    has_dynamic = any(t is ir.INDEX or not getattr(t, "is_static", True) for t in types)
+    return has_dynamic or not is_pure(op) or any(op.collect(tensor.Extract))
+
+
+class _Step:
+    """An op of a function's body, with what it uses and a key for what it does."""
+
+    def __init__(self, op: ir.Op, takes_convolutions: bool) -> None:
+        body, captured = structure(block for region in op.regions for block in region.blocks)
+        self.op, self.used, self.is_product = op, (*op.operands, *captured), _is_product(op)
+        types = tuple([value.type for value in self.used]), op.result_types
+        # A fault must name its own line.
+        sites = tuple([str(inner.loc) for inner in op.walk()]) if _may_fail(op) else ()
+        self.key: object = type(op), frozenset(op.attrs.items()), types, body, sites
+        is_plain = isinstance(op, cf.Assert) or (
+            op.dialect in _DIALECTS
+            and all(
+                isinstance(inner, cf.Assert) or inner.regions or has_no_effects(inner)
+                for inner in op.walk()
+            )
+            and not any(
+                ir.is_memref(t) or getattr(t, "encoding", None) for part in types for t in part
+            )
+        )
+        is_convolution = (
+            self.is_product
+            and isinstance(op, linalg.Structured)
+            and any(len(expr.dims) > 1 for map in op.indexing_maps for expr in map.results)
+        )
+        if not is_plain or (is_convolution and not takes_convolutions):
+            self.key = op
+
+
+def _stacks(keys: Sequence[int], anchors: Sequence[int]) -> Iterator[tuple[int, range]]:
+    """Each period with a run of positions over which the keys repeat so, at least twice more."""
+    places: dict[int, list[int]] = {}
+    for position in anchors:
+        places.setdefault(keys[position], []).append(position)
+    distances = Counter(
+        later - first
+        for same in places.values()
+        for n, first in enumerate(same)
+        for later in same[n + 1 : n + 1 + _MAX_PRODUCTS]
+    )
+    for period, _ in distances.most_common(_MAX_PERIODS):
+        start = 0
+        for is_same, run in groupby(map(int.__eq__, keys, keys[period:])):
+            length = len([*run])
+            if is_same and length >= (_MIN_LAYERS - 1) * period:
+                yield period, range(start, start + length + period)
+            start += length
+
+
+def _crossing_elements(before: Sequence[_Step], after: Sequence[_Step]) -> float:
+    """What a cut between two layers passes on. It is infinite if the cut would prevent a fusion."""
+    made, total = {step.op: step for step in before}, 0.0
+    for value in {value for step in after for value in step.used if value.op in made}:
+        assert value.op is not None
+        is_move = isinstance(value.op, linalg.Structured) and only_moves_data(value.op)
+        is_blank = isinstance(value.op, tensor.Empty)
+        if is_move or is_blank or made[value.op].is_product:
+            return float("inf")
+        if isinstance(value.type, ir.ShapedType):
+            total += abs(ir.multiply_sizes(*(n for n in value.type.shape if n >= 0)))
+    return total
+
+
+def _cut(steps: Sequence[_Step], period: int) -> list[Sequence[_Step]]:
+    """Into as many layers as can be, where the least data crosses and no fusion is lost."""
+    choices = []
+    for start in range(period):
+        layer = steps[start : start + period]
+        structured = (step.op for step in layer if isinstance(step.op, linalg.Structured))
+        first = next((op for op in structured if not only_moves_data(op)), None)
+        is_fusable = first is not None and "reduction" not in first.iterator_types
+        size = _crossing_elements(layer, steps[start + period : start + 2 * period])
+        if size < float("inf"):
+            choices.append((-((len(steps) - start) // period), size, is_fusable, start))
+    if not choices or not any(step.is_product for step in steps[:period]):
+        return []
+    start = min(choices)[-1]
+    return [
+        steps[first : first + period] for first in range(start, len(steps) - period + 1, period)
+    ]
+
+
+def _shared_key(value: ir.Value) -> object:
+    op = value.op
+    assert op is not None
+    return type(op), value.type, frozenset(op.attrs.items()), tuple(map(_shared_key, op.operands))
+
+
+def _wiring(layer: Sequence[_Step]) -> tuple[object, list[ir.Value]]:
+    """A key for how the ops are connected, and the values that the layer must be passed."""
+    made = (result for step in layer for result in step.op.results)
+    names: dict[ir.Value, object] = {value: number for number, value in enumerate(made)}
+    inputs = list[ir.Value]()
+    for value in (used := [value for step in layer for value in step.used]):
+        if value not in names and _is_shared(value.op) and not _is_table(value):
+            names[value] = _shared_key(value)
+        elif value not in names:
+            names[value] = len(inputs), _is_table(value)
+            inputs.append(value)
+    return tuple([names[value] for value in used]), inputs
+
+
+def _outline(
+    layers: Sequence[Sequence[_Step]], module: SymbolTable, symbols: SymbolResolver
+) -> None:
+    def results_of(layer: Sequence[_Step]) -> list[ir.Value]:
+        return [result for step in layer for result in step.op.results]
+
+    def leaving(layer: Sequence[_Step]) -> Iterator[int]:
+        own, block = {step.op for step in layer}, layer[0].op.block
+        for number, value in enumerate(results_of(layer)):
+            if any(block.ancestor_of(user) not in own for user in value.users):
+                yield number
+
+    model, returned = layers[0], sorted({number for layer in layers for number in leaving(layer)})
+    inputs, outputs = _wiring(model)[1], [results_of(model)[number] for number in returned]
+    types, name = [value.type for value in outputs], symbols.fresh_name(module, "layer")
+    function = func.Func.build(name, [value.type for value in inputs], types, "private")
+    function.loc = model[0].op.loc
+    marks = [WEIGHT_ATTRS if _is_table(value) else ir.DictAttr(()) for value in inputs]
+    symbols.define(module, function).update(no_inline=True, arg_attrs=marks or None)
+    b = ir.Builder.at_end(function.body.entry, function.loc)
+    mapping = dict(zip(inputs, function.arguments, strict=True))
+
+    def copy(op: ir.Op, used: Sequence[ir.Value]) -> None:
+        for value in used:
+            if value not in mapping and value.op:
+                copy(value.op, value.op.operands)
+        b.clone(op, mapping)
+
+    for step in model:
+        copy(step.op, step.used)
+    b.insert(func.Return([mapping[value] for value in outputs]))
+    # From the last, so that what each layer uses is still what was found.
+    for layer in reversed(layers):
+        call = ir.Builder.after(layer[-1].op).insert(func.Call(name, _wiring(layer)[1], types))
+        results = results_of(layer)
+        for number, new in zip(returned, call.results, strict=True):
+            ir.replace_uses(results[number], new)
+        for step in reversed(layer):
+            ir.edit.erase(step.op)
+
+
+def _outline_longest_stack(
+    function: func.Func, takes_convolutions: bool, symbols: SymbolResolver, tried: set[ir.Op]
+) -> bool:
+    """Says whether there was one. The ops in `tried` are in none."""
+    ops = [op for op in function.body.entry.ops[:-1] if not _is_shared(op)]
+    if sum(_is_product(op) and op not in tried for op in ops) < _MIN_LAYERS:
+        return False
+    steps, numbers = [_Step(op, takes_convolutions) for op in ops], dict[object, int]()
+    keys = [numbers.setdefault(s.op if s.op in tried else s.key, len(numbers)) for s in steps]
+    stacks = _stacks(keys, [n for n, step in enumerate(steps) if step.is_product])
+    period, run = max(stacks, key=lambda s: (len(s[1]) // s[0] - 1) * s[0], default=(0, range(0)))
+    tried.update(ops[run.start : run.stop])
+    groups: dict[object, list[Sequence[_Step]]] = {}
+    for layer in _cut(steps[run.start : run.stop], period):
+        groups.setdefault(_wiring(layer)[0], []).append(layer)
+    if len(layers := max(groups.values(), key=len, default=[])) > 1:
+        module = function.parent_op
+        assert isinstance(module, SymbolTable)
+        _outline(layers, module, symbols)
+    return bool(period)
+
+
+@define_pass("outline-repeated-layers")
+def outline_repeated_layers(root: ir.Op, *, convolutions: bool = False) -> None:
+    """Move a run of ops on tensors that repeats, with a contraction in it, into one function.
+
+    Each call passes its own constants. Layouts are not carried across calls, so layers with
+    `convolutions` are best outlined after `auto-schedule`.
+    """
+    symbols = SymbolResolver()
+    for function in list(root.collect(func.Func)):
+        if function is not root and function.body.has_one_block and not function.no_inline:
+            tried = set[ir.Op]()
+            for _ in range(_MAX_STACKS):
+                if not _outline_longest_stack(function, convolutions, symbols, tried):
+                    break
