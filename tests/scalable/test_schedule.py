@@ -62,7 +62,7 @@ def test_panels_that_are_packed_once_are_shared_out_whole():
       return %r : {x}
     }}"""
     (function,) = report(load(text), Options(machine_of(SVE), threads=2))
-    assert any("packed once" in note and "2 threads" in note for _, note in function.kernels)
+    assert any("packed once" in note and "2 threads" in note for *_, note in function.kernels)
     assert_right_at_every_length(text, [(120, 130), (130, 130)], threads=2)
 
 

@@ -238,7 +238,7 @@ func.func @f(%x: tensor<512x96xf32>, %w: tensor<128x96xf32>, %bias: tensor<512x1
 )
 def test_a_linear_layer_is_one_kernel_whose_only_temporary_is_its_panels(machine, lanes):
     (function,) = report(load(LINEAR), Options(machine))
-    ((line, text),) = function.kernels
+    ((_, line, text),) = function.kernels
     assert line == 7
     assert f"of {lanes}-lane vectors" in text
     assert "fused with the fill on line 7 and the op on line 8" in text

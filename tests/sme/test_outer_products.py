@@ -62,7 +62,7 @@ def arguments_for(function, shapes):
 
 
 def notes(text, options):
-    return [note for function in report(load(text), options) for _, note in function.kernels]
+    return [note for function in report(load(text), options) for *_, note in function.kernels]
 
 
 @needs_emulation

@@ -3,6 +3,8 @@
 from lamina.rewrite.passes import announce_passes
 
 PASS_MODULES = {
+    "frontends.ml_program": ["convert-ml-program-to-func"],
+    "frontends.tm_tensor": ["convert-tm-tensor-to-linalg"],
     "transforms.checks.accesses": ["check-accesses"],
     "transforms.checks.shapes": ["check-shapes"],
     "transforms.cleanup.canonicalize": ["canonicalize"],

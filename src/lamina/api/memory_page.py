@@ -1,12 +1,15 @@
 """A memory report as one HTML page, which needs nothing else and has no scripts."""
 
+import linecache
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 
 from lamina import ir
 from lamina.api.memory_report import FunctionReport, Item, size_text
+from lamina.ir.sources import Model
 
 #: Lines that hold weights run to megabytes.
 _LONGEST_LINE = 400
@@ -34,7 +37,7 @@ def _section(function: FunctionReport) -> Iterator[str]:
     yield f"<h2>@{escape(function.name)}</h2><p>{escape(function.summary)}</p>"
     if function.items:
         yield from _table(function)
-    rows = (f'<li><a href="#L{n}">{n}</a> {_linked(text)}</li>' for n, text in function.kernels)
+    rows = (f'<li><a href="#L{n}">{n}</a> {_linked(text)}</li>' for _, n, text in function.kernels)
     yield f"<ul>{''.join(rows)}</ul>"
 
 
@@ -54,12 +57,26 @@ def _table(function: FunctionReport) -> Iterator[str]:
     yield "</tbody></table>"
 
 
+def _listing(functions: list[FunctionReport], source: ir.Source) -> Iterable[tuple[int, str]]:
+    """Of a model, the lines of its Python that the report names."""
+    if not isinstance(source, Model):
+        return enumerate(source.text.split("\n"), 1)
+    places = {(x.file, x.line) for function in functions for x in function.items}
+    places |= {kernel[:2] for function in functions for kernel in function.kernels}
+    return [(n, f"{Path(file).name}: {_python_line(file, n)}") for file, n in sorted(places)]
+
+
+def _python_line(file: str, number: int) -> str:
+    """A saved model may name any file, so only Python's are shown."""
+    return linecache.getline(file, number).strip() if file.endswith(".py") else ""
+
+
 def as_page(functions: list[FunctionReport], source: ir.Source) -> str:
     style, name = (files("lamina.api") / "memory_page.css").read_text(), escape(source.name)
     lines = (
-        f'<span id="L{number}">{escape(line[:_LONGEST_LINE].rstrip())}'
+        f'<span id="L{number}" data-line="{number}">{escape(line[:_LONGEST_LINE].rstrip())}'
         f"{'…' * (len(line) > _LONGEST_LINE)}</span>"
-        for number, line in enumerate(source.text.split("\n"), 1)
+        for number, line in _listing(functions, source)
     )
     legend = "".join(f'<i class="{kind}"></i>{kind} ' for kind in ("temporary", "result", "copy"))
     sections = "\n".join(part for function in functions for part in _section(function))

@@ -20,6 +20,7 @@ class Item(NamedTuple):
     """An allocation or a copy."""
 
     is_copy: bool
+    file: str
     line: int
     type: ir.Type
     #: In bytes, or None where only a run can tell.
@@ -38,8 +39,8 @@ class FunctionReport(NamedTuple):
     items: list[Item]
     #: The size of the one allocation that the static temporaries share, or 0.
     arena: int
-    #: The line of each kernel, and how it was scheduled.
-    kernels: list[tuple[int, str]]
+    #: The file and the line of each kernel, and how it was scheduled.
+    kernels: list[tuple[str, int, str]]
 
     def live_bytes(self, *, only_temporaries: bool = False) -> list[int]:
         """At each step, counting the buffers whose sizes are known."""
@@ -87,10 +88,16 @@ def _line(op: ir.Op) -> int:
     return at.line if at else 0
 
 
+def _file(op: ir.Op) -> str:
+    at = file_position(op.loc)
+    return at.file if at else "<unknown>"
+
+
 def _item(op: ir.Op, span: range, fate: str, *, is_copy: bool) -> Item:
     type = (op.results or op.operands)[0].type
     return Item(
         is_copy=is_copy,
+        file=_file(op),
         line=_line(op),
         type=type,
         size=size_in_bytes(type.replace(layout=None)) if isinstance(type, ir.MemRefType) else None,
@@ -124,7 +131,7 @@ class _Reporter:
         arena = arena_size(self._offsets)
         notes = ((op, reason_of(op) or "") for op in self._order)
         kernels = dict.fromkeys(
-            (_line(op), text) for op, text in notes if text.startswith(KERNEL_NOTE)
+            (_file(op), _line(op), text) for op, text in notes if text.startswith(KERNEL_NOTE)
         )
         items.sort(key=lambda item: item.span.start)
         return FunctionReport(self._function.sym_name, items, arena, list(kernels))
@@ -157,7 +164,7 @@ class _Reporter:
         return span, f"freed after line {lines}" if ends else "not freed in this function"
 
 
-def as_text(functions: list[FunctionReport], file: str) -> str:
+def as_text(functions: list[FunctionReport]) -> str:
     lines = []
     for function in functions:
         lines.append(f"@{function.name}: {function.summary}")
@@ -169,9 +176,9 @@ def as_text(functions: list[FunctionReport], file: str) -> str:
             ]
             action = "copies" if item.is_copy else "allocates"
             lines += (
-                f"{file}:{item.line}: {action} {item.type} ({', '.join(facts)})",
+                f"{item.file}:{item.line}: {action} {item.type} ({', '.join(facts)})",
                 f"    because {item.reason}",
             )
-        lines += (f"{file}:{line}: {text}" for line, text in function.kernels)
+        lines += (f"{file}:{line}: {text}" for file, line, text in function.kernels)
         lines.append("")
     return "\n".join(lines)

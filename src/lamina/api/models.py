@@ -47,5 +47,5 @@ def _load(path: Path) -> Model:
 
 def read_program(path: Path, needs_interface: bool = False) -> ir.Source:
     if path.suffix.lower() != ".pt2":
-        return read_source(path)
+        return read_source(path, takes_blobs=True)
     return _load(path) if needs_interface else _ModelFile(path)

@@ -1,17 +1,22 @@
 """Reading a program."""
 
-import re
 from os import PathLike
 from pathlib import Path
 
 from lamina import ir, plugins
 from lamina.analysis.verifier import verify
+from lamina.api.catalog import announce_builtin_passes
 from lamina.api.models import read_program
 from lamina.ir.sources import Model, text_source
 from lamina.rewrite import parse_pipeline, run_pipeline
+from lamina.spec import registry
 from lamina.text import parse_module, print_op, room_for_ir
 
-_OLD_UTILITY = re.compile(r"print_(memref_|flops)")
+_OLD_UTILITIES = "print_memref_", "print_flops"
+_LOWERINGS = {
+    "ml_program": "convert-ml-program-to-func",
+    "tm_tensor": "convert-tm-tensor-to-linalg",
+}
 
 
 class Module:
@@ -38,9 +43,11 @@ def parse(source: str | PathLike[str]) -> Module:
 
 
 def load(source: Source | ir.Source) -> ir.Op:
-    """As `read`, with the dialects of plug-ins lowered to Lamina's own."""
+    """As `read`, with the dialects of front ends and of plug-ins lowered."""
     module = read(source)
-    pending = dict(plugins.LOWERINGS)
+    announce_builtin_passes()
+    pending = {name: x for name, x in _LOWERINGS.items() if registry.is_loaded(name)}
+    pending |= plugins.LOWERINGS
     while pending:  # One such dialect may lower to another.
         present = {op.dialect for op in module.walk()}
         if not (dialect := next((name for name in pending if name in present), None)):
@@ -65,7 +72,7 @@ def read(source: Source | ir.Source) -> ir.Op:
         verify(module := source.module())
         return module
     module = read_module(source)
-    if _OLD_UTILITY.search(source.text):
+    if any(name in source.text for name in _OLD_UTILITIES):
         from lamina.legacy.files import rename_utilities
 
         rename_utilities(module)

@@ -17,7 +17,7 @@ from lamina.api.stored_models import StoredModel
 if TYPE_CHECKING:
     from lamina.api.images import Image, Program
 
-#: The version of what `restore` takes. Format 2 adds the fields "model" and "buffers".
+#: The version of what `restore` takes. Format 2 adds the fields "blobs", "model" and "buffers".
 FORMAT = 2
 
 
@@ -50,6 +50,7 @@ class Recipe:
         fields = {
             "name": source.name,
             "text": source.text,
+            "blobs": source.blobs,
             "model": source.fields if isinstance(source, StoredModel) else None,
             "options": self._options,
             "stamp": cache.portable_stamp(self._request),
@@ -67,6 +68,7 @@ def restore(format: int, fields: Mapping[str, Any]) -> "Program":
         raise ir.Error(message)
     named = fields["text"], fields["name"]
     source = StoredModel(*named, **model) if (model := fields.get("model")) else ir.Source(*named)
+    source.blobs = fields.get("blobs", {})
     shipped = Shipped(fields["stamp"], fields["payload"], fields.get("buffers", ()))
     return compile_source(source, shipped, **fields["options"])
 

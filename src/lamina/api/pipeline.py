@@ -106,6 +106,7 @@ def to_buffers(options: Options) -> list[Step]:
         "async-values-to-buffers",
         f"choose-arm-streaming has-sme={machine.sme}",
         "weights-to-resources" * optimize,
+        "precompute-weights keep-moves" * optimize,
         "outline-repeated-layers" * is_automatic,
         "check-shapes" * options.checks,
         "inline private-only" * optimize,

@@ -27,8 +27,11 @@ class _Routine:
 
 
 class _Computation:
-    def __init__(self, routine: _Routine, inputs: Sequence[ir.ElementsAttr]) -> None:
-        self.routine, self.inputs = routine, inputs
+    def __init__(
+        self, routine: _Routine, function: func.Func, inputs: Sequence[ir.ElementsAttr]
+    ) -> None:
+        """The function differs from the routine's only in its locations."""
+        self.routine, self._function, self.inputs = routine, function, inputs
         self.types = routine.function.signature.inputs
         self.blobs: Sequence[Blob] | None = None
 
@@ -49,7 +52,14 @@ class _Computation:
         ]
         made = [Blob.zeros(_size(type)) for type in self.types[len(given) :]]
         assert self.routine.compiled is not None
-        self.routine.compiled(*map(_array, [*given, *made], self.types))
+        try:
+            self.routine.compiled(*map(_array, [*given, *made], self.types))
+        except ir.Error:
+            if self.routine.function is self._function:
+                raise
+            self.routine = _Routine(self._function)  # So that the error names its own line.
+            _compile([self.routine])
+            return self.run()
         return made
 
 
@@ -86,7 +96,7 @@ def _compile(routines: Sequence[_Routine]) -> None:
     from lamina.backends.host import host_machine
 
     module = builtin.Module.create(regions=[ir.new_body()])
-    b = ir.Builder.at_end(module.regions[0].entry)
+    module.loc, b = routines[0].function.loc, ir.Builder.at_end(module.regions[0].entry)
     for number, routine in enumerate(routines):
         b.clone(routine.function).update(sym_name=f"routine_{number}")
     # In the written order, the weights are the same whichever machine computes them.
@@ -129,7 +139,7 @@ def precompute_weights(root: ir.Op, *, keep_moves: bool = False) -> None:
             key = structure(function.body.blocks)[0]
             routines[function] = routines.setdefault(key, _Routine(function))
         if (key := (routines[function], *inputs)) not in resources:
-            computation = _Computation(routines[function], inputs)
+            computation = _Computation(routines[function], function, inputs)
             count = len(computation.types) - len(inputs)
             resources[key] = [_Derived(computation, position) for position in range(count)]
         return resources[key]

@@ -15,7 +15,6 @@ from lamina.build.tensors import (
     Size,
     Tensor,
     as_sequence,
-    equal,
     full,
     loop_index,
     structured,
@@ -118,9 +117,3 @@ def scan(
         return for_range(1, shape[axis], trip, state)
 
     return for_each(shape[:axis], along, inputs)
-
-
-def finite_max(x: Tensor, axis: int) -> Tensor:
-    """The shift for a softmax in which a row may be wholly masked: 0 where it would be -inf."""
-    largest = reduce_max(x, [axis], keepdims=True)
-    return where(equal(largest, dtypes.lowest(largest.dtype)), 0, largest)

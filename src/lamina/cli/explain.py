@@ -16,7 +16,5 @@ def main(options: argparse.Namespace) -> int:
     machine, gpu = machine_of(options.target), asked_backend(options.gpu)
     functions = report(load(source), Options(machine, target=options.target, gpu=gpu))
     is_page = options.output.lower().endswith((".html", ".htm"))
-    write_output(
-        options.output, as_page(functions, source) if is_page else as_text(functions, source.name)
-    )
+    write_output(options.output, as_page(functions, source) if is_page else as_text(functions))
     return 0

@@ -20,10 +20,18 @@ class Source:
         self.first_line = first_line
         #: Reading it gave warnings.
         self.has_warnings = False
+        #: The resources that were taken out of the text, by the digests that stand in their place.
+        self.blobs: dict[bytes, bytes] = {}
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(end.end() for end in _LINE_END.finditer(self.text)), len(self.text) + 1]
+        text, starts = self.text, [0]
+        if "\r" in text:
+            starts += (end.end() for end in _LINE_END.finditer(text))
+        else:  # This is far faster over the long lines that hold weights.
+            while start := text.find("\n", starts[-1]) + 1:
+                starts.append(start)
+        return [*starts, len(text) + 1]
 
     def line_and_column(self, offset: int) -> tuple[int, int]:
         row = bisect_right(self._line_starts, offset) - 1

@@ -1,12 +1,16 @@
 """Reading the text of an input."""
 
+import binascii
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lamina.ir.errors import Error
 from lamina.ir.graph import Op
 from lamina.ir.location import Source
+
+_BLOB_HEAD, _MIN_BLOB_DIGITS = b': "0x', 2**13
 
 
 class Model(Source):
@@ -31,9 +35,30 @@ def text_source(text: str) -> Source:
     return Source(text.removeprefix("\ufeff"))
 
 
-def read_source(path: Path) -> Source:
+def _with_blobs_apart(data: bytes, name: str) -> Source:
+    """As text, weights would take twice their size for as long as the program is loaded."""
+    import hashlib  # Slow to load, and `lamina-opt` does without.
+
+    parts, blobs, view, done = list[bytes | memoryview](), {}, memoryview(data), 0
+    start = data.find(b"{-#")
+    while start >= 0 and (start := data.find(_BLOB_HEAD, start)) >= 0:
+        start += len(_BLOB_HEAD)
+        if (end := data.find(b'"', start)) - start >= _MIN_BLOB_DIGITS:
+            with suppress(ValueError):  # The parser says what is wrong with it.
+                blob = binascii.a2b_hex(view[start:end])
+                blobs[digest := hashlib.sha256(blob).digest()] = blob
+                parts += view[done:start], digest.hex().encode()
+                done = end
+        start = end
+    source = decode_source(b"".join([*parts, view[done:]]) if parts else data, name)
+    source.blobs = blobs
+    return source
+
+
+def read_source(path: Path, takes_blobs: bool = False) -> Source:
+    """With `takes_blobs`, the large resources go into `blobs`."""
     try:
-        return decode_source(path.read_bytes(), str(path))
+        return (_with_blobs_apart if takes_blobs else decode_source)(path.read_bytes(), str(path))
     except OSError as error:
         raise Error(f"cannot read '{path}': {error.strerror}") from None
     except MemoryError:

@@ -1,10 +1,15 @@
 """Numbers, and the attributes that hold many of them."""
 
+import binascii
+import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from lamina import ir
 from lamina.ir.elements import number_type, storage_bytes, unpack_bits
 from lamina.text.type_parser import TypeParser
+
+_HEX_HEAD = re.compile(r' *("0x)')
 
 
 class Literal(NamedTuple):
@@ -131,6 +136,17 @@ class ElementsParser(TypeParser):
         except ValueError:
             pass
         raise self.error("expected a string of '0x' and pairs of hex digits", literal.offset)
+
+    def hex_after(self, token: str) -> tuple[int, bytes]:
+        """The offset and the bytes of a hex string after a token. Weights are too long to lex."""
+        if self.token == token and (head := _HEX_HEAD.match(self.text, self.offset + len(token))):
+            end = self.text.find('"', head.end())
+            with suppress(ValueError):
+                data = binascii.a2b_hex(self.text[head.end() : end] if end >= 0 else "?")
+                self.seek(end + 1)
+                return head.start(1), data
+        self.expect(token)
+        return self.offset, self.hex_bytes(self.literal())
 
     def _hex_elements(self, literal: Literal, type: ir.ShapedType) -> bytes:
         data, count = self.hex_bytes(literal), type.element_count

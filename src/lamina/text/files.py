@@ -62,10 +62,13 @@ def _parse_alias(p: Parser) -> None:
 
 
 def _parse_metadata(p: Parser) -> None:
-    def entry(value: Callable[[str], object]) -> None:
+    def entry_name() -> str:
         if p.token and not p.at_keyword and not p.at_string:
             raise p.error("expected the name of an entry")
-        key = p.name()
+        return p.name()
+
+    def entry(value: Callable[[str], object]) -> None:
+        key = entry_name()
         p.expect(":")
         value(key)
 
@@ -77,18 +80,18 @@ def _parse_metadata(p: Parser) -> None:
     def dialect(name: str) -> None:
         # No attribute can refer to another dialect's resources, so those are checked and dropped.
         resource = p.resource if name == "builtin" else ir.Resource
-        p.delimited("{", lambda: entry(lambda key: blob(resource(key))))
+        p.delimited("{", lambda: blob(resource(entry_name())))
 
     def external(_: str) -> None:
         p.delimited("{", lambda: entry(lambda _: p.literal()))
 
     def blob(resource: ir.Resource) -> None:
-        literal = p.literal()
-        data = p.hex_bytes(literal)
-        resource.alignment, resource.data = int.from_bytes(data[:4], "little"), data[4:]
+        offset, data = p.hex_after(":")
+        data = p.source.blobs.get(data, data) if p.source.blobs else data
+        resource.alignment, resource.data = int.from_bytes(data[:4], "little"), memoryview(data)[4:]
         if len(data) < 4 or resource.alignment.bit_count() > 1:
             raise p.error(
-                "a resource starts with its alignment: a power of two, in 4 bytes", literal.offset
+                "a resource starts with its alignment: a power of two, in 4 bytes", offset
             )
 
     p.expect("{-#")

@@ -78,7 +78,11 @@ def _trace(op: Any, values: list[Any], places: list[int], spec: Any) -> GraphMod
 
     modes = (x.fake_mode for x in values if isinstance(x, FakeTensor))
     mode = next(modes, None) or FakeTensorMode(shape_env=_shape_env(values))
-    with mode, enable_python_dispatcher(), torch.no_grad():
+    # With oneDNN, a recurrent layer would become one of its ops.
+    plain = torch.backends.mkldnn.flags(
+        enabled=False, deterministic=None, allow_tf32=None, fp32_precision=None
+    )
+    with mode, enable_python_dispatcher(), torch.no_grad(), plain:
         # Fresh tensors, so that two arguments that are one tensor stay two inputs.
         inputs = [_fresh(values[place]) for place in places]
         graph = make_fx(call)(*inputs)

@@ -3,7 +3,7 @@
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ def _aliases(program: ExportedProgram) -> dict[str, str]:
     aliases = {f"flat_args_{n}": name for n, name in enumerate(inputs)}
     for tree in {"args": args}, named:
         for path, name in pytree.tree_leaves_with_path(tree):
-            aliases["_".join(str(*vars(key).values()) for key in path)] = name
+            aliases["_".join(str(key).strip(".[']") for key in path)] = name
     return aliases
 
 
@@ -96,10 +96,15 @@ def _logged_errors() -> Iterator[list[BaseException]]:
 
 def _stand_in_for(name: str) -> None:
     """A class of the model's results that this process has not imported becomes a dict."""
+
+    def unflatten(values: Iterable[Any], context: list[Any]) -> dict[str, Any]:
+        is_dataclass = bool(context) and isinstance(context[0], list)
+        return dict(zip(context[0] if is_dataclass else context, values, strict=True))
+
     pytree.register_pytree_node(
         type(name.rpartition(".")[2], (dict,), {}),
         lambda items: ([*items.values()], [*items]),
-        lambda values, keys: dict(zip(keys, values, strict=True)),
+        unflatten,
         serialized_type_name=name,
     )
 

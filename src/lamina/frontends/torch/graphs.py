@@ -135,6 +135,8 @@ class Lowering:
             )
         if node.target is aten.as_strided.default:
             return storage.as_strided(node, args, value_of, self.sizes, bool(self._depth))
+        if node.target is aten.as_strided_scatter.default:
+            return storage.as_strided_scatter(node, args, self.sizes)
         if getattr(node.target, "overloadpacket", None) is aten.dropout and not is_random(node):
             return args[0]
         rule = rule_for(node.target)

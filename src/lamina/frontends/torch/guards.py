@@ -43,6 +43,8 @@ _FUNCTIONS = {
     "ceil": "CeilToInt",
     "round": "RoundToInt",
 }
+#: Each input is made dense before a call, so how the example lay in memory does not matter.
+_OF_LAYOUTS = ".stride()", ".storage_offset()", "._base"
 
 
 def _path(node: ast.expr) -> list[str] | None:
@@ -86,7 +88,7 @@ def _evaluate(node: ast.expr, inputs: Mapping[str, Any]) -> Any:
 
 
 def check_guard(code: str, inputs: Mapping[str, Any]) -> None:
-    """`inputs` has each under its keys, joined by underscores. Strides do not matter."""
-    if ".stride()" not in code and ".storage_offset()" not in code:
+    """`inputs` has each under its keys, joined by underscores."""
+    if not any(word in code for word in _OF_LAYOUTS):
         holds = _evaluate(ast.parse(code, mode="eval").body, inputs)
         check(holds, f"the model was exported for sizes with {code}", "sizes")

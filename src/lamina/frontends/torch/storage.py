@@ -1,4 +1,4 @@
-"""`as_strided`, the one op whose result depends on how its operand lies in memory."""
+"""The ops whose results depend on how their operands lie in memory."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,9 +10,8 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from lamina.build.indexing import scatter
 from lamina.build.scope import unsupported
 from lamina.build.shapes import flatten, transpose
-from lamina.build.tensors import Shape, Size, Tensor, full
+from lamina.build.tensors import Shape, Size, Tensor, full, generate
 from lamina.frontends.torch import mutations
-from lamina.frontends.torch.rules.views import strided
 from lamina.frontends.torch.sizes import Sizes
 
 
@@ -34,17 +33,34 @@ def memory_order(tensor: torch.Tensor) -> list[int] | None:
     return order
 
 
+def _offset(position: Shape, strides: Shape, first: Size) -> Size:
+    return sum((index * stride for index, stride in zip(position, strides, strict=True)), first)
+
+
+def _viewed(flat: Tensor, shape: Shape, strides: Shape, first: Size) -> Tensor:
+    if 0 in shape:
+        return full(shape, 0, flat.dtype)
+    return generate(shape, lambda *position: flat[_offset(position, strides, first)])
+
+
+def _written(flat: Tensor, x: Tensor, strides: Shape, first: Size) -> Tensor:
+    return scatter(flat, x.shape, lambda at: ([_offset(at, strides, first)], x[at]))
+
+
 def _storage(x: Tensor, meta: torch.Tensor, sizes: Sizes) -> Tensor:
     """The memory from the tensor's first element to its last. What lies between is zero."""
     if (order := memory_order(meta)) is not None:
         return flatten(transpose(x, order))
     strides = [sizes(stride) for stride in meta.stride()]
+    blank = full([_offset([size - 1 for size in x.shape], strides, 1)], 0, x.dtype)
+    return _written(blank, x, strides, 0)
 
-    def offset(position: Shape) -> Size:
-        return sum(index * stride for index, stride in zip(position, strides, strict=True))
 
-    blank = full([offset([size - 1 for size in x.shape]) + 1], 0, x.dtype)
-    return scatter(blank, x.shape, lambda position: ([offset(position)], x[position]))
+def as_strided_scatter(node: Node, args: Sequence[Any], sizes: Sizes) -> Tensor:
+    (x, part, _, strides, *given), meta = args, node.args[0].meta["val"]
+    own, first = [sizes(stride) for stride in meta.stride()], sizes(meta.storage_offset())
+    offset = 0 if not given or given[0] is None else given[0] - first
+    return _viewed(_written(_storage(x, meta, sizes), part, strides, offset), x.shape, own, 0)
 
 
 def as_strided(
@@ -72,4 +88,4 @@ def as_strided(
     if not is_decomposed and memory_order(meta) is None:
         raise unsupported("it may read between the elements of an input")
     flat = _storage(value_of(owner), meta, sizes)
-    return strided(flat, args[1], args[2], offset - sizes(meta.storage_offset()))
+    return _viewed(flat, args[1], args[2], offset - sizes(meta.storage_offset()))

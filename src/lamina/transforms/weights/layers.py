@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
+from math import prod
 
 from lamina import ir
 from lamina.analysis.effects import has_no_effects, is_pure
@@ -54,7 +55,7 @@ class _Step:
         self.op, self.used, self.is_product = op, (*op.operands, *captured), _is_product(op)
         types = tuple([value.type for value in self.used]), op.result_types
         # A fault must name its own line.
-        sites = tuple([str(inner.loc) for inner in op.walk()]) if _may_fail(op) else ()
+        sites = tuple([inner.loc for inner in op.walk()]) if _may_fail(op) else ()
         self.key: object = type(op), frozenset(op.attrs.items()), types, body, sites
         is_plain = isinstance(op, cf.Assert) or (
             op.dialect in _DIALECTS
@@ -95,37 +96,40 @@ def _stacks(keys: Sequence[int], anchors: Sequence[int]) -> Iterator[tuple[int, 
             start += length
 
 
-def _crossing_elements(before: Sequence[_Step], after: Sequence[_Step]) -> float:
-    """What a cut between two layers passes on. It is infinite if the cut would prevent a fusion."""
-    made, total = {step.op: step for step in before}, 0.0
-    for value in {value for step in after for value in step.used if value.op in made}:
+def _cut_costs(steps: Sequence[_Step]) -> list[tuple[int, int]]:
+    """For a cut before each step: the fusions that it prevents, and the elements that cross it."""
+    places = {step.op: place for place, step in enumerate(steps)}
+    last_uses = {v: n for n, step in enumerate(steps) for v in step.used if v.op in places}
+    fusions, elements = [0] * (len(steps) + 1), [0] * (len(steps) + 1)
+    for value, last in last_uses.items():
         assert value.op is not None
-        is_move = isinstance(value.op, linalg.Structured) and only_moves_data(value.op)
-        is_blank = isinstance(value.op, tensor.Empty)
-        if is_move or is_blank or made[value.op].is_product:
-            return float("inf")
-        if isinstance(value.type, ir.ShapedType):
-            total += abs(ir.multiply_sizes(*(n for n in value.type.shape if n >= 0)))
-    return total
+        maker = steps[first := places[value.op]]
+        is_move = isinstance(maker.op, linalg.Structured) and only_moves_data(maker.op)
+        is_fused = is_move or maker.is_product or isinstance(maker.op, tensor.Empty)
+        size = (
+            prod(n for n in value.type.shape if n >= 0)
+            if isinstance(value.type, ir.ShapedType)
+            else 0
+        )
+        for place, sign in (first + 1, 1), (last + 1, -1):
+            fusions[place] += sign * is_fused
+            elements[place] += sign * size
+    return list(zip(accumulate(fusions), accumulate(elements), strict=True))
 
 
 def _cut(steps: Sequence[_Step], period: int) -> list[Sequence[_Step]]:
     """Into as many layers as can be, where the least data crosses and no fusion is lost."""
-    choices = []
-    for start in range(period):
-        layer = steps[start : start + period]
-        structured = (step.op for step in layer if isinstance(step.op, linalg.Structured))
-        first = next((op for op in structured if not only_moves_data(op)), None)
-        is_fusable = first is not None and "reduction" not in first.iterator_types
-        size = _crossing_elements(layer, steps[start + period : start + 2 * period])
-        if size < float("inf"):
-            choices.append((-((len(steps) - start) // period), size, is_fusable, start))
+    costs, choices, is_fusable = _cut_costs(steps[: 3 * period]), [], False
+    for place in reversed(range(period, 3 * period)):
+        op, start = steps[place].op, place - period
+        if isinstance(op, linalg.Structured) and not only_moves_data(op):
+            is_fusable = "reduction" not in op.iterator_types
+        if start < period and not costs[place][0]:
+            choices.append((-((len(steps) - start) // period), costs[place][1], is_fusable, start))
     if not choices or not any(step.is_product for step in steps[:period]):
         return []
-    start = min(choices)[-1]
-    return [
-        steps[first : first + period] for first in range(start, len(steps) - period + 1, period)
-    ]
+    firsts = range(min(choices)[-1], len(steps) - period + 1, period)
+    return [steps[first : first + period] for first in firsts]
 
 
 def _shared_key(value: ir.Value) -> object:

@@ -1,14 +1,14 @@
 """Replaces what depends only on weights by new constants, and gives it to another to compute."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from lamina import ir
 from lamina.analysis.calls import CallGraph
 from lamina.analysis.effects import is_dead, is_pure
-from lamina.dialects import arith, bufferization, func, linalg, memref, scf, tensor
+from lamina.dialects import arith, bufferization, cf, func, linalg, memref, scf, tensor
 from lamina.ir.types import bytes_in_memory
-from lamina.spec import Elementwise, SymbolResolver, SymbolTable, constant_of
+from lamina.spec import Elementwise, SymbolResolver, SymbolTable, constant_of, symbol_references
 from lamina.transforms.linalg.fusion import only_moves_data
 from lamina.transforms.weights.constants import (
     PRECOMPUTED,
@@ -47,9 +47,17 @@ def _only_moves(op: ir.Op) -> bool:
     return isinstance(op, _MOVES) or (isinstance(op, linalg.Structured) and only_moves_data(op))
 
 
-def _cannot_fail(op: ir.Op) -> bool:
-    """An index that the program computes is checked where the op stands."""
-    if not isinstance(op, (linalg.Structured, Elementwise, *_TENSOR_OPS)) or not is_pure(op):
+def _can_run_early(op: ir.Op) -> bool:
+    """An index that the program computes is checked where the op stands.
+
+    An assertion of the op's own may move only if every call from outside would reach it.
+    """
+    if not isinstance(op, (linalg.Structured, Elementwise, *_TENSOR_OPS)):
+        return False
+    function = op.parent_op
+    is_reached = isinstance(function, func.Func) and function.is_public and op.block.is_entry
+    parts = op.body.entry.ops if isinstance(op, linalg.Structured) else [op]
+    if not all(is_pure(part) or (is_reached and isinstance(part, cf.Assert)) for part in parts):
         return False
     has_indices = isinstance(op, _TENSOR_OPS) and ir.INDEX in op.operand_types
     has_results = all(not ir.is_tensor(t) or has_plain_elements(t) for t in op.result_types)
@@ -78,7 +86,7 @@ class _ConstantOps:
                     self.weights.add(op.result)
                     self._weighty.add(op.result)
                 known.add(op.result)
-            elif known.issuperset(inputs := _inputs(op)) and _cannot_fail(op):
+            elif known.issuperset(inputs := _inputs(op)) and _can_run_early(op):
                 sources = self._weighty.intersection(inputs)
                 if sources and self._grows(op, sources):
                     continue
@@ -141,10 +149,16 @@ def _outer_users(value: ir.Value) -> Iterator[ir.Op]:
         yield holder if isinstance(holder, linalg.Structured | tensor.Pad) else user
 
 
-def _erase_if_dead(ops: Iterable[ir.Op | None]) -> None:
+def _erase_if_dead(ops: Iterable[ir.Op | None], moved: Container[ir.Op] = ()) -> None:
+    """The assertions of ops that were `moved` are made elsewhere."""
     pending = [*ops]
     while pending:
-        if (op := pending.pop()) is not None and not op.is_erased and is_dead(op):
+        op = pending.pop()
+        if (
+            op is not None
+            and not op.is_erased
+            and (is_dead(op) or (op in moved and not op.is_used))
+        ):
             pending += (value.op for value in _inputs(op))
             ir.edit.erase(op)
 
@@ -168,6 +182,17 @@ class Precomputation:
                     if PRECOMPUTED in region.attrs:
                         self._move_region(function, region)
                 self._drop_unused_weights(function)
+        self._drop_unused_globals()
+
+    def _drop_unused_globals(self) -> None:
+        """Their weights can then be freed."""
+        if not self._globals:
+            return
+        used = {each.root for op in self._module.walk() for each in symbol_references(op)}
+        for op in list(self._module.regions[0].entry.ops):
+            if isinstance(op, memref.Global) and not op.is_public and op.sym_name not in used:
+                op.update(initial_value=ir.UNIT)
+                ir.edit.erase(op)
 
     def _move_tensors(
         self,
@@ -180,6 +205,7 @@ class Precomputation:
         inputs = [v for v in outside if v in weights or _is_table(v)]
         if all(isinstance(op, _RESHAPES) for op in ops):
             self._replace(function, roots, inputs, lambda given: [_resource(given[0])] * len(roots))
+            _erase_if_dead(ops)
             return
         types = [ir.MemRefType(t.shape, t.element_type) for t in map(_shaped, roots)]
         new, b, mapping = _new_function(inputs, types, outside, roots[0].loc)
@@ -189,6 +215,7 @@ class Precomputation:
             b.insert(bufferization.MaterializeInDestination(mapping[root], buffer, True, True))
         b.insert(func.Return())
         self._replace(function, roots, inputs, lambda given: self._derive(new, given))
+        _erase_if_dead(ops, set(ops))
 
     def _move_region(self, function: func.Func, op: scf.ExecuteRegion) -> None:
         (buffer,), outside = op.body.entry.terminator.operands, _inputs(op)
@@ -203,8 +230,7 @@ class Precomputation:
         b.insert(func.Return())
         sources = [value.op for value in outside]
         self._replace(function, op.results, inputs, lambda given: self._derive(new, given))
-        if not op.is_erased:
-            ir.edit.erase(op)
+        ir.edit.erase(op)
         _erase_if_dead(sources)
 
     def _replace(
@@ -217,7 +243,7 @@ class Precomputation:
         """Where the weights are arguments, so are the results, and each call passes its own."""
 
         def constants(anchors: Sequence[ir.Op], given: Iterable[ir.Value]) -> list[ir.Value]:
-            elements = [found for each in given if (found := elements_of(each, self._symbols))]
+            elements = [*map(self._elements, given)]
             parts = zip(anchors, values, resources(elements), strict=True)
             return [
                 self._constant(ir.Builder.before(at), old.type, data) for at, old, data in parts
@@ -235,7 +261,16 @@ class Precomputation:
             _restate(function, [*(function.arg_attrs or ()), *[WEIGHT_ATTRS] * len(news)])
         for old, new in zip(values, news, strict=True):
             ir.replace_uses(old, new)
-        _erase_if_dead(value.op for value in values)
+
+    def _elements(self, value: ir.Value) -> ir.ElementsAttr:
+        elements = elements_of(value, self._symbols)
+        assert elements is not None
+        if isinstance(elements, ir.DenseResourceAttr) and type(elements.resource) is ir.Resource:
+            try:
+                elements.stored()
+            except ir.Error as error:  # It would otherwise show only later, with no location.
+                raise ir.Error(error.message, value.loc) from None
+        return elements
 
     def _constant(self, b: ir.Builder, type: ir.Type, resource: ir.Resource) -> ir.Value:
         assert isinstance(type, ir.ShapedType) and isinstance(self._module, SymbolTable)

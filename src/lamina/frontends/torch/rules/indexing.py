@@ -9,7 +9,7 @@ from lamina.build import functions as f
 from lamina.build.control import cond, for_each, for_range, while_loop
 from lamina.build.functions import from_end, where
 from lamina.build.indexing import element_at, gather, scatter, take, take_along
-from lamina.build.reductions import Combine, scan
+from lamina.build.reductions import Combine, reduce, reduce_max, reduce_min, scan
 from lamina.build.shapes import broadcast_to, flatten, replaced, reshape, squeeze
 from lamina.build.tensors import (
     Operand,
@@ -197,6 +197,30 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor, *, out: Result) -> T
 
     state = [broadcast_to(x, out.shape), as_tensor(0, ir.INDEX)]
     return for_each(out.shape, trip, state)[0]
+
+
+@lowers(aten.bincount)
+def bincount(x: Tensor, weights: Tensor | None, least: Size, *, out: Result) -> Tensor:
+    size = f.larger(reduce(x.to(ir.I64), [0], f.maximum, -1)[()].to(ir.INDEX) + 1, least)
+    return _scatter_along(
+        full([size], 0, out.dtype), 0, x, 1 if weights is None else weights, "add"
+    )
+
+
+@lowers(aten.histc)
+def histc(x: Tensor, count: int, low: Operand, high: Operand) -> Tensor:
+    """Equal bounds stand for those of the data."""
+    x = flatten(x).widened()
+    if low == high:
+        low, high = reduce_min(x, [0])[()], reduce_max(x, [0])[()]
+        margin = equal(low, high).to(x.dtype)
+        low, high = low - margin, high + margin
+
+    def update(at: Shape) -> tuple[Shape, Operand]:
+        return [f.minimum(((x[at] - low) * count / (high - low)).to(ir.INDEX), count - 1)], 1
+
+    bins = full([count], 0)
+    return scatter(bins, x.shape, update, operator.add, lambda at: (x[at] >= low) & (x[at] <= high))
 
 
 @lowers(aten.searchsorted)

@@ -6,31 +6,20 @@ from typing import Any
 import torch
 
 from lamina.build import functions as f
-from lamina.build.reductions import finite_max, reduce_max, reduce_sum
+from lamina.build.attention import safe_softmax, shifted_powers
+from lamina.build.reductions import reduce_max, reduce_sum
 from lamina.build.shapes import reshape, squeeze
-from lamina.build.tensors import Scalar, Shape, Size, Tensor, equal, full, pointwise
+from lamina.build.tensors import Scalar, Shape, Size, Tensor, full, pointwise
 from lamina.frontends.torch.dtypes import TORCH_DTYPES
 from lamina.frontends.torch.registry import Result, aten, axes_of, lowers
 from lamina.frontends.torch.rules.reductions import count_of, mean_over, moments
 
 
-def _shifted_powers(x: Tensor, shift: Tensor) -> Tensor:
-    return pointwise(lambda x, shift: f.exp(x.widened() - shift), x, shift)
-
-
 @lowers(aten._softmax, aten.softmax.int)
 def softmax(x: Tensor, dim: int, *_: object, out: Result) -> Tensor:
     x, axes = x.to(out.dtype), axes_of(x, dim)
-    powers = _shifted_powers(x, reduce_max(x, axes, keepdims=True))
+    powers = shifted_powers(x, reduce_max(x, axes, keepdims=True))
     return powers / reduce_sum(powers, axes, keepdims=True)
-
-
-def safe_softmax(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-    """With zeros for a row that is wholly masked. Also gives the log of each row's divisor."""
-    powers = _shifted_powers(x, shift := finite_max(x, axis))
-    total = reduce_sum(powers, [axis], keepdims=True)
-    total = pointwise(lambda total: f.where(equal(total, 0), 1, total), total)
-    return powers / total, shift + f.log(total)
 
 
 @lowers(aten._safe_softmax)
@@ -42,7 +31,7 @@ def masked_softmax(x: Tensor, dim: int, *_: object, out: Result) -> Tensor:
 def log_softmax(x: Tensor, dim: int, *_: object, out: Result) -> Tensor:
     x, axes = x.to(out.dtype), axes_of(x, dim)
     shift = reduce_max(x, axes, keepdims=True)
-    total = f.log(reduce_sum(_shifted_powers(x, shift), axes, keepdims=True))
+    total = f.log(reduce_sum(shifted_powers(x, shift), axes, keepdims=True))
     return pointwise(lambda x, shift, total: x.widened() - shift - total, x, shift, total)
 
 

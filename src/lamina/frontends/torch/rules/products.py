@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lamina import ir
 from lamina.build import dtypes, windows
 from lamina.build import functions as f
+from lamina.build.attention import inverse_root, safe_softmax, times_transposed
 from lamina.build.contractions import contract, matmul
 from lamina.build.reductions import reduce_sum
-from lamina.build.shapes import extract_slice, move_axis, replaced, reshape, squeeze, unsqueeze
+from lamina.build.shapes import extract_slice, replaced, reshape, squeeze, unsqueeze
 from lamina.build.tensors import (
     Operand,
     Scalar,
@@ -23,7 +23,6 @@ from lamina.build.tensors import (
 )
 from lamina.build.windows import Window
 from lamina.frontends.torch.registry import Result, aten, lowers, repeated
-from lamina.frontends.torch.rules.norms import safe_softmax
 
 
 @lowers(aten.matmul, aten.mm, aten.bmm, aten.mv, aten.dot, aten._int_mm)
@@ -31,15 +30,24 @@ def product(x: Tensor, y: Tensor, *_: object, out: Result) -> Tensor:
     return matmul(x, y, dtypes.widened(out.dtype))
 
 
-@lowers(aten.addmm, aten.baddbmm, aten.addmv)
-def addmm(bias: Tensor, x: Tensor, y: Tensor, *_: object, beta: Operand, alpha: Operand) -> Tensor:
+def _with_bias(totals: Tensor, bias: Tensor, beta: Operand, alpha: Operand) -> Tensor:
     def element(total: Scalar, bias: Scalar) -> Scalar:
         total = total if alpha == 1 else total * as_tensor(alpha, total.dtype)
         if beta == 0:  # Even a NaN is then ignored.
             return total
         return total + (bias if beta == 1 else bias * as_tensor(beta, total.dtype))
 
-    return pointwise(element, matmul(x, y), bias)
+    return pointwise(element, totals, bias)
+
+
+@lowers(aten.addmm, aten.baddbmm, aten.addmv)
+def addmm(bias: Tensor, x: Tensor, y: Tensor, *_: object, beta: Operand, alpha: Operand) -> Tensor:
+    return _with_bias(matmul(x, y), bias, beta, alpha)
+
+
+@lowers(aten.addbmm)
+def addbmm(bias: Tensor, x: Tensor, y: Tensor, *, beta: Operand, alpha: Operand) -> Tensor:
+    return _with_bias(contract(x, "bik", y, "bkj", "ij"), bias, beta, alpha)
 
 
 @lowers(aten.linear)
@@ -117,10 +125,7 @@ class _Attention:
         heads = [x.shape[-3] if x.rank > 2 else 1 for x in (query, key)]
         is_grouped = heads[0] != heads[1] and all(isinstance(n, int) and n > 1 for n in heads)
         self._groups = heads[1] if is_grouped else None
-        depth = query.shape[-1]
-        if scale is None:
-            scale = max(depth, 1) ** -0.5 if isinstance(depth, int) else f.rsqrt(depth.to(ir.F64))
-        self.scale = scale
+        self.scale = inverse_root(query.shape[-1]) if scale is None else scale
 
     def split(self, x: Tensor) -> Tensor:
         if self._groups is None or x.rank < 3:
@@ -129,7 +134,7 @@ class _Attention:
         return reshape(x, replaced(x.shape, x.rank - 3, *parts))
 
     def scores(self, query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool) -> Tensor:
-        products = _times_transposed(self.split(query), self.split(key))
+        products = times_transposed(self.split(query), self.split(key))
         inputs = [products, *([] if mask is None else [self.split(mask)])]
         shape = broadcast_shapes(*(x.shape for x in inputs))
 
@@ -143,10 +148,6 @@ class _Attention:
             return score
 
         return compute(shape, element, *((x, broadcasting(x.shape, shape)) for x in inputs))
-
-
-def _times_transposed(x: Tensor, y: Tensor) -> Tensor:
-    return matmul(x, move_axis(y, -1, -2))
 
 
 @lowers(aten._scaled_dot_product_flash_attention_for_cpu)
@@ -204,7 +205,7 @@ def attention_backward(
     logs, gradient = heads.split(unsqueeze(logs, [logs.rank])), heads.split(gradient.widened())
     weights = f.exp(heads.scores(query, key, attn_mask, is_causal) - logs)
     expected = reduce_sum(gradient * heads.split(result), [gradient.rank - 1], keepdims=True)
-    for_scores = weights * (_times_transposed(gradient, heads.split(value)) - expected)
+    for_scores = weights * (times_transposed(gradient, heads.split(value)) - expected)
     for_scores *= as_tensor(heads.scale, for_scores.dtype)
 
     def over_queries(x: Tensor, y: Tensor, like: Tensor) -> Tensor:

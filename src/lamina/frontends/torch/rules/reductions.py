@@ -215,6 +215,15 @@ def kthvalue(x: Tensor, k: Size, dim: int, _: bool, *, out: Sequence[Result]) ->
     return [reshape(narrow(each, axis_of(x, dim), k - 1, 1), out[0].shape) for each in ranked]
 
 
+@lowers(aten.median.dim)
+def median(x: Tensor, dim: int, _: bool, *, out: Sequence[Result]) -> list[Tensor]:
+    """The lower of two middle elements, or the first NaN."""
+    x, axis = reshape(x, x.shape or [1]), axis_of(x, dim)
+    middle = kthvalue(x, (x.shape[axis] + 1) // 2, dim, False, out=out)
+    largest = [reshape(each, out[0].shape) for each in arg_extremum(x, [axis], True)]
+    return [where(f.is_nan(largest[0]), *pair) for pair in zip(largest, middle, strict=True)]
+
+
 def _normalised(x: Tensor, count: Size, mode: int) -> Tensor:
     """PyTorch's modes divide by 1, by the root of the count, and by the count."""
     return x * f.power(as_tensor(count, ir.F64), -mode / 2) if mode else x

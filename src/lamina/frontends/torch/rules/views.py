@@ -9,6 +9,7 @@ from lamina.build import functions as f
 from lamina.build import shapes
 from lamina.build.control import check
 from lamina.build.functions import from_end, larger, smaller, where
+from lamina.build.indexing import scatter
 from lamina.build.shapes import broadcast_to, narrow, replaced, reshape, transpose
 from lamina.build.tensors import (
     Operand,
@@ -155,15 +156,22 @@ def constant_pad(x: Tensor, amounts: Shape, value: Operand) -> Tensor:
     return shapes.pad(x, [*none, *amounts[::2][::-1]], [*none, *amounts[1::2][::-1]], value)
 
 
-@lowers(aten.diagonal.default)
-def diagonal(x: Tensor, offset: int, first: int, second: int, *, out: Result) -> Tensor:
+def _on_diagonal(x: Tensor, position: Shape, offset: int, first: int, second: int) -> Shape:
     starts = {axis_of(x, first): max(0, -offset), axis_of(x, second): max(0, offset)}
+    others = iter(position)
+    return [position[-1] + starts[dim] if dim in starts else next(others) for dim in range(x.rank)]
 
-    def element(*position: Scalar) -> Scalar:
-        others = iter(position)
-        return x[[position[-1] + starts[d] if d in starts else next(others) for d in range(x.rank)]]
 
-    return generate(out.shape, element) if 0 not in out.shape else empty(out.shape, x.dtype)
+@lowers(aten.diagonal.default)
+def diagonal(x: Tensor, *place: int, out: Result) -> Tensor:
+    if 0 in out.shape:
+        return empty(out.shape, x.dtype)
+    return generate(out.shape, lambda *position: x[_on_diagonal(x, position, *place)])
+
+
+@lowers(aten.diagonal_scatter)
+def diagonal_scatter(x: Tensor, part: Tensor, *place: int) -> Tensor:
+    return scatter(x, part.shape, lambda at: (_on_diagonal(x, at, *place), part[at]))
 
 
 @lowers(aten.unfold)
@@ -173,15 +181,6 @@ def unfold(x: Tensor, dim: int, _: int, step: int, *, out: Result) -> Tensor:
     *loops, tap = ir.affine_dims(x.rank + 1)
     loops[axis_of(x, dim)] = loops[axis_of(x, dim)] * step + tap
     return compute(out.shape, lambda element: element, (x, loops))
-
-
-def strided(storage: Tensor, shape: Shape, strides: Shape, offset: Size) -> Tensor:
-    """The view that `as_strided` makes of a flat storage."""
-
-    def element(*position: Scalar) -> Scalar:
-        return storage[sum((i * step for i, step in zip(position, strides, strict=True)), offset)]
-
-    return generate(shape, element) if 0 not in shape else empty(shape, storage.dtype)
 
 
 @lowers(aten.resize.default)

@@ -101,6 +101,12 @@ class _Bufferizer:
                 )
                 roots[argument] = Root(0, read_only, is_dense=is_dense)
         plan = plan_unit(unit, demand, roots, copies)
+        while plan.overwritten:  # Without `restrict`, the tensor is a copy of the buffer.
+            for loan in plan.overwritten:
+                loan.update(restrict=False)
+            demand = Demand(unit, self._describe)
+            roots = {v: Root(0, x.read_only, is_dense=x.is_dense) for v, x in roots.items()}
+            plan = plan_unit(unit, demand, roots, copies)
         editor = Editor(plan, self._options, self._constants, self._callees)
         if function and old:
             self._summaries[function] = summarize(function, old, plan, roots, self._is_dense)

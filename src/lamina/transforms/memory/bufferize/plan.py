@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.dialects import bufferization
 from lamina.transforms.memory.bufferize.demand import Demand, Slot
 from lamina.transforms.memory.bufferize.places import Place
 
@@ -25,6 +26,8 @@ class Plan:
         self.redundant: set[ir.Op] = set()
         #: The ops that release a buffer which nothing else will use.
         self.final_releases: set[ir.Op] = set()
+        #: Each `to_tensor` whose buffer is written by name while its contents are still wanted.
+        self.overwritten: set[bufferization.ToTensor] = set()
 
     def is_dense(self, value: ir.Value) -> bool:
         """Whether the value's buffer is certain to have the row-major layout."""

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.analysis.aliasing import viewed
+from lamina.dialects import bufferization, memref
 from lamina.ir.location import file_position
 from lamina.transforms.memory.bufferize.claims import Claim, Ledger
 from lamina.transforms.memory.bufferize.demand import Demand, Slot
@@ -37,6 +39,12 @@ def named(op: ir.Op) -> str:
     return f"the '{written[1] if written else op.name}'" + (f" on line {at.line}" if at else "")
 
 
+def _storage_of(buffer: ir.Value) -> object:
+    while source := viewed(buffer):
+        buffer = source
+    return buffer.op.symbol if isinstance(buffer.op, memref.GetGlobal) else buffer
+
+
 class Parallel(NamedTuple):
     op: ir.Op
     start: int
@@ -62,6 +70,8 @@ class WritePlanner:
         self._new_places: dict[Slot, Place] = {}
         self._allocated_in: dict[Root, ir.Block] = {}
         self._releases: list[tuple[ir.Op, Place]] = []
+        #: The ops that lend a buffer to tensors, by its storage.
+        self._loans: dict[object, list[bufferization.ToTensor]] = {}
 
     def place_of(self, op: ir.Op, index: int) -> Place:
         """Where an operand is, after any copy."""
@@ -166,6 +176,8 @@ class WritePlanner:
         for index, value in enumerate(op.operands):
             if ir.is_tensor(value.type):
                 self.place_of(op, index).root.last_user = op
+        if isinstance(op, bufferization.MaterializeInDestination) and not op.results:
+            self._write_buffer(op)
         held = []
         for role in self.demand.roles[op]:
             if isinstance(role, Publish):
@@ -176,6 +188,13 @@ class WritePlanner:
                     target = self.place_of(op, role.operand).view(role.window)
                     self._separate_source(op, role.source, target, [target])
         return held
+
+    def _write_buffer(self, op: bufferization.MaterializeInDestination) -> None:
+        for loan in self._loans.get(_storage_of(op.dest), ()):
+            place = self.places[loan.result]
+            is_there = op.dest is loan.buffer and self.place_of(op, 0).unreshaped() == place
+            if not is_there and self.ledger.hit_by(place):
+                self.plan.overwritten.add(loan)
 
     def _is_already_there(self, op: ir.Op, update: Update) -> bool:
         target = self.place_of(op, update.operand).view(update.window)
@@ -228,6 +247,8 @@ class WritePlanner:
         self.places[role.result] = Place(root)
         if role.is_allocated:
             self._allocated_in[root] = op.block
+        elif isinstance(op, bufferization.ToTensor):
+            self._loans.setdefault(_storage_of(op.buffer), []).append(op)
         if not role.is_defined:
             self.undefined.add(role.result)
 
