@@ -1,7 +1,10 @@
+import importlib.util
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from lamina.cli.main import main
 
@@ -22,3 +25,24 @@ def test_dask_blocks():
     command = [sys.executable, EXAMPLES / "cluster/dask_blocks.py"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.stdout == "matches Dask: True\n", done.stderr
+
+
+def run_with_transformers(name, *arguments):
+    for package in "torch", "transformers":
+        if not importlib.util.find_spec(package):
+            pytest.skip(f"{package} is not installed")
+    command = [sys.executable, EXAMPLES / name, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0 and "runs in PyTorch" not in done.stderr, done.stderr
+    return done.stdout
+
+
+def test_embed_sentences():
+    output = run_with_transformers("embed_sentences.py")
+    assert output == "A compiler turns programs into machine code.\n"
+
+
+def test_generate_text():
+    options = "--model", "distilbert/distilgpt2", "--tokens", "3"
+    output = run_with_transformers("generate_text.py", "1, 2, 3, 4, 5,", *options)
+    assert output == "1, 2, 3, 4, 5, 6, 7\n"

@@ -6,7 +6,7 @@ under the name that ends the sentence before it, or else as script.mlir.
 """
 
 import functools
-import importlib
+import importlib.util
 import io
 import os
 import re
@@ -46,7 +46,7 @@ FILES = {
 NOT_RUN = re.compile(r"\b(pip|apt-get|pytest|lit)\s|pytest$|benchmarks/|tests[./]|tools/|\.ci/")
 #: Their blocks are fragments, or are run by tests/extend.
 PYTHON_NOT_RUN = ("architecture", "extending")
-OPTIONAL_PACKAGES = ("torch", "torch_mlir", "jax", "iree")
+OPTIONAL_PACKAGES = ("torch", "torch_mlir", "transformers", "jax", "iree")
 BLOCK = re.compile(r"(?:`(\S+\.mlir)`:\n\n)?^```(\w*)\n(.*?)^```", re.S | re.M)
 
 
@@ -92,12 +92,10 @@ def follow_transcript(block, capfd):
             assert (re.match if status else re.fullmatch)(pattern, printed), printed
 
 
-def follow_python(block, names):
-    try:
-        exec(block, names)
-    except ModuleNotFoundError as error:
-        if error.name not in OPTIONAL_PACKAGES:
-            raise
+def lacking_packages(block):
+    imports = " ".join(re.findall(r"^(?:import|from) .*", block, re.M))
+    needed = {*re.findall(r"\w+", imports)} & {*OPTIONAL_PACKAGES}
+    return {name for name in needed if not importlib.util.find_spec(name)}
 
 
 @pytest.mark.parametrize(
@@ -110,6 +108,7 @@ def test_page(page, tmp_path, monkeypatch, capfd):
         Path(name).write_text(text)
     names = {"lamina": importlib.import_module("lamina"), "source": MODEL, "__name__": "manual"}
     names |= {"x": np.ones((4, 8), np.float32), "w": np.ones((8, 32), np.float32)}
+    lacking = set()
     for name, language, block in BLOCK.findall(page.read_text()):
         if language == "mlir":
             Path(name or "script.mlir").write_text(block)
@@ -120,8 +119,13 @@ def test_page(page, tmp_path, monkeypatch, capfd):
             follow_commands(block, capfd)
         elif language == "python":
             compile(block, page.name, "exec")
-            if page.stem not in PYTHON_NOT_RUN and can_run(block):
-                follow_python(block, names)
+            lacking |= (missing := lacking_packages(block))
+            if missing and page.stem == "pytorch":  # All of it builds on its first block.
+                break
+            if page.stem not in PYTHON_NOT_RUN and can_run(block) and not missing:
+                exec(block, names)
                 capfd.readouterr()
         else:
             follow_transcript(block, capfd)
+    if lacking:
+        pytest.skip(f"some examples were not run, for lack of {', '.join(sorted(lacking))}")

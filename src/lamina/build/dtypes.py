@@ -63,6 +63,8 @@ def promote(first: ir.Type, second: ir.Type) -> ir.Type:
 def with_number(dtype: ir.Type | None, number: Number) -> ir.Type:
     """A Python number changes a dtype only if it is of a higher kind."""
     own = {bool: ir.I1, int: ir.I64, float: ir.F32, complex: C64}[type(number)]
+    if dtype is ir.INDEX and own is ir.F32:  # Arithmetic on sizes is Python's.
+        return ir.F64
     is_higher = dtype is None or _LEVELS[kind_of(own)] > _LEVELS[kind_of(dtype)]
     return promote(dtype or own, own) if is_higher or dtype is None else dtype
 
