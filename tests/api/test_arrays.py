@@ -66,8 +66,9 @@ def test_writes_reach_an_array_that_goes_in_as_a_copy(program, target):
     assert target.tolist() == [10, 11, 12, 13]
 
 
-def test_a_read_only_array_is_never_written(program):
-    program.add(V, V, target := np.frombuffer(bytes(16), np.int32))
+def test_a_write_to_a_read_only_array_raises(program):
+    with pytest.raises(ValueError, match="argument 2 of @add is read-only"):
+        program.add(V, V, target := np.frombuffer(bytes(16), np.int32))
     assert not target.any()
 
 
@@ -119,6 +120,7 @@ class WithGradient:
         return self
 
     resolve_neg = resolve_conj
+    is_conj = is_neg = bool
 
 
 def test_dlpack_gives_bfloat16_strides_and_scalars(program):

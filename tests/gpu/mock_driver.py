@@ -88,6 +88,11 @@ class Block:
     def _released(self):
         for thread, (kind, *given) in self.waits.items():
             base = thread // 32 * 32
+            if kind == "vote":
+                members = [base + lane for lane in range(32) if given[0] >> lane & 1]
+                assert thread in members
+                if all(self.waits.get(other, ())[:2] == (kind, given[0]) for other in members):
+                    return dict.fromkeys(members, sum(self.waits[t][2] << t % 32 for t in members))
             if kind == "shuffle":
                 members = [base + lane for lane in range(32) if given[0] >> lane & 1]
                 assert thread in members
@@ -272,6 +277,9 @@ class Driver:
             "barrier.cta.sync.aligned.all": CFUNCTYPE(U, U)(lambda _: self._block.wait("barrier")),
             "shfl.sync.idx.i32": CFUNCTYPE(U, U, U, U, U)(
                 lambda members, word, lane, _: self._block.wait("shuffle", members, word, lane % 32)
+            ),
+            "vote.ballot.sync": CFUNCTYPE(U, U, U)(
+                lambda members, holds: self._block.wait("vote", members, holds & 1)
             ),
             "vprintf": CFUNCTYPE(c_int, c_char_p, P)(self._printf),
             "__assertfail": CFUNCTYPE(None)(lambda: self._block.wait("failed")),

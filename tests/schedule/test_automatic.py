@@ -280,7 +280,7 @@ def test_narrow_products_are_vectorized_and_right(narrow, wide):
       %r = linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c}) -> {c}
       return %r : {c}
     }}"""
-    assert "packed" in report(load(text), Options(MACHINES[0]))[0].kernels[0][1]
+    assert "packed" in report(load(text), Options(MACHINES[0]))[0].kernels[0][-1]
     types, rng = load(text).regions[0].entry.first.signature.inputs, np.random.default_rng(0)
     x, y, z = (
         rng.integers(-100, 100, type.shape).astype(dtype_of(type.element_type)) for type in types
@@ -311,7 +311,7 @@ def test_a_strided_depthwise_convolution_runs_along_its_channels():
       return %r : {y}
     }}""")
     (function,) = report(module, Options(MACHINES[0]))
-    assert any("4 x 32 tile of 16-lane vectors along loop 3" in t for _, t in function.kernels)
+    assert any("4 x 32 tile of 16-lane vectors along loop 3" in t for *_, t in function.kernels)
 
 
 def test_an_epilogue_is_fused_across_an_assertion_that_still_fails():
@@ -338,7 +338,7 @@ def test_an_epilogue_is_fused_across_an_assertion_that_still_fails():
       return %r : {m}
     }}"""
     (function,) = report(load(text), Options(MACHINES[0]))
-    assert any("the op on line 13" in text for _, text in function.kernels)
+    assert any("the op on line 13" in text for *_, text in function.kernels)
     f, ones = lamina.compile(text).f, np.ones((32, 32), np.float32)
     np.testing.assert_array_equal(f(ones, ones, ones[0]), -33 * ones)
     with pytest.raises(lamina.Error, match="a zero"):

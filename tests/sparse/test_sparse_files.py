@@ -140,7 +140,7 @@ def test_new_and_out(copy, monkeypatch):
     entries = "1 1 100\n1 3 0.12345679\n2 1 -2\n"
     assert Path("b.tns").read_text() == "# extended FROSTT format\n2 3\n2 3\n" + entries
     Path("a.mtx").write_text(BANNER.replace("general", "symmetric") + "2 2 1\n2 1 3\n")
-    assert copy().toarray().tolist() == [[0, 0], [3, 0]]
+    assert copy().toarray().tolist() == [[0, 3], [3, 0]]
 
 
 def test_the_run_command(capsys):

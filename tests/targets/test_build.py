@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lamina.backends import toolchain
+from lamina.backends.c_header import SIGNATURE
 from lamina.backends.targets import target_named
 from lamina.cli.main import main
 from targets.tools import needs_cc, needs_emulation, output_of
@@ -232,11 +233,13 @@ def test_llvm_ir_states_its_processor():
     ],
 )
 def test_a_failed_build_changes_nothing(text, arguments, message, capsys):
-    old = {name: Path(name).write_text("old") for name in (arguments[0], "k.h")}
+    old = dict.fromkeys((arguments[0], "k.h"), f"{SIGNATURE} long ago")
+    for name, contents in old.items():
+        Path(name).write_text(contents)
     assert build(text, *arguments) == 1
     assert message in capsys.readouterr().err
     assert {path.name for path in Path().iterdir()} == {*old, "k.mlir"}
-    assert [Path(name).read_text() for name in old] == ["old", "old"]
+    assert {name: Path(name).read_text() for name in old} == old
 
 
 def test_a_failing_linker_is_reported(monkeypatch, capsys):

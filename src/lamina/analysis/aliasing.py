@@ -1,6 +1,7 @@
 """Which buffers may share storage."""
 
 from collections.abc import Callable, Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 from lamina import ir
 from lamina.analysis.base import Analysis
@@ -96,6 +97,17 @@ def flows_of(op: ir.Op) -> Iterator[Flow]:
         yield from (Flow(op, range(index, index + 1), op.results) for index in (1, 2))
 
 
+#: The symbols that each module refers to. Passes add calls only of new, private functions.
+_NAMED = WeakKeyDictionary[ir.Op, frozenset[str]]()
+
+
+def _named_in(module: ir.Op) -> frozenset[str]:
+    if module not in _NAMED:
+        references = (each for op in module.walk() for each in symbol_references(op))
+        _NAMED[module] = frozenset((each.root, *each.nested)[-1] for each in references)
+    return _NAMED[module]
+
+
 #: Origins. What is loaded, returned by a call or made by an unknown op is `_UNKNOWN`.
 _UNKNOWN, _SHARED_ARGUMENT = 1, 2
 
@@ -105,7 +117,7 @@ class Aliasing(Analysis):
 
     An origin is an allocation, an argument, a global, or unknown. An unknown buffer may be any that
     existed before the function ran, or that the function gave to a call or stored. The arguments
-    of a public function are taken not to overlap each other.
+    of a public function are taken not to overlap each other, unless its module calls it too.
     """
 
     def __init__(self, root: ir.Op) -> None:
@@ -114,6 +126,7 @@ class Aliasing(Analysis):
         self._passed_on: set[tuple[ir.Op, int]] = set()
         self._values: list[ir.Value] = []
         self._origins: dict[ir.Value, int] | None = None
+        self._called: dict[ir.Op, bool] = {}
         self._arguments = self._globals = self._escaped = 0
         for op in root.walk():
             self._record(op)
@@ -207,7 +220,8 @@ class Aliasing(Analysis):
         if is_allocation(value):
             return bits.setdefault(value, 4 << len(bits))
         if op is None and isinstance(function, FunctionLike) and value.block.is_entry:
-            bit = bits.setdefault(value, 4 << len(bits)) if function.is_public else _SHARED_ARGUMENT
+            is_apart = function.is_public and not self._is_called(function)
+            bit = bits.setdefault(value, 4 << len(bits)) if is_apart else _SHARED_ARGUMENT
             self._arguments |= bit
             return bit
         if op is not None and op.name == "memref.get_global":
@@ -215,6 +229,14 @@ class Aliasing(Analysis):
             self._globals |= bit
             return bit
         return _UNKNOWN
+
+    def _is_called(self, function: FunctionLike) -> bool:
+        if function not in self._called:
+            has_several = len(buffers(function.arguments)) > 1
+            self._called[function] = has_several and function.sym_name in _named_in(
+                function.outermost()
+            )
+        return self._called[function]
 
     def _lets_escape(self, use: ir.Use) -> bool:
         op, value = use.op, use.op.operands[use.index]
@@ -240,6 +262,9 @@ class ProgramAliasing(Aliasing):
             for argument, value in zip(arguments, call.call_arguments, strict=False):
                 if ir.is_memref(argument.type):
                     self._sources.setdefault(argument, []).append(value)
+
+    def _is_called(self, function: FunctionLike) -> bool:
+        return False  # What its callers pass is among the sources of its arguments.
 
     def _own_origin(self, value: ir.Value, bits: dict[object, int]) -> int:
         function = value.block.parent_op

@@ -1,5 +1,7 @@
 """Orders of a region's blocks, and dominance."""
 
+from collections.abc import Sequence
+
 from lamina import ir
 from lamina.analysis.base import Analysis
 from lamina.spec import GraphRegions, UnregisteredOp
@@ -129,3 +131,18 @@ class Dominance(Analysis):
         if peer.parent is not block:
             return self.block_dominates(block, peer.block)
         return after is None or is_graph_region(block.region) or after.is_before(peer)
+
+
+def is_always_reached(block: ir.Block) -> bool:
+    """Whether the block is on no cycle, and on every path through its region."""
+
+    def reached(starts: Sequence[ir.Block]) -> set[ir.Block]:
+        found, pending = set[ir.Block](), list(starts)
+        while pending:
+            if (other := pending.pop()) not in found:
+                found.add(other)
+                pending += other.successors if other is not block else ()
+        return found
+
+    others = reached([block.region.entry]) - {block}
+    return all(other.successors for other in others) and block not in reached(block.successors)

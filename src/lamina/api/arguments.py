@@ -30,8 +30,7 @@ def checked_arguments(
         check = checked_array if isinstance(type, ir.ShapedType | ir.UnrankedType) else _scalar
         array = check(what, type, value)
         if ir.is_memref(type) and number not in unwritten:
-            array = array if array.flags.writeable else array.copy()
-            written.append(number)
+            written += [number] * array.flags.writeable
         arrays.append(array)
     # The compiler takes a buffer that is written to overlap no other argument.
     for one, other in product(written, range(len(types))):
@@ -41,6 +40,22 @@ def checked_arguments(
                 raise ValueError(f"arguments {pair} of @{name} must not overlap: {one} is written")
             arrays[other] = arrays[other].copy()
     return arrays
+
+
+def write_back(what: str, value: Any, array: Array, written: Array) -> None:
+    """`array` stands for the caller's value, and the function was given `written` in its place."""
+    if array.flags.writeable:
+        array[...] = written
+    elif getattr(value, "is_conj", bool)() or getattr(value, "is_neg", bool)():
+        exact = written.astype(complex if written.dtype.kind == "c" else float)
+        value.detach().copy_(sys.modules["torch"].from_numpy(exact))
+        return
+    may_differ = not array.flags.writeable or not (
+        array.flags.c_contiguous or array.flags.f_contiguous
+    )
+    if may_differ and array.astype(written.dtype).tobytes() != written.tobytes():
+        cause = "has elements that share memory" if array.flags.writeable else "is read-only"
+        raise ValueError(f"{what} {cause}, but the function writes to it; pass a copy")
 
 
 def _imported(what: str, value: Any) -> Any:

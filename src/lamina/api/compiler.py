@@ -13,6 +13,7 @@ from lamina.api.pickling import Recipe, Shipped, remember
 from lamina.api.progress import progress
 from lamina.api.stored_models import StoredModel, store
 from lamina.backends.gpu.choice import choose_backend
+from lamina.backends.host import processor_count
 from lamina.backends.targets import checked_vector_bits, machine_of, target_named
 from lamina.backends.toolchain import runnable
 from lamina.ir.sources import Model, text_source
@@ -30,7 +31,7 @@ def thread_count(threads: int | None) -> int:
     """None stands for the processors that this thread may run on."""
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
-    return min(int(threads or len(os.sched_getaffinity(0))), MOST_THREADS)
+    return min(int(threads or processor_count()), MOST_THREADS)
 
 
 class Request(NamedTuple):
@@ -74,8 +75,8 @@ def compile(
 ) -> Program:
     """Compiles MLIR text, a module, a program of `torch.export`, or the file at a path.
 
-    `threads` is the most that a call may use: by default, one for each processor of the affinity
-    mask. With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on
+    `threads` is the most that a call may use: by default, one for each processor that it may
+    use. With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on
     disk and reused. `target` is "host", "avx2", "avx512", or "aarch64" with features, as in
     "aarch64+sve", which is emulated if need be. `vector_bits` is the length of SVE vectors.
     With `strict_order`, floats are summed in the written order, and each product is rounded.

@@ -20,6 +20,8 @@ _SMALL_FLOATS = {
 _UNSIGNED = 1
 #: Where each kind of capsule has its DLDataTypeCode.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
+#: Where a versioned one has its flags, and those for a read-only tensor and for a copy.
+_FLAGS, _UNWRITABLE = 24, 0b11
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
@@ -33,19 +35,36 @@ class _AsBits:
 
     def __init__(self, tensor: Any) -> None:
         self._tensor, self.small_float = tensor, ""
+        #: JAX's arrays are immutable, though their capsules do not say so.
+        self.is_read_only = type(tensor).__module__.startswith("jax")
 
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self._tensor.__dlpack__(**options)
         if (name := _capsule_name(capsule)) in _CODE_OFFSETS:
-            code = ctypes.c_uint8.from_address(capsule_pointer(capsule, name) + _CODE_OFFSETS[name])
+            address = capsule_pointer(capsule, name)
+            if name == b"dltensor_versioned":
+                self.is_read_only |= bool(
+                    ctypes.c_uint64.from_address(address + _FLAGS).value & _UNWRITABLE
+                )
+            code = ctypes.c_uint8.from_address(address + _CODE_OFFSETS[name])
             if code.value in _SMALL_FLOATS:
                 self.small_float, code.value = _SMALL_FLOATS[code.value], _UNSIGNED
         return capsule
 
 
+class _Memory:
+    """NumPy takes every unversioned capsule to be read-only, and before 2.2.5 every capsule."""
+
+    def __init__(self, array: np.ndarray[Any, np.dtype[Any]], is_read_only: bool) -> None:
+        self._array, interface = array, array.__array_interface__
+        self.__array_interface__ = interface | {"data": (interface["data"][0], is_read_only)}
+
+
 def from_dlpack(what: str, tensor: Any) -> np.ndarray[Any, np.dtype[Any]]:
     # PyTorch exports no tensor that has a gradient, or a conjugation or negation still to do.
+    is_copy = False
     if hasattr(tensor, "resolve_neg"):
+        is_copy = tensor.is_conj() or tensor.is_neg()
         tensor = tensor.detach().resolve_conj().resolve_neg()
     try:
         array = np.from_dlpack(bits := _AsBits(tensor))
@@ -53,6 +72,7 @@ def from_dlpack(what: str, tensor: Any) -> np.ndarray[Any, np.dtype[Any]]:
         raise TypeError(
             f"{what} cannot be read as an array in the host's memory: {error}"
         ) from None
+    array = np.asarray(_Memory(array, bits.is_read_only or is_copy))
     if bits.small_float:
         import ml_dtypes
 

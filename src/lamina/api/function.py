@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lamina import ir
-from lamina.api.arguments import Array, checked_arguments
+from lamina.api.arguments import Array, checked_arguments, write_back
 from lamina.api.buffers import descriptor_of, in_layout, layout_for, read_descriptor
 from lamina.api.dense import DenseArguments, Frame
 from lamina.api.pickling import Picklable
@@ -119,21 +119,23 @@ class Function(Picklable):
         frame = (ctypes.c_char * offsets[-1])()
         #: What the frame points to, and the caller's buffers that were passed as copies.
         held: list[object] = []
-        copies: list[tuple[Array, Array]] = []
+        copies: list[tuple[int, Array]] = []
         try:
             for index, array in enumerate([*given, *outputs.values()]):
-                passed, data = self._packed(entry.lowered.inputs[index], array, call, held)
+                is_buffer = index < len(given) and ir.is_memref(entry.signature.inputs[index])
+                is_written = is_buffer and index not in entry.unwritten
+                usable = array.copy() if is_written and not array.flags.writeable else array
+                passed, data = self._packed(entry.lowered.inputs[index], usable, call, held)
                 ctypes.memmove(ctypes.addressof(frame) + offsets[index], data, len(data))
-                is_copy = passed is not array and index not in entry.unwritten
-                if is_copy and index < len(given) and ir.is_memref(entry.signature.inputs[index]):
-                    copies.append((array, passed))
+                if is_written and passed is not array:
+                    copies.append((index, passed))
             self._run(call, ctypes.addressof(frame))
             results = self._results(call, ctypes.addressof(frame), outputs)
         finally:
             if self._code.sanitize:
                 call.finish()
-        for array, passed in copies:
-            array[...] = passed
+        for index, passed in copies:
+            write_back(f"argument {index} of @{entry.name}", arguments[index], given[index], passed)
         return results
 
     @cached_property

@@ -6,8 +6,8 @@ from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.api.catalog import announce_builtin_passes
 from lamina.api.sparse import mentions_sparse
-from lamina.dialects import func
-from lamina.rewrite import Step, run_pipeline
+from lamina.dialects import bufferization, func, tensor
+from lamina.rewrite import Step, replace, run_pipeline
 from lamina.schedule.machine import Machine
 from lamina.spec import registry
 from lamina.text import room_for_ir
@@ -64,11 +64,28 @@ def interpretable(module: ir.Op) -> ir.Op:
     return copy
 
 
+@room_for_ir()
+def widen_accumulators(module: ir.Op) -> None:
+    """Gives a module that is to be interpreted the sums that compiled code has by default."""
+    run_pipeline(module, _steps("linalg-widen-accumulators"))
+
+
+def _materialize_elsewhere(function: func.Func) -> None:
+    """A result that was to take an argument's buffer stays in its own."""
+    for op in function.collect(bufferization.MaterializeInDestination):
+        dest = op.dest
+        while isinstance(dest.op, tensor.ExtractSlice):
+            dest = dest.op.source
+        if op.results and dest in function.arguments:
+            replace(op, ir.Builder.before(op)(tensor.Cast(op.source, op.results[0].type)))
+
+
 def protect_arguments(module: ir.Op) -> None:
     """A tensor that comes from outside is its caller's, so nothing may be written to it."""
     for function in module.collect(func.Func):
         inputs = function.signature.inputs
         if function.is_public and any(map(ir.is_tensor, inputs)):
+            _materialize_elsewhere(function)
             given = function.arg_attrs or [ir.DictAttr(())] * len(inputs)
             marks = (
                 {"bufferization.writable": ir.FALSE} if ir.is_tensor(type) else {}
@@ -115,6 +132,7 @@ def to_buffers(options: Options) -> list[Step]:
         "gpu-note-reads",
         "convert-elementwise-to-linalg",
         "linalg-decompose",
+        "linalg-widen-accumulators" * (not options.strict_order),
         f"sparsify vector-bits={machine.vector_bits * optimize} threads={options.threads}"
         f" strict-order={options.strict_order}",
         "precompute-weights keep-moves" * optimize,
@@ -173,6 +191,7 @@ def to_loops(options: Options) -> list[Step]:
         "lower-affine",
         f"convert-parallel-loops-to-threads threads={options.threads}"
         * (options.threads > 1 and is_unchecked),
+        "limit-loop-unrolling" * options.optimize,
         "convert-scf-to-cf",
         "convert-arm-sme-to-llvm" * options.machine.sme,
     )

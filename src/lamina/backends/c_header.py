@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from lamina import ir
 
+#: How each header starts.
+SIGNATURE = "/* Written by lamina build"
 _HEAD = """\
 /* Written by lamina build for the target TARGET. Link with the C library, -lm and -pthread.
  *

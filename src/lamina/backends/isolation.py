@@ -8,6 +8,7 @@ import signal
 import tempfile
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, NoReturn
 
 import llvmlite.binding as llvm
@@ -17,6 +18,8 @@ from lamina.backends.llvm_text import hidden_name
 from lamina.spec import SymbolTable
 
 _MOST_QUOTED = 200
+#: Ends the output of a job that has succeeded.
+_DONE = b"\0lamina: done"
 
 
 def _serve(job: Callable[[], bytes], output: IO[bytes], log: IO[bytes]) -> NoReturn:
@@ -26,7 +29,7 @@ def _serve(job: Callable[[], bytes], output: IO[bytes], log: IO[bytes]) -> NoRet
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # Arm's back end does not ask for conversions of wider integers to be expanded.
         llvm.set_option("lamina", "-expand-fp-convert-bits=128")
-        output.write(job())
+        output.write(job() + _DONE)
         output.flush()
         os._exit(0)
     finally:
@@ -44,6 +47,11 @@ def _failure(log: str, module: SymbolTable, target: str) -> ir.Error:
     return ir.Error(message, culprit.loc)
 
 
+def _wait_for(child: int) -> None:
+    with suppress(ChildProcessError):  # Where SIGCHLD is ignored, it has ended with no status.
+        os.waitpid(child, 0)
+
+
 def isolated(job: Callable[[], bytes], module: SymbolTable, target: str) -> bytes:
     """What the job gives. If it ends its process, that is an error in the module."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as log:
@@ -52,12 +60,13 @@ def isolated(job: Callable[[], bytes], module: SymbolTable, target: str) -> byte
             if not (child := os.fork()):
                 _serve(job, output, log)
         try:
-            _, status = os.waitpid(child, 0)
+            _wait_for(child)
         except KeyboardInterrupt:
             os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+            _wait_for(child)
             raise
-        (file := log if status else output).seek(0)
-        if status:
-            raise _failure(file.read().decode(errors="replace"), module, target)
-        return file.read()
+        output.seek(0)
+        if (data := output.read()).endswith(_DONE):
+            return data.removesuffix(_DONE)
+        log.seek(0)
+        raise _failure(log.read().decode(errors="replace"), module, target)

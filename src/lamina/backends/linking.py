@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.backends import bfloat, jit, runtime_parts, utilities
+from lamina.backends import bfloat, jit, masked_loads, runtime_parts, utilities
 from lamina.backends.binaries import Binary
 from lamina.backends.blobs import Weight
 from lamina.backends.capabilities import check_capabilities, check_float_types
@@ -51,6 +51,8 @@ def translated(
     fill_on_load(module)
     if target.architecture == "x86_64":
         bfloat.expand(module)
+        if target.machine.vector_bits == 256:
+            masked_loads.split(module)
     start, stop = (_gather(module, cls) for cls in (llvm.GlobalCtors, llvm.GlobalDtors))
     external, machine = _external_names(module, not has_libraries), target.machine
     weights = [] if spells_weights else take_weights(module)
@@ -77,7 +79,9 @@ def translated(
 
 def generated(emit: Callable[[], bytes], module: SymbolTable, target: Target) -> bytes:
     """Runs LLVM's code generator. For x86, it fails only on instructions that a program names."""
-    names_instructions = any(isinstance(op, _INSTRUCTIONS) for op in module.walk())
+    names_instructions = any(
+        isinstance(op, _INSTRUCTIONS) and getattr(op, "asm_string", True) for op in module.walk()
+    )
     if target.architecture != "aarch64" and not names_instructions:
         return emit()
     from lamina.backends.isolation import isolated

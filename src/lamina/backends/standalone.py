@@ -76,7 +76,9 @@ def _called_unseen(text: str, target: Target) -> list[str]:
     return [
         name
         for name in runtime_parts.all_names()
-        if (name.startswith("__arm_") and helps_sme) or (name.endswith("bf2") and "bfloat" in text)
+        if (name.startswith("__arm_") and helps_sme)
+        or (name.endswith("bf2") and "bfloat" in text)
+        or (name.endswith("hf2") and "half" in text)
     ]
 
 

@@ -10,8 +10,6 @@ from lamina import ir
 from lamina.backends.calls import Call
 from lamina.backends.jit import runtime_symbols
 
-_SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
-
 
 class _Request(ctypes.Structure):
     """`%request` of runtime/reader.ll."""
@@ -20,14 +18,13 @@ class _Request(ctypes.Structure):
         ("name", c_char_p),
         *((name, c_int64) for name in ("rank", "parts", "bits")),
         ("shape", ctypes.POINTER(c_int64)),
-        *((name, c_int64) for name in ("reader", "entries", "count", "symmetry")),
+        *((name, c_int64) for name in ("reader", "entries", "count")),
     ]
 
 
 class TensorFile(NamedTuple):
     shape: tuple[int, ...]
-    symmetry: str
-    #: For each entry as listed, words of 64 bits: its coordinates, and then two for its value.
+    #: For each entry, words of 64 bits: its coordinates, and then two for its value.
     #: That is an integer and a zero, or the real and the imaginary part as doubles.
     entries: bytes
 
@@ -43,6 +40,6 @@ def read_tensor_file(path: str, shape: Sequence[int], element: ir.Type) -> Tenso
         size_of = ctypes.CFUNCTYPE(c_int64, c_void_p, c_int64)(symbols["lamina_reader_size"])
         words = (c_int64 * (request.count * (rank + 2))).from_address(request.entries)
         sizes = tuple([size_of(request.reader, dim) for dim in range(rank)])
-        return TensorFile(sizes, _SYMMETRIES[request.symmetry], bytes(words))
+        return TensorFile(sizes, bytes(words))
     finally:
         ctypes.CFUNCTYPE(None, c_void_p)(symbols["lamina_words_close"])(request.reader)

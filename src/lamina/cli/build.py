@@ -10,9 +10,17 @@ from lamina.api.compiler import thread_count
 from lamina.api.module import load
 from lamina.api.pipeline import Options
 from lamina.api.progress import progress
+from lamina.backends.c_header import SIGNATURE
 from lamina.backends.gpu.choice import asked_backend
 from lamina.backends.targets import machine_of
 from lamina.cli.reporting import read_input, read_program, write_files
+
+
+def _is_foreign(header: Path) -> bool:
+    if not header.is_file():
+        return False
+    with header.open("rb") as file:
+        return file.read(len(SIGNATURE)) not in (b"", SIGNATURE.encode())
 
 
 def main(options: argparse.Namespace) -> int:
@@ -24,6 +32,9 @@ def main(options: argparse.Namespace) -> int:
     for path, others in (output, sources), (header, [*sources, output]):
         if os.path.realpath(path) in map(os.path.realpath, others):
             raise ir.Error(f"'{path}' would be overwritten: give the output another name")
+    if not options.header and output.suffix.lower() != ".ptx" and _is_foreign(header):
+        message = f"'{header}' would be overwritten, and lamina build did not write it"
+        raise ir.Error(f"{message}; name the header with --header")
     settings = Options(
         machine_of(options.target),
         as_written=options.as_written,

@@ -34,6 +34,7 @@ def main(options: argparse.Namespace) -> int:
     arguments = read_arguments(function, options)
     if not steps:
         pipeline.protect_arguments(module)
+        pipeline.widen_accumulators(module)
         settings = pipeline.Options(host_machine())
         steps = [
             *pipeline.to_buffers(settings),

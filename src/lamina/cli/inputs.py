@@ -1,9 +1,11 @@
 """The function that a command runs, and its arguments."""
 
 import argparse
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -71,8 +73,21 @@ def _shaped(value: object, type: ir.Type) -> object:
     return value
 
 
+def saved_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """A .npy file cannot name bf16 or an 8-bit float, so it holds those as bytes."""
+    return np.dtype(f"V{dtype.itemsize}") if dtype.isbuiltin == 2 else dtype
+
+
+def _only_array(file: BinaryIO) -> Any:
+    with ZipFile(file) as archive:
+        if len(names := archive.namelist()) != 1:
+            raise ValueError(f"the archive has {len(names)} arrays, and one is needed")
+        with archive.open(names[0]) as member:
+            return np.lib.format.read_array(member)
+
+
 def _read(text: str, type: ir.Type) -> object:
-    if text.lower().endswith(TEXT_SUFFIXES + (".npz",) * is_sparse(type)):
+    if text.lower().endswith((*TEXT_SUFFIXES, ".mtx.gz", ".tns.gz", *[".npz"] * is_sparse(type))):
         from lamina.cli.sparse_files import read_tensor
 
         return read_tensor(text, type)
@@ -85,11 +100,18 @@ def _read(text: str, type: ir.Type) -> object:
             pass
     try:
         with Path(text).open("rb") as file:
-            array = np.lib.format.read_array(file)
+            array = (
+                _only_array(file)
+                if text.lower().endswith(".npz")
+                else np.lib.format.read_array(file)
+            )
     except OSError as error:
         raise ir.Error(f"cannot read '{text}': {error.strerror or error}") from None
-    except (ValueError, EOFError, SyntaxError, MemoryError) as error:
+    except (ValueError, EOFError, SyntaxError, MemoryError, BadZipFile, zlib.error) as error:
         raise ir.Error(f"cannot read '{text}' as a .npy file: {error}") from None
+    wanted = dtype_of(ir.element_type(type))
+    if array.dtype == saved_dtype(wanted) != wanted:
+        return array.view(wanted)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 

@@ -20,7 +20,7 @@ from lamina.api.sparse import has_sparse
 from lamina.backends.gpu.choice import choose_backend
 from lamina.backends.targets import checked_vector_bits, target_named
 from lamina.backends.toolchain import runnable
-from lamina.cli.inputs import TEXT_SUFFIXES, choose_entry, read_arguments
+from lamina.cli.inputs import TEXT_SUFFIXES, choose_entry, read_arguments, saved_dtype
 from lamina.cli.reporting import default_signals, read_input, read_program, write_output
 
 if TYPE_CHECKING:
@@ -61,11 +61,18 @@ def main(options: argparse.Namespace) -> int:
 
 
 def _file_of(path: str, result: Any) -> bytes:
+    if path.lower().endswith(".gz"):
+        import gzip  # Slow to load.
+
+        return gzip.compress(_file_of(path[:-3], result))
     if path.lower().endswith(TEXT_SUFFIXES) or hasattr(result, "nnz"):
         from lamina.cli.sparse_files import file_of
 
         return file_of(path, result)
-    np.save(data := io.BytesIO(), result)
+    array, data = np.asarray(result), io.BytesIO()
+    (np.savez if path.lower().endswith(".npz") else np.save)(
+        data, array.view(saved_dtype(array.dtype))
+    )
     return data.getvalue()
 
 
@@ -124,11 +131,13 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
 def _interpreted(
     source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace
 ) -> Ready:
-    from lamina.api.pipeline import apply_schedule, interpretable
+    from lamina.api.pipeline import apply_schedule, interpretable, widen_accumulators
     from lamina.interpreter import interpret
 
     module, script, name, arguments = _read(source, schedule, options)
     apply_schedule(module, script)
+    if not options.strict_order:
+        widen_accumulators(module)
     function, module = choose_entry(module, name), interpretable(module)
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:

@@ -130,7 +130,6 @@ def _options(flags: Flags, target: Target) -> pipeline.Options:
         target.machine,
         sanitize,
         optimize=not sanitize,
-        checks=False,
         gpu=choose_backend(flags.value("gpu", "") or None, target.name, libraries),
         reports_assertions="cuda" in named,
         prints_launch_times="vulkan" in named,

@@ -4,8 +4,11 @@ The first two are read by the runtime, as for `sparse_tensor.new`. SciPy's own r
 for 1, and crashes on a file that ends in a space.
 """
 
+import gzip
 import io
 import re
+import shutil
+import tempfile
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,11 +28,6 @@ from lamina.backends.tensor_files import read_tensor_file
 from lamina.interpreter import dtype_of
 
 _MATRIX_BANNER = re.compile(rb"%MatrixMarket\s+matrix\s", re.IGNORECASE)
-_MIRRORS: dict[str, Any] = {
-    "symmetric": np.copy,
-    "skew-symmetric": lambda values: values if values.dtype == bool else -values,
-    "hermitian": lambda values: values.conj() if values.dtype.kind == "c" else values,
-}
 
 
 def _is_matrix_file(path: str) -> bool:
@@ -59,11 +57,6 @@ def _read_text(path: str, type: ir.ShapedType) -> Matrix:
     with np.errstate(over="ignore"):
         values = _values(path, words[:, -2:], type.element_type)
     coordinates = [words[:, dim].copy() for dim in range(len(shape))]
-    if mirror := _MIRRORS.get(file.symmetry):
-        rows, columns = coordinates
-        apart = rows != columns
-        coordinates = [np.append(rows, columns[apart]), np.append(columns, rows[apart])]
-        values = np.append(values, mirror(values[apart]))
     return coo_array(Entries(coordinates[: type.rank], values), file.shape[: type.rank])
 
 
@@ -74,11 +67,27 @@ def _dense(path: str, matrix: Matrix, dtype: np.dtype[Any]) -> Array:
         raise ir.Error(f"{path}: a dense array of shape {matrix.shape} is too large") from None
 
 
+def _read_compressed(path: str, type: ir.ShapedType) -> Matrix:
+    with tempfile.NamedTemporaryFile(suffix=Path(path).with_suffix("").suffix) as plain:
+        try:
+            with gzip.open(path) as packed:
+                shutil.copyfileobj(packed, plain)
+            plain.flush()
+        except (OSError, EOFError, zlib.error) as error:
+            raise ir.Error(
+                f"cannot read '{path}': {getattr(error, 'strerror', None) or error}"
+            ) from None
+        try:
+            return _read_text(plain.name, type)
+        except ir.Error as error:
+            raise ir.Error(error.message.replace(plain.name, path), error.loc) from None
+
+
 def read_tensor(path: str, type: ir.Type) -> Matrix | Array:
     if not isinstance(type, ir.ShapedType) or not type.rank:
         raise ir.Error(f"{path}: such a file holds an array with a rank, not a {type}")
     if not path.lower().endswith(".npz"):
-        matrix = _read_text(path, type)
+        matrix = (_read_compressed if path.lower().endswith(".gz") else _read_text)(path, type)
         return matrix if is_sparse(type) else _dense(path, matrix, dtype_of(type))
     try:
         return scipy.sparse.load_npz(path)

@@ -101,7 +101,7 @@ class Op:
 
     __slots__ = (
         *("attrs", "loc", "next", "operand_uses", "operands", "order", "parent", "prev"),
-        *("regions", "results", "successor_uses", "successors"),
+        *("regions", "results", "successor_uses", "successors", "__weakref__"),
     )
     name: ClassVar[str]
     is_erased: ClassVar[bool] = False

@@ -122,6 +122,8 @@ def _add_c_interface(rw: Converter, function: llvm.Func, signature: ir.FunctionT
     else:
         pairs = zip(given[by_pointer:], signature.inputs, strict=True)
         whole = [b(llvm.Load(v, types(t))) if ir.is_memref(t) else v for v, t in pairs]
+        if by_pointer:  # After a fault, no pointer of an earlier call may be left there.
+            b.insert(llvm.Store(b(llvm.Zero(result)), given[0]))
         results = b.insert(llvm.Call.build(callee, flattened(b, signature.inputs, whole))).results
         if by_pointer:
             results = b.insert(llvm.Store(results[0], given[0])).results

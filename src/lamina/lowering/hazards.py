@@ -5,7 +5,7 @@ They go in last, so that they cover what the compiler makes and stand in no pass
 
 from lamina import ir
 from lamina.analysis.calls import CallGraph
-from lamina.build.assertions import insert_check
+from lamina.build.assertions import IN_BOUNDS, insert_check
 from lamina.dialects import arith, func, index, llvm, memref, ub, vector
 from lamina.dialects.vector.base import positions
 from lamina.lowering import llvm_values as values
@@ -61,6 +61,12 @@ def _guard_division(op: ir.Op) -> None:
         least = -(2 ** (ir.bit_width(ir.element_type(left.type)) - 1))
         overflows = folded(b, arith.AndI(equals(left, least), equals(right, -1)))
         _refuse(b, overflows, "integer overflow: the least integer is divided by -1")
+
+
+def guard_divisions(root: ir.Op) -> None:
+    for op in root.walk():
+        if isinstance(op, _DIVISIONS) and IN_BOUNDS not in op.attrs:
+            _guard_division(op)
 
 
 def _guard_size(op: memref.AllocLike) -> None:

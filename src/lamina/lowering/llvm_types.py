@@ -137,8 +137,9 @@ def least_layout(type: ir.Type) -> Layout:
 
 
 def stored_type(row: ir.Type) -> ir.Type:
-    """In a register, integers of odd widths are packed more tightly than in a buffer."""
-    if not isinstance(element := ir.element_type(row), ir.IntegerType):
+    """In a register, numbers of odd widths are packed more tightly than in a buffer."""
+    element = ir.element_type(row)
+    if not isinstance(element, ir.IntegerType) and element is not ir.FloatType("f80"):
         return row
     return ir.with_element_type(row, ir.IntegerType(8 * layout_of(element).size))
 

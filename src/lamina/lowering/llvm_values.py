@@ -193,12 +193,18 @@ def splat(b: ir.Builder, scalar: ir.Value, type: ir.VectorType) -> ir.Value:
 
 
 def refit(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
-    """Rows of integers as they are stored, or the reverse."""
+    """Rows of numbers as they are stored, or the reverse."""
     if value.type is type:
         return value
-    old, new = (ir.bit_width(ir.element_type(row_type(each))) for each in (value.type, type))
-    cast = llvm.ZExt if old < new else llvm.Trunc
-    return map_rows(b, lambda row: b(cast(row, row_type(type))), [value])
+    rows = row_type(value.type), row_type(type)
+    widths = [ir.bit_width(ir.element_type(row)) for row in rows]
+    old, new = (ir.with_element_type(rows[0], ir.IntegerType(width)) for width in widths)
+    cast = llvm.ZExt if widths[0] < widths[1] else llvm.Trunc
+
+    def as_type(row: ir.Value, type: ir.Type) -> ir.Value:
+        return row if row.type is type else b(llvm.Bitcast(row, type))
+
+    return map_rows(b, lambda row: as_type(b(cast(as_type(row, old), new)), rows[1]), [value])
 
 
 def map_lanes(

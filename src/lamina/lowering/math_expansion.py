@@ -55,7 +55,8 @@ def _leading_zeros(x: Term) -> Term | None:
 def constant_power(x: Term, exponent: Term) -> Term | None:
     power = getattr(scalar_constant_of(exponent.value), "value", numbers.inf)
     if abs(power) == 0.5:
-        result = x.apply(math.Sqrt)
+        # Unlike a root, a power of -0 is +0, and one of -inf is +inf.
+        result = x.is_infinite().choose(numbers.inf, abs(x.apply(math.Sqrt)))
     elif abs(power) <= _MOST_FACTORS and power == int(power):
         result = x if power else x.like(1)
         for bit in f"{abs(int(power)):b}"[1:]:
@@ -65,16 +66,26 @@ def constant_power(x: Term, exponent: Term) -> Term | None:
     return 1 / result if power < 0 else result
 
 
+def _of_magnitude(x: Term, exponent: Term) -> Term:
+    size = (exponent * abs(x).apply(math.Log)).apply(math.Exp)
+    return (exponent.equals(0) | abs(x).equals(1)).choose(1, size)
+
+
 def _power(x: Term, exponent: Term) -> Term:
-    return constant_power(x, exponent) or (exponent * x.apply(math.Log)).apply(math.Exp)
+    if (result := constant_power(x, exponent)) is not None:
+        return result
+    size = _of_magnitude(x, exponent)
+    is_whole = exponent.apply(math.Floor).equals(exponent)
+    is_odd = is_whole & (exponent * 0.5).apply(math.Floor).differs(exponent * 0.5)
+    signed = is_odd.choose(size.apply(math.CopySign, x), size)
+    return ((x < 0) & x.is_finite() & ~is_whole).choose(numbers.nan, signed)
 
 
 def _whole_power(x: Term, exponent: Term) -> Term:
     if (result := constant_power(x, exponent)) is not None:
         return result
-    size = _power(abs(x), exponent.to(x.value.type))
-    signed = (exponent & 1).differs(0).choose(size.apply(math.CopySign, x), size)
-    return exponent.equals(0).choose(1, signed)
+    size = _of_magnitude(x, exponent.to(x.value.type))
+    return (exponent & 1).differs(0).choose(size.apply(math.CopySign, x), size)
 
 
 _FORMULAS: dict[type[ir.Op], Formula] = {

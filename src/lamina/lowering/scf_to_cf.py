@@ -5,10 +5,15 @@ from collections.abc import Container, Sequence
 from lamina import ir
 from lamina.build.loops import FINAL_LOOP, Values, loop_nest
 from lamina.dialects import arith, cf, llvm, memref, scf
+from lamina.ranges.intervals import Interval, Intervals
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
-from lamina.spec import AllocationScope, FunctionLike, NoTerminator, region_exits
+from lamina.spec import AllocationScope, FunctionLike, NoTerminator, constant_int, region_exits
 
 SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
+#: How many values the search for a bound may visit.
+_MAX_EFFORT = 32
+#: A loop around fewer inner points is left alone, since LLVM may vectorize it.
+_MAX_UNROLLED_TRIPS, _MAX_UNROLLED_POINTS, _MIN_INNER_POINTS = 64, 256, 32
 
 
 @SEQUENTIAL.add(scf.Parallel)
@@ -89,23 +94,67 @@ def _while(op: scf.While, rw: Rewriter) -> Outcome:
     return after.arguments
 
 
+def _may_wrap(op: scf.For) -> bool:
+    """Whether the step after the last trip might take the counter past the end of its type."""
+    if constant_int(op.step) == 1 or FINAL_LOOP in op.attrs:
+        return False
+    effort = iter(range(_MAX_EFFORT))
+
+    def known(value: ir.Value) -> Interval | None:
+        if isinstance(value.op, memref.Dim):
+            return Interval(0, 2**62)
+        return Interval.of_type(value.type) if next(effort, None) is None else None
+
+    intervals = Intervals(known)
+    step, upper = intervals[op.step], intervals[op.upper]
+    if op.is_unsigned and min(step.low, upper.low) < 0:
+        return True
+    return upper.high + step.high > Interval.of_type(op.step.type).high + 1
+
+
+def _points(op: ir.Op) -> int:
+    """How many copies of its innermost bodies there would be, with all short loops unrolled."""
+    inner = [x for region in op.regions for block in region.blocks for x in block.ops if x.regions]
+    trips = (op.trip_count or 1) if isinstance(op, scf.For) else 1
+    return max(1, sum(map(_points, inner))) * (trips if trips <= _MAX_UNROLLED_TRIPS else 1)
+
+
+@define_pass("limit-loop-unrolling")
+def limit_unrolling(root: ir.Op) -> None:
+    """Keep LLVM from unrolling a nest of short loops into thousands of statements."""
+    for op in root.collect(scf.For):
+        trips = op.trip_count or 0
+        is_short = 1 < trips <= _MAX_UNROLLED_TRIPS and not _may_wrap(op)
+        if is_short and _points(op) > max(_MAX_UNROLLED_POINTS, trips * _MIN_INNER_POINTS):
+            ir.set_attr(op, FINAL_LOOP, ir.UNIT)
+
+
 @_BRANCHES.add(scf.For)
 def _for(op: scf.For, rw: Rewriter) -> Outcome:
-    b, after = _open(op)
-    head = ir.Block(op.body.entry.argument_types)
+    """Where the counter may wrap, each trip decides on the next from the distance that is left."""
+    (b, after), may_wrap = _open(op), _may_wrap(op)
+    head = ir.Block([*op.body.entry.argument_types, *[ir.I1] * may_wrap])
     ir.edit.place_block(head, after.region, after)
-    counter, *carried = head.arguments
+    counter, *carried = head.arguments[: len(op.body.entry.arguments)]
+
+    def is_inside(b: ir.Builder, index: ir.Value) -> ir.Value:
+        return b(arith.CmpI("ult" if op.is_unsigned else "slt", index, op.upper))
+
     for exit in region_exits(op.body):
-        exit.set_forwarded([ir.Builder.before(exit)(arith.AddI(counter, op.step)), *exit.operands])
+        end = ir.Builder.before(exit)
+        passed = [end(arith.AddI(counter, op.step)), *exit.operands]
+        if may_wrap:
+            passed.append(end(arith.CmpI("ugt", end(arith.SubI(op.upper, counter)), op.step)))
+        exit.set_forwarded(passed)
     body = _inline(op.body, after, head)
     for back_edge in head.users if FINAL_LOOP in op.attrs else ():
         ir.set_attr(back_edge, FINAL_LOOP, ir.UNIT)
-    for old, new in zip(body.arguments, head.arguments, strict=True):
+    for old, new in zip(body.arguments, head.arguments, strict=False):
         ir.replace_uses(old, new)
     ir.edit.erase_arguments(body, body.arguments)
-    b.insert(cf.Br(head, [op.lower, *op.inits]))
+    b.insert(cf.Br(head, [op.lower, *op.inits, *([is_inside(b, op.lower)] if may_wrap else [])]))
     b = ir.Builder.at_end(head, op.loc)
-    goes_on = b(arith.CmpI("ult" if op.is_unsigned else "slt", counter, op.upper))
+    goes_on = head.arguments[-1] if may_wrap else is_inside(b, counter)
     b.insert(cf.CondBr(goes_on, body, (), after, carried))
     return after.arguments
 

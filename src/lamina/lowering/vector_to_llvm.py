@@ -1,6 +1,6 @@
 """Arithmetic and memory accesses of vectors, as llvm ops on rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from lamina import ir
@@ -98,6 +98,25 @@ def _require_rows(op: vector.Access) -> None:
     raise ir.Refusal("it needs a memref whose last stride is 1")
 
 
+def _offsets_in_memory(
+    rw: Converter, base: Descriptor, starts: Sequence[Index], lanes: ir.Value
+) -> ir.Value:
+    """Offsets count elements in row-major order, and may run on past the gaps between rows."""
+    lanes, dims, first = resize(rw, lanes, 64, signed=True), range(base.type.rank), starts[0]
+
+    def spread(number: Index) -> ir.Value:
+        return values.splat(rw, values.as_value(rw, number), vector.type_of(lanes))
+
+    for dim in dims[1:]:
+        first = values.add(rw, values.multiply(rw, first, base.size(dim)), starts[dim])
+    rest, total = rw(llvm.Add(lanes, spread(first))), spread(0)
+    for dim in reversed(dims[1:]):
+        size = values.call_intrinsic(rw, "umax", spread(base.size(dim)), spread(1))
+        step = rw(llvm.Mul(rw(llvm.URem(rest, size)), spread(base.stride(dim))))
+        rest, total = rw(llvm.UDiv(rest, size)), rw(llvm.Add(total, step))
+    return rw(llvm.Add(total, rw(llvm.Mul(rest, spread(base.stride(0))))))
+
+
 def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
     if not isinstance(op, vector.Gather | vector.Scatter):
         _require_rows(op)
@@ -109,6 +128,11 @@ def rows_of(op: vector.Access, rw: Converter) -> Iterator[Row]:
     )
     for position, mask, lanes in zip(positions, masks, offsets, strict=True):
         indices: list[Index] = list(starts)
+        if lanes and base.type.rank > 1 and not base.type.is_contiguous:
+            lanes = _offsets_in_memory(rw, base, starts, lanes)
+            first = base.address([0] * base.type.rank)
+            yield Row(indices, rw(llvm.GEP.build(first, base.element_type, [lanes])), mask)
+            continue
         if lanes:
             if base.type.rank and (stride := base.stride(base.type.rank - 1)) != 1:
                 lanes = resize(rw, lanes, 64, signed=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lamina import ir
+from lamina.text.float_mode import default_float_mode
 
 MAX_REGION_DEPTH = 1024
 #: For types, attributes and affine expressions, whose recursion does use the C stack.
@@ -33,7 +34,8 @@ def room_for_ir(loc: ir.Location = ir.UNKNOWN) -> Iterator[None]:
         sys.setrecursionlimit(_saved[0][0] + MAX_REGION_DEPTH * _FRAMES_PER_REGION)
         gc.disable()
     try:
-        yield
+        with default_float_mode():
+            yield
     except MemoryError:
         raise ir.Error("this program needs more than the limit of memory allows", loc) from None
     except RecursionError as error:

@@ -24,6 +24,7 @@ from lamina.lowering.gpu.to_nvvm import (
     RESIDENT_BLOCKS,
     convert_to_nvvm,
 )
+from lamina.lowering.llvm_types import layout_of
 from lamina.spec import kinds, symbol_references
 
 #: The first version of PTX that serves each chip. Lamina's stack buffers need 7.3.
@@ -42,6 +43,8 @@ _CHIPS = {
 }
 _VERSIONS = (*range(73, 79), *range(80, 89))
 _OLDEST, _WITH_CLUSTERS = "sm_70", "sm_90"
+#: Before PTX 8.1, and since.
+_MAX_PARAMETER_BYTES, _WITH_LONG_PARAMETERS = (4096, 32764), 81
 #: What the driver links to any module.
 _SYSTEM_CALLS = ("vprintf", "__assertfail", "malloc", "free")
 _UNSIZED = re.compile(r"dynamic_shared(_\d+)?")
@@ -110,6 +113,17 @@ def _llvm_text(module: gpu.Module, ambiguous: Sequence[str], flushes: bool) -> s
     return "\n".join([text, *numbered, f"!nvvm.annotations = !{{{listed}}}"])
 
 
+def _parameter_bytes(module: gpu.Module) -> int:
+    """The most that any kernel of a lowered module takes."""
+    sizes = [0]
+    for kernel in (op for op in module.collect(llvm.Func) if gpu.KERNEL in op.attrs):
+        sizes.append(layout_of(llvm.StructType(tuple(kernel.body.entry.argument_types))).size)
+        if sizes[-1] > _MAX_PARAMETER_BYTES[1]:
+            limit = f"CUDA allows {_MAX_PARAMETER_BYTES[1]:,}"
+            raise ir.Error(f"this kernel has {sizes[-1]:,} bytes of arguments; {limit}", kernel.loc)
+    return max(sizes)
+
+
 def optimize_modules(
     modules: Sequence[gpu.Module],
 ) -> tuple[binding.ModuleRef, binding.TargetMachine]:
@@ -122,6 +136,8 @@ def optimize_modules(
     ambiguous, texts = [name for name, count in names.items() if count > 1], []
     for module, target in zip(modules, targets, strict=True):
         convert_to_nvvm(module)
+        if _parameter_bytes(module) > _MAX_PARAMETER_BYTES[0]:
+            version = max(version, _WITH_LONG_PARAMETERS)
         flags = target.get("flags")
         texts.append(_llvm_text(module, ambiguous, bool(flags and "ftz" in flags.mapping)))
     level = min(max(0, *(target.get("O") for target in targets)), 3)

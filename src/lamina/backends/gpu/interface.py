@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lamina.dialects import gpu
     from lamina.spec import SymbolTable
 
+HOST_ACCESS = "uses device memory on the host; copy it, or make it host_shared"
 Dims = tuple[int, int, int]
 #: A file, a line and a column.
 Position = tuple[str, int, int] | None

@@ -98,6 +98,9 @@ class Memory:
         found = self._allocations[index] if index >= 0 else None
         return found if found and address < found.start + found.size else None
 
+    def is_on_device(self, address: int) -> bool:
+        return bool((found := self._find(address)) and found.device)
+
     def release(self, address: int, *, keeps_elements: bool = False) -> None:
         """Leaves plain memory of the host, if it is not that already."""
         if found := self._find(address):

@@ -51,7 +51,7 @@ def lower_for_backend(
         raise first.error(f"needs a GPU back end: give --gpu {choices}, or set LAMINA_GPU")
     if not isinstance(root, SymbolTable):
         raise root.error("is not a module, which gpu-to-backend needs")
-    from lamina.lowering.gpu.program import prepare_kernels, time_launches
+    from lamina.lowering.gpu.program import prepare_for_device, prepare_kernels, time_launches
 
     chosen = backend_named(backend)
     if sanitize and isinstance(chosen, Backend):
@@ -59,6 +59,8 @@ def lower_for_backend(
         raise ir.Error(message, first.loc)
     prepare_launches(root)
     prepare_kernels(root)
+    if isinstance(chosen, Backend):
+        prepare_for_device(root)
     if print_times:
         time_launches(root)
     chosen.lower(root, report_assertions)

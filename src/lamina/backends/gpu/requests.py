@@ -8,8 +8,9 @@ from hashlib import sha256
 from typing import Any
 
 from lamina import ir
-from lamina.analysis.aliasing import Aliasing, buffers, holds_buffers, views_of
+from lamina.analysis.aliasing import Aliasing, buffers, holds_buffers
 from lamina.backends.gpu.choice import BACKENDS, backend_named
+from lamina.backends.gpu.host_access import is_host_access, reached_by, refuse_direct_access
 from lamina.backends.gpu.interface import Backend
 from lamina.build.loops import when
 from lamina.dialects import cf, func, gpu, llvm, memref
@@ -158,19 +159,6 @@ def _maybe_on_device(container: ir.Op) -> set[ir.Value]:
     return found
 
 
-def _refuse_host_access(allocation: gpu.Alloc, symbols: SymbolResolver) -> None:
-    for view in views_of(allocation.memref):
-        for user in view.users:
-            is_access = isinstance(user, memref.Load | memref.Store) and user.memref is view
-            callee = symbols.lookup(user, user.callee) if isinstance(user, func.Call) else None
-            is_access |= getattr(callee, "is_declaration", False)
-            if is_access or user.dialect in ("vector", "linalg", "affine"):
-                error = user.error(
-                    "uses device memory on the host; copy it, or make it host_shared"
-                )
-                raise error.note("the buffer is allocated here", allocation.loc)
-
-
 def lower_to_requests(container: SymbolTable, backend: Backend, reports_failures: bool) -> None:
     modules = list(container.collect(gpu.Module))
     inside = {op for module in modules for op in module.walk()}
@@ -181,13 +169,18 @@ def lower_to_requests(container: SymbolTable, backend: Backend, reports_failures
         op for op in ops if isinstance(op, gpu.Alloc) and not (has_owners or op.type.layout)
     }
     symbols = SymbolResolver()
-    for allocation in (op for op in ops if isinstance(op, gpu.Alloc) and not op.host_shared):
-        _refuse_host_access(allocation, symbols)
+    private = [op for op in ops if isinstance(op, gpu.Alloc) and not op.host_shared]
+    for allocation in private:
+        refuse_direct_access(allocation, symbols)
+    doubtful = reached_by([op.memref for op in private if op in allocations], ops, container)
     unsure = _maybe_on_device(container) if allocations else set()
     kernels = {(m.sym_name, kernel.sym_name): kernel for m in modules for kernel in m.kernels}
     requests = _Requests()
     for op in reversed(ops):  # Uses come first, while their operands are as they were analysed.
         b = ir.Builder.before(op)
+        for value in doubtful.intersection(op.operands):
+            if is_host_access(op, value, symbols):
+                requests.send(b, "access", [_address(b, value)], name=op.name)
         match op:
             case gpu.Alloc() if op in allocations:
                 ir.replace_uses(op.memref, requests.allocate(b, op))

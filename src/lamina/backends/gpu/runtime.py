@@ -20,7 +20,7 @@ from typing import Any
 from lamina import ir
 from lamina.backends import calls, jit
 from lamina.backends.gpu.choice import backend_named, claim_driver
-from lamina.backends.gpu.interface import Backend, Device, KernelAssertionError, Launch
+from lamina.backends.gpu.interface import HOST_ACCESS, Backend, Device, KernelAssertionError, Launch
 from lamina.backends.gpu.memory import Memory, Memref
 from lamina.ir.errors import diagnostic
 from lamina.ir.location import file_position
@@ -105,6 +105,10 @@ class _Plan:
 
     def release(self, address: bytes) -> None:
         _memory.release(_number(address))
+
+    def access(self, address: bytes, *, name: str) -> None:
+        if _memory.is_on_device(_number(address)):
+            raise ir.Error(f"'{name}' op {HOST_ACCESS}")
 
     def copy(self, target: Memref, source: Memref) -> None:
         _memory.copy(target, source)

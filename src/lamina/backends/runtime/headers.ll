@@ -31,7 +31,6 @@
 @want_format = private constant [33 x i8] c"expected 'coordinate' or 'array'\00"
 @want_field = private constant [74 x i8] c"expected 'real', 'integer', 'pattern' or, for a complex tensor, 'complex'\00"
 @want_general = private constant [32 x i8] c"expected 'general' for a vector\00"
-@want_symmetric = private constant [83 x i8] c"expected 'general' or 'symmetric', since sparse_tensor.new does not mirror entries\00"
 @want_symmetry = private constant [65 x i8] c"expected 'general', 'symmetric', 'skew-symmetric' or 'hermitian'\00"
 @want_square = private constant [61 x i8] c"expected a square matrix for this symmetry, not %lld by %lld\00"
 @want_rank = private constant [42 x i8] c"expected the tensor's rank, which is %lld\00"
@@ -51,7 +50,7 @@ declare i32 @strcasecmp(ptr, ptr)
 
 ; Each dimension is announced before the file is read. A negative size is dynamic.
 define void @lamina_reader_expect(ptr %reader, i64 %dim, i64 %size) {
-  %at = getelementptr %reader, ptr %reader, i32 0, i32 5, i64 %dim
+  %at = getelementptr %reader, ptr %reader, i32 0, i32 4, i64 %dim
   %least = call i64 @llvm.smax(i64 %size, i64 0)
   %most = call i64 @llvm.umin(i64 %size, i64 9223372036854775807)
   %e0 = insertvalue %extent poison, i64 %least, 0
@@ -61,7 +60,7 @@ define void @lamina_reader_expect(ptr %reader, i64 %dim, i64 %size) {
 }
 
 define i64 @lamina_reader_size(ptr %reader, i64 %dim) {
-  %at = getelementptr %reader, ptr %reader, i32 0, i32 5, i64 %dim
+  %at = getelementptr %reader, ptr %reader, i32 0, i32 4, i64 %dim
   %size = load i64, ptr %at
   ret i64 %size
 }
@@ -85,7 +84,7 @@ entry:
 read:
   %dim = phi i64 [0, %entry], [%next, %read]
   %partial = phi i64 [1, %entry], [%product, %read]
-  %at = getelementptr %reader, ptr %reader, i32 0, i32 5, i64 %dim
+  %at = getelementptr %reader, ptr %reader, i32 0, i32 4, i64 %dim
   %extent = load %extent, ptr %at
   %least = extractvalue %extent %extent, 0
   %most = extractvalue %extent %extent, 1
@@ -170,12 +169,8 @@ field:
   %named_parts = call i64 @read_choice(ptr %reader, ptr @fields, i64 %most_parts, ptr @want_field)
   %one = zext i1 %is_array to i64
   %parts = call i64 @llvm.umax(i64 %named_parts, i64 %one)
-  %symmetry.at = getelementptr %reader, ptr %reader, i32 0, i32 4
-  %wanted = load i64, ptr %symmetry.at
-  %allowed = select i1 %is_matrix, i64 %wanted, i64 0
-  %mirrors = icmp ugt i64 %wanted, 1
-  %for_matrix = select i1 %mirrors, ptr @want_symmetry, ptr @want_symmetric
-  %want = select i1 %is_matrix, ptr %for_matrix, ptr @want_general
+  %allowed = select i1 %is_matrix, i64 3, i64 0
+  %want = select i1 %is_matrix, ptr @want_symmetry, ptr @want_general
   %symmetry = call i64 @read_choice(ptr %reader, ptr @symmetries, i64 %allowed, ptr %want)
   call void @lamina_end_line(ptr %reader)
   call i1 @lamina_find_line(ptr %reader)

@@ -13,7 +13,7 @@
   i32, i32,   ; 3, 4 how many parts there are, and how many threads
   %event,     ; 5 the work is done
   i64, i64,   ; 6, 7 the seat's number, and its thread
-  i64,        ; 8 padding
+  i64,        ; 8 the caller's floating-point mode, as a femode_t
   [96 x i64]  ; 9 a %call, for the faults of its parts
 }
 
@@ -31,6 +31,8 @@ declare void @lamina_fault(i64, i64, ptr, i64, i64, i64) noreturn
 declare i32 @__register_atfork(ptr, ptr, ptr, ptr)
 declare i32 @__sched_cpucount(i64, ptr)
 declare i32 @clock_gettime(i32, ptr)
+declare i32 @fegetmode(ptr)
+declare i32 @fesetmode(ptr)
 declare i32 @memcmp(ptr, ptr, i64)
 declare i32 @pthread_create(ptr, ptr, ptr, ptr)
 declare i32 @pthread_setaffinity_np(i64, i64, ptr)
@@ -156,9 +158,11 @@ define internal void @run_guarded(ptr %seat) {
 define internal ptr @work(ptr %seat) {
 entry:
   %finished = getelementptr %seat, ptr %seat, i32 0, i32 5
+  %mode = getelementptr %seat, ptr %seat, i32 0, i32 8
   br label %again
 again:
   call void @await_event(ptr %seat)
+  call i32 @fesetmode(ptr %mode)
   call void @run_guarded(ptr %seat)
   call void @signal_event(ptr %finished)
   br label %again
@@ -297,6 +301,8 @@ assign:
   %is_own = icmp eq i64 %number, 0
   br i1 %is_own, label %own, label %launch
 launch:
+  %mode = getelementptr %seat, ptr %seat, i32 0, i32 8
+  call i32 @fegetmode(ptr %mode)
   call void @signal_event(ptr %seat)
   br label %assign
 own:

@@ -4,8 +4,7 @@
 %request = type {
   ptr, i64, i64, i64, ; 0 the file's name, and 1, 2, 3 as in %reader
   ptr,                ; 4 the shape
-  ptr, ptr, i64,      ; 5, 6, 7 the reader, its entries and their number
-  i64                 ; 8 the symmetry
+  ptr, ptr, i64       ; 5, 6, 7 the reader, its entries and their number
 }
 
 @want_index = private constant [49 x i8] c"expected an index in the range from %lld to %llu\00"
@@ -30,14 +29,12 @@ declare i64 @strlen(ptr)
 
 ; `parts` is 2 for complex elements and else 1. `bits` is their width, or 0 unless they are integers.
 define ptr @lamina_reader_open(i64 %site, ptr %name, i64 %rank, i64 %parts, i64 %bits) {
-  %end = getelementptr %reader, ptr null, i32 0, i32 5, i64 %rank
+  %end = getelementptr %reader, ptr null, i32 0, i32 4, i64 %rank
   %bytes = ptrtoint ptr %end to i64
   %reader = call ptr @lamina_words_open(i64 %site, ptr %name, i64 %bytes)
   %rank.at = getelementptr %reader, ptr %reader, i32 0, i32 1
   %parts.at = getelementptr %reader, ptr %reader, i32 0, i32 2
   %bits.at = getelementptr %reader, ptr %reader, i32 0, i32 3
-  %symmetry.at = getelementptr %reader, ptr %reader, i32 0, i32 4
-  store i64 1, ptr %symmetry.at
   store i64 %rank, ptr %rank.at
   store i64 %parts, ptr %parts.at
   store i64 %bits, ptr %bits.at
@@ -68,7 +65,7 @@ start:
   br label %read
 read:
   %dim = phi i64 [0, %start], [%next, %read]
-  %extent.at = getelementptr %reader, ptr %reader, i32 0, i32 5, i64 %dim
+  %extent.at = getelementptr %reader, ptr %reader, i32 0, i32 4, i64 %dim
   %extent = load %extent, ptr %extent.at
   %size = extractvalue %extent %extent, 0
   %most = extractvalue %extent %extent, 1
@@ -144,13 +141,15 @@ done:
 }
 
 ; Makes room for the entries that the text can hold, whatever the header claims.
-define internal void @reserve(ptr %reader, i64 %claimed, i64 %words_each) {
+define internal void @reserve(ptr %reader, i64 %claimed, i64 %words_each, i1 %mirrors) {
   %at = load ptr, ptr %reader
   %length = call i64 @strlen(ptr %at)
   %least_bytes = mul i64 %words_each, 2
   %room = udiv i64 %length, %least_bytes
   %possible = call i64 @llvm.umin(i64 %claimed, i64 %room)
-  %capacity = add i64 %possible, 2
+  %images = select i1 %mirrors, i64 %possible, i64 0
+  %all = add i64 %possible, %images
+  %capacity = add i64 %all, 2
   %end = call ptr @word_at(ptr %reader, i64 %capacity, i64 0)
   %bytes = ptrtoint ptr %end to i64
   %entries = call ptr @malloc(i64 %bytes)
@@ -171,8 +170,9 @@ start:
   %rank = call i64 @lamina_reader_rank(ptr %reader)
   %indices = select i1 %is_array, i64 0, i64 %rank
   %words_each = add i64 %indices, %fewest
-  call void @reserve(ptr %reader, i64 %claimed, i64 %words_each)
   %symmetry = extractvalue %layout %layout, 4
+  %mirrors = icmp ne i64 %symmetry, 0
+  call void @reserve(ptr %reader, i64 %claimed, i64 %words_each, i1 %mirrors)
   %origin = call [2 x i64] @next_element(ptr %reader, [2 x i64] [i64 -2, i64 -1], i64 %symmetry)
   br label %head
 head:
@@ -212,14 +212,70 @@ done:
   ret i64 %count
 }
 
-; Reads the whole file, and gives the number of entries.
-define i64 @lamina_reader_read(ptr %reader) {
-  %layout = call %layout @lamina_read_header(ptr %reader)
-  %count = call i64 @read_entries(ptr %reader, %layout %layout)
+; The value across the diagonal: the same, negated if skew (2), or conjugated if Hermitian (3).
+define internal [2 x i64] @mirrored(ptr %reader, [2 x i64] %value, i64 %symmetry) {
+  %bits.at = getelementptr %reader, ptr %reader, i32 0, i32 3
+  %bits = load i64, ptr %bits.at
+  %is_integer = icmp ne i64 %bits, 0
+  %first = extractvalue [2 x i64] %value, 0
+  %second = extractvalue [2 x i64] %value, 1
+  %minus = sub i64 0, %first
+  %flipped = xor i64 %first, u0x8000000000000000
+  %negated = select i1 %is_integer, i64 %minus, i64 %flipped
+  %is_skew = icmp eq i64 %symmetry, 2
+  %real = select i1 %is_skew, i64 %negated, i64 %first
+  %turns = icmp uge i64 %symmetry, 2
+  %has_second = icmp ne i64 %second, 0
+  %flips = and i1 %turns, %has_second
+  %sign = select i1 %flips, i64 u0x8000000000000000, i64 0
+  %imaginary = xor i64 %second, %sign
+  %half = insertvalue [2 x i64] poison, i64 %real, 0
+  %result = insertvalue [2 x i64] %half, i64 %imaginary, 1
+  ret [2 x i64] %result
+}
+
+; Adds the image of each entry off the diagonal, and gives the number of all entries.
+define internal i64 @mirror(ptr %reader, i64 %listed, i64 %symmetry) {
+start:
+  %is_general = icmp eq i64 %symmetry, 0
+  %end = select i1 %is_general, i64 0, i64 %listed
+  br label %head
+head:
+  %number = phi i64 [0, %start], [%next, %reflect]
+  %count = phi i64 [%listed, %start], [%more, %reflect]
+  %goes_on = icmp ult i64 %number, %end
+  br i1 %goes_on, label %reflect, label %done
+reflect:
+  %entry = call ptr @word_at(ptr %reader, i64 %number, i64 0)
+  %place = load <2 x i64>, ptr %entry, align 8
+  %across = shufflevector <2 x i64> %place, <2 x i64> poison, <2 x i32> <i32 1, i32 0>
+  %value.at = getelementptr i64, ptr %entry, i64 2
+  %value = load [2 x i64], ptr %value.at
+  %other = call [2 x i64] @mirrored(ptr %reader, [2 x i64] %value, i64 %symmetry)
+  %image = call ptr @word_at(ptr %reader, i64 %count, i64 0)
+  %other.at = getelementptr i64, ptr %image, i64 2
+  store <2 x i64> %across, ptr %image, align 8
+  store [2 x i64] %other, ptr %other.at
+  %differs = icmp ne <2 x i64> %place, %across
+  %is_apart = extractelement <2 x i1> %differs, i32 0
+  %step = zext i1 %is_apart to i64
+  %more = add i64 %count, %step
+  %next = add i64 %number, 1
+  br label %head
+done:
   ret i64 %count
 }
 
-; Reads a file of any symmetry, for a caller that mirrors the entries and closes the reader.
+; Reads the whole file, and gives the number of entries.
+define i64 @lamina_reader_read(ptr %reader) {
+  %layout = call %layout @lamina_read_header(ptr %reader)
+  %listed = call i64 @read_entries(ptr %reader, %layout %layout)
+  %symmetry = extractvalue %layout %layout, 4
+  %count = call i64 @mirror(ptr %reader, i64 %listed, i64 %symmetry)
+  ret i64 %count
+}
+
+; Reads a file for a caller that closes the reader.
 define void @lamina_reader_load(ptr %request) {
 start:
   %given = load %request, ptr %request
@@ -229,8 +285,6 @@ start:
   %bits = extractvalue %request %given, 3
   %shape = extractvalue %request %given, 4
   %reader = call ptr @lamina_reader_open(i64 0, ptr %name, i64 %rank, i64 %parts, i64 %bits)
-  %symmetry.at = getelementptr %reader, ptr %reader, i32 0, i32 4
-  store i64 3, ptr %symmetry.at
   br label %expect
 expect:
   %dim = phi i64 [0, %start], [%next, %expect]
@@ -241,14 +295,11 @@ expect:
   %goes_on = icmp ult i64 %next, %rank
   br i1 %goes_on, label %expect, label %read
 read:
-  %layout = call %layout @lamina_read_header(ptr %reader)
-  %count = call i64 @read_entries(ptr %reader, %layout %layout)
-  %symmetry = extractvalue %layout %layout, 4
+  %count = call i64 @lamina_reader_read(ptr %reader)
   %entries = call ptr @word_at(ptr %reader, i64 0, i64 0)
   %r0 = insertvalue %request %given, ptr %reader, 5
   %r1 = insertvalue %request %r0, ptr %entries, 6
   %r2 = insertvalue %request %r1, i64 %count, 7
-  %r3 = insertvalue %request %r2, i64 %symmetry, 8
-  store %request %r3, ptr %request
+  store %request %r2, ptr %request
   ret void
 }

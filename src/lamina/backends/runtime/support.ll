@@ -187,8 +187,8 @@ define bfloat @__truncsfbf2(float %number) {
   ret bfloat %result
 }
 
-; Goes through a float that is rounded to odd, so that nothing is rounded twice.
-define bfloat @__truncdfbf2(double %number) {
+; A narrower number can be rounded from this as if from the double, so nothing is rounded twice.
+define internal float @rounded_to_odd(double %number) {
   %narrow = fptrunc double %number to float
   %back = fpext float %narrow to double
   %size = call double @llvm.fabs(double %number)
@@ -201,6 +201,38 @@ define bfloat @__truncdfbf2(double %number) {
   %cut = sub i32 %bits, %excess
   %odd = or i32 %cut, %sticky
   %rounded = bitcast i32 %odd to float
-  %result = call bfloat @__truncsfbf2(float %rounded)
+  ret float %rounded
+}
+
+define bfloat @__truncdfbf2(double %number) {
+  %odd = call float @rounded_to_odd(double %number)
+  %result = call bfloat @__truncsfbf2(float %odd)
   ret bfloat %result
+}
+
+; libgcc has it only since GCC 12. Adding a power of two rounds the number to the step of its binade.
+define half @__truncdfhf2(double %number) {
+  %bits = bitcast double %number to i64
+  %size = call double @llvm.fabs(double %number)
+  %bounded = call double @llvm.minnum(double %size, double 65536.0)
+  %normal = call double @llvm.maxnum(double %bounded, double 0x3F10000000000000)
+  %normal.bits = bitcast double %normal to i64
+  %exponent = lshr i64 %normal.bits, 52
+  %shifted = add i64 %exponent, 42
+  %power.bits = shl i64 %shifted, 52
+  %power = bitcast i64 %power.bits to double
+  %sum = fadd double %bounded, %power
+  %sum.bits = bitcast double %sum to i64
+  %steps = sub i64 %sum.bits, %power.bits
+  %binades = sub i64 %exponent, 1009
+  %base = shl i64 %binades, 10
+  %finite = add i64 %base, %steps
+  %is_nan = fcmp uno double %number, %number
+  %magnitude = select i1 %is_nan, i64 u0x7E00, i64 %finite
+  %top = lshr i64 %bits, 48
+  %sign = and i64 %top, u0x8000
+  %whole = or i64 %sign, %magnitude
+  %narrow = trunc i64 %whole to i16
+  %result = bitcast i16 %narrow to half
+  ret half %result
 }

@@ -66,6 +66,5 @@
 %reader = type {
   %words,
   i64, i64, i64, ; 1, 2, 3 the tensor's rank, and its elements' `parts` and `bits`
-  i64,           ; 4 the last of @symmetries that is allowed
-  [0 x %extent]  ; 5
+  [0 x %extent]  ; 4
 }

@@ -58,6 +58,9 @@ def _for(op: scf.For, w: Writer) -> Lanes:
         is_over = compared("uge" if op.is_unsigned else "sge", counter, w.one(op.upper), bits)
         w.line(f"if {is_over} {{ break; }}")
         run(w, op.body, w.lets([counter, *carried]), carried)
+        # The step after the last trip may not fit the counter.
+        left = wrapped(f"{w.one(op.upper)} - {counter}", bits)
+        w.line(f"if ({left}) <= {w.one(op.step)} {{ break; }}")
         w.assign([counter], [wrapped(f"{counter} + {w.one(op.step)}", bits)])
     return carried
 

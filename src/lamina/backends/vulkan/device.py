@@ -10,9 +10,9 @@ from itertools import product
 from typing import Any
 
 from lamina import ir
-from lamina.backends.gpu.interface import Device, KernelAssertionError, Launch, View, location_of
+from lamina.backends.gpu.interface import Device, KernelAssertionError, Launch, location_of
 from lamina.backends.vulkan import log
-from lamina.backends.vulkan.pipelines import FEATURES, Pipelines
+from lamina.backends.vulkan.pipelines import FEATURES, Pipelines, dispatch
 from lamina.backends.vulkan.shaders import LOG_HEADER, Shader, decode
 from lamina.ir.errors import diagnostic
 
@@ -152,14 +152,6 @@ class VulkanDevice(Device):
             with self._commands() as encoder:
                 encoder.clear_buffer(buffer, start, len(element) * count)
 
-    def _bindings(self, shader: Shader, launch: Launch) -> list[dict[str, Any]]:
-        resources: list[dict[str, Any]] = [{"buffer": self._arguments}, {"buffer": self._log}]
-        for view in (launch.arguments[position] for position in shader.buffers):
-            assert isinstance(view, View)
-            start, size = self._pipelines.window(view)
-            resources.append({"buffer": view.buffer, "offset": start, "size": size})
-        return [{"binding": n, "resource": resource} for n, resource in enumerate(resources)]
-
     @_checked()
     def launch(self, module: dict[str, Shader], launch: Launch) -> None:
         """A grid that is too large for one dispatch takes several."""
@@ -168,20 +160,23 @@ class VulkanDevice(Device):
         if max(launch.grid) >= 2**31:
             raise ir.Error(f"a grid may have {2**31 - 1:,} blocks along an axis, at most")
         shader = module[launch.kernel]
-        pipeline = self._pipelines.get(shader, launch.block, launch.shared_bytes)
-        entries = self._bindings(shader, launch)
+        windows = list(self._pipelines.windows(shader, launch).values())
+        bound = list(dict.fromkeys(windows))
+        slots = tuple(map(bound.index, windows))
+        pipeline = self._pipelines.get(shader, launch.block, launch.shared_bytes, slots)
+        resources = [
+            {"buffer": self._arguments},
+            {"buffer": self._log},
+            *(w._asdict() for w in bound),
+        ]
+        entries = [{"binding": n, "resource": resource} for n, resource in enumerate(resources)]
         group = self._device.create_bind_group(layout=pipeline.layout, entries=entries)
         most = self._device.limits["max-compute-workgroups-per-dimension"]
         for x, y, z in product(*(range(0, size, most) for size in launch.grid)):
             words = self._pipelines.words(shader, launch, (x, y, z))
             self._queue.write_buffer(self._arguments, 0, words)
             counts = (min(most, size - at) for size, at in zip(launch.grid, (x, y, z), strict=True))
-            with self._commands() as encoder:
-                commands = encoder.begin_compute_pass()
-                commands.set_pipeline(pipeline.handle)
-                commands.set_bind_group(0, group)
-                commands.dispatch_workgroups(*counts)
-                commands.end()
+            dispatch(self._device, pipeline.handle, group, counts)
             self._queued_launches += 1
         if self._queued_launches > _MOST_QUEUED_LAUNCHES or self._queued_bytes > _MOST_QUEUED_BYTES:
             self.synchronize()

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from lamina import ir
+from lamina.analysis.dominance import is_always_reached
 from lamina.backends.vulkan.writer import unsupported
 from lamina.build.loops import Values, loop_nest
 from lamina.dialects import arith, gpu, memref, scf, ub
@@ -154,21 +155,6 @@ def _refusal(op: ir.Op) -> ir.Error:
     return unsupported(first, "where threads may differ, it may lie only in scf.if, for and while")
 
 
-def _is_always_reached(block: ir.Block) -> bool:
-    """Whether the block is on no cycle, and on every path through its region."""
-
-    def reached(starts: Sequence[ir.Block]) -> set[ir.Block]:
-        found, pending = set[ir.Block](), list(starts)
-        while pending:
-            if (other := pending.pop()) not in found:
-                found.add(other)
-                pending += other.successors if other is not block else ()
-        return found
-
-    others = reached([block.region.entry]) - {block}
-    return all(other.successors for other in others) and block not in reached(block.successors)
-
-
 def make_uniform(kernel: gpu.Func) -> dict[ir.Op, ir.Value]:
     """Gives, for each op that was moved, whether the thread would have reached it."""
     predicator, pending = _Predicator(), list[ir.Op]([kernel])
@@ -180,7 +166,7 @@ def make_uniform(kernel: gpu.Func) -> dict[ir.Op, ir.Value]:
                 predicator.open(op, constant(ir.Builder.before(op), 1, ir.I1))
                 continue
             for each in inner:
-                if not isinstance(op, gpu.Func | scf.ExecuteRegion) or not _is_always_reached(
+                if not isinstance(op, gpu.Func | scf.ExecuteRegion) or not is_always_reached(
                     each.block
                 ):
                     raise _refusal(each)

@@ -204,7 +204,12 @@ def _lane_steps(op: Any, w: Writer) -> Sequence[str]:
     """How many elements each lane lies from the first."""
     shape, strides = op.vector_type.shape, View.of(w, op.base).strides
     if isinstance(op, vector.Gather | vector.Scatter):
+        if op.base_type.rank > 1 and not getattr(op.base_type, "is_contiguous", True):
+            raise ir.Refusal("Vulkan cannot gather or scatter across rows that have gaps", op.loc)
         bits = w.bits(op.offsets.type)
+        if op.base_type.rank == 1:
+            step = f"integer32({strides[0]})"
+            return [f"bitcast<u32>(i32({signed(x, bits)})) * {step}" for x in w[op.offsets]]
         return [f"bitcast<u32>(i32({signed(lane, bits)}))" for lane in w[op.offsets]]
     if isinstance(op, vector.ExpandLoad | vector.CompressStore):
         steps = ["0u"]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Message(NamedTuple):
 
 
 class Shader(NamedTuple):
-    """The source needs the constants of `Pipelines`, and the functions that `linked` adds."""
+    """`Pipelines` adds constants and bindings to the source, and `linked` adds functions."""
 
     name: str
     source: str
@@ -38,6 +38,8 @@ class Shader(NamedTuple):
     buffers: list[int]
     #: The positions of the index parameters, if the shader holds an index in 32 bits.
     short_indices: list[int]
+    #: For each bound buffer: the number of its array, and what the shader does to its words.
+    arrays: list[tuple[int, list[str]]]
     argument_words: int
     #: Workgroup memory: a fixed part, a part for each thread, and whether the launch adds more.
     shared_bytes: int
@@ -63,9 +65,13 @@ def _library() -> dict[str, str]:
     return {re.findall(r"\w+", part)[1]: part for part in parts}
 
 
-def linked(source: str, *, emulates_fma: bool) -> str:
+def linked(source: str, *, fused_widths: Container[str]) -> str:
     """With the library's definitions that the source needs."""
-    parts, missing, fused = [source], dict(_library()), r"emulated_fma\1" if emulates_fma else "fma"
+    parts, missing = [source], dict(_library())
+
+    def fused(width: re.Match[str]) -> str:
+        return "fma" if width[1] in fused_widths else f"emulated_fma{width[1]}"
+
     for part in parts:  # Grows as it goes.
         named = sorted(missing.keys() & re.findall(r"\w+", part))
         parts += (re.sub(r"FUSED(\d+)", fused, missing.pop(name)) for name in named)

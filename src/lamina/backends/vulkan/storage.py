@@ -1,7 +1,7 @@
 """The arrays of a shader. All hold 32-bit words, so that any view of them may have any type."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from lamina.backends.vulkan.shaders import FIRST_BUFFER
 
@@ -25,6 +25,27 @@ _ATOMIC = {
     "merge": "atomicAnd(&{0}, ~mask); atomicOr(&{0}, word);",
     "swap": "return atomicCompareExchangeWeak(&{0}, expected, word).exchanged;",
 }
+
+
+def _needs_atomics(actions: Iterable[str]) -> bool:
+    return not {"merge", "swap"}.isdisjoint(actions)
+
+
+def _accessors(number: int, actions: Iterable[str], words: str, is_atomic: bool) -> Iterator[str]:
+    for action in actions:
+        body = (_ATOMIC if is_atomic else _PLAIN)[action].format(f"{words}[at]")
+        yield f"fn {action}_{number}(at: u32{_SIGNATURES[action]} {{ {body} }}"
+
+
+def bindings(arrays: Sequence[tuple[int, list[str]]], slots: Sequence[int]) -> Iterator[str]:
+    """Arrays with the same slot share a binding, since writable bindings may not overlap."""
+    for slot in sorted(set(slots)):
+        sharing = [array for array, own in zip(arrays, slots, strict=True) if own == slot]
+        is_atomic = any(_needs_atomics(actions) for _, actions in sharing)
+        place = f"@group(0) @binding({FIRST_BUFFER + slot}) var<storage, read_write>"
+        yield f"{place} bound_{slot}: array<{'atomic<u32>' if is_atomic else 'u32'}>;"
+        for number, actions in sharing:
+            yield from _accessors(number, actions, f"bound_{slot}", is_atomic)
 
 
 class Storage:
@@ -68,22 +89,21 @@ class Storages:
     def is_used(self, array: str) -> bool:
         return bool(self._on_any or self._arrays[int(array[:-1])].actions)
 
+    def _used(self) -> list[tuple[int, Storage, list[str]]]:
+        found = ((n, x, sorted(x.actions | self._on_any)) for n, x in enumerate(self._arrays))
+        return [each for each in found if each[2]]
+
+    def bound(self) -> list[tuple[int, list[str]]]:
+        return [(n, actions) for n, array, actions in self._used() if array.space == "storage"]
+
     def definitions(self) -> Iterator[str]:
-        binding = FIRST_BUFFER
-        for number, array in enumerate(self._arrays):
-            if not (actions := array.actions | self._on_any):
-                continue
-            is_atomic = array.space != "private" and bool(actions & {"merge", "swap"})
-            word = "atomic<u32>" if is_atomic else "u32"
-            if array.space == "storage":
-                place = f"@group(0) @binding({binding}) var<storage, read_write>"
-                yield f"{place} words_{number}: array<{word}>;"
-                binding += 1
-            else:
+        """Of all but the bound arrays, which `bindings` defines."""
+        for number, array, actions in self._used():
+            if array.space != "storage":
+                is_atomic = array.space != "private" and _needs_atomics(actions)
+                word = "atomic<u32>" if is_atomic else "u32"
                 yield f"var<{array.space}> words_{number}: array<{word}, {array.words}>;"
-            for action in sorted(actions):
-                body = (_ATOMIC if is_atomic else _PLAIN)[action].format(f"words_{number}[at]")
-                yield f"fn {action}_{number}(at: u32{_SIGNATURES[action]} {{ {body} }}"
+                yield from _accessors(number, actions, f"words_{number}", is_atomic)
         yield from map(self._dispatcher, sorted(self._on_any))
 
     def _dispatcher(self, action: str) -> str:

@@ -6,11 +6,11 @@ from lamina import ir
 from lamina.analysis.aliasing import buffers
 from lamina.backends.gpu.interface import position_of
 from lamina.backends.vulkan import control, memory
+from lamina.backends.vulkan.index_width import index_bits
 from lamina.backends.vulkan.preparation import prepare
 from lamina.backends.vulkan.shaders import ARGUMENTS, Shader
 from lamina.backends.vulkan.writer import Writer, literal
 from lamina.dialects import gpu, memref
-from lamina.spec import constant_of
 
 for _module in "threads", "vectors":  # They register translations.
     importlib.import_module(f"{__package__}.{_module}")
@@ -24,22 +24,6 @@ fn main(
   @builtin(local_invocation_id) thread: vec3<u32>,
   @builtin(local_invocation_index) thread_number: u32,
 ) {{"""
-
-
-def _fits_32_bits(value: ir.Value) -> bool:
-    """Whether nothing about a value suggests that an index might need more."""
-    element = ir.element_type(ir.element_type(value.type))
-    if element is not ir.INDEX:
-        return not isinstance(element, ir.IntegerType) or element.bits <= 32
-    known = constant_of(value)
-    numbers = known.values() if isinstance(known, ir.DenseAttr) else [getattr(known, "value", 0)]
-    return not ir.is_memref(value.type) and all(-(2**31) <= n < 2**31 for n in numbers)
-
-
-def _index_bits(kernel: gpu.Func) -> int:
-    """Many devices lack 64-bit integers, and on the others they are slow."""
-    values = (value for op in kernel.walk() for value in op.operands)
-    return 32 if all(map(_fits_32_bits, values)) else 64
 
 
 def _bind_parameters(w: Writer, kernel: gpu.Func) -> int:
@@ -59,7 +43,7 @@ def _bind_parameters(w: Writer, kernel: gpu.Func) -> int:
 
 def translate(kernel: gpu.Func) -> Shader:
     prepare(kernel)
-    w = Writer(_index_bits(kernel))
+    w = Writer(index_bits(kernel))
     try:
         words = _bind_parameters(w, kernel)
         for value in kernel.arguments[len(kernel.parameters) :]:
@@ -76,6 +60,7 @@ def translate(kernel: gpu.Func) -> Shader:
         "\n".join(lines),
         [v.index for v in buffers(kernel.parameters) if w.storages.is_used(w[v][0])],
         [v.index for v in kernel.parameters if v.type is ir.INDEX and w.index_bits == 32],
+        w.storages.bound(),
         words,
         w.storages.shared_bytes,
         w.storages.bytes_per_thread,

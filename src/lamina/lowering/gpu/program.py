@@ -4,10 +4,11 @@ from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.dialects import gpu, llvm, memref
 from lamina.lowering.formulas import Term
+from lamina.lowering.hazards import guard_divisions
 from lamina.lowering.llvm_symbols import call_external, call_variadic, string_constant
 from lamina.rewrite import parse_pipeline, run_pipeline
 from lamina.rewrite.casts import cast
-from lamina.spec import SymbolResolver
+from lamina.spec import SymbolResolver, SymbolTable
 from lamina.text import parse_module, print_op
 from lamina.transforms.gpu import kernels
 from lamina.transforms.gpu.outlining import outline_kernels, share_globals, sink_constants
@@ -126,3 +127,10 @@ def prepare_kernels(root: ir.Op) -> None:
             kernels.promote_small_buffers(kernel)
             kernels.note_block_size(kernel, launches.get(kernel, ()))
     _require_places(root)
+
+
+def prepare_for_device(root: SymbolTable) -> None:
+    """Gives kernels the checks and the variables that they have on the host back end."""
+    for module in root.collect(gpu.Module):
+        guard_divisions(module)
+        kernels.pass_variables(module, root)

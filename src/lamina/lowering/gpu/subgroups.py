@@ -55,7 +55,7 @@ def _first(count: Term) -> Term:
     return count.like(-1) >> (LANES - count.apply(arith.MinSI, LANES))
 
 
-def _existing(b: ir.Builder) -> Term:
+def existing_lanes(b: ir.Builder) -> Term:
     """The last subgroup of a block may lack some lanes."""
     return _first((_threads(b) - (_thread(b) & -LANES)).to(ir.I32))
 
@@ -86,7 +86,7 @@ class _Expansion:
     def _members(self, b: ir.Builder, op: ir.Op) -> Term:
         """All lanes reach the first block's ops, but a device need not bring them there at once."""
         is_common = op.block is self._kernel.body.entry
-        return _existing(b) if is_common else Term(b, self._lanes.active(b))
+        return existing_lanes(b) if is_common else Term(b, self._lanes.active(b))
 
     def _read(self, members: Term, value: ir.Value, lane: Term) -> ir.Value:
         b = lane.b
@@ -97,7 +97,7 @@ class _Expansion:
     def _permute(self, value: ir.Value, source: Term, width: Term) -> Values:
         """A lane that has no source keeps its value."""
         b, lane = source.b, _lane(source.b)
-        members = _first(width.apply(arith.MaxSI, 1)) & _existing(b)
+        members = _first(width.apply(arith.MaxSI, 1)) & existing_lanes(b)
         is_member = ((members >> lane) & 1).differs(0)
         has_source = source.compare("ult", width.apply(arith.MinSI, LANES))
         valid = is_member & has_source & (width > 0)
@@ -120,7 +120,9 @@ class _Expansion:
         op.require(op.width <= LANES, f"is wider than a subgroup, which has {LANES} lanes")
         lane = _lane(b)
         source = (lane & -op.width) | ((lane + op.offset) & op.width - 1)
-        return self._read(_existing(b), op.value, source), (lane < op.width).value
+        if op.block is not self._kernel.body.entry:  # Only the first lanes need be here.
+            return self._permute(op.value, source, lane.like(op.width))
+        return self._read(existing_lanes(b), op.value, source), (lane < op.width).value
 
     def broadcast(self, b: ir.Builder, op: gpu.SubgroupBroadcast) -> Values:
         members = self._members(b, op)
@@ -167,7 +169,7 @@ class _Expansion:
     def subgroup_reduce(self, b: ir.Builder, op: gpu.SubgroupReduce) -> Values:
         size, stride = op.cluster_size or LANES, op.cluster_stride
         op.require(size * stride <= LANES, f"has clusters wider than a subgroup of {LANES} lanes")
-        members = _existing(b) if op.uniform else self._members(b, op)
+        members = existing_lanes(b) if op.uniform else self._members(b, op)
         return self._reduce(
             members, op.value, lambda b, *xy: combine(b, op.kind, *xy), size, stride
         )
@@ -180,7 +182,7 @@ class _Expansion:
             self._totals[type] = add_workgroup_buffer(self._kernel, buffer_type)
         totals, subgroup = self._totals[type], _thread(b).apply(arith.DivUI, LANES).value
         b.insert(gpu.Barrier())  # All must get here, and must have read the last totals.
-        (own,) = self._reduce(_existing(b), op.value, op.combine, LANES, 1)
+        (own,) = self._reduce(existing_lanes(b), op.value, op.combine, LANES, 1)
         when(b, _lane(b).equals(0).value, lambda b: b.insert(memref.Store(own, totals, [subgroup])))
         b.insert(gpu.Barrier())
 

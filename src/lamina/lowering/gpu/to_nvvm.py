@@ -11,7 +11,8 @@ from lamina.lowering.formulas import Term
 from lamina.lowering.func_to_llvm import failure_branch
 from lamina.lowering.gpu.device_math import expand_math
 from lamina.lowering.gpu.printing import c_arguments
-from lamina.lowering.gpu.subgroups import LANES, expand_subgroup_ops
+from lamina.lowering.gpu.subgroups import expand_subgroup_ops
+from lamina.lowering.gpu.warps import Warp
 from lamina.lowering.llvm_symbols import call_external, string_constant
 from lamina.lowering.llvm_types import LLVMTypes, layout_of, round_up
 from lamina.lowering.scf_to_cf import convert_scf_to_cf
@@ -49,16 +50,6 @@ def _intrinsic(b: ir.Builder, name: str, *arguments: ir.Value) -> ir.Value:
 
 def _register(b: ir.Builder, name: str) -> ir.Value:
     return Term(b, _intrinsic(b, f"read.ptx.sreg.{name}")).to(ir.INDEX, unsigned=True).value
-
-
-class _Warp:
-    def active(self, b: ir.Builder) -> ir.Value:
-        return _intrinsic(b, "activemask")
-
-    def read(self, b: ir.Builder, members: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Value:
-        return _intrinsic(
-            b, "shfl.sync.idx.i32", members, word, lane, constant(b, LANES - 1, ir.I32)
-        )
 
 
 @RULES.add(gpu.Barrier)
@@ -142,7 +133,7 @@ def _require_room(kernel: gpu.Func, types: Sequence[ir.MemRefType]) -> None:
 
 
 def _to_function(kernel: gpu.Func, shared: _SharedMemory) -> None:
-    expand_subgroup_ops(kernel, _Warp())
+    expand_subgroup_ops(kernel, Warp(kernel))
     b, workgroup = ir.Builder.at_start(kernel.body.entry, kernel.loc), kernel.workgroup_buffers
     _require_room(kernel, [memref.type_of(buffer) for buffer in workgroup])
     for buffer in workgroup:
@@ -175,6 +166,19 @@ def _marks(kernel: gpu.Func) -> dict[str, ir.Attribute]:
     return marks
 
 
+def _widen_parameters(kernel: llvm.Func) -> None:
+    """PTX has no parameter of 24 bits, say, so such an integer arrives as it is stored."""
+    entry = kernel.body.entry
+    for old in list(entry.arguments):
+        if isinstance(old.type, ir.IntegerType) and old.type is not ir.I1:
+            stored = ir.IntegerType(8 * layout_of(old.type).size)
+            if stored is not old.type:
+                new = ir.edit.insert_argument(entry, old.index, stored)
+                ir.replace_uses(old, ir.Builder.at_start(entry)(llvm.Trunc(new, old.type)))
+                ir.edit.erase_arguments(entry, [old])
+    kernel.update(function_type=llvm.FunctionType(llvm.VOID, tuple(entry.argument_types)))
+
+
 def convert_to_nvvm(module: gpu.Module) -> None:
     """For a module whose kernels are as `Backend.compile` takes them."""
     marks = {kernel.sym_name: _marks(kernel) for kernel in module.kernels}
@@ -193,3 +197,5 @@ def convert_to_nvvm(module: gpu.Module) -> None:
     lower(module, RULES)
     for function in module.collect(llvm.Func):
         ir.edit.set_attrs(function, {**function.attrs, **marks.get(function.sym_name, {})})
+        if function.sym_name in marks:
+            _widen_parameters(function)

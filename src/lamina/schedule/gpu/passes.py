@@ -19,8 +19,13 @@ from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.cleanup.cse import cse
 from lamina.transforms.linalg.fusion import adds_no_work, only_moves_data
 
+#: Devices limit a kernel's buffers, and the bytes of their descriptors.
+_MAX_BUFFERS = 24
+
 
 def _fusion_pays(consumer: linalg.Structured, operand: int, producer: linalg.Structured) -> bool:
+    if len({*consumer.operands, *producer.inputs}) > _MAX_BUFFERS:
+        return False
     if is_contraction(consumer):
         return only_moves_data(producer) and not isinstance(producer, linalg.Fill)
     return adds_no_work(consumer, operand, producer)

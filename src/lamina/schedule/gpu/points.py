@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.assertions import IN_BOUNDS
 from lamina.build.loops import Values, when
 from lamina.dialects import affine, arith, gpu, linalg, memref
 from lamina.dialects._shaped.extents import product
@@ -71,6 +72,9 @@ def digits(b: ir.Builder, number: ir.Value, sizes: Sequence[Index]) -> list[Inde
     for place in reversed(places[1:]):
         size = as_value(b, sizes[place])
         found[place], number = (folded(b, cls(number, size)) for cls in (arith.RemUI, arith.DivUI))
+        for part in found[place], number:
+            if isinstance(op := getattr(part, "op", None), arith.RemUI | arith.DivUI):
+                ir.set_attr(op, IN_BOUNDS, ir.UNIT)  # A box that has an element has no size of 0.
     for place in places[:1]:
         found[place] = number
     return found

@@ -9,7 +9,7 @@ from lamina.lowering import vector_arithmetic
 from lamina.rewrite import CANONICAL, Outcome, Rewriter, RuleSet, apply_greedily
 from lamina.schedule.script import each_target
 from lamina.transforms.cleanup.cse import cse
-from lamina.transforms.linalg import tensor_rules
+from lamina.transforms.linalg import relayout_rules, tensor_rules
 from lamina.transforms.memref import aliases, metadata
 from lamina.transforms.vector import contractions, rearrangements, transfer_forms, unit_dims
 from lamina.transforms.vector.masks import unwrap_masked_transfers
@@ -66,6 +66,7 @@ _SETS: dict[str, RuleSet] = {
     "memref.fold_memref_alias_ops": aliases.RULES,
     "memref.resolve_ranked_shaped_type_result_dims": CANONICAL,
     "tensor.decompose_concat": tensor_rules.CONCATS,
+    "tensor.fold_into_pack_and_unpack": relayout_rules.RULES,
     "tensor.fold_tensor_empty": tensor_rules.EMPTIES,
     "tensor.fold_tensor_subset_ops": RuleSet(transfer_forms.SLICES, tensor_rules.NESTED_SLICES),
     "tensor.fold_tensor_subset_ops_into_vector_transfers": transfer_forms.SLICES,

@@ -6,10 +6,10 @@ from lamina import ir
 from lamina.build.assertions import insert_check
 from lamina.dialects import affine, arith, vector
 from lamina.dialects.vector.base import Dim, dims_of, vector_of
-from lamina.spec import Index, constant, folded
+from lamina.spec import Index, constant
 from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker, Claim
-from lamina.transforms.checks.shapes import ONE, ZERO, layout_of
+from lamina.transforms.checks.shapes import ONE, ZERO
 
 #: The end of a dimension along which a transfer stops at the edge by itself.
 _NO_END = ir.as_expr(2**63 - 1)
@@ -90,7 +90,7 @@ def check_lanes(
 def check_gather(
     c: Checker, base: ir.Value, starts: Sequence[Expr], offsets: ir.Value, mask: ir.Value
 ) -> None:
-    """Offsets may run on from row to row, so it is the place in memory that is checked."""
+    """Offsets may run on from row to row, so it is the row-major place that is checked."""
     b, type = c.b, vector.type_of(offsets)
     if type.rank != 1:
         if any(type.scalable):
@@ -104,23 +104,7 @@ def check_gather(
             for each in (offsets, mask)
         )
     offsets = arith.convert(b, offsets, ir.with_element_type(offsets.type, ir.INDEX))
-    sizes, (_, strides) = c.bounds.sizes(base), layout_of(c, base)
-    start, end = sum((i * n for i, n in zip(starts, strides, strict=True)), ZERO), ONE
-    if getattr(base.type, "layout", None) is None:
-        for size in sizes:
-            end *= size
-    else:
-        zero, one = constant(b, 0), constant(b, 1)
-        is_filled = ONE
-        for size, stride in zip(sizes, strides, strict=True):
-            reach = c.value_of(b, (size - 1) * stride)
-            down, up = (
-                c.bounds.expr(folded(b, op(reach, zero))) for op in (arith.MinSI, arith.MaxSI)
-            )
-            start, end = start - down, end + up - down
-            is_filled *= c.bounds.expr(folded(b, arith.MinSI(c.value_of(b, size), one)))
-        end *= is_filled
-        if strides and strides[-1] != ONE:
-            steps = b(vector.Broadcast(c.value_of(b, strides[-1]), offsets.type))
-            offsets = b(arith.MulI(offsets, steps))
+    start, end = ZERO, ONE
+    for index, size in zip(starts, c.bounds.sizes(base), strict=True):
+        start, end = start * size + index, end * size
     _check_active(c, mask, offsets, start, end, "out-of-bounds index")

@@ -9,7 +9,7 @@ from lamina.analysis.calls import CallGraph
 from lamina.dialects import cf, func, gpu, memref
 from lamina.ir.location import CallSiteLoc, FileLoc, NameLoc, file_position, location_attr
 from lamina.rewrite import replace
-from lamina.spec import FunctionLike, SymbolResolver
+from lamina.spec import FunctionLike, SymbolResolver, SymbolTable
 from lamina.transforms.cleanup.inlining import splice
 from lamina.transforms.gpu.outlining import known_sizes
 from lamina.transforms.memory.placement import is_confined
@@ -93,6 +93,44 @@ def gather_workgroup_buffers(module: gpu.Module) -> None:
     for definition in module.collect(memref.Global):
         if gpu.address_space(definition.type) is gpu.WORKGROUP:
             ir.edit.erase(definition)
+
+
+def pass_variables(module: gpu.Module, host: SymbolTable) -> None:
+    """Moves a module's mutable globals to the host, which passes them to each launch.
+
+    A device would share them among the programs that load the module, and lose them at an unload.
+    """
+    symbols = SymbolResolver()
+    launches = [op for op in host.collect(gpu.LaunchFunc) if op.kernel.root == module.sym_name]
+    for variable in module.collect(memref.Global):
+        if variable.constant or variable.initial_value is None:
+            continue
+        type, name = variable.type.replace(memory_space=None), variable.sym_name
+        moved = ir.clone(variable)
+        moved.update(sym_name=symbols.fresh_name(host, name), sym_visibility="private", type=type)
+        symbols.define(host, moved)
+        parameters: dict[gpu.Func, ir.Value] = {}
+        for op in (op for op in module.collect(memref.GetGlobal) if op.symbol == name):
+            kernel = op.enclosing(gpu.Func)
+            if kernel is None or not kernel.is_kernel:
+                raise op.error("cannot reach a variable from a recursive function on a device")
+            if kernel not in parameters:
+                parameters[kernel] = _add_parameter(kernel, type)
+            value, b = parameters[kernel], ir.Builder.before(op)
+            is_same = op.result.type is type
+            replace(op, value if is_same else b(memref.MemorySpaceCast(value, op.result.type)))
+        for launch in launches:
+            if symbols.lookup(launch, launch.kernel) in parameters:
+                buffer = ir.Builder.before(launch)(memref.GetGlobal(moved.sym_name, type))
+                launch.update(arguments=[*launch.arguments, buffer])
+        ir.edit.erase(variable)
+
+
+def _add_parameter(kernel: gpu.Func, type: ir.Type) -> ir.Value:
+    inputs = kernel.function_type.inputs
+    attrs = kernel.arg_attrs and [*kernel.arg_attrs, ir.DictAttr(())]
+    kernel.update(function_type=ir.FunctionType((*inputs, type), ()), arg_attrs=attrs)
+    return ir.edit.insert_argument(kernel.body.entry, len(inputs), type)
 
 
 def promote_small_buffers(kernel: gpu.Func) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from lamina import ir
 from lamina.analysis.effects import has_no_effects
 from lamina.dialects import affine, func, linalg
+from lamina.dialects.linalg.structured import shape_of
 from lamina.rewrite import Outcome, Rewriter, RuleSet, apply_greedily, define_pass
 from lamina.spec import as_value
 from lamina.transforms.linalg.generalization import gives_all_loop_sizes
@@ -33,6 +34,23 @@ def only_moves_data(op: linalg.Structured) -> bool:
     return op.body.entry.first is op.body.entry.last
 
 
+def _would_resize_a_loop(
+    consumer: linalg.Structured, producer: linalg.Structured, source: int, loops: ir.AffineMap
+) -> bool:
+    """Two subscripts such as `i floordiv 2` and `i * 2` compose to a bare loop, of another size."""
+    own, sizes = producer.indexing_maps[source], consumer.static_loop_sizes
+    dims = zip(
+        own.positions,
+        own.compose(loops).positions,
+        shape_of(producer.operands[source]),
+        strict=True,
+    )
+    return any(
+        loop is not None and old is None and (size == ir.DYNAMIC or size != sizes[loop])
+        for old, loop, size in dims
+    )
+
+
 def fuse_producer(consumer: linalg.Structured, operand: int) -> linalg.Generic:
     """A new op that computes the input's elements where the consumer reads them."""
     producer = elementwise_producer(consumer, operand)
@@ -46,6 +64,9 @@ def fuse_producer(consumer: linalg.Structured, operand: int) -> linalg.Generic:
     maps[operand : operand + 1] = [producer.indexing_maps[i].compose(loops) for i in read]
     if not gives_all_loop_sizes(maps):
         raise ir.Refusal("no operand would be left to give a loop its size", consumer.loc)
+
+    if any(_would_resize_a_loop(consumer, producer, i, loops) for i in read):
+        raise ir.Refusal("an input of another size would give a loop its size", consumer.loc)
 
     def body(b: ir.Builder, arguments: Sequence[ir.Value]) -> Sequence[ir.Value]:
         before, after = arguments[:operand], arguments[operand + len(read) :]

@@ -71,24 +71,29 @@ def drop_unit_loops(op: linalg.Structured) -> bool:
     if len(loops) == len(op.iterator_types):
         return False
     b, operands, maps = ir.Builder.before(op), list(op.operands), _maps_over(op, loops)
+    boxes = {}
     for index, (operand, map) in enumerate(zip(op.operands, maps, strict=True)):
         dropped = frozenset(
             dim
             for dim, expr in enumerate(map.results)
             if expr is ir.AffineConstant(0) and ranked(operand).shape[dim] == 1
         )
-        if dropped:
+        # A window of one element is now a bare loop, and its operand may be longer than that.
+        pairs = enumerate(zip(op.indexing_maps[index].positions, map.positions, strict=True))
+        cut = {dim: loops[new] for dim, (old, new) in pairs if old is None and new is not None}
+        if dropped or cut:
             slicer = tensor.ExtractSlice if ir.is_tensor(operand.type) else memref.SubView
-            box = [0] * len(map.results), typed_sizes(b, operand)
+            lengths, extents = typed_sizes(b, operand), op.loop_sizes(b) if cut else []
+            lengths = [extents[cut[dim]] if dim in cut else n for dim, n in enumerate(lengths)]
+            box = boxes[index] = [0] * len(map.results), lengths
             operands[index] = b(slicer.build(operand, *box, dropped=dropped))
             maps[index] = map.with_results(e for d, e in enumerate(map.results) if d not in dropped)
     new = b.insert(as_generic(op, operands, maps, [op.iterator_types[at] for at in loops]))
     _renumber_indices(new, loops)
     results = list(new.results)
-    for at, (part, whole) in enumerate(zip(new.results, op.outputs, strict=False)):
-        if part.type is not whole.type:
-            box = [0] * ranked(whole).rank, typed_sizes(b, whole)
-            results[at] = b(tensor.InsertSlice.build(part, whole, *box))
+    for at, (part, index) in enumerate(zip(new.results, op.destination_span, strict=False)):
+        if index in boxes:
+            results[at] = b(tensor.InsertSlice.build(part, op.operands[index], *boxes[index]))
     replace(op, results)
     return True
 

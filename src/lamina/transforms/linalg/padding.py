@@ -41,6 +41,33 @@ def leading_part(b: ir.Builder, whole: ir.Value, model: ir.Value) -> tensor.Extr
     return b.insert(tensor.ExtractSlice.build(whole, [0] * len(lengths), lengths))
 
 
+def _terms(expr: ir.AffineExpr, factor: int) -> list[tuple[ir.AffineExpr, int]]:
+    """Unlike `linear_form`, this leaves a remainder as it is."""
+    match expr:
+        case ir.AffineBinary(operator="+"):
+            return _terms(expr.lhs, factor) + _terms(expr.rhs, factor)
+        case ir.AffineBinary(operator="*", rhs=ir.AffineConstant(value=scale)):
+            return _terms(expr.lhs, factor * scale)
+    return [(expr, factor)]
+
+
+def _highest(expr: ir.AffineExpr, op: ir.Op) -> ir.AffineExpr:
+    """A bound on a subscript over all points up to the one at which it is evaluated."""
+    total = ir.as_expr(0)
+    for term, factor in _terms(expr, 1):
+        if factor < 0 and term.dims:
+            raise ir.Refusal(f"padding would take the subscript {expr} below zero", op.loc)
+        match term:
+            case ir.AffineBinary(operator="mod"):
+                term = term.rhs - 1
+            case ir.AffineBinary(operator="floordiv"):
+                term = _highest(term.lhs, op) // term.rhs
+            case ir.AffineBinary(operator="ceildiv"):
+                term = _highest(term.lhs, op).ceildiv(term.rhs)
+        total += term * factor
+    return total
+
+
 def pad(
     op: linalg.Structured,
     multiples: Mapping[int, Index],
@@ -69,12 +96,12 @@ def pad(
         if not ir.is_tensor(operand.type):
             continue
         old = sizes(b, operand)
-        new = [
-            affine.apply(b, expr.substitute(last) + 1, *extents)
-            if expr.dims & multiples.keys()
-            else size
-            for expr, size in zip(map.results, old, strict=True)
-        ]
+        new = list(old)
+        for dim, expr in enumerate(map.results):
+            if expr.dims & multiples.keys():
+                new[dim] = affine.apply(b, _highest(expr, op).substitute(last) + 1, *extents)
+                if not isinstance(expr, ir.AffineDim):  # The operand may be longer than is read.
+                    new[dim] = affine.maximum(b, [d0, d1], new[dim], old[dim])
         if new != old or nofold[index]:
             element, value = ranked(operand).element_type, values[index]
             if value and getattr(value, "type", element) is not element:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from lamina import ir
-from lamina.dialects import affine, linalg, tensor
+from lamina.analysis.effects import is_pure
+from lamina.dialects import affine, arith, linalg, tensor
 from lamina.dialects._shaped.extents import ranked, sizes
 from lamina.rewrite import replace
 from lamina.spec import Index, as_value, constant, static_if_known
@@ -90,6 +91,10 @@ def pack(op: linalg.Structured, tiles: Mapping[int, Index]) -> linalg.Structured
         for loop, tile in tiles.items()
         if tile != 1 and (not isinstance(tile, int) or extents[loop] < 0 or extents[loop] % tile)
     }
+    if ragged and not all(
+        is_pure(x) and not any(x.collect(tensor.Extract)) for x in op.body.entry.ops
+    ):
+        raise ir.Refusal("the body could fail on the zeros that fill the last tiles", op.loc)
     for loop in ragged:
         if op.iterator_types[loop] == "reduction" and not _ignores_zeros(op, loop):
             raise ir.Refusal(f"padding loop {loop} with zeros would change the result", op.loc)
@@ -120,15 +125,22 @@ def pack(op: linalg.Structured, tiles: Mapping[int, Index]) -> linalg.Structured
 
 
 def _ignores_zeros(op: linalg.Structured, loop: int) -> bool:
-    """Whether each output sums products in which a factor is an input along the loop."""
+    """Whether each output sums products that are zero where the inputs along the loop are.
+
+    Of floats, both factors must be such inputs, since zero times an infinity is NaN.
+    """
 
     def is_padded(value: ir.Value) -> bool:
-        while value.op and value.op.name.startswith("arith.ext"):
+        while isinstance(value.op, arith.Cast) and not isinstance(value.op, arith.Bitcast):
             value = value.op.operands[0]
         return value.owner is op.body.entry and loop in op.indexing_maps[value.index].dims
 
-    outputs = range(len(op.outputs))
-    return all(any(map(is_padded, summed_factors(op, output) or ())) for output in outputs)
+    def adds_zero(output: int) -> bool:
+        factors = summed_factors(op, output)
+        is_float = factors and isinstance(factors[0].type, ir.FloatType)
+        return bool(factors) and (all if is_float else any)(map(is_padded, factors or ()))
+
+    return all(map(adds_zero, range(len(op.outputs))))
 
 
 def transpose_packed(

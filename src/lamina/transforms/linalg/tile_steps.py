@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from lamina import ir
 from lamina.build.loops import Values
-from lamina.dialects import arith, linalg, memref, vector
+from lamina.dialects import affine, arith, linalg, memref, vector
 from lamina.dialects.vector.base import Dim
 from lamina.spec import Index, as_value, constant
 from lamina.transforms.linalg.iteration import Access, Point
@@ -14,6 +14,7 @@ from lamina.transforms.linalg.vectorization import COMBINING_KINDS, summed_facto
 if TYPE_CHECKING:
     from lamina.transforms.linalg.register_tiling import RegisterNest
 
+d0, d1, d2 = ir.affine_dims(3)
 #: A row of the tile, and one of that row's vectors.
 _Cell = tuple[int, int]
 #: The greatest `vscale` that SVE allows.
@@ -121,12 +122,24 @@ class TileStep:
             raise ir.Refusal(
                 "an operand's elements are not a known distance apart", self._nest.op.loc
             )
-        apart = self._multiples(stride)
-        return b(
-            vector.Gather(
-                access.buffer, indices, apart, mask or constant(b, 1, self._type(ir.I1)), idle
-            )
-        )
+        buffer, apart = access.buffer, self._multiples(stride)
+        if not memref.type_of(buffer).is_contiguous:  # Offsets would not count the gaps.
+            buffer, indices = self._line_from(buffer, indices), [self._plus(0, 0)]
+        every = mask or constant(b, 1, self._type(ir.I1))
+        return b(vector.Gather(buffer, indices, apart, every, idle))
+
+    def _line_from(self, buffer: ir.Value, indices: Values) -> ir.Value:
+        """The memory from one element of a buffer to its last."""
+        b, strides = self._b, memref.layout_of(memref.type_of(buffer)).strides
+        found = b.insert(memref.ExtractStridedMetadata(buffer))
+        first: Index = found.offset
+        length: Index = 1
+        for dim, (index, stride) in enumerate(zip(indices, strides, strict=True)):
+            step = found.strides[dim] if stride == ir.DYNAMIC else stride
+            first = affine.apply(b, d0 + d1 * d2, first, index, step)
+            after = affine.apply(b, d0 - d1 - 1, memref.size(b, buffer, dim), index)
+            length = affine.apply(b, d0 + d1 * d2, length, after, step)
+        return b(memref.ReinterpretCast.build(buffer, first, [length], [1]))
 
     def _multiples(self, stride: int) -> ir.Value:
         b, type = self._b, self._type(ir.I32)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.analysis.effects import has_no_effects, is_pure
-from lamina.dialects import arith, func, linalg, memref, tensor, vector
+from lamina.dialects import affine, arith, func, linalg, memref, tensor, vector
+from lamina.dialects.affine.expansion import expand_all, extreme
 from lamina.ir.affine_linear import ONE, linear_form
 from lamina.rewrite import define_pass, replace
 from lamina.spec import Elementwise, Index, constant
@@ -69,6 +70,14 @@ def vectorize(op: linalg.Structured, lanes: Mapping[int, int]) -> None:
     replace(op, Vectorizer(op, lanes).run())
 
 
+def _expand_affine_ops(block: ir.Block) -> None:
+    """Only arith has ops on vectors of indices."""
+    for op in block.ops:
+        if isinstance(op, affine.Apply | affine.Min | affine.Max):
+            values = expand_all(b := ir.Builder.before(op), op.application)
+            replace(op, extreme(b, values, greatest=isinstance(op, affine.Max)))
+
+
 class Lanes(NamedTuple):
     """A value of the body on all iterations: a vector over the loops that it varies along."""
 
@@ -88,6 +97,7 @@ class Vectorizer:
 
     def run(self) -> list[ir.Value]:
         op, block = self.op, self.op.body.entry
+        _expand_affine_ops(block)
         for index, argument in enumerate(block.arguments):
             if argument.is_used:
                 self.known[argument] = self._read(index)

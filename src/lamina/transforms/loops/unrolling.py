@@ -21,6 +21,22 @@ def _duplicate(loop: CountedLoop) -> CountedLoop:
     return second
 
 
+def _trips(b: ir.Builder, loop: scf.For) -> ir.Value:
+    """The number fits the counter's type only as an unsigned one."""
+    end = folded(b, (arith.MaxUI if loop.is_unsigned else arith.MaxSI)(loop.upper, loop.lower))
+    return folded(b, arith.CeilDivUI(folded(b, arith.SubI(end, loop.lower)), loop.step))
+
+
+def _count_trips(loop: scf.For) -> None:
+    """Makes the counter run from 0 in steps of 1, and computes the old one from it."""
+    b, inside = ir.Builder.before(loop), ir.Builder.at_start(loop.body.entry)
+    scaled = inside.insert(arith.MulI(loop.induction_var, loop.step))
+    old = inside(arith.AddI(loop.lower, scaled.result))
+    ir.replace_uses(loop.induction_var, old, lambda use: use.op is not scaled)
+    zero, one = (constant(b, number, old.type) for number in (0, 1))
+    loop.update(upper=_trips(b, loop), lower=zero, step=one, is_unsigned=True)
+
+
 def _split_off_rest(loop: CountedLoop, factor: int) -> CountedLoop:
     """Leaves the loop a multiple of `factor` trips, and gives a new one for the others."""
     b = ir.Builder.before(loop)
@@ -40,14 +56,13 @@ def _split_off_rest(loop: CountedLoop, factor: int) -> CountedLoop:
         loop.set_applications([loop.applications[0], end])
         return rest
     assert isinstance(loop, scf.For)
-    # The distance fits the type only as an unsigned number.
-    end_value = folded(
-        b, (arith.MaxUI if loop.is_unsigned else arith.MaxSI)(loop.upper, loop.lower)
-    )
-    trips = folded(b, arith.CeilDivUI(folded(b, arith.SubI(end_value, loop.lower)), loop.step))
+    trips = _trips(b, loop)
     extra = folded(b, arith.RemUI(trips, constant(b, factor, trips.type)))
     length = folded(b, arith.MulI(folded(b, arith.SubI(trips, extra)), loop.step))
     rest, middle = _duplicate(loop), folded(b, arith.AddI(loop.lower, length))
+    if constant_int(loop.step) != 1:  # A step past the last trip may leave the type.
+        is_whole = folded(b, arith.CmpI("eq", extra, constant(b, 0, extra.type)))
+        middle = folded(b, arith.Select(is_whole, loop.upper, middle))
     rest.update(lower=middle)
     loop.update(upper=middle)
     return rest
@@ -59,6 +74,11 @@ def unroll(loop: CountedLoop, factor: int) -> None:
     factor = factor if count is None else min(factor, count)
     if factor * len(loop.walk()) > _MOST_UNROLLED_OPS:
         raise ir.Refusal("the unrolled loop would be too large", loop.loc)
+    if isinstance(loop, scf.For):
+        largest, step = 2 ** (ir.bit_width(loop.step.type) - 1) - 1, constant_int(loop.step)
+        factor = min(factor, largest)
+        if factor > 1 and not 0 < (step or 0) * factor <= largest:
+            _count_trips(loop)
     if factor > 1:
         if count is None or count % factor:
             inline_if_once(_split_off_rest(loop, factor))

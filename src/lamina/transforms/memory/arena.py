@@ -8,11 +8,13 @@ from lamina import ir
 from lamina.dialects import func, memref
 from lamina.ir.types import bytes_in_memory
 from lamina.rewrite import define_pass, replace
-from lamina.spec import RegionBranch, constant
+from lamina.spec import LoopLike, RegionBranch, constant
 from lamina.transforms.memory import buffers
 
 ALIGNMENT = 64
 ARENA_REASON = "it is the arena of the function's temporaries"
+#: A larger buffer is left out if a call may not need it, so that such a call cannot fail for it.
+_MAX_CONDITIONAL_BYTES = 2**26
 
 
 class Life(NamedTuple):
@@ -35,6 +37,12 @@ def size_in_bytes(type: ir.MemRefType) -> int | None:
     return type.element_count * element if element and type.is_static and not type.layout else None
 
 
+def _is_always_made(op: memref.Alloc, holders: Sequence[ir.Op]) -> bool:
+    regions = [holder for holder in holders if holder is not op]
+    is_entered = all(inner.block.is_entry for inner in (op, *regions))
+    return is_entered and all(isinstance(x, LoopLike) and x.trip_count for x in regions)
+
+
 def lives(function: func.Func) -> Iterator[Life]:
     """The static buffers that are freed in the block that makes them, outside parallel loops."""
     order = {op: number for number, op in enumerate(function.walk())}
@@ -45,7 +53,9 @@ def lives(function: func.Func) -> Iterator[Life]:
             continue
         if len(frees) != 1 or frees[0].parent is not op.parent:
             continue
-        holders = takewhile(lambda holder: holder is not function, op.ancestors())
+        holders = [*takewhile(lambda holder: holder is not function, op.ancestors())]
+        if size > _MAX_CONDITIONAL_BYTES and not _is_always_made(op, holders):
+            continue
         firsts = [op.block.ancestor_of(user) for user in users]
         if all(isinstance(holder, RegionBranch) for holder in holders):
             start = min(order[first] for first in firsts if first)

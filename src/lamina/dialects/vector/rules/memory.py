@@ -7,7 +7,7 @@ from lamina.dialects._shaped.casting import absorb_casts
 from lamina.dialects.vector.base import UNIT_DIM, Dim, dims_of, type_of, vector_of
 from lamina.dialects.vector.rules.shapes import broadcast, reshape
 from lamina.rewrite import Outcome, Rewriter, canonical_rules
-from lamina.spec import Index, constant_of, static_if_known
+from lamina.spec import Index, constant_int, constant_of, static_if_known
 
 rule = canonical_rules("vector").add
 
@@ -154,10 +154,19 @@ def _counts_up(offsets: ir.Value) -> bool:
     return is_short and known.values() == list(range(type.element_count))
 
 
+def _stays_in_row(op: vector.Gather | vector.Scatter) -> bool:
+    """Offsets may run on into the next row, which the lanes of a load may not."""
+    first, lanes = constant_int(op.indices[-1]), op.vector_type
+    is_known = first is not None and not lanes.is_scalable
+    return is_known and (first or 0) + lanes.element_count <= op.base_type.shape[-1]
+
+
 @rule(vector.Gather, vector.Scatter)
 def access_consecutive_elements(op: vector.Gather | vector.Scatter, rw: Rewriter) -> Outcome:
     layout = op.base.type.strided if isinstance(op.base.type, ir.MemRefType) else None
     if layout is None or layout.strides[-1:] != (1,) or not _counts_up(op.offsets):
+        return None
+    if not op.base_type.rank or (op.base_type.rank > 1 and not _stays_in_row(op)):
         return None
     if isinstance(op, vector.Scatter):
         return vector.MaskedStore(op.base, op.indices, op.mask, op.value)

@@ -1,0 +1,1 @@
+"""What is known of indices and other integers."""
