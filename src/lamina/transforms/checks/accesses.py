@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lamina import ir
-from lamina.build.assertions import insert_check
+from lamina.build.assertions import IN_BOUNDS, insert_check
 from lamina.build.loops import Values, for_each_index
 from lamina.dialects import affine, arith, memref, scf, tensor, ub, vector
 from lamina.dialects._shaped.extents import DimQuery, rank, ranked
@@ -19,7 +19,7 @@ from lamina.transforms.checks.lifetimes import misuses
 from lamina.transforms.checks.rules import Rules, checked
 from lamina.transforms.checks.shapes import ONE, ZERO, same_shapes
 
-_RULES = Rules("values")
+_RULES, _ACROSS_ROWS = Rules("values"), Rules("values")
 rule = _RULES.add
 
 
@@ -176,14 +176,33 @@ def _coordinates(op: tensor.Gather | tensor.Scatter, c: Checker) -> None:
     for_each_index(c.b, tensor.sizes(c.b, op.indices)[:-1], check)
 
 
+@_ACROSS_ROWS.add(vector.Transfer)
+def _linear_transfer(op: vector.Transfer, c: Checker) -> None:
+    type, steps = op.base.type, op.permutation_map.positions
+    if op.mask or isinstance(op.parent_op, vector.Mask) or not all(op.in_bounds):
+        return
+    if not isinstance(type, ir.MemRefType) or type.layout or op.vector_type.is_scalable:
+        return
+    lanes, first, last, end = dict(zip(steps, op.vector_type.shape, strict=False)), ZERO, ZERO, ONE
+    for dim, (index, size) in enumerate(zip(c.bounds.exprs(op.indices), c.bounds.sizes(op.base), strict=True)):
+        first, last = first * size + index, last * size + index + (lanes.get(dim, 1) - 1)
+        end *= size
+    for place in first, last:
+        c.within(place, end, "out-of-bounds index")
+    ir.set_attr(op, IN_BOUNDS, ir.UNIT)
+
+
 @define_pass("check-accesses")
-def check_accesses(root: ir.Op, *, kernels: bool = False) -> None:
+def check_accesses(root: ir.Op, *, kernels: bool = False, across_rows: bool = False) -> None:
     """Insert assertions that indices and slices are in bounds, where that is not proved.
 
     An op with the attribute `lamina.in_bounds` is exempt, with all that is nested in it. So is
     the code of GPUs, without `kernels`. A plain misuse of a freed or constant buffer fails too.
+    With `across-rows`, a transfer may run on into later rows of its buffer, as MLIR's tests do.
     """
     for op, fault in misuses(root, list(checked(root.walk(), kernels))):
         b = ir.Builder(standing_for(op).block, standing_for(op), op.loc)
         insert_check(b, constant(b, 0, ir.I1), fault)
+    if across_rows:
+        _ACROSS_ROWS.apply(root, kernels)
     _RULES.apply(root, kernels)
