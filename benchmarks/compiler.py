@@ -20,7 +20,7 @@ CASES = {
     "linalg": ("linalg", [], 4),
     "linalg, cleaned": ("linalg", CLEANUP, 4),
 }
-MOST_MEMORY = 1.5
+MAX_MEMORY = 1.5
 
 
 def one_line() -> str:
@@ -107,7 +107,7 @@ def main() -> None:
             print(
                 f"{name:16} {seconds[0]:8.3f}s {seconds[1]:8.3f}s"
                 f" {seconds[0] / seconds[1]:8.2f} ({target})"
-                f" {memory[0] / memory[1]:10.2f} ({MOST_MEMORY})"
+                f" {memory[0] / memory[1]:10.2f} ({MAX_MEMORY})"
             )
         environment["LAMINA_CACHE_DIR"] = f"{folder}/cache"
         warm_start(environment, 1 + 3 * options.rounds, options.clock)

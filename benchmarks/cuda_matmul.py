@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 
 import lamina
-from lamina.backends.cuda.device import CudaDevice
+from lamina.runtime.gpu.cuda.device import CudaDevice
 
 
 def source(size: int) -> str:

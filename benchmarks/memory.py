@@ -8,16 +8,17 @@ from inputs import draw_arguments, model_path
 from timing import interleaved
 
 from lamina import ir
-from lamina.api import pipeline
-from lamina.api.memory_report import report
 from lamina.api.module import load
-from lamina.api.program import build, prepare
-from lamina.backends.host import host_machine
+from lamina.cli.memory_report import report
 from lamina.dialects import memref
+from lamina.driver import pipeline
+from lamina.driver.compilation import build, prepare
+from lamina.driver.options import Options
 from lamina.rewrite import parse_pipeline, run_pipeline
+from lamina.targets.host import host_machine
 from lamina.transforms.memory.arena import size_in_bytes
 
-DEFAULT = pipeline.Options(host_machine())
+DEFAULT = Options(host_machine())
 T = "tensor<64xf32>"
 
 
@@ -26,7 +27,7 @@ def arena(name: str) -> None:
     (function,) = report(load(model_path(name)), DEFAULT)
     live = max(function.live_bytes(only_temporaries=True))
     prepare(module := load(model_path(name)), DEFAULT)
-    run_pipeline(module, pipeline.to_loops(DEFAULT))
+    pipeline.advance(module, DEFAULT, pipeline.Stage.LOOPS, since=pipeline.Stage.FREED)
     sizes = [size_in_bytes(op.type) for op in module.collect(memref.Alloc)]
     print(
         f"{name:12} {sum(sizes) / live:.2f}  "

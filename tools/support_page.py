@@ -12,8 +12,8 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from lamina.api.catalog import announce_builtin_passes
 from lamina.cli import opt
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.rewrite.passes import find_pass, pass_names
 from lamina.spec import registry
 

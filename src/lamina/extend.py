@@ -5,9 +5,9 @@ from os import PathLike
 from lamina import plugins, rewrite
 from lamina.analysis import verifier
 from lamina.api import module as modules
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import Module
 from lamina.dialects import arith, builtin, func, linalg, math, memref, scf, tensor
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.ir import (
     DYNAMIC,
     F32,
@@ -85,7 +85,7 @@ from lamina.text import (
     parse_attribute,
     parse_type,
     print_op,
-    room_for_ir,
+    raised_recursion_limit,
 )
 
 __all__ = [
@@ -184,7 +184,7 @@ def parse_ir(source: str | PathLike[str] | Module) -> Op:
     return modules.read(source)
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def print_ir(op: Op, *, generic: bool = False) -> str:
     """The text of an op, which `lamina.compile` takes. Custom form is verified first."""
     if not generic:
@@ -192,20 +192,21 @@ def print_ir(op: Op, *, generic: bool = False) -> str:
     return print_op(op, generic=generic)
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def run_passes(op: Op, pipeline: str) -> None:
     """Runs passes, as in "cse, func.func(canonicalize)". One that fails is undone, and raises."""
     verifier.verify(op)
     run_pipeline(op, parse_pipeline(pipeline))
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def run_schedule(op: Op, script: str | PathLike[str] | Module) -> None:
     """Applies the `@__transform_main` of a transform script, all or nothing."""
-    from lamina.api.pipeline import apply_schedule  # A plug-in seldom needs all that it imports.
+    # A plug-in seldom needs all that this imports.
+    from lamina.schedule.scripts.passes import ScriptModule, apply_schedule
 
     verifier.verify(op)
-    apply_schedule(op, modules.read(script))
+    apply_schedule(op, script=ScriptModule(modules.read(script)))
 
 
 def register_lowering(dialect: str, pipeline: str) -> None:

@@ -11,9 +11,11 @@ import pytest
 
 import lamina
 from lamina import ir
-from lamina.api import cache, compiler, progress
-from lamina.backends import host, targets
 from lamina.cli.main import main
+from lamina.driver import cache, progress
+from lamina.driver.requests import Request
+from lamina.targets import host
+from lamina.targets import named as targets
 
 COUNTER = """
 memref.global "private" @count : memref<i32> = dense<0>
@@ -45,8 +47,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def compilations(monkeypatch):
-    made, compile = [], compiler.Request.compile
-    monkeypatch.setattr(compiler.Request, "compile", lambda *a: made.append(a) or compile(*a))
+    made, compile = [], Request.compile
+    monkeypatch.setattr(Request, "compile", lambda *a: made.append(a) or compile(*a))
     return made
 
 
@@ -131,10 +133,10 @@ def test_a_folder_that_cannot_be_made_is_no_error(folder):
 
 def test_an_edit_of_lamina_outdates_all(monkeypatch):
     stored("a", 1)
-    monkeypatch.setattr(lamina, "IMPORTED_AT", 0)
+    monkeypatch.setattr("lamina.startup.IMPORTED_AT", 0)
     (cache._PACKAGE / "new.py").write_text("")
     assert [stored("a", 2), stored("a", 3)] == [2, 3]  # This process has older code.
-    monkeypatch.setattr(lamina, "IMPORTED_AT", time.time_ns())
+    monkeypatch.setattr("lamina.startup.IMPORTED_AT", time.time_ns())
     assert [stored("a", 4), stored("a", 5)] == [4, 4]
 
 

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import lamina
-from lamina.api import cache, compiler, pickling
+from lamina.api import pickling
+from lamina.driver import cache
+from lamina.driver.requests import Request
 
 SOURCE = """
 memref.global "private" @count : memref<i64> = dense<0>
@@ -30,8 +32,8 @@ def program():
 
 @pytest.fixture
 def compilations(monkeypatch):
-    seen, compile = [], compiler.Request.compile
-    monkeypatch.setattr(compiler.Request, "compile", lambda *a: seen.append(a[0]) or compile(*a))
+    seen, compile = [], Request.compile
+    monkeypatch.setattr(Request, "compile", lambda *a: seen.append(a[0]) or compile(*a))
     monkeypatch.setattr(cache, "_contents", lambda: b"this Lamina")
     return seen
 

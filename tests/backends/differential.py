@@ -4,10 +4,10 @@ import math
 import re
 
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.api.program import build
-from lamina.backends.host import host_machine
+from lamina.driver.compilation import build
+from lamina.driver.options import Options
 from lamina.interpreter import interpret
+from lamina.targets.host import host_machine
 
 _NUMBER = re.compile(r"(-?(?:nan|inf|\d[\d.]*(?:e[-+]\d+)?))")
 

@@ -5,10 +5,10 @@ import pytest
 from ml_dtypes import bfloat16
 
 import lamina
-from lamina.api.building import KINDS
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.backends.targets import machine_of
+from lamina.driver.building import KINDS
+from lamina.driver.options import Options
+from lamina.targets.named import machine_of
 
 EVERY = np.arange(2**16, dtype=np.uint16).view(bfloat16)
 

@@ -11,8 +11,8 @@ import llvmlite.binding as llvm
 import pytest
 
 import lamina
-from lamina.backends import jit
-from lamina.backends.codegen import optimized
+from lamina.runtime import jit
+from lamina.targets.machine_code import optimized
 
 SMALL = "func.func @main() -> i32 { %x = arith.constant 3 : i32 return %x : i32 }"
 ASSEMBLY = """llvm.func @main(%x: i32) -> i32 {

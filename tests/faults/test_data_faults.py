@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import lamina
-from lamina.backends import host
 from lamina.cli.main import main
+from lamina.targets import host
 
 FILL = """func.func @f(%m: memref<?xf32>) {
   %c = arith.constant 7.0 : f32

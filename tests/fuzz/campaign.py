@@ -11,13 +11,13 @@ import tempfile
 from contextlib import contextmanager
 
 from lamina import ir
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.api.program import build
-from lamina.backends.host import host_machine
+from lamina.driver.catalog import announce_builtin_passes
+from lamina.driver.compilation import build
+from lamina.driver.options import Options
 from lamina.interpreter import interpret
 from lamina.rewrite import parse_pipeline, run_pipeline
+from lamina.targets.host import host_machine
 from lamina.text import print_op
 
 from .generator import generate

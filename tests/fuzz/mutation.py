@@ -7,13 +7,13 @@ from pathlib import Path
 
 from lamina import ir
 from lamina.api.module import read_module
-from lamina.api.pipeline import Options, default_pipeline
-from lamina.backends.codegen import normalized
-from lamina.backends.host import host_machine
-from lamina.backends.llvm_text import translate
+from lamina.codegen.llvm_ir.modules import translate
 from lamina.dialects import func
-from lamina.rewrite import run_pipeline
-from lamina.text import print_op, room_for_ir
+from lamina.driver.options import Options
+from lamina.driver.pipeline import advance
+from lamina.targets.host import host_machine
+from lamina.targets.machine_code import normalized
+from lamina.text import print_op, raised_recursion_limit
 
 TESTS = Path(__file__).parents[1]
 _TOKEN = re.compile(r'\s+|"[^"\n]*"|(?<=[\d?\]])x|\d+|[%@^#!]?[\w.]+|->|.', re.S)
@@ -92,7 +92,7 @@ def mutate(text, rng, other=""):
     return "".join(tokens)
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def check(source):
     """Whether the text is accepted. Then both its forms read back; if not, the error has a place."""
     try:
@@ -112,13 +112,13 @@ def check(source):
     return True
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def check_compiling(source):
     """A valid program becomes LLVM IR, or is refused. No pass leaves invalid IR."""
     try:
         with warnings.catch_warnings(action="ignore"):
             module = read_module(source)
-        run_pipeline(module, default_pipeline(Options(host_machine())))
+        advance(module, Options(host_machine()))
         normalized(translate(module))
     except ir.Error as error:
         if "left this behind" in str(error) or "LLVM refuses" in error.message:

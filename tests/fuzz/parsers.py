@@ -17,6 +17,7 @@ import atheris
 
 with atheris.instrument_imports(include=["lamina"], exclude=["lamina.ir", "lamina.rewrite"]):
     import lamina.legacy.files  # noqa: F401
+
     from lamina.spec import registry
     from lamina.text import decode_source
 

@@ -17,13 +17,14 @@ from unittest.mock import patch
 import numpy as np
 
 from lamina import ir
-from lamina.api import pipeline
 from lamina.api.module import load
-from lamina.api.program import build
-from lamina.backends.targets import target_named
+from lamina.driver import pipeline
+from lamina.driver.compilation import build
+from lamina.driver.options import Options
 from lamina.interpreter import interpret
-from lamina.interpreter.dtypes import dtype_of
-from lamina.schedule import sharing
+from lamina.runtime.dtypes import dtype_of
+from lamina.schedule.auto import partitions
+from lamina.targets.named import target_named
 
 from .structured import generate
 
@@ -53,9 +54,9 @@ def draw(module, program, seed):
 def accepted_script(program):
     """A script may refuse an op, and the automatic schedule then runs in its place."""
     try:
-        pipeline.apply_schedule(
-            load(program.text), script := program.script and load(program.script)
-        )
+        script = program.script and load(program.script)
+        options = Options(SETTINGS[0][0].machine, schedule=script)
+        pipeline.advance(load(program.text), options, pipeline.Stage.PREPARED)
     except ir.Error as error:
         assert "'transform." in error.message, error
         return None
@@ -67,12 +68,11 @@ def check(seed):
     reference = load(program.text)
     arguments = draw(reference, program, seed)
     given = [before_unreadable_page(x) if isinstance(x, np.ndarray) else x for x in arguments]
-    getattr(pipeline, "widen_accumulators", id)(reference)
-    expected = interpret(reference, "f", arguments, write=print)
-    options = pipeline.Options(
+    expected = interpret(pipeline.interpretable(reference), "f", arguments, write=print)
+    options = Options(
         target.machine, schedule=accepted_script(program), threads=threads, target=target.name
     )
-    with patch.object(sharing, "_LEAST_WORK", 1):  # The interpreter cannot wait for more work.
+    with patch.object(partitions, "_MIN_WORK", 1):  # The interpreter cannot wait for more work.
         result = build(load(program.text), options).f(*given)
     for found, wanted in zip(
         [*[result] * len(expected), *given], [*expected, *arguments], strict=True

@@ -5,8 +5,10 @@ import pytest
 from gpu.mock_driver import Driver
 
 import lamina
-from lamina.backends.cuda import BACKEND, driver, ptx
-from lamina.backends.gpu import runtime
+from lamina.codegen.cuda import ptx
+from lamina.runtime.gpu import requests as runtime
+from lamina.runtime.gpu.choice import describe
+from lamina.runtime.gpu.cuda import driver
 
 HAS_DRIVER = bool(ctypes.util.find_library("cuda"))
 _mock = []
@@ -42,7 +44,7 @@ def mock(tmp_path, monkeypatch):
 @pytest.fixture
 def hardware():
     try:
-        BACKEND.describe()
+        describe("cuda")
     except lamina.Error:
         pytest.skip("there is no NVIDIA device")
 

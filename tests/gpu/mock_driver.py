@@ -13,8 +13,8 @@ import subprocess
 import threading
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
-from lamina.backends import jit
-from lamina.backends.codegen import compile_object
+from lamina.runtime import jit
+from lamina.targets.machine_code import compile_object
 
 SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, INVALID_CONTEXT = 0, 1, 2, 100, 201
 INVALID_PTX, NOT_FOUND, ASSERT = 218, 500, 710

@@ -10,8 +10,8 @@ from gpu.test_faults import launching
 from vulkan.devices import require_vulkan
 
 import lamina
-from lamina.backends.cuda.assembler import run_ptxas
-from lamina.backends.gpu import runtime
+from lamina.codegen.cuda.assembler import run_ptxas
+from lamina.runtime.gpu import requests as runtime
 
 
 @pytest.fixture(params=["host", "mock", "hardware", "vulkan"])

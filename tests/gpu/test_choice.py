@@ -7,9 +7,9 @@ from gpu.conftest import HAS_DRIVER
 from gpu.test_faults import launching
 
 import lamina
-from lamina.backends.cuda import driver
-from lamina.backends.gpu.choice import choose_backend
 from lamina.cli import main, runner
+from lamina.runtime.gpu.choice import choose_backend
+from lamina.runtime.gpu.cuda import driver
 
 SPEAKER = launching('gpu.printf "%d", %b : index', threads=1)
 CUDA_RUNTIME = "lib/libmlir_cuda_runtime.so.22.1"

@@ -12,11 +12,11 @@ from gpu.mock_driver import CAPACITY
 from gpu.test_faults import launching
 
 import lamina
-from lamina.backends.cuda.device import CudaDevice
-from lamina.backends.cuda.names import entry_name
-from lamina.backends.gpu import runtime
-from lamina.backends.gpu.runtime import device_of
 from lamina.cli import main, opt
+from lamina.runtime.gpu import requests as runtime
+from lamina.runtime.gpu.cuda.device import CudaDevice
+from lamina.runtime.gpu.cuda.names import entry_name
+from lamina.runtime.gpu.requests import device_of
 
 HERE = Path(__file__).parent
 MLP = HERE.parents[1] / "examples/models/mlp.mlir"
@@ -132,7 +132,7 @@ def test_ptxas_accepts_a_kernel_that_notes_its_failure(mock, ptxas, tmp_path):
 
 
 def test_the_kernels_of_old_programs_are_unloaded(mock, monkeypatch):
-    monkeypatch.setattr(runtime, "_MOST_PLANS", 1)
+    monkeypatch.setattr(runtime, "_MAX_PLANS", 1)
     monkeypatch.setattr(runtime, "_plans", {})
     texts = INCREMENT, INCREMENT.replace("1 : i32", "2 : i32")
     first, second = (lamina.compile(text, gpu="cuda", cache=False) for text in texts)

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from lamina import ir
-from lamina.interpreter import MemoryFault, dtype_of, interpret
+from lamina.interpreter import MemoryFault, interpret
+from lamina.runtime.dtypes import dtype_of
 from lamina.text import parse_module, parse_type
 
 DTYPES = {

@@ -44,7 +44,7 @@ def test_only_declared_utilities_are_renamed():
 
 
 def test_current_input_does_not_load_the_package():
-    code = "import sys, lamina; lamina.parse('module {}'); print('lamina.legacy' in sys.modules)"
+    code = "import sys, lamina; lamina.parse('module {}'); print('lamina.frontends.legacy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

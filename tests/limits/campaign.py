@@ -16,10 +16,10 @@ from pathlib import Path
 
 import lamina
 from lamina import ir
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import load
 from lamina.cli import opt
 from lamina.cli.main import main as command
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.rewrite import Step, run_pipeline
 from lamina.rewrite.passes import find_pass, pass_names
 

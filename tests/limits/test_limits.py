@@ -6,11 +6,11 @@ import pytest
 
 import lamina
 from lamina import ir
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import load
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.rewrite import Step, run_pipeline
 from lamina.rewrite.passes import find_pass, pass_names
-from lamina.text import limits, room_for_ir
+from lamina.text import limits, raised_recursion_limit
 
 from . import programs
 
@@ -106,5 +106,5 @@ def test_no_pass_recurses_along_a_chain(name, monkeypatch):
 
 @pytest.mark.parametrize("error", [MemoryError, RecursionError])
 def test_running_out_is_an_error(error):
-    with pytest.raises(lamina.Error, match="the limit of"), room_for_ir():
+    with pytest.raises(lamina.Error, match="the limit of"), raised_recursion_limit():
         raise error

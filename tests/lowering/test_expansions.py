@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import lamina
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import load
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.rewrite import parse_pipeline, run_pipeline
 from lamina.text import print_op
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import load
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.rewrite import parse_pipeline, run_pipeline
 
 T = "memref<4xf32>"

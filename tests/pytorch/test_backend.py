@@ -8,8 +8,6 @@ import warnings
 import pytest
 from torch_models import F, assert_same, nn, randn, small_cnn, torch, transformer
 
-from lamina.api import compiler
-
 
 @pytest.fixture(autouse=True)
 def _fresh_and_whole():
@@ -70,8 +68,8 @@ def test_changed_weights_are_seen_unless_frozen():
 
 
 def test_dynamic_sizes_compile_once(monkeypatch):
-    made, compile = [], compiler.Request.compile
-    monkeypatch.setattr(compiler.Request, "compile", lambda *a: made.append(a) or compile(*a))
+    made, compile = [], Request.compile
+    monkeypatch.setattr(Request, "compile", lambda *a: made.append(a) or compile(*a))
     model = nn.Sequential(nn.Linear(8, 6), nn.LayerNorm(6), nn.Flatten())
     function = fast(model, dynamic=True, options={"cache": False})
     for shape in (2, 3), (5, 9), (4, 4):
@@ -117,10 +115,8 @@ def test_an_op_without_a_rule_runs_in_pytorch():
 
 
 def test_it_follows_the_number_of_threads(monkeypatch):
-    asked, compile, before = [], compiler.Request.compile, torch.get_num_threads()
-    monkeypatch.setattr(
-        compiler.Request, "compile", lambda *a: asked.append(a[0].threads) or compile(*a)
-    )
+    asked, compile, before = [], Request.compile, torch.get_num_threads()
+    monkeypatch.setattr(Request, "compile", lambda *a: asked.append(a[0].threads) or compile(*a))
     function = fast(lambda x: x + 1, options={"cache": False})
     try:
         for count in 1, 3:

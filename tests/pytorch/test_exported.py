@@ -25,8 +25,9 @@ from torch_models import (
 )
 
 import lamina
-from lamina.api import cache, compiler
+from lamina.api import compiler
 from lamina.cli.main import main
+from lamina.driver import cache
 
 
 def line_of(function, text):

@@ -1,11 +1,15 @@
+import runpy
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
 import pytest
 
 from lamina import ir
 from lamina.analysis.verifier import verify
-from lamina.api.catalog import PASS_MODULES, announce_builtin_passes
 from lamina.dialects import arith
+from lamina.driver.catalog import announce_builtin_passes
+from lamina.driver.pass_index import PASS_MODULES
 from lamina.rewrite import (
     RuleSet,
     Step,
@@ -129,11 +133,14 @@ def test_nested_pipelines(module):
             parse_pipeline(text)
 
 
-def test_the_catalog_names_each_pass_s_module(module):
-    for module_name, passes in PASS_MODULES.items():
-        for name in passes:
-            assert find_pass(name).function.__module__.startswith(f"lamina.{module_name}")
-            assert find_pass(name).summary
+def test_the_index_lists_each_pass_under_its_module(module):
+    found = runpy.run_path(str(Path(__file__).parents[2] / "tools/pass_index.py"))["found_passes"]()
+    own = {name: passes for name, passes in found.items() if not name.startswith(("test", "exam"))}
+    assert PASS_MODULES.items() <= own.items(), "run tools/pass_index.py"
+    assert all(
+        name in PASS_MODULES for name in own if find_spec(f"lamina.{name.partition('.')[0]}")
+    )
+    assert all(find_pass(name).summary for names in PASS_MODULES.values() for name in names.split())
 
 
 def test_a_late_edit_reaches_a_rule_that_looks_far_back():

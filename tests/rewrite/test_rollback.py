@@ -6,8 +6,8 @@ import pytest
 
 from lamina import ir
 from lamina.analysis.verifier import verify
-from lamina.api.catalog import announce_builtin_passes
 from lamina.dialects import linalg, memref
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.ir.journal import OPEN_JOURNAL, Journal
 from lamina.rewrite import RuleSet, convert, parse_pipeline, run_pipeline
 from lamina.text import parse_module, print_op

@@ -6,10 +6,11 @@ import numpy as np
 
 from lamina import ir
 from lamina.analysis.verifier import verify
-from lamina.api.catalog import announce_builtin_passes
-from lamina.interpreter import dtype_of, interpret
+from lamina.driver.catalog import announce_builtin_passes
+from lamina.interpreter import interpret
 from lamina.rewrite import run_pipeline
 from lamina.rewrite.pipeline import parse_pipeline
+from lamina.runtime.dtypes import dtype_of
 from lamina.text import parse_module, print_op
 
 announce_builtin_passes()

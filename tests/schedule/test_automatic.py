@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import lamina
-from lamina.api.memory_report import report
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.api.program import build
-from lamina.interpreter import dtype_of
-from lamina.schedule.machine import Machine
+from lamina.cli.memory_report import report
+from lamina.driver.compilation import build
+from lamina.driver.options import Options
+from lamina.runtime.dtypes import dtype_of
+from lamina.targets.machine import Machine
 
 # The small caches make small problems need blocks.
 MACHINES = [

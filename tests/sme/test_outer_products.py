@@ -8,14 +8,14 @@ import pytest
 from schedule.test_automatic import Network
 from targets.tools import needs_emulation
 
-from lamina.api.building import KINDS
-from lamina.api.memory_report import report
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.api.program import build, build_image
-from lamina.backends.host import host_machine
-from lamina.backends.targets import machine_of
-from lamina.interpreter import dtype_of
+from lamina.cli.memory_report import report
+from lamina.driver.building import KINDS
+from lamina.driver.compilation import build, build_image
+from lamina.driver.options import Options
+from lamina.runtime.dtypes import dtype_of
+from lamina.targets.host import host_machine
+from lamina.targets.named import machine_of
 
 SME = "aarch64+sme-f64f64"
 SEEDS = range(*map(int, os.environ.get("LAMINA_SME_SEEDS", "0 2").split()))

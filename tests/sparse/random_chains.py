@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from sparse.random_kernels import Case, random_encoding
 
-_MOST_ELEMENTS = 200
+_MAX_ELEMENTS = 200
 
 
 class Tensor(NamedTuple):
@@ -273,7 +273,7 @@ class _Generator:
         ]
         kernels = [self.binary, self.unary, self.select, self.reduce, self.convolve]
         for step in rng.choices([self.convert, self.insert, *moves, *kernels], k=3):
-            x = step(x) if x.array.size <= _MOST_ELEMENTS else x
+            x = step(x) if x.array.size <= _MAX_ELEMENTS else x
         x = x if rng.random() < 0.5 else self.convert(x, self.type(x.array.shape))
         constants = [f"%c{n} = arith.constant {n} : index" for n in range(6)]
         constants += ["%zero = arith.constant 0.0 : f64", "%one = arith.constant 1.0 : f64"]

@@ -24,7 +24,7 @@ def matrix(format, shape="?x?"):
 
 @pytest.mark.parametrize("seed", range(32))
 def test_a_random_kernel_agrees_with_numpy(seed, monkeypatch):
-    monkeypatch.setattr(kernels, "_LEAST_VISITS", 1)  # So that small kernels get threads too.
+    monkeypatch.setattr(kernels, "_MIN_VISITS", 1)  # So that small kernels get threads too.
     case = random_case(seed)
     program = lamina.compile(
         case.text, threads=1 + seed % 2 * 2, sanitize=seed % 4 == 0, cache=False
@@ -34,7 +34,7 @@ def test_a_random_kernel_agrees_with_numpy(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_random_chain_of_ops_agrees_with_numpy(seed, monkeypatch):
-    monkeypatch.setattr(kernels, "_LEAST_VISITS", 1)
+    monkeypatch.setattr(kernels, "_MIN_VISITS", 1)
     case = random_chain(seed)
     program = lamina.compile(
         case.text, threads=1 + seed % 2 * 2, sanitize=seed % 4 == 0, cache=False

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 
 import lamina
-from lamina.api.sparse.passing import Passing
+from lamina.runtime.sparse.passing import Passing
 from lamina.text import parse_type
 
 CSR = "(i, j) -> (i : dense, j : compressed)"

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lamina.backends import toolchain
-from lamina.backends.c_header import SIGNATURE
-from lamina.backends.targets import target_named
 from lamina.cli.main import main
+from lamina.codegen.c.header import SIGNATURE
+from lamina.targets import toolchain
+from lamina.targets.named import target_named
 from targets.tools import needs_cc, needs_emulation, output_of
 
 pytestmark = needs_cc

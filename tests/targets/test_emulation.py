@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 
 import lamina
-from lamina.backends import runtime_parts, toolchain
-from lamina.backends.targets import target_for_flags, target_named
 from lamina.cli import runner
 from lamina.cli.main import main
+from lamina.runtime import parts
+from lamina.targets import toolchain
+from lamina.targets.named import target_for_flags, target_named
 from targets.tools import needs_emulation, output_of
 
 pytestmark = needs_emulation
@@ -278,7 +279,7 @@ def test_the_list_of_targets(monkeypatch, capsys):
 
 
 def test_the_words_of_the_sme_routines_are_what_their_comments_say():
-    rows = re.findall(r"i32 u0x(\w{8}),? +; (.*)", runtime_parts.text_of("sme"))
+    rows = re.findall(r"i32 u0x(\w{8}),? +; (.*)", parts.text_of("sme"))
     Path("words.s").write_text("".join(f"{text}\n" for _, text in rows))
     output_of(*toolchain.linker(target_named("aarch64")), "-Wa,-march=armv8-a+sme", "-c", "words.s")
     words = b"".join(int(word, 16).to_bytes(4, "little") for word, _ in rows)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from lamina.api.building import KINDS
-from lamina.api.compiler import Request
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.backends.targets import machine_of
+from lamina.driver.building import KINDS
+from lamina.driver.options import Options
+from lamina.driver.requests import Request
+from lamina.targets.named import machine_of
 from targets.tools import needs_emulation
 
 MATMUL = """

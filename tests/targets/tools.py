@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from lamina.backends import toolchain
-from lamina.backends.targets import target_named
+from lamina.targets import toolchain
+from lamina.targets.named import target_named
 
 _OBSTACLES = toolchain.obstacles(target_named("aarch64+sme"))
 needs_arm = pytest.mark.skipif(bool(_OBSTACLES), reason="; ".join(_OBSTACLES))

@@ -7,13 +7,13 @@ import lamina
 from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.cli import opt
-from lamina.text import decode_source, parse_module, print_op, room_for_ir
+from lamina.text import decode_source, parse_module, print_op, raised_recursion_limit
 
 CLEAN = "func.func @f(%a: i32) -> i32 { // caf\xe9\n  return %a : i32\n}\n"
 
 
 def error_of(text):
-    with pytest.raises(ir.Error) as caught, room_for_ir():
+    with pytest.raises(ir.Error) as caught, raised_recursion_limit():
         verify(parse_module(ir.Source(text, "in.mlir"), allow_unregistered=True))
     return str(caught.value)
 

@@ -3,11 +3,11 @@
 import pytest
 
 import lamina
-from lamina.backends.vulkan import BACKEND
+from lamina.runtime.gpu.vulkan import describe
 
 
 def require_vulkan():
     try:
-        return BACKEND.describe()
+        return describe()
     except lamina.Error as error:
         pytest.skip(error.message)

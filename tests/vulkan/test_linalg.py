@@ -9,10 +9,10 @@ from schedule import harness, programs
 from vulkan.devices import require_vulkan
 
 import lamina
-from lamina.backends.gpu.runtime import device_of
-from lamina.backends.vulkan.device import VulkanDevice
 from lamina.cli.main import main
 from lamina.interpreter import interpret
+from lamina.runtime.gpu.requests import device_of
+from lamina.runtime.gpu.vulkan.device import VulkanDevice
 from lamina.text import print_op
 
 MLP = Path(__file__).parents[2] / "examples" / "models" / "mlp.mlir"

@@ -10,14 +10,14 @@ from vulkan.devices import require_vulkan
 
 from lamina import ir
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.api.program import build
-from lamina.backends.host import host_machine
 from lamina.build.loops import for_each_index
 from lamina.dialects import arith, func, gpu, memref, vector
+from lamina.driver.compilation import build
+from lamina.driver.options import Options
 from lamina.interpreter import interpret
 from lamina.rewrite import replace
 from lamina.spec import constant
+from lamina.targets.host import host_machine
 
 _WORD = re.compile(r"#|-?(?:nan|inf|\d[\d.]*(?:e[-+]\d+)?)")
 _WIDE = ir.IntegerType(100)

@@ -9,8 +9,8 @@ from schedule import harness
 from lamina.analysis.verifier import verify
 from lamina.dialects import gpu, memref
 from lamina.rewrite import replace
-from lamina.schedule.gpu.placement import place_buffers
-from lamina.schedule.gpu.selection import adopt_copies
+from lamina.schedule.auto.gpu.placement import place_buffers
+from lamina.schedule.auto.gpu.selection import adopt_copies
 from lamina.text import print_op
 
 M, HALF = "memref<4xi32>", "memref<2xi32, strided<[1], offset: 2>>"

@@ -9,9 +9,10 @@ import pytest
 from test_manual import unavailable
 
 import lamina
-from lamina.api import cache, compiler
 from lamina.cli.main import main
 from lamina.cli.opt import main as opt
+from lamina.driver import cache
+from lamina.driver.requests import Request
 
 RNG = np.random.default_rng(0)
 W, X = RNG.normal(size=(300, 70)).astype("f"), RNG.normal(size=(9, 70)).astype("f")
@@ -154,8 +155,8 @@ func.func @next(%i: index) -> i32 {
 def test_the_cache_maps_weights_and_keys_on_them(tmp_path, monkeypatch):
     monkeypatch.setenv("LAMINA_CACHE_DIR", str(folder := tmp_path / "cache"))
     monkeypatch.setattr(cache, "MAX_WEIGHT_BYTES", 1000)
-    made, compile = [], compiler.Request.compile
-    monkeypatch.setattr(compiler.Request, "compile", lambda *a: made.append(a) or compile(*a))
+    made, compile = [], Request.compile
+    monkeypatch.setattr(Request, "compile", lambda *a: made.append(a) or compile(*a))
     for weights in W, W, -W:
         (path := tmp_path / "a.mlir").write_text(layer(weights))
         assert_right((program := lamina.compile(path)).main(X), weights)

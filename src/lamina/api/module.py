@@ -5,12 +5,12 @@ from pathlib import Path
 
 from lamina import ir, plugins
 from lamina.analysis.verifier import verify
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.models import read_program
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.ir.sources import Model, text_source
 from lamina.rewrite import parse_pipeline, run_pipeline
 from lamina.spec import registry
-from lamina.text import parse_module, print_op, room_for_ir
+from lamina.text import parse_module, print_op, raised_recursion_limit
 
 _OLD_UTILITIES = "print_memref_", "print_flops"
 _LOWERINGS = {
@@ -56,7 +56,7 @@ def load(source: Source | ir.Source) -> ir.Op:
     return module
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def read(source: Source | ir.Source) -> ir.Op:
     """A verified module that the caller may edit."""
     if isinstance(source, Module):
@@ -73,7 +73,7 @@ def read(source: Source | ir.Source) -> ir.Op:
         return module
     module = read_module(source)
     if any(name in source.text for name in _OLD_UTILITIES):
-        from lamina.legacy.files import rename_utilities
+        from lamina.frontends.legacy.files import rename_utilities
 
         rename_utilities(module)
     return module
@@ -85,7 +85,7 @@ def read_module(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
         module = parse_module(source, allow_unregistered=allow_unregistered)
         verify(module)
     except ir.Error as error:
-        from lamina.legacy.files import reread
+        from lamina.frontends.legacy.files import reread
 
         return reread(source, allow_unregistered, error)
     return module

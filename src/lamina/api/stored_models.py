@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lamina import ir
-from lamina.api.arguments import Array
-from lamina.api.cache import spilled
+from lamina.driver.cache import spilled
 from lamina.ir.sources import Model
+from lamina.runtime.arguments import Array
 
 
 def _resources(module: ir.Op) -> Iterator[ir.Resource]:

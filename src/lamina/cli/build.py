@@ -5,15 +5,12 @@ import os
 from pathlib import Path
 
 from lamina import ir
-from lamina.api.building import KINDS
-from lamina.api.compiler import thread_count
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.api.progress import progress
-from lamina.backends.c_header import SIGNATURE
-from lamina.backends.gpu.choice import asked_backend
-from lamina.backends.targets import machine_of
 from lamina.cli.reporting import read_input, read_program, write_files
+from lamina.cli.requests import request_of
+from lamina.codegen.c.header import SIGNATURE
+from lamina.driver.building import KINDS
+from lamina.driver.progress import progress
 
 
 def _is_foreign(header: Path) -> bool:
@@ -35,16 +32,10 @@ def main(options: argparse.Namespace) -> int:
     if not options.header and output.suffix.lower() != ".ptx" and _is_foreign(header):
         message = f"'{header}' would be overwritten, and lamina build did not write it"
         raise ir.Error(f"{message}; name the header with --header")
-    settings = Options(
-        machine_of(options.target),
-        as_written=options.as_written,
-        schedule=load(read_input(options.schedule)) if options.schedule else None,
-        strict_order=options.strict_order,
-        threads=thread_count(options.threads),
-        target=options.target,
-        # PTX is for CUDA, whichever back end the environment names for running programs.
-        gpu=options.gpu if output.suffix.lower() == ".ptx" else asked_backend(options.gpu),
-    )
+    script = load(read_input(options.schedule)) if options.schedule else None
+    settings = request_of(options).options(script)
+    if output.suffix.lower() == ".ptx":  # LAMINA_GPU names the back end only for running programs.
+        settings = settings._replace(gpu=options.gpu)
     module = load(read_program(options.file))
     with progress("lamina: compiling"):
         product = build(module, settings)

@@ -3,14 +3,15 @@
 import argparse
 from collections.abc import Iterator
 
-from lamina.api import pipeline
-from lamina.api.catalog import announce_builtin_passes
-from lamina.api.checking import check_passes
 from lamina.api.module import load, read
-from lamina.backends.host import host_machine
 from lamina.cli.inputs import choose_entry, read_arguments
 from lamina.cli.reporting import read_program
+from lamina.driver import pipeline
+from lamina.driver.catalog import announce_builtin_passes
+from lamina.driver.checking import check_passes
+from lamina.driver.options import Options
 from lamina.rewrite import Pipeline, Step, parse_pipeline
+from lamina.targets.host import host_machine
 
 
 def _flattened(steps: Pipeline) -> Iterator[Step]:
@@ -32,15 +33,7 @@ def main(options: argparse.Namespace) -> int:
     function = choose_entry(module, options.entry)
     options.random = True
     arguments = read_arguments(function, options)
-    if not steps:
-        pipeline.protect_arguments(module)
-        pipeline.widen_accumulators(module)
-        settings = pipeline.Options(host_machine())
-        steps = [
-            *pipeline.to_buffers(settings),
-            *pipeline.to_frees(settings),
-            *pipeline.to_loops(settings),
-        ]
+    steps = steps or pipeline.steps(Options(host_machine()), pipeline.Stage.LOOPS)
     for line in check_passes(module, function, arguments, steps):
         print(line, flush=True)
     return 0

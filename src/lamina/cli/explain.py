@@ -2,19 +2,17 @@
 
 import argparse
 
-from lamina.api.memory_page import as_page
-from lamina.api.memory_report import as_text, report
 from lamina.api.module import load
-from lamina.api.pipeline import Options
-from lamina.backends.gpu.choice import asked_backend
-from lamina.backends.targets import machine_of
-from lamina.cli.reporting import read_program, write_output
+from lamina.cli.memory_page import as_page
+from lamina.cli.memory_report import as_text, report
+from lamina.cli.reporting import read_input, read_program, write_output
+from lamina.cli.requests import request_of
 
 
 def main(options: argparse.Namespace) -> int:
     source = read_program(options.file)
-    machine, gpu = machine_of(options.target), asked_backend(options.gpu)
-    functions = report(load(source), Options(machine, target=options.target, gpu=gpu))
+    script = load(read_input(options.schedule)) if options.schedule else None
+    functions = report(load(source), request_of(options).options(script))
     is_page = options.output.lower().endswith((".html", ".htm"))
     write_output(options.output, as_page(functions, source) if is_page else as_text(functions))
     return 0

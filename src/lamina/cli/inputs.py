@@ -10,11 +10,11 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from lamina import ir
-from lamina.api.arguments import checked_arguments
-from lamina.api.function import Entry, check_passable
-from lamina.api.images import missing_function
-from lamina.api.sparse import has_sparse, is_sparse
-from lamina.interpreter import dtype_of
+from lamina.runtime.arguments import checked_arguments
+from lamina.runtime.dtypes import dtype_of
+from lamina.runtime.function import Entry, check_passable
+from lamina.runtime.program import missing_function
+from lamina.runtime.sparse import has_sparse, is_sparse
 
 if TYPE_CHECKING:
     from lamina.spec import FunctionLike
@@ -27,7 +27,7 @@ TEXT_SUFFIXES = (".mtx", ".tns")
 def choose_entry(module: ir.Op, name: str | None) -> "FunctionLike":
     """Without a name, @main or else the only public function. A private one is made public."""
     # A program from the cache is run without these.
-    from lamina.api.program import public_functions
+    from lamina.driver.boundary import public_functions
     from lamina.spec import FunctionLike, SymbolTable
 
     assert isinstance(module, SymbolTable)
@@ -59,7 +59,7 @@ def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace
         values = [_shaped(*pair) for pair in zip(values, types, strict=True)]
         if not has_sparse(function.signature):
             return checked_arguments(function.sym_name, types, values)
-        from lamina.api.sparse.function import check_all
+        from lamina.runtime.sparse.function import check_all
 
         return check_all(function.sym_name, types, values)
     except (TypeError, ValueError) as error:
@@ -129,7 +129,7 @@ def _drawn(types: Sequence[ir.Type]) -> list[Any]:
             ir.element_type(type),
         )
         if is_sparse(type):
-            from lamina.api.sparse.drawing import drawn_matrix
+            from lamina.runtime.sparse.drawing import drawn_matrix
 
             arrays.append(drawn_matrix(rng, type, tuple(shape)))
             continue

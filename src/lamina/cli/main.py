@@ -92,8 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     explain = command("explain", "Say what is allocated and copied, and why.")
-    explain.add_argument("--target", default="host", help="explain the code for this processor")
-    explain.add_argument("--gpu", metavar="B", help="explain the kernels for cuda, vulkan or host")
+    _add_compiler_options(explain)
     explain.add_argument(
         "-o", dest="output", default="-", metavar="OUT", help="write here; a .html file gets a page"
     )

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from lamina import ir, plugins
-from lamina.api.catalog import announce_builtin_passes
 from lamina.api.module import read_module
 from lamina.cli import tracing
 from lamina.cli.expectations import expectations_of
 from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import exit_status, read_input, report, version_text, write_output
+from lamina.driver.catalog import announce_builtin_passes
 from lamina.rewrite.passes import DEBUG_TOPICS, find_pass, pass_names
 from lamina.rewrite.pipeline import (
     Nested,
@@ -23,7 +23,7 @@ from lamina.rewrite.pipeline import (
     run_pipeline,
 )
 from lamina.spec import registry
-from lamina.text import print_op, room_for_ir
+from lamina.text import print_op, raised_recursion_limit
 
 _MARKER = "// -----"
 #: The flags that take a value only after `=`, if at all.
@@ -100,7 +100,7 @@ class Invocation:
     def _read(self, source: ir.Source) -> ir.Op:
         return read_module(source, "allow-unregistered-dialect" in self._switches)
 
-    @room_for_ir()
+    @raised_recursion_limit()
     def _optimize(self, source: ir.Source) -> str:
         with self.tracer.timed("Parser"):
             module = self._read(source)

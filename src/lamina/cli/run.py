@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import re
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -11,24 +10,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lamina import ir
-from lamina.api.arguments import Array
-from lamina.api.cache import cached
-from lamina.api.compiler import Request, thread_count
-from lamina.api.function import Entry
-from lamina.api.images import Image
-from lamina.api.sparse import has_sparse
-from lamina.backends.gpu.choice import choose_backend
-from lamina.backends.targets import checked_vector_bits, target_named
-from lamina.backends.toolchain import runnable
 from lamina.cli.inputs import TEXT_SUFFIXES, choose_entry, read_arguments, saved_dtype
 from lamina.cli.reporting import default_signals, read_input, read_program, write_output
+from lamina.cli.requests import request_of
+from lamina.driver.cache import cached, prints
+from lamina.runtime.arguments import Array
+from lamina.runtime.function import Entry
+from lamina.runtime.gpu.choice import choose_backend
+from lamina.runtime.program import Image
+from lamina.runtime.sparse import has_sparse
+from lamina.targets.named import checked_vector_bits, target_named
+from lamina.targets.toolchain import runnable
 
 if TYPE_CHECKING:
     from lamina.spec import FunctionLike
 
-_TIMING_SECONDS, _MOST_TIMED_CALLS = 0.5, 1000
-#: A schedule that prints must run each time.
-_SPEAKS = re.compile(r"\btransform\.(print|debug\.)")
+_TIMING_SECONDS, _MAX_TIMED_CALLS = 0.5, 1000
 #: What runs the function, and its arguments.
 Ready = tuple[Callable[[Sequence[Array]], Sequence[Any]], list[Array]]
 
@@ -96,14 +93,7 @@ def _read(
 
 
 def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace) -> Ready:
-    request = Request(
-        thread_count(options.threads),
-        options.target,
-        options.sanitize,
-        options.as_written,
-        options.strict_order,
-        choose_backend(options.gpu, options.target),
-    )
+    request = request_of(options)._replace(gpu=choose_backend(options.gpu, options.target))
     arguments: list[Array] | None = None
 
     def make() -> tuple[str, Image]:
@@ -111,7 +101,7 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
         module, script, name, arguments = _read(source, schedule, options)
         return name, request.compile(module, script)
 
-    if options.no_cache or (schedule and _SPEAKS.search(schedule.text)):
+    if options.no_cache or (schedule and prints(schedule.text)):
         name, image = make()
     else:
         name, image = cached(source, (request, options.entry, schedule and schedule.text), make)
@@ -131,14 +121,12 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
 def _interpreted(
     source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace
 ) -> Ready:
-    from lamina.api.pipeline import apply_schedule, interpretable, widen_accumulators
+    from lamina.driver.pipeline import Stage, advance, interpretable
     from lamina.interpreter import interpret
 
     module, script, name, arguments = _read(source, schedule, options)
-    apply_schedule(module, script)
-    if not options.strict_order:
-        widen_accumulators(module)
-    function, module = choose_entry(module, name), interpretable(module)
+    advance(module, request_of(options).options(script)._replace(checks=False), Stage.PREPARED)
+    function, module = choose_entry(module, name), interpretable(module, options.strict_order)
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         return interpret(
@@ -147,7 +135,7 @@ def _interpreted(
 
     if not has_sparse(function.signature):
         return run, arguments
-    from lamina.api.sparse.function import SparseSignature
+    from lamina.runtime.sparse.function import SparseSignature
 
     sparse = SparseSignature(name, function.signature, function.loc)
     return lambda arguments: sparse.results_of(run(sparse.fields_of(arguments))), arguments
@@ -156,7 +144,7 @@ def _interpreted(
 def _report_time(
     compiling: float, seconds: list[float], call: Callable[[], object], repeats: bool
 ) -> None:
-    while repeats and sum(seconds) < _TIMING_SECONDS and len(seconds) < _MOST_TIMED_CALLS:
+    while repeats and sum(seconds) < _TIMING_SECONDS and len(seconds) < _MAX_TIMED_CALLS:
         start = time.perf_counter()
         call()
         seconds.append(time.perf_counter() - start)

@@ -7,26 +7,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lamina import ir
-from lamina.api import pipeline
 from lamina.api.module import load
-from lamina.backends import binaries, calls, jit
-from lamina.backends.arm import set_vector_bits
-from lamina.backends.emulation import Guest
-from lamina.backends.gpu.choice import backend_of_library, choose_backend
-from lamina.backends.linking import assemble
-from lamina.backends.targets import Target, checked_vector_bits, target_for_flags
-from lamina.backends.toolchain import runnable
 from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import default_signals, exit_status, read_input, write_output
+from lamina.codegen.linking import assemble
 from lamina.dialects import builtin, llvm
+from lamina.driver.options import Options
+from lamina.driver.pipeline import Stage, advance
 from lamina.ir.errors import diagnostic, suggestion
-from lamina.lowering.entries import add_entry
-from lamina.lowering.fixed_vectors import fix_vector_scale
-from lamina.lowering.vector_lengths import keep_calls_apart
-from lamina.rewrite import run_pipeline
-from lamina.schedule.erasure import erase_schedule
+from lamina.lowering.llvm.entries import add_entry
+from lamina.lowering.vector.fixed_vectors import fix_vector_scale
+from lamina.runtime import binaries, calls, jit
+from lamina.runtime.emulation import Guest
+from lamina.runtime.gpu.choice import backend_of_library, choose_backend
 from lamina.spec import FunctionLike, SymbolTable
-from lamina.text import room_for_ir
+from lamina.targets.arm import set_vector_bits
+from lamina.targets.named import Target, checked_vector_bits, target_for_flags
+from lamina.targets.toolchain import runnable
+from lamina.text import raised_recursion_limit
 
 _VALUED = {
     "e": "The function to call; main by default",
@@ -102,9 +100,8 @@ def _load_libraries(paths: Sequence[str], target: Target) -> list[str]:
     return foreign
 
 
-def _lower(module: ir.Op, options: pipeline.Options) -> None:
-    erase_schedule(module)
-    keep_calls_apart(module)
+def _lower(module: ir.Op, options: Options) -> None:
+    advance(module, options, Stage.PREPARED)
     ops = module.walk()
     if all(op.name.startswith("llvm.") or isinstance(op, builtin.Module) for op in ops):
         if not options.machine.scalable:
@@ -118,17 +115,17 @@ def _lower(module: ir.Op, options: pipeline.Options) -> None:
     )
     if options.sanitize and as_written:
         raise ir.Error("the sanitizer cannot check buffers that are half lowered", module.loc)
-    steps = pipeline.default_pipeline(options._replace(as_written=as_written))
-    run_pipeline(module, steps, verify_each=False)
+    advance(module, options._replace(as_written=as_written), since=Stage.PREPARED)
 
 
-def _options(flags: Flags, target: Target) -> pipeline.Options:
+def _options(flags: Flags, target: Target) -> Options:
     sanitize, libraries = "sanitize" in flags.switches, flags.listed("shared-libs")
     # Programs that are written for one of MLIR's GPU runtimes rely on its habits.
     named = set(map(backend_of_library, libraries))
-    return pipeline.Options(
+    return Options(
         target.machine,
         sanitize,
+        caller="runner",
         optimize=not sanitize,
         gpu=choose_backend(flags.value("gpu", "") or None, target.name, libraries),
         reports_assertions="cuda" in named,
@@ -150,7 +147,7 @@ def _states_its_module(text: str) -> bool:
     return bool(re.search(r'^\s*("?builtin\.)?module\b', text, re.M))
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def _run(arguments: Sequence[str]) -> int:
     load_plugins(arguments)
     flags = Flags("lamina-runner", arguments, _SWITCHES, _VALUED)

@@ -20,12 +20,12 @@ import numpy as np
 import scipy.sparse
 
 from lamina import ir
-from lamina.api.arguments import Array
-from lamina.api.sparse import is_sparse
-from lamina.api.sparse.levels import Entries
-from lamina.api.sparse.matrices import Matrix, coo_array, scipy_dtype
-from lamina.backends.tensor_files import read_tensor_file
-from lamina.interpreter import dtype_of
+from lamina.runtime.arguments import Array
+from lamina.runtime.dtypes import dtype_of
+from lamina.runtime.sparse import is_sparse
+from lamina.runtime.sparse.levels import Entries
+from lamina.runtime.sparse.matrices import Matrix, coo_array, scipy_dtype
+from lamina.runtime.tensor_files import read_tensor_file
 
 _MATRIX_BANNER = re.compile(rb"%MatrixMarket\s+matrix\s", re.IGNORECASE)
 

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from lamina import ir
-from lamina.backends import toolchain
-from lamina.backends.emulation import emulated_features
-from lamina.backends.gpu.choice import BACKENDS, backend_named
-from lamina.backends.targets import TARGETS, Target, target_named
+from lamina.runtime.emulation import emulated_features
+from lamina.runtime.gpu.choice import BACKENDS, describe
+from lamina.targets import toolchain
+from lamina.targets.named import TARGETS, Target, target_named
 
 #: A name, one of `native`, `emulated` and `unavailable`, and the details.
 Row = tuple[str, str, str]
@@ -47,7 +47,7 @@ def _processors() -> Iterator[Row]:
 def _gpus() -> Iterator[Row]:
     for name in BACKENDS:
         try:
-            device = backend_named(name).describe()
+            device = describe(name)
             yield f"--gpu {name}", "emulated" if name == "host" else "native", device
         except ir.Error as error:
             yield f"--gpu {name}", "unavailable", " ".join(error.message.split())

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 from lamina import ir
 from lamina.api.module import load
-from lamina.backends.codegen import normalized
-from lamina.backends.llvm_text import translate
 from lamina.cli.flags import Flags
 from lamina.cli.reporting import exit_status, read_input, write_output
-from lamina.text import room_for_ir
+from lamina.codegen.llvm_ir.modules import translate
+from lamina.targets.machine_code import normalized
+from lamina.text import raised_recursion_limit
 
 _VALUED = {"o": "Write to this file, not to standard output"}
 _SWITCHES = {"mlir-to-llvmir": "Translate the llvm dialect to LLVM IR"}
 
 
-@room_for_ir()
+@raised_recursion_limit()
 def _run(arguments: Sequence[str]) -> int:
     flags = Flags("lamina-translate", arguments, _SWITCHES, _VALUED)
     if "help" in flags.switches:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from lamina.cli.reporting import read_input, write_output
-from lamina.legacy.files import upgrade
+from lamina.frontends.legacy.files import upgrade
 from lamina.text import print_op
 
 

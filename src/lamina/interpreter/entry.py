@@ -8,13 +8,13 @@ import numpy as np
 
 from lamina import ir
 from lamina.interpreter import ops  # noqa: F401 (importing it registers the semantics)
-from lamina.interpreter.dtypes import dtype_of
 from lamina.interpreter.heap import Buffer
 from lamina.interpreter.machine import Machine
 from lamina.interpreter.values import Array, Undefined, array_of
 from lamina.ir.errors import suggestion
+from lamina.runtime.dtypes import dtype_of
 from lamina.spec import FunctionLike, SymbolTable, fit_number
-from lamina.text import room_for_ir
+from lamina.text import raised_recursion_limit
 
 
 def interpret(
@@ -38,7 +38,7 @@ def interpret(
         raise ir.Error(f"the module defines no function '@{name}'{hint}", module.loc)
     m = Machine(write)
     try:
-        with room_for_ir():
+        with raised_recursion_limit():
             results = _call(m, function, arguments)
     except ir.Error as error:
         if error.loc is ir.UNKNOWN:

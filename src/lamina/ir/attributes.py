@@ -8,7 +8,7 @@ from lamina.ir.base import Attribute, Show, Type, name_or_string, quote
 from lamina.ir.types import F64, I1, I64, FloatType, IntegralType
 
 #: Python refuses to spell much longer integers in decimal.
-_MOST_DECIMAL_BITS = 14_000
+_MAX_DECIMAL_BITS = 14_000
 
 
 class UnitAttr(Attribute):
@@ -178,7 +178,7 @@ def spell_number(bits: int, type: IntegralType | FloatType) -> str:
     if type is I1:
         return "true" if bits & 1 else "false"
     value = type.wrap(bits)
-    return str(value) if value.bit_length() < _MOST_DECIMAL_BITS else f"{value:#x}"
+    return str(value) if value.bit_length() < _MAX_DECIMAL_BITS else f"{value:#x}"
 
 
 def entries_text(entries: Iterable[tuple[str, Attribute]], show: Show) -> str:

@@ -17,7 +17,7 @@ from lamina.ir.shaped import ShapedType
 from lamina.ir.types import I1, ComplexType, FloatType, IntegralType
 
 #: Longer lists of elements are printed as a hex string.
-_MOST_SPELLED = 100
+_MAX_SPELLED = 100
 #: Of a splat or a `sparse<...>` literal, where each of its elements has to be stored.
 _MAX_EXPANDED_BYTES = 2**27
 #: From this size on, a `dense` constant is kept beside the code.
@@ -147,7 +147,7 @@ class DenseAttr(ElementsAttr):
 
     def elements_text(self, allow_hex: bool = True) -> str:
         element = self.type.element_type
-        if allow_hex and not self.is_splat and self.type.element_count > _MOST_SPELLED:
+        if allow_hex and not self.is_splat and self.type.element_count > _MAX_SPELLED:
             data = pack_bits(self.data) if element is I1 else self.data
             return f'"0x{data.hex().upper()}"'
         part = number_type(element)

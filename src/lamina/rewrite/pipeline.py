@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.rewrite.passes import Pass, find_pass, option_text
-from lamina.text import room_for_ir
+from lamina.text import raised_recursion_limit
 
 _NAME = re.compile(r"\s*([\w.-]*)\s*")
 _MAX_NESTING = 100
@@ -42,7 +42,7 @@ def run_pipeline(
     root: ir.Op, pipeline: Pipeline, *, verify_each: bool = True, observer: Observer | None = None
 ) -> None:
     """A pass that raises, or that leaves IR that does not verify, is undone."""
-    with room_for_ir(root.loc):
+    with raised_recursion_limit(root.loc):
         for step in pipeline:
             if isinstance(step, Nested):
                 for op in root.children():

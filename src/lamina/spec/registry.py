@@ -11,6 +11,8 @@ from lamina import ir, plugins
 _ops: dict[str, type[ir.Op]] = {}
 _terms: dict[str, type[Any]] = {}
 _dialects: set[str] = set()
+#: Ops that are declared beside what implements them, by how their names start.
+EXTENSIONS = {"transform.apply_patterns.": "lamina.schedule.scripts.steps.patterns"}
 
 
 class UnregisteredOp(ir.Op):
@@ -70,12 +72,17 @@ def dialect_names() -> list[str]:
     packages = pkgutil.iter_modules(importlib.import_module("lamina.dialects").__path__)
     for package in packages:
         is_builtin(package.name.removesuffix("_"))
+    for module in EXTENSIONS.values():
+        importlib.import_module(module)
     return sorted(_dialects)
 
 
 def find_op(name: str) -> type[ir.Op] | None:
     if name not in _ops:
         load_dialect(name.partition(".")[0])
+        for prefix, module in EXTENSIONS.items():
+            if name.startswith(prefix):
+                importlib.import_module(module)
     return _ops.get(name)
 
 

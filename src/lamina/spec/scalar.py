@@ -9,7 +9,7 @@ from lamina.spec.op import Folded
 from lamina.spec.traits import Elementwise
 
 #: Folding computes each element in Python, so larger tensors are left to the compiled code.
-_MOST_FOLDED_ELEMENTS = 4096
+_MAX_FOLDED_ELEMENTS = 4096
 
 
 class UndefinedResultError(ArithmeticError):
@@ -91,7 +91,7 @@ def constant_numbers(value: ir.Value) -> list[Any] | None:
         return None
     if isinstance(constant, ir.DenseAttr) and not constant.is_splat:
         return (
-            constant.values() if 0 < constant.type.element_count <= _MOST_FOLDED_ELEMENTS else None
+            constant.values() if 0 < constant.type.element_count <= _MAX_FOLDED_ELEMENTS else None
         )
     scalar = constant.splat_value if isinstance(constant, ir.DenseAttr) else constant
     if isinstance(scalar, ir.ArrayAttr):

@@ -10,7 +10,7 @@ from lamina.text.files import (
     parse_type,
     print_op,
 )
-from lamina.text.limits import room_for_ir
+from lamina.text.limits import raised_recursion_limit
 from lamina.text.parser import Argument, Parser
 from lamina.text.printer import Printer
 from lamina.text.scopes import Ref
@@ -32,6 +32,6 @@ __all__ = [
     "parse_module",
     "parse_type",
     "print_op",
+    "raised_recursion_limit",
     "read_source",
-    "room_for_ir",
 ]

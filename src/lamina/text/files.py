@@ -8,7 +8,7 @@ from lamina.ir.sources import text_source
 from lamina.spec import registry
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.custom import custom_parser, custom_printer
-from lamina.text.limits import room_for_ir
+from lamina.text.limits import raised_recursion_limit
 from lamina.text.parser import Parser
 from lamina.text.printer import Printer, Style
 
@@ -29,7 +29,7 @@ def parse_file(p: Parser) -> ir.Op:
         name = "FILE" if p.source.name.startswith("<") else shlex.quote(p.source.name)
         raise p.error(f"this is MLIR bytecode; `mlir-opt {name} -o OUT.mlir` turns it into text")
     # Nothing that is read refers to older IR, so an open transaction has nothing to undo here.
-    with room_for_ir(p.loc(0)), ir.journal.suspended():
+    with raised_recursion_limit(p.loc(0)), ir.journal.suspended():
         top = ir.Block()
         while p.token:
             if p.token == "{-#":
@@ -120,7 +120,7 @@ def printer_for(root: ir.Op, style: Style) -> Printer:
 
 def print_op(op: ir.Op, **style: Any) -> str:
     """An op as a file of its own, in a `Style`. Custom form is only for IR that verifies."""
-    with room_for_ir(op.loc):
+    with raised_recursion_limit(op.loc):
         p = printer_for(op, Style(**style))
         p.op(op)
         if names := p.show.better_names():

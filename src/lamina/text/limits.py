@@ -23,7 +23,7 @@ _saved: list[tuple[int, bool]] = []
 
 
 @contextmanager
-def room_for_ir(loc: ir.Location = ir.UNKNOWN) -> Iterator[None]:
+def raised_recursion_limit(loc: ir.Location = ir.UNKNOWN) -> Iterator[None]:
     """Allows recursion over nested regions and pauses the collector, which halves parse time.
 
     Both are restored when the last of any nested or concurrent users leaves. Running out of

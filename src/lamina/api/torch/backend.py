@@ -13,12 +13,11 @@ from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
 from lamina import ir
-from lamina.api.cache import cached
-from lamina.api.compiler import request_for
-from lamina.api.images import Image
-from lamina.api.module import load
+from lamina.analysis.verifier import verify
 from lamina.api.torch.calls import Caller, Slot
 from lamina.api.torch.partition import Partition
+from lamina.driver.cache import cached
+from lamina.driver.requests import request_for
 from lamina.frontends.torch import mutations
 from lamina.frontends.torch.decompositions import describe
 from lamina.frontends.torch.dtypes import DTYPES
@@ -28,6 +27,7 @@ from lamina.frontends.torch.storage import memory_order
 from lamina.frontends.torch.weights import identity_of
 from lamina.ir.errors import diagnostic, suggestion
 from lamina.ir.sources import Model
+from lamina.runtime.program import Image
 
 _OPTIONS = "freeze", "threads", "sanitize", "cache", "target", "strict_order", "vector_bits", "gpu"
 #: Dynamo gives one graph to all instances of a class, and each that is frozen holds its weights.
@@ -89,7 +89,8 @@ class _Run:
             model = _GraphModel(self._graph._replace(weights=weights))
 
             def make() -> Image:
-                return request.compile(load(model))
+                verify(module := model.module())
+                return request.compile(module)
 
             image = cached(model, request, make) if self._caches else make()
             results = [_slot(meta) for meta in self._metas if is_dynamic(meta)]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from lamina.api.arguments import Array
 from lamina.frontends.torch.dtypes import DTYPES, dense, memory_of
-from lamina.interpreter import dtype_of
+from lamina.runtime.arguments import Array
+from lamina.runtime.dtypes import dtype_of
 
 _SIGNED = {getattr(torch, f"uint{bits}"): getattr(torch, f"int{bits}") for bits in (8, 16, 32, 64)}
 

@@ -11,8 +11,6 @@ from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from lamina import ir
-from lamina.api.function import Entry
-from lamina.api.pickling import Picklable
 from lamina.api.torch.calls import Caller, Slot
 from lamina.frontends.torch.dtypes import is_plain
 from lamina.frontends.torch.exported import (
@@ -23,6 +21,8 @@ from lamina.frontends.torch.exported import (
 )
 from lamina.frontends.torch.functions import is_dynamic, meta_of, to_module
 from lamina.ir.sources import Model
+from lamina.runtime.function import Entry
+from lamina.runtime.pickling import Picklable
 
 #: Plain data that pickles keep, with these keys. A leaf is ("tensor", the name of a dtype),
 #: ("number", None) or ("constant", the value). A tree is None or (type, context, children).

@@ -11,9 +11,9 @@ from lamina.ir.affine_linear import ONE, LinearForm, from_linear_form, linear_fo
 from lamina.spec import Index, LoopLike, constant_int
 
 #: Composing can double an expression at each step, so it stops at this many nodes.
-_LARGEST_COMPOSED = 96
+_MAX_COMPOSED_NODES = 96
 #: How many producers an expression may take in at once, and how many steps a bound may take.
-_MOST_PRODUCERS, _MOST_STEPS = 32, 64
+_MAX_PRODUCERS, _MAX_STEPS = 32, 64
 _Range = tuple[list[ir.AffineExpr], list[ir.AffineExpr], int | None]
 
 
@@ -40,12 +40,12 @@ def _is_multiple(expr: ir.AffineExpr, modulus: ir.AffineExpr) -> bool:
 class Indices:
     """Stands a dimension in for each value, so that the maps of several ops can be combined."""
 
-    def __init__(self, *, depth: int = _MOST_PRODUCERS) -> None:
+    def __init__(self, *, depth: int = _MAX_PRODUCERS) -> None:
         """`depth` is how far to follow a chain of `affine.apply`."""
         self.values: list[ir.Value] = []
         self._exprs: dict[ir.Value, ir.AffineExpr] = {}
         self._were_symbols: set[ir.Value] = set()
-        self._producers_left = _MOST_PRODUCERS
+        self._producers_left = _MAX_PRODUCERS
         self._depth_left = depth
         self._steps_left = 0
 
@@ -73,7 +73,7 @@ class Indices:
         self._depth_left -= 1
         (expr,) = self.results(op.application)
         self._depth_left += 1
-        return expr if node_count([expr]) <= _LARGEST_COMPOSED else None
+        return expr if node_count([expr]) <= _MAX_COMPOSED_NODES else None
 
     def results(self, application: Application) -> list[ir.AffineExpr]:
         map, inputs = application.map, [self.expr(value) for value in application.operands]
@@ -168,7 +168,7 @@ class Indices:
 
     def least(self, expr: ir.AffineExpr) -> int | None:
         """A number that the expression is never below."""
-        self._steps_left = _MOST_STEPS
+        self._steps_left = _MAX_STEPS
         return self._least(linear_form(expr))
 
     def greatest(self, expr: ir.AffineExpr) -> int | None:
@@ -232,7 +232,7 @@ class Indices:
             opens = isinstance(op, kind) and op.result not in op.operands
             nested = self.results(op.application) if opens and isinstance(op, kind) else [expr]
             for new in map(
-                self.simplified, nested if node_count(nested) <= _LARGEST_COMPOSED else [expr]
+                self.simplified, nested if node_count(nested) <= _MAX_COMPOSED_NODES else [expr]
             ):
                 if not any(self.is_at_most(old * sign, new * sign) for old in kept):
                     kept = [old for old in kept if not self.is_at_most(new * sign, old * sign)]

@@ -8,7 +8,7 @@ from lamina.dialects.sparse_tensor.levels import Format, Level, inverse_of
 from lamina.text import AttributeParser
 
 SliceT = TypeVar("SliceT", bound=ir.Attribute)
-_MOST_STRUCTURED = 255
+_MAX_STRUCTURED = 255
 
 
 def _parse_level(p: AttributeParser) -> Level:
@@ -20,8 +20,8 @@ def _parse_level(p: AttributeParser) -> Level:
     n = m = 0
     if format is Format.STRUCTURED:
         sizes = p.delimited("[", p.integer)
-        if len(sizes) != 2 or not 0 <= sizes[0] <= sizes[1] <= _MOST_STRUCTURED:
-            raise p.error(f"expected structured[n, m] with n <= m <= {_MOST_STRUCTURED}", offset)
+        if len(sizes) != 2 or not 0 <= sizes[0] <= sizes[1] <= _MAX_STRUCTURED:
+            raise p.error(f"expected structured[n, m] with n <= m <= {_MAX_STRUCTURED}", offset)
         n, m = sizes
     words = []
     if p.token == "(":

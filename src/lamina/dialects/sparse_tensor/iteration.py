@@ -12,7 +12,7 @@ from lamina.dialects.sparse_tensor.encoding import SPARSE_TENSOR, sparse_type
 from lamina.dialects.sparse_tensor.iterator_types import (
     ITER_SPACE,
     ITERATOR,
-    MOST_MEMBERS,
+    MAX_MEMBERS,
     IteratorType,
     IterSpaceType,
     level_range_text,
@@ -94,8 +94,8 @@ def members(bits: int) -> list[int]:
 def _parse_members(p: Parser) -> tuple[int, list[Ref]]:
     """`%a, _, %b`, as the set of the places that have a name, and those names."""
     offset, names = p.offset, p.separated(lambda: None if p.accept("_") else p.argument_name())
-    if len(names) > MOST_MEMBERS:
-        raise p.error(f"this list may have at most {MOST_MEMBERS} entries", offset)
+    if len(names) > MAX_MEMBERS:
+        raise p.error(f"this list may have at most {MAX_MEMBERS} entries", offset)
     return sum(1 << place for place, name in enumerate(names) if name), list(filter(None, names))
 
 

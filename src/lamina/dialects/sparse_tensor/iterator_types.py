@@ -8,7 +8,7 @@ from lamina.spec import instance_of
 from lamina.text import AttributeParser, DialectType
 
 #: Sets of levels and of spaces are the bits of an i64.
-MOST_MEMBERS = 63
+MAX_MEMBERS = 63
 
 
 def parse_level_range(p: AttributeParser) -> tuple[int, int]:
@@ -17,8 +17,8 @@ def parse_level_range(p: AttributeParser) -> tuple[int, int]:
     high = p.integer() if p.accept("to") else low + 1
     if not 0 <= low < high:
         raise p.error("expected a range of one level or more", offset)
-    if high > MOST_MEMBERS:
-        raise p.error(f"this range is past the limit of {MOST_MEMBERS} levels", offset)
+    if high > MAX_MEMBERS:
+        raise p.error(f"this range is past the limit of {MAX_MEMBERS} levels", offset)
     return low, high
 
 

@@ -282,3 +282,10 @@ class HoistBroadcasts(Replacing, name="transform.structured.hoist_redundant_vect
 
 class EliminateLinalgEmptyTensors(InPlace, name="transform.structured.eliminate_empty_tensors"):
     pass
+
+
+class RegisterTile(InPlace, name="transform.lamina.register_tile"):
+    """Gives a contraction the kernel of Lamina's automatic schedule, with a tile of this size."""
+
+    rows, vectors = Prop(kinds.I64), Prop(kinds.I64)
+    syntax = "$target `rows` $rows `vectors` $vectors attr-dict `:` type($target)"

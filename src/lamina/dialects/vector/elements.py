@@ -38,7 +38,7 @@ from lamina.spec import (
 POISON_INDEX = -1
 _DEST = Same(VECTOR)
 #: An op with more results than this is taken for a mistake in the type.
-_MOST_RESULTS = 1 << 20
+_MAX_RESULTS = 1 << 20
 
 
 class Positioned(Rearranging):
@@ -164,7 +164,7 @@ class Insert(Positioned, name="vector.insert"):
 
 
 def _element_types(type: ir.VectorType) -> list[ir.Type]:
-    if type.element_count > _MOST_RESULTS:
+    if type.element_count > _MAX_RESULTS:
         raise ir.Error(f"{type} has too many elements to name each")
     return [type.element_type] * type.element_count
 

@@ -10,9 +10,9 @@ from lamina.spec import Folded, Pure, constant_of
 #: A value, and the leading indices of a part of it. None of them is the whole value.
 Part = tuple[ir.Value, Position]
 #: Larger constants are not worth computing element by element, or keeping twice.
-_MOST_FOLDED_ELEMENTS = 256
+_MAX_FOLDED_ELEMENTS = 256
 #: Bounds the time that each op of a very long chain takes to look back along it.
-_LONGEST_TRACE = 256
+_MAX_TRACE_LENGTH = 256
 
 
 class Rearranging(Pure):
@@ -48,7 +48,7 @@ class Rearranging(Pure):
             return ir.DenseAttr.splat(type, splat) if isinstance(type, ir.VectorType) else splat
         if not isinstance(type, ir.VectorType):
             return _constant_element(self.origin(()))
-        if type.is_scalable or type.element_count > _MOST_FOLDED_ELEMENTS:
+        if type.is_scalable or type.element_count > _MAX_FOLDED_ELEMENTS:
             return None
         elements = [_constant_element(self.origin(at)) for at in positions(type.shape)]
         known = [each for each in elements if each is not None and each is not POISON]
@@ -68,7 +68,7 @@ def _constant_element(part: Part | None) -> ir.Attribute | None:
 
 def trace(value: ir.Value, position: Position) -> Part:
     """The earliest value that holds a part of this one, with the same shape."""
-    for _ in range(_LONGEST_TRACE):
+    for _ in range(_MAX_TRACE_LENGTH):
         op = value.owner
         if not isinstance(op, Rearranging) or (origin := op.origin(position)) is None:
             break

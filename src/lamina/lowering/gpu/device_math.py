@@ -11,10 +11,10 @@ from functools import cache, partial
 
 from lamina import ir
 from lamina.build.loops import Values, choose, loop_nest
+from lamina.build.terms import Term
 from lamina.dialects import arith, math, scf, vector
-from lamina.lowering.formulas import Term
-from lamina.lowering.math_approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, polynomial
-from lamina.lowering.math_expansion import constant_power, odd
+from lamina.lowering.math.approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, polynomial
+from lamina.lowering.math.expansion import constant_power, odd
 from lamina.rewrite import replace
 from lamina.spec import scalar_constant_of
 

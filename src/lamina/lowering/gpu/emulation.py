@@ -6,14 +6,14 @@ from importlib.resources import files
 
 from lamina import ir
 from lamina.build.loops import WORTHWHILE, Values, for_each_index, when
+from lamina.build.terms import Term
 from lamina.dialects import arith, cf, func, gpu, llvm, memref, scf
-from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
-from lamina.lowering.formulas import Term
 from lamina.lowering.gpu import thread_steps as steps
 from lamina.lowering.gpu.subgroups import LANES
-from lamina.lowering.llvm_types import LLVMTypes, layout_of, round_up
+from lamina.lowering.llvm.types import LLVMTypes, layout_of, round_up
 from lamina.rewrite import replace
 from lamina.spec import SymbolResolver, SymbolTable, as_value, constant, symbol_name
+from lamina.targets.abi import MAX_THREADS_PER_BLOCK
 from lamina.text import parse_module
 
 _ALIGNMENT = 64
@@ -158,8 +158,8 @@ def _call_launcher(launch: gpu.LaunchFunc, name: str, known: Sequence[int] | Non
     shared = Term(b, launch.shared_bytes or constant(b, 0)).to(ir.INDEX)
     _require(b, [size > -1 for size in (*grid, *block, shared)], "a launch has a negative size")
     threads = reduce(Term.__mul__, block)
-    fits = [size < MOST_THREADS_PER_BLOCK + 1 for size in (*block, threads)]
-    _require(b, fits, f"a block may have at most {MOST_THREADS_PER_BLOCK} threads")
+    fits = [size < MAX_THREADS_PER_BLOCK + 1 for size in (*block, threads)]
+    _require(b, fits, f"a block may have at most {MAX_THREADS_PER_BLOCK} threads")
     if known:
         agree = [size.equals(stated) for size, stated in zip(block, known, strict=True)]
         _require(b, agree, f"this kernel must be launched with blocks of {tuple(known)}")

@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.dialects import gpu, spirv
 from lamina.lowering.gpu.program import outline
-from lamina.lowering.partial_conversions import lower_chosen
+from lamina.lowering.llvm.partial_conversions import lower_chosen
 from lamina.rewrite import define_pass
 from lamina.spec import SymbolResolver, constant, constant_int
 from lamina.transforms.gpu.kernels import keep_origins

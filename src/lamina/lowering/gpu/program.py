@@ -2,10 +2,10 @@
 
 from lamina import ir
 from lamina.analysis.verifier import verify
+from lamina.build.terms import Term
 from lamina.dialects import gpu, llvm, memref
-from lamina.lowering.formulas import Term
-from lamina.lowering.hazards import guard_divisions
-from lamina.lowering.llvm_symbols import call_external, call_variadic, string_constant
+from lamina.lowering.instrument.hazards import guard_divisions
+from lamina.lowering.llvm.symbols import call_external, call_variadic, string_constant
 from lamina.rewrite import parse_pipeline, run_pipeline
 from lamina.rewrite.casts import cast
 from lamina.spec import SymbolResolver, SymbolTable
@@ -113,7 +113,11 @@ def _require_places(root: ir.Op) -> None:
 
 
 def prepare_kernels(root: ir.Op) -> None:
-    """See `Backend.compile` for the form that this leaves."""
+    """Bring kernels to the form that every back end takes.
+
+    They then hold arith, math, memref, vector, scf, cf and gpu ops, and no calls but those of
+    recursive or external functions. All workgroup memory is among their buffers.
+    """
     symbols, launches = SymbolResolver(), dict[ir.Op | None, list[gpu.LaunchFunc]]()
     for launch in root.collect(gpu.LaunchFunc):
         kernel = symbols.lookup(launch, launch.kernel)

@@ -5,12 +5,12 @@ from typing import Protocol
 
 from lamina import ir
 from lamina.build.loops import Values, choose, loop_nest, when
+from lamina.build.terms import Term
 from lamina.dialects import arith, gpu, math, memref, vector
 from lamina.dialects.vector.attributes import combine
-from lamina.lowering.abi import MOST_THREADS_PER_BLOCK
-from lamina.lowering.formulas import Term
 from lamina.rewrite import replace
 from lamina.spec import constant
+from lamina.targets.abi import MAX_THREADS_PER_BLOCK
 from lamina.transforms.gpu.kernels import add_workgroup_buffer
 
 LANES = 32
@@ -177,7 +177,7 @@ class _Expansion:
     def all_reduce(self, b: ir.Builder, op: gpu.AllReduce) -> Values:
         """Each subgroup leaves its total in workgroup memory, and each thread combines those."""
         if (type := op.value.type) not in self._totals:
-            count = MOST_THREADS_PER_BLOCK // LANES
+            count = MAX_THREADS_PER_BLOCK // LANES
             buffer_type = ir.MemRefType((count,), type, None, gpu.WORKGROUP)
             self._totals[type] = add_workgroup_buffer(self._kernel, buffer_type)
         totals, subgroup = self._totals[type], _thread(b).apply(arith.DivUI, LANES).value

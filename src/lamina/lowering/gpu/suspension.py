@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from lamina import ir
 from lamina.dialects import cf, func, llvm
-from lamina.lowering import llvm_values as values
-from lamina.lowering.llvm_types import LLVMTypes, layout_of
+from lamina.lowering.llvm import values
+from lamina.lowering.llvm.types import LLVMTypes, layout_of
 from lamina.rewrite.casts import cast
 from lamina.spec import OpDef, constant
 from lamina.transforms.cleanup.regions import erase_unreachable_blocks

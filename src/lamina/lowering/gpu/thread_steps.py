@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.terms import Term
 from lamina.dialects import arith, cf, func, gpu, llvm, memref
-from lamina.lowering.formulas import Term
-from lamina.lowering.func_to_llvm import failure_branch
 from lamina.lowering.gpu.printing import c_arguments
 from lamina.lowering.gpu.subgroups import LANES, expand_subgroup_ops
 from lamina.lowering.gpu.suspension import make_resumable
-from lamina.lowering.llvm_symbols import call_variadic, string_constant
-from lamina.lowering.scf_to_cf import convert_scf_to_cf
+from lamina.lowering.llvm.func_to_llvm import failure_branch
+from lamina.lowering.llvm.symbols import call_variadic, string_constant
+from lamina.lowering.loops.scf_to_cf import convert_scf_to_cf
 from lamina.rewrite import replace
 from lamina.spec import constant
 from lamina.transforms.gpu.kernels import origin_of

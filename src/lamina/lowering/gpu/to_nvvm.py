@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from math import prod
 
 from lamina import ir
+from lamina.build.terms import Term
 from lamina.dialects import cf, func, gpu, llvm, memref
-from lamina.lowering import llvm_values as values
-from lamina.lowering.abi import FAILURE_WORD, MOST_THREADS_PER_BLOCK
-from lamina.lowering.formulas import Term
-from lamina.lowering.func_to_llvm import failure_branch
 from lamina.lowering.gpu.device_math import expand_math
 from lamina.lowering.gpu.printing import c_arguments
 from lamina.lowering.gpu.subgroups import expand_subgroup_ops
 from lamina.lowering.gpu.warps import Warp
-from lamina.lowering.llvm_symbols import call_external, string_constant
-from lamina.lowering.llvm_types import LLVMTypes, layout_of, round_up
-from lamina.lowering.scf_to_cf import convert_scf_to_cf
-from lamina.lowering.to_llvm import lower
+from lamina.lowering.llvm import values
+from lamina.lowering.llvm.conversion import lower
+from lamina.lowering.llvm.func_to_llvm import failure_branch
+from lamina.lowering.llvm.symbols import call_external, string_constant
+from lamina.lowering.llvm.types import LLVMTypes, layout_of, round_up
+from lamina.lowering.loops.scf_to_cf import convert_scf_to_cf
 from lamina.rewrite import Converter, Outcome, RuleSet, parse_pipeline, replace, run_pipeline
 from lamina.spec import FunctionLike, SymbolResolver, constant
+from lamina.targets.abi import FAILURE_WORD, MAX_THREADS_PER_BLOCK
 from lamina.transforms.gpu.kernels import origin_of
 
 RULES = RuleSet()
@@ -31,7 +31,7 @@ FAILURE_NUMBER = "nvvm.failure"
 _SHARED = ir.IntegerAttr(3, ir.I64)
 #: Wide loads need this much.
 _ALIGNMENT = 16
-_MOST_STATIC_SHARED_BYTES, _MOST_PRINTED = 48 * 1024, 32
+_MAX_STATIC_SHARED_BYTES, _MAX_PRINTED = 48 * 1024, 32
 _REGISTERS: dict[type[ir.Op], str] = {
     gpu.ThreadId: "tid",
     gpu.BlockDim: "ntid",
@@ -88,7 +88,7 @@ def _assert(op: cf.Assert, rw: Converter) -> Outcome:
 def _printf(op: gpu.Printf) -> None:
     b, function = ir.Builder.before(op), op.enclosing(FunctionLike)
     format, arguments = c_arguments(b, op)
-    op.require(len(arguments) <= _MOST_PRINTED, f"can print at most {_MOST_PRINTED} values on CUDA")
+    op.require(len(arguments) <= _MAX_PRINTED, f"can print at most {_MAX_PRINTED} values on CUDA")
     if function and arguments:
         packed = values.pack(b, arguments)
         place = values.stack_slot(ir.Builder.at_start(function.body.entry), packed.type)
@@ -126,8 +126,8 @@ def _require_room(kernel: gpu.Func, types: Sequence[ir.MemRefType]) -> None:
     sizes = (t.element_count * layout_of(LLVMTypes()(t.element_type)).size for t in types)
     total = sum(round_up(size, _ALIGNMENT) for size in sizes)
     kernel.require(
-        total <= _MOST_STATIC_SHARED_BYTES,
-        f"has {total} bytes of workgroup buffers, and CUDA allows {_MOST_STATIC_SHARED_BYTES};"
+        total <= _MAX_STATIC_SHARED_BYTES,
+        f"has {total} bytes of workgroup buffers, and CUDA allows {_MAX_STATIC_SHARED_BYTES};"
         " gpu.dynamic_shared_memory can be larger",
     )
 
@@ -157,7 +157,7 @@ def _to_function(kernel: gpu.Func, shared: _SharedMemory) -> None:
 
 def _marks(kernel: gpu.Func) -> dict[str, ir.Attribute]:
     """ptxas takes as many registers as it likes, unless it is told how many threads must fit."""
-    size = kernel.known_block_size or (MOST_THREADS_PER_BLOCK, 1, 1)
+    size = kernel.known_block_size or (MAX_THREADS_PER_BLOCK, 1, 1)
     marks = {gpu.KERNEL: ir.UNIT, BLOCK_LIMIT: ir.DenseArrayAttr(size, ir.I32)}
     # A block that is alone leaves its multiprocessor idle at each barrier. Two of this size
     # still get 128 registers a thread.
@@ -180,7 +180,7 @@ def _widen_parameters(kernel: llvm.Func) -> None:
 
 
 def convert_to_nvvm(module: gpu.Module) -> None:
-    """For a module whose kernels are as `Backend.compile` takes them."""
+    """For a module whose kernels have been through `prepare_kernels`."""
     marks = {kernel.sym_name: _marks(kernel) for kernel in module.kernels}
     shared = _SharedMemory(module)
     for op in module.walk():

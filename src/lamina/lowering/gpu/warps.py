@@ -8,8 +8,8 @@ from functools import reduce
 
 from lamina import ir
 from lamina.analysis.dominance import is_always_reached
+from lamina.build.terms import Term
 from lamina.dialects import gpu, llvm, memref, scf
-from lamina.lowering.formulas import Term
 from lamina.lowering.gpu.subgroups import LANES, existing_lanes
 from lamina.spec import constant
 

@@ -13,7 +13,7 @@ from lamina.rewrite.casts import cast
 from lamina.spec import as_value
 
 #: Each becomes code of its own, so a larger grid is taken for a mistake in the type.
-_MOST_TILES = 1024
+_MAX_TILES = 1024
 Tiles = Mapping[Position, ir.Value]
 
 
@@ -96,9 +96,9 @@ def grid_of(type: ir.Type) -> Grid:
         raise ir.Refusal(f"{type} cannot be divided into SME tiles")
     tile = arm_sme.tile_of(held)
     starts = [range(0, n, tile.shape[0] if dim in axes else 1) for dim, n in enumerate(type.shape)]
-    origins = list(itertools.islice(itertools.product(*starts), _MOST_TILES + 1))
-    if len(origins) > _MOST_TILES:
-        raise ir.Refusal(f"{type} takes more than {_MOST_TILES} SME tiles")
+    origins = list(itertools.islice(itertools.product(*starts), _MAX_TILES + 1))
+    if len(origins) > _MAX_TILES:
+        raise ir.Refusal(f"{type} takes more than {_MAX_TILES} SME tiles")
     return Grid(type, tile, (axes[0], axes[1]), origins)
 
 

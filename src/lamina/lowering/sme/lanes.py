@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from lamina import ir
 from lamina.dialects import llvm, vector
 from lamina.dialects.llvm.attributes import may_stream
-from lamina.lowering import llvm_values as values
+from lamina.lowering.llvm import values
 from lamina.rewrite import replace
 from lamina.spec import SymbolTable
 

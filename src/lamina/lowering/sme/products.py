@@ -2,6 +2,7 @@
 
 from lamina import ir
 from lamina.build.loops import Values
+from lamina.build.neutral import neutral
 from lamina.dialects import arith, arm_sme, vector
 from lamina.dialects.vector.base import UNIT_DIM, dims_of, positions, vector_of
 from lamina.lowering.sme import lines
@@ -10,7 +11,6 @@ from lamina.lowering.sme.lines import Line
 from lamina.lowering.sme.preparation import box_of
 from lamina.rewrite import Outcome, Rewriter, RuleSet
 from lamina.spec import constant
-from lamina.transforms.vector.neutral import neutral
 
 RULES = RuleSet()
 

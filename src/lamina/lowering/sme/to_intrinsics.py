@@ -6,9 +6,9 @@ from lamina import ir
 from lamina.build.loops import for_each_index
 from lamina.dialects import arith, arm_sme, func, llvm, memref
 from lamina.dialects.arm_sme import intrinsic
-from lamina.lowering.llvm_descriptors import element_address
-from lamina.lowering.llvm_types import LLVMTypes
-from lamina.lowering.scf_to_cf import convert_scf_to_cf
+from lamina.lowering.llvm.descriptors import element_address
+from lamina.lowering.llvm.types import LLVMTypes
+from lamina.lowering.loops.scf_to_cf import convert_scf_to_cf
 from lamina.lowering.sme.allocation import allocate_tiles, insert_copies, tiles_among
 from lamina.lowering.sme.grids import scaled
 from lamina.lowering.sme.transfers import has_dense_rows

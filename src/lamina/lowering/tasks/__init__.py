@@ -1,1 +1,1 @@
-"""The async dialect, from tasks to calls of `backends/runtime/tasks.ll`."""
+"""The async dialect, from tasks to calls of `library/tasks.ll`."""

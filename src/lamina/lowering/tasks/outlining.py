@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import arith, async_, cf, func
 from lamina.dialects.async_ import runtime
-from lamina.lowering.affine_to_scf import lower_affine
-from lamina.lowering.scf_to_cf import lower_new_regions
+from lamina.lowering.loops.affine_to_scf import lower_affine
+from lamina.lowering.loops.scf_to_cf import lower_new_regions
 from lamina.rewrite import replace
 from lamina.spec import ConstantLike, SymbolResolver, SymbolTable, constant
 

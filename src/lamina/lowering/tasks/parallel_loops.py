@@ -4,7 +4,7 @@ from lamina import ir
 from lamina.build.loops import Values, for_each_index
 from lamina.dialects import arith, async_, scf
 from lamina.dialects.async_ import runtime
-from lamina.lowering.threads.stretches import Trips
+from lamina.lowering.threads.chunks import Trips
 from lamina.spec import constant
 
 #: More tasks than workers even out stretches that take longer than others.

@@ -4,7 +4,7 @@ from lamina import ir
 from lamina.dialects import async_, bufferization, memref
 from lamina.dialects._shaped.extents import size
 from lamina.dialects.async_ import runtime
-from lamina.lowering.retyping import retype
+from lamina.lowering.math.retyping import retype
 from lamina.rewrite import replace
 from lamina.spec import as_value
 

@@ -1,17 +1,17 @@
-"""The runtime ops and launches as calls of `backends/runtime/tasks.ll` and `handles.ll`."""
+"""The runtime ops and launches as calls of `library/tasks.ll` and `handles.ll`."""
 
 from collections.abc import Sequence
 
 from lamina import ir
 from lamina.dialects import async_, builtin, func, llvm, memref
 from lamina.dialects.async_ import coroutines, runtime
-from lamina.lowering import llvm_values as values
-from lamina.lowering.faults import site
-from lamina.lowering.llvm_descriptors import unranked_size
-from lamina.lowering.llvm_symbols import call_external
-from lamina.lowering.llvm_types import LLVMTypes, layout_of
-from lamina.lowering.memref_to_llvm import allocated_pointer
-from lamina.lowering.retyping import retype
+from lamina.lowering.instrument.faults import site
+from lamina.lowering.llvm import values
+from lamina.lowering.llvm.descriptors import unranked_size
+from lamina.lowering.llvm.memref_to_llvm import allocated_pointer
+from lamina.lowering.llvm.symbols import call_external
+from lamina.lowering.llvm.types import LLVMTypes, layout_of
+from lamina.lowering.math.retyping import retype
 from lamina.lowering.tasks.counting import require_lowered
 from lamina.lowering.tasks.outlining import LAUNCH
 from lamina.rewrite import Converter, Outcome, RuleSet, convert

@@ -1,1 +1,1 @@
-"""Parallel loops on the pool of `backends/runtime/pool.ll`."""
+"""Parallel loops on the pool of `library/pool.ll`."""

@@ -3,16 +3,16 @@
 from lamina import ir
 from lamina.dialects import scf
 from lamina.dialects.llvm.attributes import may_stream
-from lamina.lowering.abi import MOST_THREADS
 from lamina.rewrite import define_pass
 from lamina.spec import FunctionLike
+from lamina.targets.abi import MAX_THREADS
 
 
 @define_pass("convert-parallel-loops-to-threads")
 def convert_parallel_loops(root: ir.Op, *, threads: int = 2) -> None:
     """Run each outermost scf.forall and scf.parallel that does enough on the pool of threads."""
-    if not 1 <= threads <= MOST_THREADS:
-        raise ir.Error(f"threads must be from 1 to {MOST_THREADS}, not {threads}")
+    if not 1 <= threads <= MAX_THREADS:
+        raise ir.Error(f"threads must be from 1 to {MAX_THREADS}, not {threads}")
     loops = [op for op in root.walk() if isinstance(op, scf.Forall | scf.Parallel)]
     # Other threads are not in streaming mode, and have no part in this one's ZA.
     loops = [loop for loop in loops if not may_stream(loop.enclosing(FunctionLike))]

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.build.loops import WORTHWHILE, Values, loop_nest
 from lamina.dialects import arith, func, llvm, scf, vector
-from lamina.lowering import llvm_values as values
-from lamina.lowering.llvm_symbols import call_external
-from lamina.lowering.llvm_types import LLVMTypes
-from lamina.lowering.threads.stretches import Trips
+from lamina.lowering.llvm import values
+from lamina.lowering.llvm.symbols import call_external
+from lamina.lowering.llvm.types import LLVMTypes
+from lamina.lowering.threads.chunks import Trips
 from lamina.lowering.threads.work import Survey
 from lamina.rewrite.casts import cast
 from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, constant, constant_int, folded
@@ -20,7 +20,7 @@ from lamina.transforms.loops.outlining import Captures, nest_key
 
 Loop = scf.Forall | scf.Parallel
 #: The ops that a thread must get, to be worth waking.
-_LEAST_WORK = 50_000
+_MIN_WORK = 50_000
 #: With this many trips for each thread, an uneven division costs little.
 _AMPLE_TRIPS = 16
 _TYPES = LLVMTypes()
@@ -101,12 +101,12 @@ class _Sharing:
         if WORTHWHILE not in loop.attrs:
             work = self._survey.estimate(b, loop)
             if isinstance(work, ir.Value):
-                shares = b(arith.DivF(work, constant(b, float(_LEAST_WORK), ir.F64)))
+                shares = b(arith.DivF(work, constant(b, float(_MIN_WORK), ir.F64)))
                 shares = b(arith.MaxNumF(shares, constant(b, 1.0, ir.F64)))
                 shares = b(arith.MinNumF(shares, constant(b, float(self._threads), ir.F64)))
                 most = b(arith.IndexCast(b(arith.FPToSI(shares, ir.I64)), ir.INDEX))
-            elif work >= 2 * _LEAST_WORK:
-                most = constant(b, int(min(self._threads, work / _LEAST_WORK)))
+            elif work >= 2 * _MIN_WORK:
+                most = constant(b, int(min(self._threads, work / _MIN_WORK)))
             else:
                 raise ir.Refusal("it does too little")
         return folded(b, arith.MinSI(trips, most))

@@ -23,7 +23,7 @@ from lamina.spec import (
 _ASSUMED_TRIPS, _ASSUMED_CALL = 64, 1000
 _MATH_COST = 10
 #: The longest chain of ops through which a bound is followed.
-_DEEPEST = 32
+_MAX_DEPTH = 32
 _COUNTED = (scf.For, scf.Parallel, scf.Forall)
 Triple = tuple[Index, Index, Index]
 
@@ -121,7 +121,7 @@ class _Sampler:
         self._known: dict[ir.Value, ir.Value | None] = {}
 
     def trips(self, triple: Triple) -> ir.Value | None:
-        b, sampled = self._b, [self._sample(index, _DEEPEST) for index in triple]
+        b, sampled = self._b, [self._sample(index, _MAX_DEPTH) for index in triple]
         bounds = [value for value in sampled if value is not None]
         if len(bounds) < 3:
             return None

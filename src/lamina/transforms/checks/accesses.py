@@ -10,9 +10,9 @@ from lamina.dialects import affine, arith, memref, scf, tensor, ub, vector
 from lamina.dialects._shaped.extents import DimQuery, rank, ranked
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.vector.base import Dim, dims_of
+from lamina.ranges.bounds import Expr
 from lamina.rewrite import define_pass
 from lamina.spec import FunctionLike, LoopLike, as_value, constant, symbol_references
-from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker, standing_for
 from lamina.transforms.checks.lanes import check_gather, check_lanes, fault_in
 from lamina.transforms.checks.lifetimes import misuses
@@ -184,7 +184,9 @@ def _linear_transfer(op: vector.Transfer, c: Checker) -> None:
     if not isinstance(type, ir.MemRefType) or type.layout or op.vector_type.is_scalable:
         return
     lanes, first, last, end = dict(zip(steps, op.vector_type.shape, strict=False)), ZERO, ZERO, ONE
-    for dim, (index, size) in enumerate(zip(c.bounds.exprs(op.indices), c.bounds.sizes(op.base), strict=True)):
+    for dim, (index, size) in enumerate(
+        zip(c.bounds.exprs(op.indices), c.bounds.sizes(op.base), strict=True)
+    ):
         first, last = first * size + index, last * size + index + (lanes.get(dim, 1) - 1)
         end *= size
     for place in first, last:

@@ -16,15 +16,15 @@ from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.affine.expansion import expand
 from lamina.ir.affine_expr import combine
 from lamina.ir.affine_linear import linear_form, simplify
+from lamina.ranges.bounds import Bounds, Expr, LoopRange
+from lamina.ranges.sizes import Sizes
 from lamina.spec import WRITE, FunctionLike, OpDef, constant, constant_int, folded
-from lamina.transforms.checks.bounds import Bounds, Expr, Span
-from lamina.transforms.checks.rehearsal import rehearse
-from lamina.transforms.checks.sizes import Sizes
+from lamina.transforms.checks.hoisting import hoist_check
 
 #: Excuses a check if the first is at most the second.
 Excuse = tuple[Expr, Expr]
 #: How many loops a check may leave, and how many it may become: it leaves as one for each end.
-_MOST_LOOPS, _MOST_COMPARISONS = 12, 16
+_MAX_LOOPS, _MAX_COMPARISONS = 12, 16
 
 
 class Claim(NamedTuple):
@@ -135,7 +135,7 @@ class Checker:
         if self.proves(claim, unless) or any(self.bounds.is_at_most(*each) for each in unless):
             return
         op, claims, excuses = self._op, [claim], self._possible(unless)
-        for loop in islice(op.ancestors(), _MOST_LOOPS):
+        for loop in islice(op.ancestors(), _MAX_LOOPS):
             if not (outside := self._leaving(loop, claims, excuses)):
                 break
             op, (claims, excuses) = loop, outside
@@ -160,11 +160,11 @@ class Checker:
             claims = [end for claim in claims for end in self._at_ends(claim, span)]
         excuses = [*excuses, *self._possible([(span.end, span.first) for span in spans])]
         claims = [claim for claim in dict.fromkeys(claims) if not self.proves(claim, excuses)]
-        if len(claims) > _MOST_COMPARISONS or any(map(loop.defines, self._needs(claims, excuses))):
+        if len(claims) > _MAX_COMPARISONS or any(map(loop.defines, self._needs(claims, excuses))):
             return None
         return claims, excuses
 
-    def _at_ends(self, claim: Claim, span: Span) -> list[Claim]:
+    def _at_ends(self, claim: Claim, span: LoopRange) -> list[Claim]:
         """Or the claim as it is, if its ends do not speak for the trips between them."""
         if not isinstance(span.variable, ir.AffineDim) or not span.step:
             return [claim]
@@ -207,7 +207,7 @@ class Checker:
         if not (
             isinstance(holder, linalg.Structured)
             and not self._places.speaks(holder)
-            and rehearse(holder, needed, loc, check)
+            and hoist_check(holder, needed, loc, check)
         ):
             check(ir.Builder(op.block, self._places.earliest(op, needed), loc), {})
 

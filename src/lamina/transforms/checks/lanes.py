@@ -6,8 +6,8 @@ from lamina import ir
 from lamina.build.assertions import insert_check
 from lamina.dialects import affine, arith, vector
 from lamina.dialects.vector.base import Dim, dims_of, vector_of
+from lamina.ranges.bounds import Expr
 from lamina.spec import Index, constant
-from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker, Claim
 from lamina.transforms.checks.shapes import ONE, ZERO
 

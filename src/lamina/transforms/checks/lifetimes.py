@@ -10,7 +10,7 @@ from lamina.spec import FREE, READ, WRITE, SymbolResolver
 
 Misuse = tuple[ir.Op, str]
 #: Of one buffer. Each is compared with each use.
-_MOST_FREES = 16
+_MAX_FREES = 16
 
 
 def _uses(buffer: ir.Value) -> Iterator[tuple[ir.Op, ir.Value]]:
@@ -44,5 +44,5 @@ def misuses(root: ir.Op, ops: Sequence[ir.Op]) -> list[Misuse]:
         elif isinstance(op, memref.Dealloc):
             frees.setdefault(view_root(op.memref), []).append(op)
     for buffer, its_frees in frees.items():
-        found += _after_free(buffer, its_frees[:_MOST_FREES], order)
+        found += _after_free(buffer, its_frees[:_MAX_FREES], order)
     return found

@@ -6,9 +6,9 @@ from typing import Any
 from lamina import ir
 from lamina.analysis.effects import is_dead
 from lamina.build.assertions import IN_BOUNDS, Subject
+from lamina.ranges.sizes import Sizes
 from lamina.spec import FunctionLike
 from lamina.transforms.checks.checker import Checker, Places
-from lamina.transforms.checks.sizes import Sizes
 
 Rule = Callable[[Any, Checker], None]
 

@@ -13,9 +13,9 @@ from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.linalg.relayout import Relayout
 from lamina.dialects.linalg.structured import shape_of
 from lamina.ir.affine_linear import linear_form
+from lamina.ranges.bounds import Expr
 from lamina.rewrite import define_pass
 from lamina.spec import Elementwise, constant, folded
-from lamina.transforms.checks.bounds import Expr
 from lamina.transforms.checks.checker import Checker
 from lamina.transforms.checks.rules import Rules
 
@@ -23,7 +23,7 @@ _RULES = Rules("sizes")
 rule = _RULES.add
 ZERO, ONE = ir.as_expr(0), ir.as_expr(1)
 #: Three of these still add up to an index.
-_MOST_PADDING = ir.as_expr(2**61)
+_MAX_PADDING = ir.as_expr(2**61)
 
 
 def _is_static(op: ir.Op) -> bool:
@@ -248,7 +248,7 @@ def _growth(op: tensor.Pad | tensor.Concat, c: Checker) -> None:
         for amount in c.bounds.exprs([*op.low, *op.high]):
             c.at_most(ZERO, amount, "negative padding")
             if not isinstance(amount, ir.AffineConstant):
-                c.at_most(amount, _MOST_PADDING, "the size overflows with this padding")
+                c.at_most(amount, _MAX_PADDING, "the size overflows with this padding")
         parts = zip(
             c.bounds.exprs(op.low), c.bounds.sizes(op.source), c.bounds.exprs(op.high), strict=True
         )

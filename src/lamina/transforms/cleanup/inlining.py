@@ -9,11 +9,11 @@ from lamina.rewrite import define_pass, parse_pipeline, replace, run_pipeline
 from lamina.spec import AffineScope, SymbolTable
 
 #: A larger function is inlined only where it has one call, so that code grows by a bounded factor.
-_MOST_COPIED_OPS = 400
+_MAX_COPIED_OPS = 400
 #: All copies together may have this many ops, and so many more for each of the program.
-_COPY_BUDGET, _MOST_GROWTH = 100_000, 10
+_COPY_BUDGET, _MAX_GROWTH = 100_000, 10
 #: A call in more regions than this stays, so that a chain of calls does not become a nest.
-_DEEPEST_CALL = 64
+_MAX_CALL_DEPTH = 64
 
 
 def splice(call: ir.Op, body: ir.Region) -> None:
@@ -36,7 +36,7 @@ def _can_inline(call: ir.Op, callee: func.Func) -> bool:
     """Stack buffers would outlive the call, and in a loop an argument is no affine symbol."""
     if not isinstance(call, func.Call) or call.no_inline:
         return False
-    if any(islice(call.ancestors(), _DEEPEST_CALL, None)):
+    if any(islice(call.ancestors(), _MAX_CALL_DEPTH, None)):
         return False
     is_top_level = isinstance(call.parent_op, AffineScope) and callee.body.has_one_block
     return call.enclosing(SymbolTable) is callee.parent_op and not any(
@@ -84,10 +84,10 @@ def inline(
             for call in chosen_calls(callee):
                 splice(call, callee.body)
                 ir.edit.erase(callee)
-    budget = _COPY_BUDGET + _MOST_GROWTH * len(root.walk())
+    budget = _COPY_BUDGET + _MAX_GROWTH * len(root.walk())
     for callee in (callee for callee in callees if not callee.is_erased):
         calls, size = graph.calls_of[callee], len(callee.walk())
-        if (len(calls) == 1 or size <= _MOST_COPIED_OPS) and size * len(calls) <= budget:
+        if (len(calls) == 1 or size <= _MAX_COPIED_OPS) and size * len(calls) <= budget:
             for call in chosen_calls(callee):
                 budget -= size
                 splice(call, ir.clone_region(callee.body))

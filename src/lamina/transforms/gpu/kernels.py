@@ -17,9 +17,9 @@ from lamina.transforms.memory.placement import is_confined
 #: On an assertion: the file, line and function that it names when it fails.
 _ORIGIN = "gpu.origin"
 #: A chain of functions that each call the next twice would grow without bound.
-_MOST_OPS = 200_000
+_MAX_OPS = 200_000
 #: The elements of a buffer that goes on a thread's stack.
-_MOST_PROMOTED = 4096
+_MAX_PROMOTED = 4096
 
 
 def origin_of(assertion: cf.Assert) -> tuple[str, int, str]:
@@ -50,8 +50,8 @@ def inline_calls(module: gpu.Module) -> None:
         if not isinstance(callee, func.Func) or callee.is_declaration or callee in recursive:
             continue
         calls = [call for call in graph.calls_of.get(callee, ()) if isinstance(call, func.Call)]
-        if len(calls) > 1 and len(calls) * len(callee.walk()) > _MOST_OPS:
-            raise callee.error(f"cannot be inlined: a kernel may have at most {_MOST_OPS} ops")
+        if len(calls) > 1 and len(calls) * len(callee.walk()) > _MAX_OPS:
+            raise callee.error(f"cannot be inlined: a kernel may have at most {_MAX_OPS} ops")
         for call in calls:
             splice(call, ir.clone_region(callee.body))
     graph, needed = CallGraph(module), list[FunctionLike](module.kernels)
@@ -136,7 +136,7 @@ def _add_parameter(kernel: gpu.Func, type: ir.Type) -> ir.Value:
 def promote_small_buffers(kernel: gpu.Func) -> None:
     """Bufferization allocates on the heap, which a device has little of, and nothing frees."""
     for op in kernel.collect(memref.Alloc):
-        if not op.operands and op.type.element_count <= _MOST_PROMOTED and is_confined(op.memref):
+        if not op.operands and op.type.element_count <= _MAX_PROMOTED and is_confined(op.memref):
             b = ir.Builder.at_start(kernel.body.entry, op.loc)
             replace(op, b(memref.Alloca(alignment=op.alignment, memref=op.type)))
 

@@ -13,7 +13,7 @@ from lamina.transforms.linalg.generalization import gives_all_loop_sizes
 #: Whether fusing the producer of a consumer's input pays.
 Policy = Callable[[linalg.Structured, int, linalg.Structured], bool]
 #: Fusing copies the body, so an unbounded chain would take quadratic time.
-_MOST_FUSED_OPS = 64
+_MAX_FUSED_OPS = 64
 
 
 def elementwise_producer(consumer: linalg.Structured, operand: int) -> linalg.Structured | None:
@@ -91,7 +91,7 @@ def adds_no_work(consumer: linalg.Structured, operand: int, producer: linalg.Str
         return True
     sizes, read_along = consumer.static_loop_sizes, consumer.indexing_maps[operand].positions
     reads_each_once = all(size == 1 or loop in read_along for loop, size in enumerate(sizes))
-    is_small = len(producer.body.entry.ops) + len(consumer.body.entry.ops) <= _MOST_FUSED_OPS
+    is_small = len(producer.body.entry.ops) + len(consumer.body.entry.ops) <= _MAX_FUSED_OPS
     return reads_each_once and is_small and producer.results[0].has_one_use
 
 

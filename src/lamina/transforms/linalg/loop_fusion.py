@@ -8,8 +8,8 @@ from lamina.dialects.affine.algebra import Indices
 from lamina.ir.affine_linear import linear_form
 from lamina.rewrite import replace
 from lamina.spec import LoopLike, constant_int, same_index
-from lamina.transforms.linalg.tiles import Span, Tileable, compute_tile
 from lamina.transforms.linalg.tiling import Nest
+from lamina.transforms.linalg.tiling_interface import IterationRange, Tileable, compute_tile
 
 
 def fuse_slice(slice: tensor.ExtractSlice, value: ir.Value, dest: ir.Value | None = None) -> ir.Op:
@@ -23,7 +23,7 @@ def fuse_slice(slice: tensor.ExtractSlice, value: ir.Value, dest: ir.Value | Non
         if not (same_index(offset, 0) and is_size(size, value, dim)):
             if (loop := loops[dim]) is None or not slice.has_unit_strides:
                 raise ir.Refusal("the slice is not a tile of its producer", slice.loc)
-            spans[loop] = Span(offset, size)
+            spans[loop] = IterationRange(offset, size)
     outputs = list(producer.destinations)
     outputs[value.index] = dest or outputs[value.index]
     tile = compute_tile(b, producer, spans, outputs)

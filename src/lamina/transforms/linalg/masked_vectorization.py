@@ -11,12 +11,12 @@ from lamina.rewrite import replace
 from lamina.spec import Elementwise, as_value, constant, constant_int
 from lamina.transforms.linalg.padding import blank_result, uniform_padding
 from lamina.transforms.linalg.relayout import strip_mined
-from lamina.transforms.linalg.tiles import Span
 from lamina.transforms.linalg.tiling import split
+from lamina.transforms.linalg.tiling_interface import IterationRange
 from lamina.transforms.linalg.vectorization import Lanes, Vectorizer
 
 #: A vector is lowered row by row, so a huge one would keep the compiler busy for hours.
-_MOST_LANES = 1 << 20
+_MAX_LANES = 1 << 20
 
 
 def vectorize_with(op: ir.Op, dims: Sequence[Dim] = (), *, assume_full: bool = False) -> None:
@@ -44,7 +44,7 @@ def _checked(op: ir.Op, dims: Sequence[Dim], shape: Sequence[int]) -> Sequence[D
         raise ir.Refusal(f"'{op.name}' needs {len(shape)} vector sizes", op.loc)
     if any(dim.size < max(size, 1) for dim, size in zip(dims, shape, strict=True)):
         raise ir.Refusal("the vector sizes must be positive, and at least the op's", op.loc)
-    if ir.multiply_sizes(*(dim.size for dim in dims)) > _MOST_LANES:
+    if ir.multiply_sizes(*(dim.size for dim in dims)) > _MAX_LANES:
         raise ir.Refusal("the vectors would be too large; tile the op first", op.loc)
     return dims
 
@@ -68,7 +68,7 @@ def _structured(op: linalg.Structured, dims: Sequence[Dim], assume_full: bool) -
     if not windows:
         replace(op, _MaskedVectorizer(op, lanes, assume_full).run())
         return
-    for part in split(op, windows[0], [Span(at, 1) for at in range(extents[windows[0]])]):
+    for part in split(op, windows[0], [IterationRange(at, 1) for at in range(extents[windows[0]])]):
         _structured(part, dims, assume_full)
 
 

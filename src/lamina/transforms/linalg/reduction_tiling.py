@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.build.loops import Values, loop_nest
+from lamina.build.neutral import neutral
 from lamina.dialects import arith, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
 from lamina.rewrite import replace
 from lamina.spec import Index
 from lamina.transforms.linalg.generalization import as_generic
 from lamina.transforms.linalg.padding import typed_sizes
-from lamina.transforms.linalg.tiles import compute_tile, slice_of
 from lamina.transforms.linalg.tiling import step_span
+from lamina.transforms.linalg.tiling_interface import compute_tile, slice_of
 from lamina.transforms.linalg.vectorization import accumulation
-from lamina.transforms.vector.neutral import neutral
 
 
 class PartialReduction(NamedTuple):

@@ -9,7 +9,13 @@ from lamina.dialects import affine, func, linalg, scf, tensor
 from lamina.dialects._shaped.extents import sizes
 from lamina.rewrite import define_pass, replace
 from lamina.spec import Index, LoopLike, static_if_known
-from lamina.transforms.linalg.tiles import Span, Tileable, compute_tile, is_parallel, loop_extents
+from lamina.transforms.linalg.tiling_interface import (
+    IterationRange,
+    Tileable,
+    compute_tile,
+    is_parallel,
+    loop_extents,
+)
 
 d0, d1, d2 = ir.affine_dims(3)
 
@@ -62,7 +68,7 @@ def tile_with_forall(op: Tileable, amounts: Mapping[int, Index], *, as_counts: b
             # The last threads may have nothing to do.
             start = affine.minimum(b, [d0, d1], start, extent)
             length = affine.minimum(b, [d0, d1 - d2], step, extent, start)
-            spans[loop] = Span(start, length, may_be_empty=True)
+            spans[loop] = IterationRange(start, length, may_be_empty=True)
         else:
             spans[loop] = step_span(b, start, step, extent)
     part = compute_tile(b, op, spans, forall.iter_args or op.destinations)
@@ -87,14 +93,20 @@ def _extents(b: ir.Builder, op: Tileable, amounts: Mapping[int, Index]) -> list[
     return extents
 
 
-def step_span(b: ir.Builder, start: Index, step: Index, extent: Index) -> Span:
+def step_span(b: ir.Builder, start: Index, step: Index, extent: Index) -> IterationRange:
     if isinstance(step, int) and _known_divisor(extent) % step == 0:
-        return Span(start, step, step, is_one_step=True)
+        return IterationRange(start, step, step, is_one_step=True)
     length = affine.minimum(b, [d0, d1 - d2], step, extent, start)
-    return Span(start, length, step, True) if isinstance(step, int) else Span(start, length)
+    return (
+        IterationRange(start, length, step, True)
+        if isinstance(step, int)
+        else IterationRange(start, length)
+    )
 
 
-def split(op: linalg.Structured, loop: int, spans: Sequence[Span]) -> list[linalg.Structured]:
+def split(
+    op: linalg.Structured, loop: int, spans: Sequence[IterationRange]
+) -> list[linalg.Structured]:
     """Replaces the op by one for each span. Together the spans must cover the loop, in order."""
     b, results, parts = ir.Builder.before(op), _tensors(op), []
     for span in spans:

@@ -12,7 +12,7 @@ from lamina.rewrite import define_pass
 from lamina.spec import ConstantLike, FunctionLike, LoopLike, SymbolResolver, SymbolTable
 
 #: A nest of fewer ops than this compiles about as fast as a call. A loop counts for several.
-_LEAST_OPS, _OPS_OF_A_LOOP = 24, 6
+_MIN_OPS, _OPS_OF_A_LOOP = 24, 6
 
 
 def _is_constant(value: ir.Value) -> bool:
@@ -98,7 +98,7 @@ def _is_kernel(nest: ir.Op) -> bool:
         for op in ops
     )
     return (
-        len(ops) + loops * _OPS_OF_A_LOOP >= _LEAST_OPS
+        len(ops) + loops * _OPS_OF_A_LOOP >= _MIN_OPS
         and not any(ir.is_memref(type) or ir.is_tensor(type) for type in nest.result_types)
         and not any(op.dialect in ("async", "llvm") for op in ops)
     )

@@ -12,6 +12,7 @@ from lamina.build.loops import stop_carrying
 from lamina.dialects import arith, cf, vector
 from lamina.dialects._shaped.extents import size
 from lamina.dialects._structured import CountedLoop
+from lamina.ranges.footprints import are_disjoint, stays_inside
 from lamina.rewrite import define_pass, replace
 from lamina.spec import (
     ALLOCATE,
@@ -26,7 +27,6 @@ from lamina.spec import (
     constant,
     same_index,
 )
-from lamina.transforms.loops.footprints import are_disjoint, stays_inside
 from lamina.transforms.loops.invariant_code import hoist_out_of
 from lamina.transforms.loops.subset_hoisting import accumulates_into
 from lamina.transforms.loops.trips import guard, makes_a_trip

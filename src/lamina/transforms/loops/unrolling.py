@@ -9,7 +9,7 @@ from lamina.rewrite import replace
 from lamina.spec import as_value, constant, constant_int, folded
 
 d0, d1, d2 = ir.affine_dims(3)
-_MOST_UNROLLED_OPS = 1 << 18
+_MAX_UNROLLED_OPS = 1 << 18
 
 
 def _duplicate(loop: CountedLoop) -> CountedLoop:
@@ -72,7 +72,7 @@ def unroll(loop: CountedLoop, factor: int) -> None:
     """Repeats the body. Trips that are left over get a loop of their own."""
     body, count = loop.regions[0].entry, loop.trip_count
     factor = factor if count is None else min(factor, count)
-    if factor * len(loop.walk()) > _MOST_UNROLLED_OPS:
+    if factor * len(loop.walk()) > _MAX_UNROLLED_OPS:
         raise ir.Refusal("the unrolled loop would be too large", loop.loc)
     if isinstance(loop, scf.For):
         largest, step = 2 ** (ir.bit_width(loop.step.type) - 1) - 1, constant_int(loop.step)

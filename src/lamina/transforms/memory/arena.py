@@ -86,12 +86,12 @@ def lay_out(all_lives: Sequence[Life]) -> dict[Life, int]:
 
 
 #: Laying out takes time for each pair of buffers that live together. More stay as they are.
-_MOST_BUFFERS = 2000
+_MAX_BUFFERS = 2000
 
 
 def arena_layout(function: func.Func) -> dict[Life, int]:
     """The offset of each buffer that the arena takes."""
-    found = list(lives(function))[:_MOST_BUFFERS]
+    found = list(lives(function))[:_MAX_BUFFERS]
     is_one_allocation = len(found) == 1 and found[0].alloc.parent is function.body.entry
     return {} if is_one_allocation else lay_out(found)
 

@@ -48,6 +48,7 @@ def _move_results(function: func.Func, moved: list[int], marks: bool, hoists: bo
                 and value.block.is_entry
                 and value.block.parent is function.body
             ):
+                output.block.argument_locs = {**output.block.argument_locs, output: value.loc}
                 replace(value.op, output)
             else:
                 buffers.copy(

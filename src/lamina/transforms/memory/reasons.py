@@ -30,7 +30,10 @@ def because(b: ir.Builder, reason: str) -> ir.Builder:
 
 
 def reason_of(op: ir.Op) -> str | None:
-    loc = op.loc
+    return reason_at(op.loc)
+
+
+def reason_at(loc: ir.Location) -> str | None:
     if isinstance(loc, FusedLoc) and isinstance(loc.metadata, ir.DictAttr):
         reason = loc.metadata.mapping.get(_KEY)
         return reason.value if isinstance(reason, ir.StringAttr) else None

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.code import Code, signless
+from lamina.build.terms import Number, Term
 from lamina.dialects import arith, bufferization, complex, linalg, memref, tensor, vector
 from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects._shaped.extents import size as size_of
 from lamina.rewrite.casts import cast
-from lamina.transforms.sparse.code import Code, signless
-from lamina.transforms.sparse.terms import Number, Term
 
 Subscript = Number | Sequence[Number]
 
@@ -30,7 +30,7 @@ class Array:
     def line(code: Code, length: Number, element_type: ir.Type = ir.INDEX) -> "Array":
         """A new buffer of one dimension, whose type does not tell its length."""
         length = code.term(length)
-        return Array(code, code.b(memref.Alloc.build([length.ssa], element_type)), length)
+        return Array(code, code.b(memref.Alloc.build([length.value], element_type)), length)
 
     def size(self, dim: int) -> Term:
         return self.code.term(size_of(self.code.b, self.value, dim))
@@ -44,7 +44,7 @@ class Array:
         return self.size(0) if self._length is None else self._length
 
     def _indices(self, at: Subscript) -> list[ir.Value]:
-        return [index.ssa for index in self.code.terms(at if isinstance(at, Sequence) else [at])]
+        return [index.value for index in self.code.terms(at if isinstance(at, Sequence) else [at])]
 
     def __getitem__(self, at: Subscript) -> Term:
         kind = tensor.Extract if ir.is_tensor(self.type) else memref.Load
@@ -52,7 +52,7 @@ class Array:
 
     def __setitem__(self, at: Subscript, number: Number) -> None:
         """An index is narrowed to the element type. A vector fills that many elements."""
-        b, value, indices = self.code.b, self.code.term(number).ssa, self._indices(at)
+        b, value, indices = self.code.b, self.code.term(number).value, self._indices(at)
         if isinstance(value.type, ir.VectorType) and value.type is not self.element_type:
             b.insert(vector.TransferWrite.build(value, self.value, indices, in_bounds=[True]))
         else:
@@ -61,7 +61,7 @@ class Array:
 
     def index(self, at: Subscript) -> Term:
         """An element that is a position or a coordinate."""
-        return self.code.term(arith.convert(self.code.b, self[at].ssa, ir.INDEX, unsigned=True))
+        return self.code.term(arith.convert(self.code.b, self[at].value, ir.INDEX, unsigned=True))
 
     def lanes(self, at: Subscript, width: int) -> Term:
         """That many neighbours along the last dimension."""
@@ -70,7 +70,7 @@ class Array:
         type = ir.VectorType((width,), self.element_type)
         padding = self.code.zero(self.element_type)
         read = vector.TransferRead.build(
-            self.value, self._indices(at), type, padding.ssa, in_bounds=[True]
+            self.value, self._indices(at), type, padding.value, in_bounds=[True]
         )
         return self.code(read)
 
@@ -82,15 +82,15 @@ class Array:
     def fill(self, value: Term | None = None) -> "Array":
         """With zeros by default."""
         value = self.code.zero(self.element_type) if value is None else value
-        self.code.b.insert(linalg.Fill.build(value.ssa, self.value))
+        self.code.b.insert(linalg.Fill.build(value.value, self.value))
         return self
 
     def head(self, length: Term) -> "Array":
         """The first elements of a line."""
         if ir.is_tensor(self.type):
-            cut: ir.Op = tensor.ExtractSlice.build(self.value, [0], [length.ssa])
+            cut: ir.Op = tensor.ExtractSlice.build(self.value, [0], [length.value])
         else:
-            cut = memref.ReinterpretCast.build(self.value, 0, [length.ssa], [1], self.type)
+            cut = memref.ReinterpretCast.build(self.value, 0, [length.value], [1], self.type)
         return Array(self.code, self.code.b(cut), length)
 
     def as_tensor(self, type: ir.Type | None = None) -> ir.Value:
@@ -120,21 +120,21 @@ def is_unsigned(type: ir.Type) -> bool:
 
 
 def is_nonzero(value: Term) -> Term:
-    code, type = value.code, value.ssa.type
+    code, type = value.code, value.value.type
     if isinstance(type, ir.ComplexType):
-        return code.any(is_nonzero(code(part(value.ssa))) for part in (complex.Re, complex.Im))
+        return code.any(is_nonzero(code(part(value.value))) for part in (complex.Re, complex.Im))
     if isinstance(type, ir.FloatType):
-        return code(arith.CmpF("une", value.ssa, code.zero(type).ssa))
-    number = as_signless(code.b, value.ssa)
-    return code(arith.CmpI("ne", number, code.zero(number.type).ssa))
+        return code(arith.CmpF("une", value.value, code.zero(type).value))
+    number = as_signless(code.b, value.value)
+    return code(arith.CmpI("ne", number, code.zero(number.type).value))
 
 
 def plus(left: Term, right: Term) -> Term:
     """How duplicates are merged. Booleans stay true."""
-    type = ir.element_type(left.ssa.type)
+    type = ir.element_type(left.value.type)
     if isinstance(type, ir.IntegralType):
         b, integer_kind = left.code.b, arith.OrI if type is ir.I1 else arith.AddI
-        total = b(integer_kind(as_signless(b, left.ssa), as_signless(b, right.ssa)))
-        return Term(left.code, cast(b, [total], [left.ssa.type])[0])
+        total = b(integer_kind(as_signless(b, left.value), as_signless(b, right.value)))
+        return Term(left.code, cast(b, [total], [left.value.type])[0])
     kind = arith.AddF if isinstance(type, ir.FloatType) else complex.Add
-    return left.code(kind(left.ssa, right.ssa))
+    return left.code(kind(left.value, right.value))

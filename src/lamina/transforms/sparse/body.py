@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import arith, cf, complex, linalg, sparse_tensor, vector
 from lamina.spec import ConstantLike, Elementwise
 from lamina.transforms.sparse.arrays import plus
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.presence import SEMIRING, Presence
-from lamina.transforms.sparse.terms import Term
 
 #: These leave their first operand as it is if the second is zero.
 _SUMS = arith.AddF | arith.AddI | complex.Add
@@ -61,7 +61,11 @@ class Accumulation(NamedTuple):
         return self.op.identity if isinstance(self.op, sparse_tensor.Reduce) else None
 
     def step(self, total: Term, term: Term) -> Term:
-        pair = [term.ssa, total.ssa] if self.op.operands[0] is self.term else [total.ssa, term.ssa]
+        pair = (
+            [term.value, total.value]
+            if self.op.operands[0] is self.term
+            else [total.value, term.value]
+        )
         if isinstance(self.op, sparse_tensor.Reduce):
             return total.code.term(total.code.b.clone_body(self.op.region.entry, pair)[0])
         return _applied(total.code, self.op, pair)[0]
@@ -96,15 +100,15 @@ def _applied(code: Code, op: ir.Op, operands: Sequence[ir.Value]) -> list[Term]:
     types = list(op.result_types)
     if changed:
         types = [ir.with_element_type(changed[0], type) for type in types]
-        operands = [spread(code.term(value), changed[0]).ssa for value in operands]
+        operands = [spread(code.term(value), changed[0]).value for value in operands]
     return code.terms(code.b.insert(type(op).create(operands, types, op.attrs)).results)
 
 
 def spread(value: Term, lanes: ir.Type) -> Term:
     """The same scalar in every lane, if `lanes` is a vector type."""
-    if isinstance(value.ssa.type, ir.VectorType) or not isinstance(lanes, ir.VectorType):
+    if isinstance(value.value.type, ir.VectorType) or not isinstance(lanes, ir.VectorType):
         return value
-    return value.code(vector.Broadcast(value.ssa, ir.with_element_type(lanes, value.ssa.type)))
+    return value.code(vector.Broadcast(value.value, ir.with_element_type(lanes, value.value.type)))
 
 
 def is_lane_type(type: ir.Type) -> bool:
@@ -148,7 +152,7 @@ class Body:
             elif isinstance(op, SEMIRING):
                 point.define(op.results[0], point.semiring(op))
             elif isinstance(op, cf.Assert):
-                code.b.clone(op, {op.condition: point[op.condition].value.ssa})
+                code.b.clone(op, {op.condition: point[op.condition].value.value})
             else:
                 point.compute(op, *self.presence.rules[op.results[0]])
         return point[self.value]
@@ -163,7 +167,7 @@ class _Point:
             self.define(argument, element)
 
     def define(self, value: ir.Value, element: Element) -> None:
-        self._values[value], self._present[value] = element.value.ssa, element.is_present
+        self._values[value], self._present[value] = element.value.value, element.is_present
 
     def __getitem__(self, value: ir.Value) -> Element:
         code = self._code
@@ -176,14 +180,14 @@ class _Point:
         if op.regions:
             results = code.terms(code.b.clone(op, self._values).results)
         else:
-            results = _applied(code, op, [self[operand].value.ssa for operand in op.operands])
+            results = _applied(code, op, [self[operand].value.value for operand in op.operands])
         for old, new in zip(op.results, results, strict=True):
             if needs_all and is_present.known is None:
-                new = is_present.select(new, code.zero(new.ssa.type))
+                new = is_present.choose(new, code.zero(new.value.type))
             self.define(old, Element(new, is_present))
 
     def _run(self, region: ir.Region, *arguments: Element) -> Term:
-        self._values.update(zip(region.entry.arguments, [a.value.ssa for a in arguments]))  # noqa: B905
+        self._values.update(zip(region.entry.arguments, [a.value.value for a in arguments]))  # noqa: B905
         for op in region.entry.ops[:-1]:
             self._code.b.clone(op, self._values)
         return self[region.entry.terminator.operands[0]].value

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import arith, memref, sparse_tensor
 from lamina.transforms.sparse.arrays import Array
-from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.terms import Term
 
 #: Whether one row comes before another, given their numbers.
 Precedes = Callable[[Term, Term], Term]
 #: Each range that quicksort puts off is longer than all that it sorts meanwhile.
-_MOST_PENDING = 64
+_MAX_PENDING = 64
 
 
 def push_back(code: Code, op: sparse_tensor.PushBack) -> list[ir.Value]:
@@ -28,10 +28,10 @@ def push_back(code: Code, op: sparse_tensor.PushBack) -> list[ir.Value]:
             capacity = code.variable(array.length.max(1))
             with code.repeat(lambda: capacity.value.is_index_of(end)):
                 capacity.set(capacity.value * 2)
-            buffer.set(code(memref.Realloc(op.in_buffer, capacity.value.ssa, result=array.type)))
+            buffer.set(code(memref.Realloc(op.in_buffer, capacity.value.value, result=array.type)))
     with code.count(start, end) as at:
-        Array(code, buffer.value.ssa)[at] = op.value
-    return [buffer.value.ssa, end.ssa]
+        Array(code, buffer.value.value)[at] = op.value
+    return [buffer.value.value, end.value]
 
 
 def _swap(order: Array, left: Term, right: Term) -> None:
@@ -51,10 +51,10 @@ def _heap_sort(order: Array, precedes: Precedes) -> None:
         with code.repeat(lambda: parent.value * 2 + 1 < size.value):
             left = parent.value * 2 + 1
             right = (left + 1).min(size.value - 1)
-            child = precedes(order[left], order[right]).select(right, left)
+            child = precedes(order[left], order[right]).choose(right, left)
             with code.when(sinks := precedes(order[parent.value], order[child])):
                 _swap(order, parent.value, child)
-            parent.set(sinks.select(child, size.value))
+            parent.set(sinks.choose(child, size.value))
 
 
 def _partition(order: Array, precedes: Precedes, start: Term, end: Term) -> Term:
@@ -81,7 +81,7 @@ def _partition(order: Array, precedes: Precedes, start: Term, end: Term) -> Term
 
 def _quick_sort(order: Array, precedes: Precedes) -> None:
     code = order.code
-    pending, count = Array.new(code, [_MOST_PENDING, 2], ir.INDEX), code.variable(1)
+    pending, count = Array.new(code, [_MAX_PENDING, 2], ir.INDEX), code.variable(1)
     pending[0, 0], pending[0, 1] = 0, order.length
     with code.repeat(lambda: count.value > 0):
         count.add(-1)
@@ -90,11 +90,11 @@ def _quick_sort(order: Array, precedes: Precedes) -> None:
             low, high = start.value, end.value
             cut = _partition(order, precedes, low, high).min(high - 1)
             is_short = cut - low < high - cut
-            pending[count.value, 0] = is_short.select(cut, low)
-            pending[count.value, 1] = is_short.select(high, cut)
+            pending[count.value, 0] = is_short.choose(cut, low)
+            pending[count.value, 1] = is_short.choose(high, cut)
             count.add(1)
-            start.set(is_short.select(low, cut))
-            end.set(is_short.select(cut, high))
+            start.set(is_short.choose(low, cut))
+            end.set(is_short.choose(cut, high))
 
 
 def _permute(array: Array, order: Array, width: int) -> None:
@@ -120,7 +120,7 @@ def sort(code: Code, op: sparse_tensor.Sort) -> list[ir.Value]:
     def precedes(left: Term, right: Term) -> Term:
         result = left < right if is_stable else code.term(False)
         for column in reversed(op.perm_map.positions):
-            keys = [rows[row * width + (column or 0)].ssa for row in (left, right)]
+            keys = [rows[row * width + (column or 0)].value for row in (left, right)]
             result = code(arith.CmpI("ult", *keys)) | (code(arith.CmpI("eq", *keys)) & result)
         return result
 

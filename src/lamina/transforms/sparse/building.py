@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects.sparse_tensor import Encoding, Format
 from lamina.transforms.sparse.arrays import Array, is_nonzero
-from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.storage import Span, Storage, row_major
-from lamina.transforms.sparse.terms import Term
+from lamina.transforms.sparse.storage import PositionRange, Storage, row_major
 
 
 class Part(NamedTuple):
@@ -22,9 +22,9 @@ class Part(NamedTuple):
     number: Term
     parts: Term
 
-    def of(self, size: Term) -> Span:
+    def of(self, size: Term) -> PositionRange:
         length = (size + self.parts - 1) // self.parts
-        return Span(start := (self.number * length).min(size), (start + length).min(size))
+        return PositionRange(start := (self.number * length).min(size), (start + length).min(size))
 
 
 def _groups(encoding: Encoding) -> list[range]:
@@ -263,10 +263,10 @@ def _pad(storage: Storage, level: int, n: int) -> None:
     coordinates = Array.line(code, parents * n, old.element_type)
     values = Array.line(code, parents * n, storage.values.element_type)
     with code.count(0, parents) as parent:
-        start, end = storage.children(level, Span(parent, parent))
+        start, end = storage.children(level, PositionRange(parent, parent))
         spare, read, written = code.variable(n), code.variable(start), code.variable(parent * n)
         with code.count(start, end) as at:
-            spare.add(is_nonzero(storage.values[at]).select(-1, 0))
+            spare.add(is_nonzero(storage.values[at]).choose(-1, 0))
         fits = spare.value.is_index_of(n + 1) & (storage.level_sizes[level] > n - 1)
         code.require(fits, f"a structured level has a block that cannot be stored as {n} entries")
         with code.count(0, storage.level_sizes[level]) as coordinate:
@@ -274,11 +274,11 @@ def _pad(storage: Storage, level: int, n: int) -> None:
             is_stored = code.guarded(at < end, lambda: old.index(at).equals(coordinate), False)
             zero = code.zero(values.element_type)
             value = code.guarded(is_stored, lambda: storage.values[at], zero)
-            read.add(is_stored.select(1, 0))
+            read.add(is_stored.choose(1, 0))
             with code.when((matters := is_nonzero(value)) | (spare.value > 0)):
                 coordinates[written.value], values[written.value] = coordinate, value
                 written.add(1)
-                spare.add(matters.select(0, -1))
+                spare.add(matters.choose(0, -1))
     del storage.positions[level]
     storage.coordinates[level], storage.values = coordinates, values
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from lamina import ir
+from lamina.build.code import Code, signless
+from lamina.build.terms import Term
 from lamina.dialects import arith
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.rewrite.casts import cast
 from lamina.spec import constant, constant_of
 from lamina.transforms.sparse.arrays import Array, as_signless, is_nonzero, is_unsigned, plus
 from lamina.transforms.sparse.building import Appender, Part, build
-from lamina.transforms.sparse.code import Code, signless
 from lamina.transforms.sparse.sorting import Merge, build_sorted
 from lamina.transforms.sparse.storage import (
     Entry,
@@ -21,7 +22,6 @@ from lamina.transforms.sparse.storage import (
     is_list,
     level_coordinates,
 )
-from lamina.transforms.sparse.terms import Term
 from lamina.transforms.sparse.transposing import build_by_rows, has_dense_rows
 
 #: Emits loops that pass each entry, with the coordinates of its dimensions, to a function.
@@ -29,13 +29,13 @@ Source = Callable[[Callable[[Entry], None]], None]
 
 
 def _as_element(value: Term, type: ir.Type) -> Term:
-    b, old, new = value.code.b, value.ssa.type, ir.element_type(type)
+    b, old, new = value.code.b, value.value.type, ir.element_type(type)
     if old is new:
         return value
     if new is ir.I1 and not isinstance(old, ir.IntegralType):  # A cast would be undefined.
         return is_nonzero(value)
     unsigned = is_unsigned(old if isinstance(old, ir.IntegralType) else new)
-    number = arith.convert(b, as_signless(b, value.ssa), signless(new), unsigned=unsigned)
+    number = arith.convert(b, as_signless(b, value.value), signless(new), unsigned=unsigned)
     return Term(value.code, cast(b, [number], [new])[0])
 
 

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import arith, linalg, sparse_tensor, tensor
 from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import Format
 from lamina.dialects.sparse_tensor.storage import Field, FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.building import require_positions
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.kernel import is_blank
-from lamina.transforms.sparse.storage import Span, Storage, row_major
-from lamina.transforms.sparse.terms import Term
+from lamina.transforms.sparse.storage import PositionRange, Storage, row_major
 
 
 def batch_shape(storage: Storage) -> list[Term]:
@@ -41,14 +41,14 @@ def columns(storage: Storage, field: Field) -> range:
     return range(field.index, len(storage.levels) if is_shared else field.index + 1)
 
 
-def _batch_span(storage: Storage, batch: Term, last: int) -> Span:
+def _batch_span(storage: Storage, batch: Term, last: int) -> PositionRange:
     """The positions that one batch has in a level."""
-    span = Span(batch, batch + 1)
+    span = PositionRange(batch, batch + 1)
     for index, level in enumerate(storage.levels[: last + 1]):
         if level.has_positions:
-            span = Span(*map(storage.positions[index].index, span))
+            span = PositionRange(*map(storage.positions[index].index, span))
         elif level.format in (Format.DENSE, Format.STRUCTURED):
-            span = Span(*(end * (level.n or storage.level_sizes[index]) for end in span))
+            span = PositionRange(*(end * (level.n or storage.level_sizes[index]) for end in span))
     return span
 
 
@@ -59,12 +59,12 @@ def shared_array(storage: Storage, field: Field, levels: range) -> Array:
     if not shape and len(arrays) == 1:
         return arrays[0]
 
-    def part(batch: Term) -> Span:
+    def part(batch: Term) -> PositionRange:
         if not shape:
-            return Span(code.term(0), arrays[0].length)
+            return PositionRange(code.term(0), arrays[0].length)
         if kind is FieldKind.POSITIONS:
             start, end = _batch_span(storage, batch, field.index - 1)
-            return Span(start, end + 1)
+            return PositionRange(start, end + 1)
         return _batch_span(
             storage, batch, len(storage.levels) if kind is FieldKind.VALUES else field.index
         )
@@ -73,7 +73,7 @@ def shared_array(storage: Storage, field: Field, levels: range) -> Array:
     with each_batch(code, shape) as (_, batch):
         start, end = part(batch)
         longest.set(longest.value.max(end - start))
-    length = Term(code, (longest.value * len(arrays)).ssa)
+    length = Term(code, (longest.value * len(arrays)).value)
     result = Array.new(code, [*shape, length], arrays[0].element_type).fill()
     with each_batch(code, shape) as (outer, batch):
         start, end = part(batch)
@@ -136,17 +136,17 @@ def disassemble(code: Code, op: sparse_tensor.Disassemble) -> list[ir.Value]:
         source, target = shared_array(storage, field, columns(storage, field)), Array(code, out)
         length, result = source.shape[-1], code.variable(out)
         if is_blank(out):  # So that the room that is left over can be read too.
-            result.set(code(linalg.Fill.build(code.zero(target.element_type).ssa, out)))
+            result.set(code(linalg.Fill.build(code.zero(target.element_type).value, out)))
         fits = code.all(map(Term.__le__, shape, target.shape)) & (
             length <= _room(target, len(shape))
         )
         code.require(fits, f"the tensor for the {field.kind.value} is too small")
         with each_batch(code, shape) as (outer, _), code.count(0, length) as at:
-            place = [index.ssa for index in _place(target, outer, at)]
-            element = source[[*outer, at]].ssa
-            result.set(code(tensor.Insert(element, result.value.ssa, place)))
-        arrays.append(result.value.ssa)
-        number = arith.convert(code.b, length.ssa, type, unsigned=True)
+            place = [index.value for index in _place(target, outer, at)]
+            element = source[[*outer, at]].value
+            result.set(code(tensor.Insert(element, result.value.value, place)))
+        arrays.append(result.value.value)
+        number = arith.convert(code.b, length.value, type, unsigned=True)
         lengths.append(
             code.b(tensor.FromElements([number], type)) if ir.is_tensor(type) else number
         )

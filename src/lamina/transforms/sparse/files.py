@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from lamina import ir
+from lamina.build.code import signless
 from lamina.build.loops import Values, loop_nest
 from lamina.dialects import (
     arith,
@@ -18,7 +19,6 @@ from lamina.rewrite import replace
 from lamina.rewrite.casts import cast
 from lamina.spec import Index, SymbolResolver, SymbolTable, as_value, constant
 from lamina.transforms.sparse.arrays import as_signless, is_unsigned
-from lamina.transforms.sparse.code import signless
 from lamina.transforms.sparse.storage import is_list
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from lamina import ir
+from lamina.build.code import Code, Routines
+from lamina.build.terms import Term
 from lamina.dialects import builtin, func, sparse_tensor, tensor
 from lamina.dialects._shaped.casting import cast_to
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
@@ -16,12 +18,10 @@ from lamina.spec import LoopLike, RegionExit
 from lamina.transforms.memory.reasons import explained
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.carriers import Expansion, expand_carriers, is_local_carrier
-from lamina.transforms.sparse.code import Code, Routines
 from lamina.transforms.sparse.conversion import collect, convert, keeps_duplicates, stored_entries
 from lamina.transforms.sparse.storage import Entry, Storage, dim_coordinates, has_duplicates
-from lamina.transforms.sparse.terms import Term
 
-_LEAST_CAPACITY = 16
+_MIN_CAPACITY = 16
 
 
 def expand(code: Code, op: sparse_tensor.Expand) -> list[ir.Value]:
@@ -30,7 +30,7 @@ def expand(code: Code, op: sparse_tensor.Expand) -> list[ir.Value]:
         Array.line(code, length, ir.element_type(t)) for t in op.result_types[:3]
     )
     buffers = zip((values.fill(), filled.fill(), added), op.result_types, strict=False)
-    return [*(cast_to(code.b, buffer.value, type) for buffer, type in buffers), code.term(0).ssa]
+    return [*(cast_to(code.b, buffer.value, type) for buffer, type in buffers), code.term(0).value]
 
 
 def compress(code: Code, op: sparse_tensor.Compress) -> list[ir.Value]:
@@ -42,10 +42,10 @@ def compress(code: Code, op: sparse_tensor.Compress) -> list[ir.Value]:
         is_inside = place.is_index_of(values.length.min(filled.length))
         code.require(is_inside, "a place in `added` is out of range")
         at_dims = dim_coordinates(code, encoding, [*code.terms(op.lvl_coords), place])
-        indices = [index.ssa for index in at_dims]
-        result.set(code(tensor.Insert(values[place].ssa, result.value.ssa, indices)))
+        indices = [index.value for index in at_dims]
+        result.set(code(tensor.Insert(values[place].value, result.value.value, indices)))
         values[place], filled[place] = code.zero(values.element_type), False
-    return [result.value.ssa]
+    return [result.value.value]
 
 
 def _with_log(type: ir.Type) -> list[ir.Type]:
@@ -56,7 +56,7 @@ def _with_log(type: ir.Type) -> list[ir.Type]:
 
 
 def _resized(code: Code, length: Term, type: ir.Type) -> ir.Value:
-    return code.b(tensor.Empty([length.ssa], type))
+    return code.b(tensor.Empty([length.value], type))
 
 
 def _inserted(code: Code, op: tensor.Insert, parts: Sequence[ir.Value]) -> list[ir.Value]:
@@ -67,14 +67,14 @@ def _inserted(code: Code, op: tensor.Insert, parts: Sequence[ir.Value]) -> list[
     coordinates, values = logs = [code.variable(array) for array in arrays]
     with code.when(at.equals(Array(code, arrays[1]).length)):
         for log, old in zip(logs, arrays, strict=True):
-            larger = _resized(code, at * 2 + _LEAST_CAPACITY, old.type)
+            larger = _resized(code, at * 2 + _MIN_CAPACITY, old.type)
             raw = [size.raw for size in Array(code, old).shape]
             log.set(code(tensor.InsertSlice.build(old, larger, [0] * len(raw), raw)))
     for dim, index in enumerate(indices):
-        place = [at.ssa, code.term(dim).ssa]
-        coordinates.set(code(tensor.Insert(index.ssa, coordinates.value.ssa, place)))
-    values.set(code(tensor.Insert(op.scalar, values.value.ssa, [at.ssa])))
-    return [base, (at + 1).ssa, coordinates.value.ssa, values.value.ssa]
+        place = [at.value, code.term(dim).value]
+        coordinates.set(code(tensor.Insert(index.value, coordinates.value.value, place)))
+    values.set(code(tensor.Insert(op.scalar, values.value.value, [at.value])))
+    return [base, (at + 1).value, coordinates.value.value, values.value.value]
 
 
 def _merged(code: Code, parts: Sequence[ir.Value]) -> ir.Value:
@@ -122,7 +122,7 @@ def lower_insertions(function: func.Func, routines: Routines) -> None:
                 replace(op, whole.op.operands)
             else:
                 logs = [_resized(code, nothing, type) for type in op.result_types[2:]]
-                replace(op, [whole, nothing.ssa, *logs])
+                replace(op, [whole, nothing.value, *logs])
     for op in casts:
         if op in joins:
             _merge_for_users(op, routines)
@@ -160,7 +160,7 @@ def _merge_for_users(join: ir.Op, routines: Routines) -> None:
     def merged_before(place: ir.Op) -> ir.Value:
         loc = explained(place.loc, "insertions into a sparse tensor are merged here")
         code = Code(ir.Builder(place.block, place, loc), routines)
-        return code.guarded(code.term(length) > 0, lambda: _merged(code, join.operands), base).ssa
+        return code.guarded(code.term(length) > 0, lambda: _merged(code, join.operands), base).value
 
     users = list(dict.fromkeys(use.op for use in whole.uses))
     places = _places_to_merge(join, [user for user in users if not _needs_only_sizes(user)])

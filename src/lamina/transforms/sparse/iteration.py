@@ -8,16 +8,16 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import vector
 from lamina.transforms.sparse.arrays import Array, plus
 from lamina.transforms.sparse.body import Element, spread
 from lamina.transforms.sparse.building import Part
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.merging import Cursor, Cursors, Merge, Walker
 from lamina.transforms.sparse.plan import Driver, Plan
 from lamina.transforms.sparse.sinks import Point, Sink
-from lamina.transforms.sparse.storage import Span, Storage
-from lamina.transforms.sparse.terms import Term
+from lamina.transforms.sparse.storage import PositionRange, Storage
 
 #: How many vectors a loop with lanes takes at once, as long as that many are left.
 _UNROLLED_VECTORS = 4
@@ -44,7 +44,7 @@ class Nest:
 
     def emit(self, sink: Sink, part: Part | None = None) -> None:
         code, self._part = self._code, part
-        root = Cursor(0, Span(code.term(0), code.term(1)), code.term(True))
+        root = Cursor(0, PositionRange(code.term(0), code.term(1)), code.term(True))
         self._enter(0, Point(code, {}), dict.fromkeys(self._storages, root), sink)
 
     def _matters(self, present: Mapping[int, Term]) -> Term:
@@ -53,13 +53,13 @@ class Nest:
             return code.term(True)
         return self._kernel.body.presence.fold(present.__getitem__, code.all, code.any)
 
-    def _children(self, operand: int, cursor: Cursor) -> Span:
+    def _children(self, operand: int, cursor: Cursor) -> PositionRange:
         """None, if the operand stores nothing here."""
         code = self._code
         start, end = code.variable(0), code.variable(0)
         with code.when(cursor.is_present):
             start.value, end.value = self._storages[operand].children(cursor.level, cursor.parents)
-        return Span(start.value, end.value)
+        return PositionRange(start.value, end.value)
 
     def _descend(self, operand: int, cursor: Cursor, point: Point) -> Cursor:
         """Through the levels whose coordinates are known by now."""
@@ -69,7 +69,7 @@ class Nest:
                 break
             if storage.levels[level].is_dense:
                 position = cursor.parents.start * storage.level_sizes[level] + point.of(expr)
-                cursor = Cursor(level + 1, Span(position, position + 1), cursor.is_present)
+                cursor = Cursor(level + 1, PositionRange(position, position + 1), cursor.is_present)
             else:
                 span = storage.locate(level, self._children(operand, cursor), point.of(expr))
                 cursor = Cursor(level + 1, span, span.start < span.end)
@@ -104,7 +104,7 @@ class Nest:
 
     def _loop(self, depth: int, point: Point, cursors: Cursors, sink: Sink) -> None:
         loop, is_shared = self._plan.order[depth], self._part is not None and depth == 0
-        bounds = Span(self._code.term(0), self._extents[loop])
+        bounds = PositionRange(self._code.term(0), self._extents[loop])
         bounds = self._part.of(bounds.end) if self._part is not None and is_shared else bounds
         if loop == self._plan.lanes:
             self._in_lanes(depth, bounds, point, cursors, sink)
@@ -143,7 +143,7 @@ class Nest:
         self,
         driver: Driver,
         loop: int,
-        bounds: Span,
+        bounds: PositionRange,
         is_shared: bool,
         point: Point,
         cursors: Cursors,
@@ -153,7 +153,7 @@ class Nest:
         span, window = self._children(driver.operand, cursor), None
         offset = point.at(loop, self._code.term(0)).of(expr)
         if is_shared or not isinstance(expr, ir.AffineDim):
-            window = Span(*(offset + index * driver.stride for index in bounds))
+            window = PositionRange(*(offset + index * driver.stride for index in bounds))
             span = storage.within(cursor.level, span, window)
         if self._vector_bits and self._plan.streams(driver.operand, cursor.level):
             storage.prefetch(span.start)
@@ -161,7 +161,7 @@ class Nest:
         return Walker(storage, cursor.level, span, driver.stride, offset, window, singly=singly)
 
     def _in_lanes(
-        self, depth: int, bounds: Span, point: Point, cursors: Cursors, sink: Sink
+        self, depth: int, bounds: PositionRange, point: Point, cursors: Cursors, sink: Sink
     ) -> None:
         """Wide steps first, then ever narrower ones for the rest, so that no mask is needed."""
         code, loop, type = self._code, self._plan.order[depth], self._kernel.output.argument.type
@@ -191,7 +191,7 @@ class Nest:
         width = point.width_of(self._subscripts[index])
         read = partial(values.lanes, cursor.parents.start, width)
         if cursor.is_readable:
-            return Element(cursor.is_present.select(read(), zero), cursor.is_present)
+            return Element(cursor.is_present.choose(read(), zero), cursor.is_present)
         value = code.guarded(cursor.is_present, read, zero)
         return Element(value, cursor.is_present)
 
@@ -215,9 +215,9 @@ class _LaneSum(Sink):
         self._total = code.variable(code.zero(ir.VectorType((width,), type)))
 
     def put(self, point: Point, value: Term) -> None:
-        self._total.set(plus(self._total.value, spread(value, self._total.value.ssa.type)))
+        self._total.set(plus(self._total.value, spread(value, self._total.value.value.type)))
 
     def total(self) -> Term:
         lanes = self._total.value
-        is_float = isinstance(ir.element_type(lanes.ssa.type), ir.FloatType)
-        return lanes.code(vector.Reduction("add", lanes.ssa, fastmath=["reassoc"] * is_float))
+        is_float = isinstance(ir.element_type(lanes.value.type), ir.FloatType)
+        return lanes.code(vector.Reduction("add", lanes.value, fastmath=["reassoc"] * is_float))

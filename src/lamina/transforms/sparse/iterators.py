@@ -5,19 +5,19 @@ from contextlib import ExitStack
 from functools import reduce
 
 from lamina import ir
+from lamina.build.code import Code, Variable
+from lamina.build.terms import Term
 from lamina.dialects import sparse_tensor
 from lamina.dialects.sparse_tensor import Format
 from lamina.rewrite.casts import cast
-from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.storage import Span, Storage
-from lamina.transforms.sparse.terms import Term, Variable
+from lamina.transforms.sparse.storage import PositionRange, Storage
 
 
-def _span_of(code: Code, iterator: ir.Value) -> Span:
-    return Span(*code.terms(cast(code.b, [iterator], [ir.INDEX, ir.INDEX])))
+def _span_of(code: Code, iterator: ir.Value) -> PositionRange:
+    return PositionRange(*code.terms(cast(code.b, [iterator], [ir.INDEX, ir.INDEX])))
 
 
-def _opened(code: Code, space: ir.Value) -> tuple[Storage, range, Span]:
+def _opened(code: Code, space: ir.Value) -> tuple[Storage, range, PositionRange]:
     """The tensor, the levels of a space, and the positions above them."""
     op = space.op
     if not isinstance(op, sparse_tensor.ExtractIterSpace):
@@ -25,13 +25,15 @@ def _opened(code: Code, space: ir.Value) -> tuple[Storage, range, Span]:
     storage = Storage.of(code, op.tensor)
     if op.hi_lvl > len(storage.levels):
         raise ir.Refusal(f"its tensor has no level {op.hi_lvl - 1}")
-    parents = _span_of(code, op.parent_iter) if op.parent_iter else Span(*code.terms([0, 1]))
+    parents = (
+        _span_of(code, op.parent_iter) if op.parent_iter else PositionRange(*code.terms([0, 1]))
+    )
     if op.parent_iter:
         _require_inside(storage, op.lo_lvl, parents)
     return storage, range(op.lo_lvl, op.hi_lvl), parents
 
 
-def _require_inside(storage: Storage, levels: int, span: Span) -> None:
+def _require_inside(storage: Storage, levels: int, span: PositionRange) -> None:
     """An iterator's type does not say which tensor it came from."""
     count = storage.code.term(1)
     for index, level in enumerate(storage.levels[:levels]):
@@ -45,7 +47,7 @@ def _require_inside(storage: Storage, levels: int, span: Span) -> None:
 class _Cursor:
     """A place among the children of some parents."""
 
-    def __init__(self, storage: Storage, level: int, parents: Span) -> None:
+    def __init__(self, storage: Storage, level: int, parents: PositionRange) -> None:
         self._storage, self._level = storage, level
         self._span = storage.children(level, parents)
         self.at = storage.code.variable(self._span.start)
@@ -58,7 +60,7 @@ class _Cursor:
             return self.at.value - self._span.start
         return self._storage.coordinate(self._level, self.at.value)
 
-    def take(self, coordinate: Term) -> Span:
+    def take(self, coordinate: Term) -> PositionRange:
         """Moves past the entry, and past its repeats if a singleton level tells those apart."""
         storage, start = self._storage, self.at.value
         self.at.add(1)
@@ -70,7 +72,7 @@ class _Cursor:
 
             with code.repeat(lambda: code.guarded(self.is_valid(), repeats, False)):
                 self.at.add(1)
-        return Span(start, self.at.value)
+        return PositionRange(start, self.at.value)
 
 
 def _run_case(
@@ -78,12 +80,12 @@ def _run_case(
     region: ir.Region,
     carried: Sequence[Variable],
     coordinates: Sequence[Term],
-    spans: Sequence[Span],
+    spans: Sequence[PositionRange],
 ) -> None:
     code = coordinates[0].code
     named = [at for level, at in enumerate(coordinates) if op.crd_used_lvls >> level & 1]
     iterators = [
-        cast(code.b, [span.start.ssa, span.end.ssa], [argument.type])[0]
+        cast(code.b, [span.start.value, span.end.value], [argument.type])[0]
         for span, argument in zip(spans, op.split_arguments(region)[2], strict=True)
     ]
     code.inline(region, [*(variable.value for variable in carried), *named, *iterators], carried)
@@ -99,7 +101,7 @@ def iterate(code: Code, op: sparse_tensor.Iterate) -> list[ir.Value]:
             coordinates.append(cursor.coordinate())
             span = cursor.take(coordinates[-1])
         _run_case(op, op.region, carried, coordinates, [span])
-    return [variable.value.ssa for variable in carried]
+    return [variable.value.value for variable in carried]
 
 
 def coiterate(code: Code, op: sparse_tensor.CoIterate) -> list[ir.Value]:
@@ -124,17 +126,17 @@ def coiterate(code: Code, op: sparse_tensor.CoIterate) -> list[ir.Value]:
             start = cursor.at.value
             with code.when(is_present):
                 cursor.take(least)
-            spans.append(Span(start, cursor.at.value))
+            spans.append(PositionRange(start, cursor.at.value))
         is_open = code.term(True)
         for case, region in cases:
             matches = is_open & code.all(present[at] for at in case)
             with code.when(matches):
                 _run_case(op, region, carried, [least], [spans[at] for at in case])
             is_open &= ~matches
-    return [variable.value.ssa for variable in carried]
+    return [variable.value.value for variable in carried]
 
 
 def extract_value(code: Code, op: sparse_tensor.ExtractVal) -> list[ir.Value]:
     storage, span = Storage.of(code, op.tensor), _span_of(code, op.iterator)
     _require_inside(storage, len(storage.levels), span)
-    return [storage.values[span.start].ssa]
+    return [storage.values[span.start].value]

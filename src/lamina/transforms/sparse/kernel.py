@@ -16,7 +16,7 @@ from lamina.transforms.sparse.storage import has_duplicates
 Subscripts = tuple[ir.AffineExpr, ...]
 #: What is assumed of a dynamic size along a sparse tensor, and of any other.
 _SPARSE_SIZE, _DENSE_SIZE = 100_000, 32
-_LONGEST_DENSE_LEVEL = 1 << 26
+_MAX_DENSE_LEVEL_LENGTH = 1 << 26
 
 
 class Loop(NamedTuple):
@@ -71,7 +71,7 @@ def is_all_zeros(value: ir.Value) -> bool:
 def affords_dense_level(operand: Operand, dim: int) -> bool:
     """Whether an array may be as long as a dimension. A format with none such asks for none."""
     assert operand.encoding
-    is_short = shape_of(operand.value)[dim] <= _LONGEST_DENSE_LEVEL
+    is_short = shape_of(operand.value)[dim] <= _MAX_DENSE_LEVEL_LENGTH
     return operand.encoding.levels[0].is_dense and is_short
 
 

@@ -6,6 +6,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import linalg, sparse_tensor
 from lamina.dialects.linalg.structured import shape_of
 from lamina.dialects.sparse_tensor import encoding_of
@@ -15,18 +17,16 @@ from lamina.transforms.sparse import conversion
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.body import Accumulation, allow_fused_products
 from lamina.transforms.sparse.building import Appender, Part, build
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.iteration import Nest
 from lamina.transforms.sparse.kernel import Kernel, is_all_zeros, is_blank, uniform_element
 from lamina.transforms.sparse.plan import Output, Plan, best_plan
 from lamina.transforms.sparse.sinks import DenseSink, OrderedSink, TermSink, WorkspaceSink
 from lamina.transforms.sparse.sorting import build_sorted
 from lamina.transforms.sparse.storage import Storage
-from lamina.transforms.sparse.terms import Term
 from lamina.transforms.sparse.transposing import build_by_rows
 
 #: The visits that a thread must get, to be worth waking.
-_LEAST_VISITS = 20_000
+_MIN_VISITS = 20_000
 
 
 class Tuning(NamedTuple):
@@ -85,13 +85,13 @@ class _Emitter:
         code, plan, kernel = self._code, self._plan, self._kernel
         if threads == 1 or not plan.order or not plan.has_independent_trips:
             return None
-        if ir.DYNAMIC not in kernel.sizes and math.prod(kernel.sizes) < 2 * _LEAST_VISITS:
+        if ir.DYNAMIC not in kernel.sizes and math.prod(kernel.sizes) < 2 * _MIN_VISITS:
             return None
         walked = {d for o in self._storages for e in kernel.inputs[o].subscripts for d in e.dims}
         visits = code.sum(storage.values.length for storage in self._storages.values())
         visits *= code.product(size for dim, size in enumerate(self._sizes) if dim not in walked)
         visits = code.product(self._sizes) if kernel.visits_all else visits
-        return (visits // _LEAST_VISITS).max(1).min(threads)
+        return (visits // _MIN_VISITS).max(1).min(threads)
 
     def _start(self) -> Term:
         """What an element that is not given is before its first term."""
@@ -197,5 +197,5 @@ def _joined(code: Code, init: ir.Value, terms: ir.Value, accumulation: Accumulat
     kernel = code.b(linalg.Generic.build([init, terms], [init], maps, ["parallel"] * rank, body))
     with code.inside(overlap):
         total = accumulation.join(*code.terms(overlap.entry.arguments))
-        code.b.insert(sparse_tensor.Yield([total.ssa]))
+        code.b.insert(sparse_tensor.Yield([total.value]))
     return kernel

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import NamedTuple
 
-from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.storage import Span, Storage
-from lamina.transforms.sparse.terms import Term
+from lamina.build.code import Code
+from lamina.build.terms import Term
+from lamina.transforms.sparse.storage import PositionRange, Storage
 
 
 class Cursor(NamedTuple):
@@ -14,7 +14,7 @@ class Cursor(NamedTuple):
 
     #: The next level, and the positions in the one before it.
     level: int
-    parents: Span
+    parents: PositionRange
     is_present: Term
     #: Whether a value lies at the position even if none is present.
     is_readable: bool = False
@@ -30,10 +30,10 @@ class Walker:
         self,
         storage: Storage,
         level: int,
-        span: Span,
+        span: PositionRange,
         stride: int,
         offset: Term,
-        window: Span | None,
+        window: PositionRange | None,
         *,
         singly: bool,
     ) -> None:
@@ -52,7 +52,9 @@ class Walker:
         return self._stride == 1 and self.is_unique
 
     def cursor_at(self, position: Term, is_present: bool = True) -> Cursor:
-        return Cursor(self.level + 1, Span(position, position + 1), self._code.term(is_present))
+        return Cursor(
+            self.level + 1, PositionRange(position, position + 1), self._code.term(is_present)
+        )
 
     @property
     def has_more(self) -> Term:
@@ -85,7 +87,7 @@ class Walker:
         """Moves past the current coordinate, if the loop is at it."""
         code, at, start = self._code, self.position, self.position.value
         if self.is_unique:
-            at.add(is_here.select(1, 0))
+            at.add(is_here.choose(1, 0))
         else:
             stored = self.storage.coordinates[self.level]
 
@@ -97,12 +99,12 @@ class Walker:
                 code.repeat(lambda: code.guarded(self.has_more, repeats, False)),
             ):
                 at.add(1)
-        return Cursor(self.level + 1, Span(start, at.value), is_here)
+        return Cursor(self.level + 1, PositionRange(start, at.value), is_here)
 
 
 class Merge(NamedTuple):
     code: Code
-    bounds: Span
+    bounds: PositionRange
     #: By operand.
     walkers: Mapping[int, Walker]
     #: Whether an iteration can give anything, told from which walkers are at it.
@@ -189,7 +191,7 @@ class Merge(NamedTuple):
             if is_dense.known:
                 return following.value < end
             left = self.matters({operand: walker.has_more for operand, walker in walkers.items()})
-            return left if is_dense.known is False else is_dense.select(following.value < end, left)
+            return left if is_dense.known is False else is_dense.choose(following.value < end, left)
 
         def head(operand: int, walker: Walker) -> Term:
             is_needed = self._matters_with(*walkers.keys() - {operand}).known is False
@@ -201,7 +203,7 @@ class Merge(NamedTuple):
         with code.repeat(goes_on):
             heads = {operand: head(operand, walker) for operand, walker in walkers.items()}
             least = following.value if is_dense.known else reduce(Term.min, heads.values())
-            index = is_dense.select(following.value, least)
+            index = is_dense.choose(following.value, least)
             self.visit(
                 index, {o: walker.take(heads[o].equals(index)) for o, walker in walkers.items()}
             )

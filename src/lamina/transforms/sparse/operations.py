@@ -3,23 +3,23 @@
 from contextlib import ExitStack
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import bufferization, sparse_tensor, tensor
 from lamina.dialects.affine.expansion import expand
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.spec import as_value, constant_of, mixed
 from lamina.transforms.sparse import building, conversion
 from lamina.transforms.sparse.arrays import Array, plus
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.kernel import is_all_zeros
 from lamina.transforms.sparse.reshaping import require_shape
 from lamina.transforms.sparse.storage import (
-    Span,
+    PositionRange,
     Storage,
     has_duplicates,
     is_canonical,
     level_coordinates,
 )
-from lamina.transforms.sparse.terms import Term
 
 
 def empty(
@@ -80,8 +80,8 @@ def size(code: Code, op: tensor.Dim | sparse_tensor.Lvl) -> list[ir.Value]:
     code.require(index.is_index_of(len(sizes)), "a sparse tensor has no such dimension or level")
     result = sizes[0]
     for number, other in enumerate(sizes[1:], 1):
-        result = index.equals(number).select(other, result)
-    return [result.ssa]
+        result = index.equals(number).choose(other, result)
+    return [result.value]
 
 
 def translate(code: Code, op: sparse_tensor.CrdTranslate) -> list[ir.Value]:
@@ -96,7 +96,7 @@ def slice_parameter(
     is_offset, maker = isinstance(op, sparse_tensor.ToSliceOffset), op.slice.op
     stated = sparse_tensor.sparse_type(op.slice)[1].slices[op.dim]
     if (number := stated.offset if is_offset else stated.stride) != ir.DYNAMIC:
-        return [code.term(number).ssa]
+        return [code.term(number).value]
     if not isinstance(maker, tensor.ExtractSlice):
         raise op.error("needs a static slice, or one that is taken in the same function")
     return [as_value(code.b, (maker.box.offsets if is_offset else maker.box.strides)[op.dim])]
@@ -110,14 +110,14 @@ def extract(code: Code, op: tensor.Extract) -> list[ir.Value]:
     if not is_canonical(storage.encoding):
         with storage.entries() as (at, value), code.when(code.all(map(Term.equals, at, indices))):
             result.set(plus(result.value, value))
-        return [result.value.ssa]
+        return [result.value.value]
     with ExitStack() as found:
-        span = Span(code.term(0), code.term(1))
+        span = PositionRange(code.term(0), code.term(1))
         for level, coordinate in enumerate(level_coordinates(storage.encoding, indices)):
             span = storage.locate(level, storage.children(level, span), coordinate)
             found.enter_context(code.when(span.start < span.end))
         result.set(storage.values[span.start])
-    return [result.value.ssa]
+    return [result.value.value]
 
 
 def foreach(code: Code, op: sparse_tensor.Foreach) -> list[ir.Value]:
@@ -146,4 +146,4 @@ def foreach(code: Code, op: sparse_tensor.Foreach) -> list[ir.Value]:
     carried = [code.variable(init) for init in op.init_args]
     with entries as (at, element):
         code.inline(op.region, [*at, element, *(v.value for v in carried)], carried)
-    return [variable.value.ssa for variable in carried]
+    return [variable.value.value for variable in carried]

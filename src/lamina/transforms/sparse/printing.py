@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import complex, sparse_tensor, vector
 from lamina.dialects.sparse_tensor import COMPRESSED, Format
 from lamina.dialects.sparse_tensor.storage import FieldKind, shared_fields
 from lamina.transforms.sparse.arrays import Array
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.conversion import convert
 from lamina.transforms.sparse.exchange import columns, number_of_entries, shared_array
 from lamina.transforms.sparse.storage import Storage
-from lamina.transforms.sparse.terms import Term
 
 _LABELS = {
     FieldKind.POSITIONS: "pos[{}]",
@@ -24,10 +24,10 @@ def _write(code: Code, *parts: str | Term) -> None:
     for part in parts:
         if isinstance(part, str):
             code.b.insert(vector.Print(string=part))
-        elif isinstance(part.ssa.type, ir.ComplexType):
-            _write_list(code, [code(half(part.ssa)) for half in (complex.Re, complex.Im)])
+        elif isinstance(part.value.type, ir.ComplexType):
+            _write_list(code, [code(half(part.value)) for half in (complex.Re, complex.Im)])
         else:
-            code.b.insert(vector.Print(part.ssa, "no_punctuation"))
+            code.b.insert(vector.Print(part.value, "no_punctuation"))
 
 
 def _write_list(code: Code, numbers: Sequence[Term]) -> None:
@@ -67,16 +67,16 @@ def print_tensor(code: Code, op: sparse_tensor.Print) -> list[ir.Value]:
     if storage.is_padded:
         unpadded = storage.encoding.replace(levels=(*storage.levels[:-1], COMPRESSED))
         storage = convert(storage, storage.type.replace(encoding=unpadded))
-    code.call(_print_header, *[term.ssa for term in (number_of_entries(storage), *storage.sizes)])
+    code.call(_print_header, *[term.value for term in (number_of_entries(storage), *storage.sizes)])
     _write(code, "\nlvl = ")
-    code.call(_print_sizes, *[size.ssa for size in storage.level_sizes])
+    code.call(_print_sizes, *[size.value for size in storage.level_sizes])
     for field in fields:
         _write(code, f"\n{_LABELS[field.kind].format(field.index)} : ")
         arguments = [shared_array(storage, field, columns(storage, field)).value]
         is_loose = storage.levels[field.index].format is Format.LOOSE_COMPRESSED
         if field.kind is FieldKind.POSITIONS and is_loose:
             # MLIR keeps a spare position after the pairs, and what checks its output expects one.
-            arguments.append(storage.coordinates[field.index].length.ssa)
+            arguments.append(storage.coordinates[field.index].length.value)
         code.call(_print_array, *arguments)
     _write(code, "\n----\n")
     return []

@@ -5,23 +5,23 @@ from contextlib import contextmanager
 from functools import partial, reduce
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import sparse_tensor, tensor
 from lamina.dialects._shaped.slices import Subset
 from lamina.dialects.sparse_tensor import Encoding, encoding_of
 from lamina.transforms.sparse.arrays import Array, is_nonzero
 from lamina.transforms.sparse.building import checked_product
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.conversion import Source, collect, dense_entries, scatter
 from lamina.transforms.sparse.kernel import is_all_zeros
 from lamina.transforms.sparse.storage import (
     Entry,
-    Span,
+    PositionRange,
     Storage,
     has_duplicates,
     is_canonical,
     row_major,
 )
-from lamina.transforms.sparse.terms import Term
 
 #: The new coordinates for some old ones, and whether the entry is kept.
 Move = Callable[[Sequence[Term]], tuple[Sequence[Term], Term]]
@@ -49,7 +49,11 @@ def _gathered(
 
 
 def _moved(
-    op: ir.Op, storage: Storage, sizes: Sequence[Term], move: Move, box: Sequence[Span] = ()
+    op: ir.Op,
+    storage: Storage,
+    sizes: Sequence[Term],
+    move: Move,
+    box: Sequence[PositionRange] = (),
 ) -> list[ir.Value]:
     """The move must keep the row-major order of entries, and none outside the `box`."""
     code, (result,) = storage.code, op.results
@@ -138,13 +142,15 @@ class _Box:
         self._ranges = list(zip(*map(code.terms, op.box), strict=True))
         self.sizes = [self._ranges[dim][1] for dim in self._kept]
         #: Of the coordinates in each dimension of the whole.
-        self.bounds: list[Span] = []
+        self.bounds: list[PositionRange] = []
         for (offset, size, stride), limit in zip(self._ranges, whole, strict=True):
             last = offset + (size - 1) * stride
             fits = offset.is_index_of(limit) & last.is_index_of(limit) & (size > 0) & (stride > 0)
             is_empty = size.equals(0)
             code.require(fits | is_empty, "a slice is out of range, or its stride is not positive")
-            self.bounds.append(Span(is_empty.select(0, offset), is_empty.select(0, last + 1)))
+            self.bounds.append(
+                PositionRange(is_empty.choose(0, offset), is_empty.choose(0, last + 1))
+            )
 
     def from_whole(self, at: Sequence[Term]) -> tuple[Sequence[Term], Term]:
         """The coordinates in the part, and whether it has the place at all."""

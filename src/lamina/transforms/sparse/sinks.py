@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.code import Code, Variable
+from lamina.build.terms import Term
 from lamina.dialects.affine.expansion import expand
 from lamina.spec import static_if_known
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.body import spread
 from lamina.transforms.sparse.building import Appender
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.kernel import Subscripts
 from lamina.transforms.sparse.plan import Plan
 from lamina.transforms.sparse.sorting import sort_numbers
-from lamina.transforms.sparse.terms import Term, Variable
 
 
 class Point(NamedTuple):
@@ -34,7 +34,7 @@ class Point(NamedTuple):
         if isinstance(expr, ir.AffineDim):
             return self.indices[expr.position]
         zero, count = self.code.term(0), max(expr.dims, default=-1) + 1
-        dims = [self.indices.get(loop, zero).ssa for loop in range(count)]
+        dims = [self.indices.get(loop, zero).value for loop in range(count)]
         return Term(self.code, static_if_known(expand(self.code.b, expr, dims)))
 
     def width_of(self, subscripts: Subscripts) -> int:
@@ -42,7 +42,7 @@ class Point(NamedTuple):
 
     def shaped(self, value: Term, subscripts: Subscripts) -> Term:
         """A scalar in as many lanes as an operand has here."""
-        width, element = self.width_of(subscripts), ir.element_type(value.ssa.type)
+        width, element = self.width_of(subscripts), ir.element_type(value.value.type)
         return spread(value, ir.VectorType((width,), element)) if width > 1 else value
 
     def read(self, array: Array, subscripts: Subscripts) -> Term:
@@ -149,7 +149,7 @@ class WorkspaceSink(_SparseSink):
         #: The number of the latest row that has filled each place, so that none needs clearing.
         self._owners, self._number = Array.line(code, length).fill(), code.variable(0)
         if not appender.only_counts:
-            self._totals = Array.line(code, length, start.ssa.type)
+            self._totals = Array.line(code, length, start.value.type)
             self._filled = Array.line(code, length)
 
     @contextmanager
@@ -176,7 +176,7 @@ class WorkspaceSink(_SparseSink):
         is_new = ~self._owners[place].equals(self._number.value)
         if self._appender.only_counts:
             self._owners[place] = self._number.value
-            self._count.add(is_new.select(1, 0))
+            self._count.add(is_new.choose(1, 0))
             return
         with code.when(is_new):
             self._owners[place], self._totals[place] = self._number.value, self._start

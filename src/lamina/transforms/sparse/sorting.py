@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects import arith
 from lamina.dialects.sparse_tensor import Encoding
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.building import Appender, Part, Producer, build
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.storage import Entry, Storage
-from lamina.transforms.sparse.terms import Term
 
 Merge = Callable[[Term, Term], Term]
 #: A pass of the radix sort has about as many buckets as entries, within these powers of two.
-_LEAST_DIGIT_BITS, _MOST_DIGIT_BITS = 6, 22
+_MIN_DIGIT_BITS, _MAX_DIGIT_BITS = 6, 22
 
 
 def build_sorted(
@@ -108,8 +108,8 @@ def _sort_by_key(code: Code, buffer: ir.Value, level: ir.Value) -> None:
         is_sorted.set(is_sorted.value & (largest.value <= key))
         largest.set(largest.value.max(key))
     with code.when(~is_sorted.value):
-        bits, buckets = code.variable(_LEAST_DIGIT_BITS), code.variable(1 << _LEAST_DIGIT_BITS)
-        needed = total.min(largest.value + 1).min(1 << _MOST_DIGIT_BITS)
+        bits, buckets = code.variable(_MIN_DIGIT_BITS), code.variable(1 << _MIN_DIGIT_BITS)
+        needed = total.min(largest.value + 1).min(1 << _MAX_DIGIT_BITS)
         with code.repeat(lambda: buckets.value < needed):
             bits.add(1)
             buckets.set(buckets.value * 2)
@@ -117,8 +117,8 @@ def _sort_by_key(code: Code, buffer: ir.Value, level: ir.Value) -> None:
         shift, mask = code.variable(0), buckets.value - 1
 
         def digit(entry: Term) -> Term:
-            shifted = code(arith.ShRUI(keys[entry].ssa, shift.value.ssa))
-            return code(arith.AndI(shifted.ssa, mask.ssa))
+            shifted = code(arith.ShRUI(keys[entry].value, shift.value.value))
+            return code(arith.AndI(shifted.value, mask.value))
 
         with code.repeat(lambda: largest.value > 0):
             starts.fill()
@@ -142,7 +142,7 @@ def sort_numbers(code: Code, numbers: Array, total: Term) -> None:
     """Shell's sort in place, which for the short rows of a workspace is insertion."""
     gap = code.variable(total)
     with code.repeat(lambda: gap.value > 1):
-        gap.set(step := (gap.value < 24).select(1, gap.value * 5 // 11))
+        gap.set(step := (gap.value < 24).choose(1, gap.value * 5 // 11))
         with code.count(step, total) as next:
             number, at = numbers[next], code.variable(next)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from lamina import ir
 from lamina.analysis.effects import is_dead
+from lamina.build.code import Code, Routines
 from lamina.dialects import arith, bufferization, builtin, func, linalg, sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import encoding_of
 from lamina.dialects.sparse_tensor.storage import fields
@@ -33,7 +34,6 @@ from lamina.transforms.sparse.carriers import (
     expand_signature,
     is_carrier,
 )
-from lamina.transforms.sparse.code import Code, Routines
 from lamina.transforms.sparse.files import expand_files
 from lamina.transforms.sparse.kernel import is_all_zeros, is_blank
 from lamina.transforms.sparse.kernels import Tuning, lower_kernel
@@ -58,12 +58,12 @@ _LOWERINGS: dict[type[ir.Op], Lowering] = {
     sparse_tensor.ExtractVal: iterators.extract_value,
     sparse_tensor.Foreach: operations.foreach,
     sparse_tensor.GetStorageSpecifier: specifiers.read,
-    sparse_tensor.HasRuntimeLibrary: lambda code, op: [code.term(False).ssa],
+    sparse_tensor.HasRuntimeLibrary: lambda code, op: [code.term(False).value],
     sparse_tensor.Iterate: iterators.iterate,
     sparse_tensor.Load: operations.convert,
     sparse_tensor.Lvl: operations.size,
     sparse_tensor.NumberOfEntries: lambda code, op: [
-        exchange.number_of_entries(Storage.of(code, op.tensor)).ssa
+        exchange.number_of_entries(Storage.of(code, op.tensor)).value
     ],
     sparse_tensor.Print: printing.print_tensor,
     sparse_tensor.PushBack: buffers.push_back,
@@ -88,7 +88,7 @@ _LOWERINGS: dict[type[ir.Op], Lowering] = {
     tensor.ExtractSlice: reshaping.extract_slice,
     tensor.InsertSlice: reshaping.insert_slice,
     tensor.Pad: reshaping.pad,
-    tensor.Rank: lambda code, op: [code.term(op.tensor.type.rank).ssa],
+    tensor.Rank: lambda code, op: [code.term(op.tensor.type.rank).value],
     tensor.Reshape: reshaping.reshape,
     tensor.Splat: operations.empty,
 }

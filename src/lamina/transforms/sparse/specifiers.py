@@ -1,12 +1,12 @@
 """A storage specifier as a tensor of indices, with a row for each kind of entry."""
 
 from lamina import ir
+from lamina.build.code import Code
 from lamina.dialects import sparse_tensor, tensor
 from lamina.dialects.sparse_tensor import GetStorageSpecifier, SetStorageSpecifier
 from lamina.dialects.sparse_tensor.attributes import SpecifierKind
 from lamina.rewrite.casts import cast
 from lamina.spec import constant
-from lamina.transforms.sparse.code import Code
 
 
 def _record_type(type: ir.Type) -> ir.Type:
@@ -24,7 +24,9 @@ def _record(code: Code, specifier: ir.Value) -> ir.Value:
 
 
 def _place(code: Code, op: GetStorageSpecifier | SetStorageSpecifier) -> list[ir.Value]:
-    return [code.term(n).ssa for n in (SpecifierKind.cases.index(op.specifier_kind), op.level or 0)]
+    return [
+        code.term(n).value for n in (SpecifierKind.cases.index(op.specifier_kind), op.level or 0)
+    ]
 
 
 def initial(code: Code, op: sparse_tensor.StorageSpecifierInit) -> list[ir.Value]:

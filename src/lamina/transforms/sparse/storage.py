@@ -5,17 +5,17 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects.sparse_tensor import Encoding, Format, encoding_of
 from lamina.dialects.sparse_tensor.storage import FieldKind, fields
 from lamina.rewrite.casts import cast
 from lamina.transforms.sparse.arrays import Array, is_nonzero
-from lamina.transforms.sparse.code import Code
-from lamina.transforms.sparse.terms import Term
 
 _PREFETCHED_ENTRIES, _ENTRIES_IN_LINE = 384, 8
 
 
-class Span(NamedTuple):
+class PositionRange(NamedTuple):
     """Some consecutive positions of a level."""
 
     start: Term
@@ -117,7 +117,7 @@ class Storage:
 
     def as_value(self) -> ir.Value:
         parts = [
-            self.sizes[index].ssa
+            self.sizes[index].value
             if kind is FieldKind.SIZE
             else self.arrays(kind)[index].as_tensor()
             for kind, index, _ in fields(self.type)
@@ -137,20 +137,20 @@ class Storage:
         may_share = any(level.format is Format.LOOSE_COMPRESSED for level in self.levels[1:])
         return None if may_share else self.values.length
 
-    def children(self, level: int, parents: Span) -> Span:
+    def children(self, level: int, parents: PositionRange) -> PositionRange:
         """Only a singleton level has several parents at once."""
         kind, parent = self.levels[level], parents.start
         if kind.format is Format.SINGLETON:
             return parents
         if not kind.has_positions:
             length = self.level_sizes[level] if kind.is_dense else kind.n
-            return Span(start := parent * length, start + length)
+            return PositionRange(start := parent * length, start + length)
         at = parent * 2 if kind.format is Format.LOOSE_COMPRESSED else parent
         start, end = self.positions[level].index(at), self.positions[level].index(at + 1)
         if not self.is_trusted:
             fits = start.is_index_of(end + 1) & end.is_index_of(self.coordinates[level].length + 1)
             self.code.require(fits, "a sparse tensor's positions are out of order or out of range")
-        return Span(start, end)
+        return PositionRange(start, end)
 
     def coordinate(self, level: int, position: Term) -> Term:
         coordinate = self.coordinates[level].index(position)
@@ -168,36 +168,38 @@ class Storage:
         self.values.prefetch(ahead)
         self.values.prefetch(ahead + _ENTRIES_IN_LINE)
 
-    def search(self, level: int, span: Span, coordinate: Term) -> Term:
+    def search(self, level: int, span: PositionRange, coordinate: Term) -> Term:
         """The first position of a sorted span whose coordinate is at least this one."""
         code = self.code
         low, high = code.variable(span.start), code.variable(span.end)
         with code.repeat(lambda: low.value < high.value):
             middle = (low.value + high.value) // 2
             is_before = self.coordinates[level].index(middle) < coordinate
-            low.set(is_before.select(middle + 1, low.value))
-            high.set(is_before.select(high.value, middle))
+            low.set(is_before.choose(middle + 1, low.value))
+            high.set(is_before.choose(high.value, middle))
         return low.value
 
-    def within(self, level: int, span: Span, coordinates: Span) -> Span:
+    def within(self, level: int, span: PositionRange, coordinates: PositionRange) -> PositionRange:
         """The positions of a sorted span that have those coordinates."""
         start = self.search(level, span, coordinates.start)
-        return Span(start, self.search(level, Span(start, span.end), coordinates.end))
+        return PositionRange(
+            start, self.search(level, PositionRange(start, span.end), coordinates.end)
+        )
 
-    def locate(self, level: int, span: Span, coordinate: Term) -> Span:
+    def locate(self, level: int, span: PositionRange, coordinate: Term) -> PositionRange:
         """The positions of a sorted span that have the coordinate."""
         if self.levels[level].is_dense:
-            return Span(position := span.start + coordinate, position + 1)
+            return PositionRange(position := span.start + coordinate, position + 1)
         if not self.levels[level].unique:
-            return self.within(level, span, Span(coordinate, coordinate + 1))
+            return self.within(level, span, PositionRange(coordinate, coordinate + 1))
         start, stored = self.search(level, span, coordinate), self.coordinates[level]
         found = self.code.guarded(
             start < span.end, lambda: stored.index(start).equals(coordinate), False
         )
-        return Span(start, found.select(start + 1, start))
+        return PositionRange(start, found.choose(start + 1, start))
 
     @contextmanager
-    def entries(self, box: Sequence[Span] = ()) -> Iterator[Entry]:
+    def entries(self, box: Sequence[PositionRange] = ()) -> Iterator[Entry]:
         """Loops over what is stored, in that order. The coordinates are those of dimensions.
 
         Entries outside a `box` of coordinates are left out where that is cheap.
@@ -216,7 +218,7 @@ class Storage:
                     position = first + coordinates[-1]
                     continue
                 if kind.format is not Format.SINGLETON:
-                    span = self.children(level, Span(position, position))
+                    span = self.children(level, PositionRange(position, position))
                     span = self.within(level, span, wanted) if wanted and kind.ordered else span
                     position = loops.enter_context(code.count(*span))
                 coordinates.append(self.coordinate(level, position))
@@ -227,10 +229,10 @@ class Storage:
                 loops.enter_context(code.when(is_nonzero(value)))
             yield Entry(coordinates, value)
 
-    def _level_range(self, level: int, coordinates: Span) -> Span | None:
+    def _level_range(self, level: int, coordinates: PositionRange) -> PositionRange | None:
         _, block, is_inner = self.encoding.axes[level]
         start, end = coordinates
-        return None if is_inner else Span(start // block, (end + (block - 1)) // block)
+        return None if is_inner else PositionRange(start // block, (end + (block - 1)) // block)
 
     @property
     def is_padded(self) -> bool:

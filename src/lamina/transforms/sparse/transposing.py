@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from lamina import ir
+from lamina.build.code import Code
+from lamina.build.terms import Term
 from lamina.dialects.sparse_tensor import Encoding, Format
 from lamina.transforms.sparse.arrays import Array
 from lamina.transforms.sparse.building import (
@@ -16,9 +18,7 @@ from lamina.transforms.sparse.building import (
     checked_product,
     require_positions,
 )
-from lamina.transforms.sparse.code import Code
 from lamina.transforms.sparse.storage import Storage
-from lamina.transforms.sparse.terms import Term
 
 
 def has_dense_rows(encoding: Encoding) -> bool:

@@ -16,9 +16,9 @@ from lamina.spec import as_value
 rule = canonical_rules("affine").add
 
 #: Composing stops at this many nodes a result, since the work of simplifying grows fast with them.
-_LARGEST_RESULT = 40
+_MAX_RESULT_SIZE = 40
 #: Nor may a map grow beyond this many, as one that takes in nested minima could.
-_LARGEST_MAP = 192
+_MAX_MAP_SIZE = 192
 
 
 def _composed_size(application: Application) -> int:
@@ -36,7 +36,7 @@ def _composed_size(application: Application) -> int:
 def _improved(old: Application, extreme: type[affine.Min | affine.Max] | None) -> Application:
     """Composed and simplified, if that is progress. `extreme` says which result matters."""
     # One step will do, since the producers have been composed as far as they can be.
-    indices = Indices(depth=int(_composed_size(old) <= _LARGEST_RESULT))
+    indices = Indices(depth=int(_composed_size(old) <= _MAX_RESULT_SIZE))
     exprs = [with_digits_rejoined(indices, expr) for expr in indices.results(old)]
     exprs = indices.contenders(exprs, extreme) if extreme else list(map(indices.simplified, exprs))
     new = indices.application(exprs)
@@ -44,7 +44,7 @@ def _improved(old: Application, extreme: type[affine.Min | affine.Max] | None) -
         return old
     size, old_size = node_count(new.map.results), node_count(old.map.results)
     has_other_operands = len(new.operands) < len(old.operands) or {*new.operands} != {*old.operands}
-    return new if size < old_size or (has_other_operands and size <= _LARGEST_MAP) else old
+    return new if size < old_size or (has_other_operands and size <= _MAX_MAP_SIZE) else old
 
 
 @rule(UsesMaps)

@@ -23,12 +23,12 @@ from lamina.spec import Index, constant, constant_int, unmixed
 rule = canonical_rules("vector").add
 
 #: Larger vectors are not looked at element by element.
-_MOST_ELEMENTS = 256
+_MAX_ELEMENTS = 256
 
 
 def _is_small(type: ir.Type) -> bool:
     is_fixed = isinstance(type, ir.VectorType) and not type.is_scalable
-    return is_fixed and math.prod(shape_of(type)) <= _MOST_ELEMENTS
+    return is_fixed and math.prod(shape_of(type)) <= _MAX_ELEMENTS
 
 
 def _extract(b: ir.Builder, value: ir.Value, position: list[Index], type: ir.Type) -> ir.Value:

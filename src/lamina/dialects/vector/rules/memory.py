@@ -12,7 +12,7 @@ from lamina.spec import Index, constant_int, constant_of, static_if_known
 rule = canonical_rules("vector").add
 
 #: How many writes to other blocks a transfer looks past.
-_MOST_WRITES = 16
+_MAX_WRITES = 16
 #: For each dimension of a base, where a transfer starts and how many lanes lie along it.
 _Block = list[tuple[Index, Dim]]
 
@@ -66,7 +66,7 @@ def _writes_since_same_block(op: vector.Transfer) -> list[vector.TransferWrite]:
     if not isinstance(write, vector.TransferWrite) or not _has_plain_lanes(op):
         return []
     block = _block(op)
-    while isinstance(write, vector.TransferWrite) and len(writes) < _MOST_WRITES:
+    while isinstance(write, vector.TransferWrite) and len(writes) < _MAX_WRITES:
         writes.append(write)
         if not _has_plain_lanes(write):
             break

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from lamina import ir
-from lamina.transforms.memory.bufferize.places import Place, Root, Window
+from lamina.ranges.windows import Window
+from lamina.transforms.memory.bufferize.places import Place, Root
 
 #: A write that has missed this many claims is taken to hit the next, which keeps planning linear.
 _MAX_COMPARISONS = 256

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from lamina import ir
+from lamina.ranges.windows import Window
 from lamina.spec import Branch, Flow, Isolated
 from lamina.transforms.memory.bufferize.claims import Claim
-from lamina.transforms.memory.bufferize.places import Window
 from lamina.transforms.memory.bufferize.roles import (
     Branches,
     Escape,

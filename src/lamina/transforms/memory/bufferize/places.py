@@ -1,66 +1,15 @@
 """Where tensors will lie, and whether two of those places can overlap."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from lamina import ir
-from lamina.spec import Index, Slice, static_if_known
+from lamina.ranges.windows import Window
 
 #: Views nest no deeper than this before their position is forgotten, so that places stay small.
 _MAX_DEPTH = 16
 #: The family of the roots that are allocations or exclusive arguments.
 DISTINCT = "distinct"
-
-
-class Span(NamedTuple):
-    offset: Index
-    size: Index
-    stride: Index
-
-    @property
-    def hull(self) -> range | None:
-        offset, size, stride = self
-        if isinstance(offset, int) and isinstance(size, int) and isinstance(stride, int):
-            return range(offset, offset + (size - 1) * stride + 1) if stride > 0 else None
-        return None
-
-    def misses(self, other: "Span") -> bool:
-        a, b = self.hull, other.hull
-        return a is not None and b is not None and (a.stop <= b.start or b.stop <= a.start)
-
-    def covers(self, other: "Span") -> bool:
-        a, b = self.hull, other.hull
-        if a is None or b is None or self.stride != 1:
-            return self == other
-        return a.start <= b.start and b.stop <= a.stop
-
-
-class Window(NamedTuple):
-    """A slice. `units` tells apart the ways of dropping its dimensions of size 1."""
-
-    spans: tuple[Span, ...]
-    units: tuple[bool, ...] | None
-    is_whole: bool
-
-    @classmethod
-    def of(cls, op: Slice, whole: ir.Type, part: ir.Type) -> Self:
-        assert isinstance(whole, ir.ShapedType)
-        assert isinstance(part, ir.ShapedType)
-        spans, is_whole = [], True
-        for extent, *indices in zip(whole.shape, op.offsets, op.sizes, op.strides, strict=True):
-            span = Span(*map(static_if_known, indices))
-            # A slice that is as long as its dimension is in bounds only if it starts at 0.
-            is_full = span.size == extent and span.stride == 1
-            spans.append(Span(0, extent, 1) if is_full else span)
-            is_whole &= is_full
-        units = None if part.rank == whole.rank else tuple(size == 1 for size in part.shape)
-        return cls(tuple(spans), units, is_whole)
-
-    def misses(self, other: "Window") -> bool:
-        return any(map(Span.misses, self.spans, other.spans))
-
-    def covers(self, other: "Window") -> bool:
-        return all(map(Span.covers, self.spans, other.spans))
 
 
 class Rearranged:

@@ -1,6 +1,7 @@
 """What takes the place of each tensor op, once its operands are buffers."""
 
 from collections.abc import Sequence
+from functools import singledispatch
 from itertools import pairwise
 
 from lamina import ir
@@ -68,7 +69,7 @@ def _purpose(op: ir.Op) -> str:
 
 class OpRewriter:
     def __init__(self, plan: Plan, options: Options, constants: Constants) -> None:
-        self.plan, self.options, self._constants = plan, options, constants
+        self.plan, self.options, self.constants = plan, options, constants
 
     def allocate(self, b: ir.Builder, op: ir.Op, sizes: Sequence[Index]) -> ir.Value:
         type = self.options.buffer_type(op.results[0].type)
@@ -83,114 +84,179 @@ class OpRewriter:
         reason = f"{named(needer)} needs the layout of {type}"
         return buffers.duplicate(b, buffer, type, reason, self.options.alignment)
 
-    def _row_major(self, b: ir.Builder, op: ir.Op) -> ir.Value:
+    def row_major(self, b: ir.Builder, op: ir.Op) -> ir.Value:
         source, type = op.operands[0], buffers.row_major(op.operands[0].type)
         if self.plan.is_dense(op.results[0]):
             return buffers.cast(b, source, type)
         return self.in_layout(b, source, type, op)
 
-    def _part(self, b: ir.Builder, op: Subset) -> ir.Value:
+    def part(self, b: ir.Builder, op: Subset) -> ir.Value:
         return b(memref.SubView.build(op.whole, *op.box, dropped=op.dropped_dims))
 
     def replacement(self, b: ir.Builder, op: ir.Op) -> Values:
-        """Inserts the new ops, and gives a value for each result."""
-        is_redundant = op in self.plan.redundant
-        match op:
-            case linalg.Structured():
-                if not is_redundant:
-                    b.insert(op.create(op.operands, (), op.attrs, [ir.take_region(op.body)]))
-                return op.outputs
-            case vector.Access():
-                is_read = not isinstance(op, vector.Storing)
-                new = b.insert(op.create(op.operands, op.result_types if is_read else (), op.attrs))
-                return new.results if is_read else [op.base]
-            case tensor.Insertion():
-                if not is_redundant:
-                    reason = f"the source of {named(op)} was not computed in place"
-                    buffers.copy(b, op.source, self._part(b, op), reason)
-                return [op.dest] * len(op.results)
-            case tensor.ExtractSlice():
-                return [self._part(b, op)]
-            case tensor.Extract():
-                return [b(memref.Load(op.tensor, op.indices))]
-            case tensor.Insert():
-                b.insert(memref.Store(op.scalar, op.dest, op.indices))
-                return [op.dest]
-            case tensor.Dim():
-                return [b(memref.Dim(*op.operands))]
-            case tensor.Rank():
-                return [b(memref.Rank(*op.operands))]
-            case tensor.Empty():
-                return [self.allocate(b, op, op.result_sizes)]
-            case tensor.FromElements():
-                shape = ranked(op.result).shape
-                buffer, indices = self.allocate(b, op, shape), dict[int, ir.Value]()
-                for at, element in zip(positions(shape), op.elements, strict=True):
-                    indices.update({i: constant(b, i) for i in at if i not in indices})
-                    b.insert(memref.Store(element, buffer, [indices[i] for i in at]))
-                return [buffer]
-            case arith.Constant():
-                type = self.options.buffer_type(op.result.type)
-                assert isinstance(type, ir.MemRefType)
-                name = self._constants.name_of(op, type, self.options.alignment)
-                return [b(memref.GetGlobal(name, type))]
-            case arith.Select():
-                type = buffers.common_type(op.operand_types[1:])
-                sides = (buffers.cast(b, side, type) for side in op.operands[1:])
-                return [b(arith.Select(op.condition, *sides))]
-        return self._reshaped(b, op) or self._explicit(b, op)
+        """Insert the new ops, and return a value for each result."""
+        return on_buffers(op, b, self)
 
-    def _reshaped(self, b: ir.Builder, op: ir.Op) -> Values:
-        match op:
-            case tensor.Cast():
-                source, type = op.source.type, self.options.buffer_type(op.result.type)
-                type = type.replace(memory_space=getattr(source, "memory_space", None))
-                if isinstance(source, ir.MemRefType) and isinstance(type, ir.MemRefType):
-                    type = source.with_shape(type.shape)
-                elif not self.plan.is_dense(op.result):
-                    type = buffers.with_any_layout(type)
-                return [buffers.cast(b, op.source, type)]
-            case tensor.ExpandShape():
-                sizes, shape = op.result_sizes, ranked(op.result).shape
-                stated = [
-                    as_value(b, size) if extent == ir.DYNAMIC else extent
-                    for size, extent in zip(sizes, shape, strict=True)
-                ]
-                return [b(memref.ExpandShape.build(op.source, op.groups, stated))]
-            case tensor.CollapseShape():
-                is_ready = _can_collapse(memref.type_of(op.source), op.groups)
-                whole = op.source if is_ready else self._row_major(b, op)
-                return [b(memref.CollapseShape.build(whole, op.groups))]
-            case tensor.Reshape():
-                dense, type = self._row_major(b, op), self.options.buffer_type(op.result.type)
-                type = type.replace(memory_space=getattr(dense.type, "memory_space", None))
-                return [b(memref.Reshape(dense, op.shape, type))]
-        return ()
 
-    def _explicit(self, b: ir.Builder, op: ir.Op) -> Values:
-        """The ops of the bufferization dialect."""
-        asked = f"{named(op)} asks for it"
-        match op:
-            case bufferization.AllocTensor(copy=None):
-                return [self.allocate(b, op, mixed(ranked(op.result).shape, op.dynamic_sizes))]
-            case bufferization.ToTensor(restrict=True):
-                return [op.buffer]
-            case bufferization.AllocTensor() | bufferization.ToTensor():
-                source = op.operands[0]
-                type = buffers.row_major(source.type)
-                if space := op.attrs.get("memory_space"):
-                    type = type.replace(memory_space=space)
-                if isinstance(op, bufferization.ToTensor):
-                    asked = f"{named(op)} is not marked 'restrict', so the buffer may change"
-                return [buffers.duplicate(b, source, type, asked, self.options.alignment)]
-            case bufferization.ToBuffer():
-                return [self.in_layout(b, op.tensor, op.buffer.type, op)]
-            case bufferization.MaterializeInDestination():
-                if op not in self.plan.redundant and op.source is not op.dest:
-                    buffers.copy(b, op.source, op.dest, asked)
-                return [op.dest] * len(op.results)
-            case bufferization.DeallocTensor():
-                if op in self.plan.final_releases:
-                    b.insert(memref.Dealloc(op.tensor))
-                return []
-        raise op.error("has no form on buffers")
+@singledispatch
+def on_buffers(op: ir.Op, b: ir.Builder, rw: OpRewriter) -> Values:
+    """Each op class registers its own form on buffers."""
+    raise op.error("has no form on buffers")
+
+
+def _asked_by(op: ir.Op) -> str:
+    return f"{named(op)} asks for it"
+
+
+@on_buffers.register
+def _structured(op: linalg.Structured, b: ir.Builder, rw: OpRewriter) -> Values:
+    if op not in rw.plan.redundant:
+        b.insert(op.create(op.operands, (), op.attrs, [ir.take_region(op.body)]))
+    return op.outputs
+
+
+@on_buffers.register
+def _access(op: vector.Access, b: ir.Builder, rw: OpRewriter) -> Values:
+    is_read = not isinstance(op, vector.Storing)
+    new = b.insert(op.create(op.operands, op.result_types if is_read else (), op.attrs))
+    return new.results if is_read else [op.base]
+
+
+@on_buffers.register
+def _insertion(op: tensor.Insertion, b: ir.Builder, rw: OpRewriter) -> Values:
+    if op not in rw.plan.redundant:
+        reason = f"the source of {named(op)} was not computed in place"
+        buffers.copy(b, op.source, rw.part(b, op), reason)
+    return [op.dest] * len(op.results)
+
+
+@on_buffers.register
+def _extract_slice(op: tensor.ExtractSlice, b: ir.Builder, rw: OpRewriter) -> Values:
+    return [rw.part(b, op)]
+
+
+@on_buffers.register
+def _extract(op: tensor.Extract, b: ir.Builder, rw: OpRewriter) -> Values:
+    return [b(memref.Load(op.tensor, op.indices))]
+
+
+@on_buffers.register
+def _insert(op: tensor.Insert, b: ir.Builder, rw: OpRewriter) -> Values:
+    b.insert(memref.Store(op.scalar, op.dest, op.indices))
+    return [op.dest]
+
+
+@on_buffers.register
+def _dim(op: tensor.Dim, b: ir.Builder, rw: OpRewriter) -> Values:
+    return [b(memref.Dim(*op.operands))]
+
+
+@on_buffers.register
+def _rank(op: tensor.Rank, b: ir.Builder, rw: OpRewriter) -> Values:
+    return [b(memref.Rank(*op.operands))]
+
+
+@on_buffers.register
+def _empty(op: tensor.Empty, b: ir.Builder, rw: OpRewriter) -> Values:
+    return [rw.allocate(b, op, op.result_sizes)]
+
+
+@on_buffers.register
+def _from_elements(op: tensor.FromElements, b: ir.Builder, rw: OpRewriter) -> Values:
+    shape = ranked(op.result).shape
+    buffer, indices = rw.allocate(b, op, shape), dict[int, ir.Value]()
+    for at, element in zip(positions(shape), op.elements, strict=True):
+        indices.update({i: constant(b, i) for i in at if i not in indices})
+        b.insert(memref.Store(element, buffer, [indices[i] for i in at]))
+    return [buffer]
+
+
+@on_buffers.register
+def _constant(op: arith.Constant, b: ir.Builder, rw: OpRewriter) -> Values:
+    type = rw.options.buffer_type(op.result.type)
+    assert isinstance(type, ir.MemRefType)
+    name = rw.constants.name_of(op, type, rw.options.alignment)
+    return [b(memref.GetGlobal(name, type))]
+
+
+@on_buffers.register
+def _select(op: arith.Select, b: ir.Builder, rw: OpRewriter) -> Values:
+    type = buffers.common_type(op.operand_types[1:])
+    sides = (buffers.cast(b, side, type) for side in op.operands[1:])
+    return [b(arith.Select(op.condition, *sides))]
+
+
+@on_buffers.register
+def _cast(op: tensor.Cast, b: ir.Builder, rw: OpRewriter) -> Values:
+    source, type = op.source.type, rw.options.buffer_type(op.result.type)
+    type = type.replace(memory_space=getattr(source, "memory_space", None))
+    if isinstance(source, ir.MemRefType) and isinstance(type, ir.MemRefType):
+        type = source.with_shape(type.shape)
+    elif not rw.plan.is_dense(op.result):
+        type = buffers.with_any_layout(type)
+    return [buffers.cast(b, op.source, type)]
+
+
+@on_buffers.register
+def _expand_shape(op: tensor.ExpandShape, b: ir.Builder, rw: OpRewriter) -> Values:
+    sizes, shape = op.result_sizes, ranked(op.result).shape
+    stated = [
+        as_value(b, size) if extent == ir.DYNAMIC else extent
+        for size, extent in zip(sizes, shape, strict=True)
+    ]
+    return [b(memref.ExpandShape.build(op.source, op.groups, stated))]
+
+
+@on_buffers.register
+def _collapse_shape(op: tensor.CollapseShape, b: ir.Builder, rw: OpRewriter) -> Values:
+    is_ready = _can_collapse(memref.type_of(op.source), op.groups)
+    whole = op.source if is_ready else rw.row_major(b, op)
+    return [b(memref.CollapseShape.build(whole, op.groups))]
+
+
+@on_buffers.register
+def _reshape(op: tensor.Reshape, b: ir.Builder, rw: OpRewriter) -> Values:
+    dense, type = rw.row_major(b, op), rw.options.buffer_type(op.result.type)
+    type = type.replace(memory_space=getattr(dense.type, "memory_space", None))
+    return [b(memref.Reshape(dense, op.shape, type))]
+
+
+@on_buffers.register
+def _to_buffer(op: bufferization.ToBuffer, b: ir.Builder, rw: OpRewriter) -> Values:
+    return [rw.in_layout(b, op.tensor, op.buffer.type, op)]
+
+
+@on_buffers.register
+def _materialize_in_destination(
+    op: bufferization.MaterializeInDestination, b: ir.Builder, rw: OpRewriter
+) -> Values:
+    if op not in rw.plan.redundant and op.source is not op.dest:
+        buffers.copy(b, op.source, op.dest, _asked_by(op))
+    return [op.dest] * len(op.results)
+
+
+@on_buffers.register
+def _dealloc_tensor(op: bufferization.DeallocTensor, b: ir.Builder, rw: OpRewriter) -> Values:
+    if op in rw.plan.final_releases:
+        b.insert(memref.Dealloc(op.tensor))
+    return []
+
+
+def _duplicate(op: ir.Op, b: ir.Builder, rw: OpRewriter, reason: str) -> Values:
+    type = buffers.row_major(op.operands[0].type)
+    if space := op.attrs.get("memory_space"):
+        type = type.replace(memory_space=space)
+    return [buffers.duplicate(b, op.operands[0], type, reason, rw.options.alignment)]
+
+
+@on_buffers.register
+def _alloc_tensor(op: bufferization.AllocTensor, b: ir.Builder, rw: OpRewriter) -> Values:
+    if op.copy is None:
+        return [rw.allocate(b, op, mixed(ranked(op.result).shape, op.dynamic_sizes))]
+    return _duplicate(op, b, rw, _asked_by(op))
+
+
+@on_buffers.register
+def _to_tensor(op: bufferization.ToTensor, b: ir.Builder, rw: OpRewriter) -> Values:
+    reason = f"{named(op)} is not marked 'restrict', so the buffer may change"
+    return [op.buffer] if op.restrict else _duplicate(op, b, rw, reason)

@@ -5,8 +5,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.ranges.windows import Window
 from lamina.spec import Flow
-from lamina.transforms.memory.bufferize.places import Step, Window
+from lamina.transforms.memory.bufferize.places import Step
 
 
 class Old(Enum):

@@ -8,15 +8,10 @@ from lamina import ir
 from lamina.analysis.aliasing import viewed
 from lamina.dialects import bufferization, memref
 from lamina.ir.location import file_position
+from lamina.ranges.windows import Window
 from lamina.transforms.memory.bufferize.claims import Claim, Ledger
 from lamina.transforms.memory.bufferize.demand import Demand, Slot
-from lamina.transforms.memory.bufferize.places import (
-    Place,
-    Root,
-    Window,
-    first_read_only,
-    with_sources,
-)
+from lamina.transforms.memory.bufferize.places import Place, Root, first_read_only, with_sources
 from lamina.transforms.memory.bufferize.plan import Copy, Plan
 from lamina.transforms.memory.bufferize.roles import (
     Escape,

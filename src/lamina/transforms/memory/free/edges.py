@@ -14,14 +14,14 @@ Free = tuple[ir.Value, Flag]
 #: A branch, the number of one of its successors, and what is freed on the way there.
 EdgeFrees = tuple[Branch, int, Sequence[Free]]
 #: Edges share their frees once each is written this many times on average.
-_MOST_REPEATS = 4
+_MAX_REPEATS = 4
 
 
 def free_on_edges(target: ir.Block, edges: Sequence[EdgeFrees]) -> None:
     counts = Counter(each for _, _, frees in edges for each in frees)
     if target.has_one_use:
         _free_all(ir.Builder.at_start(target, edges[0][0].loc), edges[0][2])
-    elif counts.total() > _MOST_REPEATS * (len(counts) + len(edges)):
+    elif counts.total() > _MAX_REPEATS * (len(counts) + len(edges)):
         _share_blocks(target, edges, counts)
     else:
         for branch, choice, frees in edges:

@@ -1,0 +1,81 @@
+"""Finds or makes the code for a source: from a pickle, from the cache, or by compiling it."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from lamina import ir
+from lamina.api.stored_models import StoredModel, store
+from lamina.driver import cache
+from lamina.driver.requests import Request, request_for
+from lamina.ir.sources import Model
+from lamina.runtime.function import Entry
+from lamina.runtime.program import Image, Program
+
+if TYPE_CHECKING:
+    from lamina.api.module import Module
+
+
+class Shipped(NamedTuple):
+    """The code that came along in a pickle."""
+
+    stamp: bytes | None
+    payload: bytes
+    buffers: Sequence[Any]
+
+    def image_for(self, request: object, source: ir.Source) -> Image | None:
+        """None if it is for another processor, or from another version of Lamina."""
+        if self.stamp is None or self.stamp != cache.portable_stamp(request):
+            return None
+        image: Image = cache.unpickled(self.payload, self.buffers, source)
+        return image
+
+
+class Compiled(NamedTuple):
+    program: Program
+    source: ir.Source
+    request: Request
+    image: Image
+
+
+def compile_source(
+    source: "ir.Source | Module", shipped: Shipped | None, options: Mapping[str, Any]
+) -> Compiled:
+    """`options` are the keywords of `lamina.compile`, with a schedule as its text and name."""
+    request, bits = request_for(
+        **{name: x for name, x in options.items() if name not in ("cache", "schedule")}
+    )
+    script = options.get("schedule")
+    text = source if isinstance(source, ir.Source) else _origin(source)
+    is_live = isinstance(text, Model) and not isinstance(text, StoredModel)
+
+    def make() -> tuple[Image, Any]:
+        from lamina.api.module import load
+
+        module = load(source)
+        stored = store(module) if is_live else None
+        return request.compile(module, script and load(ir.Source(*script))), stored
+
+    if text and shipped and (image := shipped.image_for(request, text)):
+        stored = None
+    elif text and options.get("cache", True) and not (script and cache.prints(script[0])):
+        image, stored = cache.cached(text, (request, is_live, script), make)
+    else:
+        image, stored = make()
+    program = image.load(bits)
+    if isinstance(text, Model):
+        text = StoredModel.of(text, stored) if stored else text
+        program = _as_model(program, image.entries[0], text)
+    return Compiled(program, text or ir.Source(str(source)), request, image)
+
+
+def _origin(source: object) -> ir.Source | None:
+    from lamina.api.module import Module, origin
+
+    return origin(source) if isinstance(source, Module) else None
+
+
+def _as_model(program: Program, entry: Entry, model: Model) -> Program:
+    from lamina.api.torch.exported import Forward
+
+    assert model.interface is not None
+    return Program({entry.name: Forward(program[entry.name], entry, model.interface)})

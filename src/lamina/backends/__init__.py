@@ -1,1 +1,0 @@
-"""From the llvm dialect to running code."""

@@ -1,1 +1,0 @@
-"""The back ends that run the kernels of the gpu dialect."""

@@ -1,0 +1,124 @@
+"""A program together with the runtime, as one unit that needs only the C library."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lamina.codegen.c.guards import guard
+from lamina.codegen.linking import Translation, generated, translated
+from lamina.codegen.llvm_ir.constants import quoted
+from lamina.codegen.llvm_ir.modules import hidden_name
+from lamina.dialects import llvm
+from lamina.ir.location import file_position
+from lamina.runtime import parts
+from lamina.runtime.weight_objects import filled_in, placeholders
+from lamina.spec import SymbolTable
+from lamina.targets import arm, toolchain
+from lamina.targets.host import Processor
+from lamina.targets.machine_code import optimized
+from lamina.targets.named import Target
+
+#: A variable that all units of a process share. See library/exports.ll.
+FAULT_HANDLER = "lamina_fault_handler"
+#: The lowest that is not the C library's, so that other constructors may call the unit.
+_PRIORITY = 101
+
+
+def _run_at(section: str, functions: Sequence[str]) -> str:
+    """LLVM's own lists would go to `.ctors`, which not every linker honours."""
+    place = f'section ".{section}.{_PRIORITY:05}", align 8'
+    return f"@lamina.{section} = private global {_pointers(functions)}, {place}"
+
+
+def _pointers(names: Sequence[str]) -> str:
+    return f"[{len(names)} x ptr] [{', '.join(f'ptr @{quoted(name)}' for name in names)}]"
+
+
+def _with_processor(text: str, processor: Processor) -> str:
+    """Whoever compiles the text then needs no flags to get the same instructions."""
+    stated = f'"target-cpu"="{processor.cpu}" "target-features"="{processor.features}"'
+    return re.sub(r"^(attributes #\d+ = {.*) }$", rf"\1 {stated} }}", text, flags=re.M)
+
+
+def _directive(target: Target) -> bytes:
+    """An Arm assembler refuses the instructions of features that it was not told of."""
+    features = target.machine.features
+    return f"\t.arch {arm.assembler_name(features)}\n".encode() if features else b""
+
+
+def _interface(module: SymbolTable, exports: Mapping[str, str], program: Translation) -> str:
+    """The exported functions, and what runs when the unit is loaded and unloaded."""
+    position, symbols, guards = file_position(module.loc), module.symbols(), []
+    start, stop = (
+        {f"{name}.guarded": name for name in names}
+        for names in (program.constructors, program.destructors)
+    )
+    for name, callee in {**exports, **start, **stop}.items():
+        function = symbols[callee]
+        assert isinstance(function, llvm.Func)
+        guards.append(guard(name, hidden_name(callee) if name in exports else callee, function))
+    file = Path(position.file if position else "<unknown>").name + "\0"
+    size = len(file.encode(errors="surrogateescape"))
+    lists = ["lamina.init_array", *["lamina.fini_array"] * bool(stop)]
+    head = [
+        f"@lamina.file = private constant [{size} x i8] c{quoted(file)}",
+        "declare void @lamina_call_from_c(ptr, ptr, ptr)",
+        "declare void @lamina_start()",
+        _run_at("init_array", ["lamina_start", *start]),
+        _run_at("fini_array", [*stop]) * bool(stop),
+        f'@llvm.used = appending global {_pointers(lists)}, section "llvm.metadata"',
+    ]
+    return "\n".join([*head, *guards])
+
+
+def _called_unseen(text: str, target: Target) -> list[str]:
+    """The runtime's functions that LLVM may call only once it generates code."""
+    helps_sme = target.machine.sme and '"aarch64_' in text
+    return [
+        name
+        for name in parts.all_names()
+        if (name.startswith("__arm_") and helps_sme)
+        or (name.endswith("bf2") and "bfloat" in text)
+        or (name.endswith("hf2") and "half" in text)
+    ]
+
+
+def _shared_library(code: bytes, target: Target) -> bytes:
+    # The threads of the pool outlast a call, so the library must stay loaded.
+    with toolchain.linked(target, [code], ["-shared", "-Wl,-z,nodelete"]) as library:
+        return library.read_bytes()
+
+
+def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix: str) -> bytes:
+    """`exports` maps each symbol of the unit to the function of the llvm dialect that it calls.
+
+    All else is internal, so that any number of units can be linked into one program.
+    """
+    is_text = suffix in (".ll", ".s")
+    program = translated(module, (), target, has_libraries=True, spells_weights=is_text)
+    text = program.texts[0] + _interface(module, exports, program)
+    texts, unseen = [text, *program.texts[1:]], _called_unseen(text, target)
+    called = {name for each in texts for name in re.findall(r"^declare [^@]*@\"?(\w+)", each, re.M)}
+    # A name that the program spells verbatim meets its definition only in the object file.
+    kept = [*unseen, *(name for name in parts.all_names() if f'@"\\01{name}"' in text)]
+    if kept:
+        lines = [f"declare void @{name}()" for name in kept]
+        lines.append(f'@llvm.used = appending global {_pointers(kept)}, section "llvm.metadata"')
+        texts.append("\n".join(lines))
+    texts.append(placeholders(program.weights))
+    texts += map(parts.text_of, parts.parts_for([*called, *kept]))
+    unit, machine = optimized(
+        *texts,
+        vectorize=program.may_vectorize,
+        processor=target.processor,
+        visible={*exports, FAULT_HANDLER},
+    )
+    if suffix == ".ll":
+        return _with_processor(str(unit), target.processor).encode()
+    if suffix == ".s":
+        return _directive(target) + generated(
+            lambda: machine.emit_assembly(unit).encode(), module, target
+        )
+    code = generated(lambda: bytes(machine.emit_object(unit)), module, target)
+    code = filled_in(code, program.weights)
+    return code if suffix == ".o" else _shared_library(code, target)

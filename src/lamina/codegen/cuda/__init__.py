@@ -1,0 +1,1 @@
+"""Compiles kernels to PTX, with LLVM."""

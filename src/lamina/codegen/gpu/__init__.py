@@ -1,0 +1,1 @@
+"""The part of GPU code generation that all back ends share."""

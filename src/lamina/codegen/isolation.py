@@ -1,0 +1,72 @@
+"""Generating code in a child process, since LLVM ends the process on what it has no code for."""
+
+import faulthandler
+import os
+import re
+import resource
+import signal
+import tempfile
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, NoReturn
+
+import llvmlite.binding as llvm
+
+from lamina import ir
+from lamina.codegen.llvm_ir.modules import hidden_name
+from lamina.spec import SymbolTable
+
+_MAX_QUOTED = 200
+#: Ends the output of a job that has succeeded.
+_DONE = b"\0lamina: done"
+
+
+def _serve(job: Callable[[], bytes], output: IO[bytes], log: IO[bytes]) -> NoReturn:
+    try:
+        os.dup2(log.fileno(), 2)
+        faulthandler.disable()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # Arm's back end does not ask for conversions of wider integers to be expanded.
+        llvm.set_option("lamina", "-expand-fp-convert-bits=128")
+        output.write(job() + _DONE)
+        output.flush()
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+def _failure(log: str, module: SymbolTable, target: str) -> ir.Error:
+    first = log.strip().partition("\n")[0]
+    noise = r"^(LLVM ERROR|error): |^.*: (?=Assertion)|0x[0-9a-f]+: "
+    reason = re.sub(noise, "", first)[:_MAX_QUOTED]
+    functions = {hidden_name(name): op for name, op in module.symbols().items()}
+    named = re.search(r"^In function: (.*)", log, re.M)
+    culprit = functions.get(named[1], module) if named else module
+    message = f"LLVM cannot generate this code for '{target}'" + f": {reason}" * bool(reason)
+    return ir.Error(message, culprit.loc)
+
+
+def _wait_for(child: int) -> None:
+    with suppress(ChildProcessError):  # Where SIGCHLD is ignored, it has ended with no status.
+        os.waitpid(child, 0)
+
+
+def isolated(job: Callable[[], bytes], module: SymbolTable, target: str) -> bytes:
+    """What the job gives. If it ends its process, that is an error in the module."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as log:
+        # The child uses only LLVM, and jit.py has a fork wait until no thread is in there.
+        with warnings.catch_warnings(action="ignore"):
+            if not (child := os.fork()):
+                _serve(job, output, log)
+        try:
+            _wait_for(child)
+        except KeyboardInterrupt:
+            os.kill(child, signal.SIGKILL)
+            _wait_for(child)
+            raise
+        output.seek(0)
+        if (data := output.read()).endswith(_DONE):
+            return data.removesuffix(_DONE)
+        log.seek(0)
+        raise _failure(log.read().decode(errors="replace"), module, target)

@@ -1,0 +1,1 @@
+"""Compiles each kernel to a compute shader in WGSL."""

@@ -1,0 +1,1 @@
+"""The one staged pipeline, its options, and the cache of its results."""

@@ -1,0 +1,1 @@
+"""Emits the code of one kernel from its plan. The `schedule` package makes the plans."""

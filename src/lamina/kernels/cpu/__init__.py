@@ -1,0 +1,1 @@
+"""Kernels for processors: register tiles, packed panels and threads."""

@@ -1,0 +1,155 @@
+"""What planners and emitters read from a structured op: its loops, its sizes and its body."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.analysis.effects import is_pure
+from lamina.dialects import arith, linalg
+from lamina.dialects.linalg.structured import shape_of
+from lamina.spec import Elementwise
+from lamina.transforms.linalg.fusion import only_moves_data
+from lamina.transforms.linalg.vectorization import accumulation, summed_factors
+
+#: What a dynamic size is taken to be when choices are weighed.
+ASSUMED_SIZE = 1024
+
+
+def sizes_of(op: linalg.Structured) -> list[int]:
+    return [ASSUMED_SIZE if size == ir.DYNAMIC else size for size in op.static_loop_sizes]
+
+
+def reductions_of(op: linalg.Structured) -> list[int]:
+    return [loop for loop, kind in enumerate(op.iterator_types) if kind == "reduction"]
+
+
+def footprint(op: linalg.Structured, operand: int) -> int:
+    """How many elements of an operand the body reads or writes."""
+    if operand < len(op.inputs) and not op.body_reads(operand):
+        return 0
+    return math.prod(
+        ASSUMED_SIZE if size == ir.DYNAMIC else size for size in shape_of(op.operands[operand])
+    )
+
+
+def row_loops(op: linalg.Structured, operand: int) -> frozenset[int]:
+    """The loops that walk an operand's innermost dimension, ignoring those of size 1."""
+    pairs = zip(shape_of(op.operands[operand]), op.indexing_maps[operand].results, strict=True)
+    return next((expr.dims for size, expr in reversed([*pairs]) if size != 1), frozenset())
+
+
+def row_loop(op: linalg.Structured, operand: int) -> int | None:
+    loops = row_loops(op, operand)
+    return min(loops) if len(loops) == 1 else None
+
+
+def outer_loop(op: linalg.Structured, operand: int) -> int | None:
+    """The parallel loop that walks an operand's outermost dimension, ignoring those of size 1."""
+    pairs = zip(shape_of(op.operands[operand]), op.indexing_maps[operand].positions, strict=True)
+    loop = next((loop for size, loop in pairs if size != 1), None)
+    return None if loop in reductions_of(op) else loop
+
+
+def is_contraction(op: linalg.Structured) -> bool:
+    """Whether the op sums, over some loops, products of an element of each of two inputs."""
+    has_shape = len(op.inputs) == 2 and len(op.outputs) == 1 and "reduction" in op.iterator_types
+    has_vectors = any(isinstance(t, ir.VectorType) for t in op.body.entry.argument_types)
+    return has_shape and not has_vectors and summed_factors(op) is not None
+
+
+def may_reorder_sum(op: linalg.Structured, strict_order: bool) -> bool:
+    """Whether the terms of each output may be combined in any order."""
+    is_float = any(isinstance(ir.element_type(output.type), ir.FloatType) for output in op.outputs)
+    return not (strict_order and is_float) and all(
+        accumulation(op, n) for n in range(len(op.outputs))
+    )
+
+
+def writes_each_element(op: linalg.Structured) -> bool:
+    """Whether each output has one element for each point of the parallel loops."""
+    sizes = op.static_loop_sizes
+    parallel = {loop for loop, size in enumerate(sizes) if size != 1} - set(reductions_of(op))
+    return all(
+        map.is_projected_permutation(allow_zeros=True)
+        and {loop for loop in map.dims if sizes[loop] != 1} == parallel
+        and all(
+            loop is not None or size == 1
+            for loop, size in zip(map.positions, shape_of(output), strict=True)
+        )
+        for output, map in zip(op.outputs, op.indexing_maps[len(op.inputs) :], strict=True)
+    )
+
+
+class ContractionLoops(NamedTuple):
+    """The loops of a contraction by their part in it, without parallel loops of one iteration."""
+
+    #: The parallel loops that both inputs walk, or neither.
+    batch: Sequence[int]
+    #: For each input, the parallel loops that only it walks, in the order of the output.
+    own: tuple[Sequence[int], Sequence[int]]
+    summed: Sequence[int]
+
+    @staticmethod
+    def of(op: linalg.Structured) -> "ContractionLoops":
+        sizes, (left, right, output) = sizes_of(op), op.indexing_maps
+        kept = [n for n in dict.fromkeys(output.positions) if n is not None and sizes[n] != 1]
+        first = [loop for loop in kept if loop in left.dims - right.dims]
+        second = [loop for loop in kept if loop in right.dims - left.dims]
+        batch = [loop for loop in kept if loop not in first + second]
+        return ContractionLoops(batch, (first, second), reductions_of(op))
+
+
+def is_transposition(op: ir.Op | None) -> bool:
+    """Whether the op only moves elements, and changes which of them are adjacent."""
+    if not isinstance(op, linalg.Structured) or len(op.operands) != 2 or not only_moves_data(op):
+        return False
+    is_copy = op.body.entry.terminator.operands == op.body.entry.arguments[:1]
+    return (
+        is_copy
+        and all(map.is_permutation for map in op.indexing_maps)
+        and row_loop(op, 0) != row_loop(op, 1)
+    )
+
+
+def loop_order(op: linalg.Structured, lane_loop: int, rows: int | None = None) -> list[int]:
+    """The parallel loops as the output has them, and then the others."""
+    reductions = reductions_of(op)
+    written = [loop for loop in op.indexing_maps[-1].positions if loop is not None]
+    parallel = [loop for loop in range(len(op.iterator_types)) if loop not in reductions]
+    parallel.sort(
+        key=lambda loop: (
+            loop == lane_loop,
+            loop == rows,
+            written.index(loop) if loop in written else -1,
+        )
+    )
+    return parallel + sorted(reductions, key=lambda loop: loop == lane_loop)
+
+
+def has_vector_body(op: linalg.Structured) -> bool:
+    """Whether the body can run on all lanes at once, idle ones included."""
+    block = op.body.entry
+    values = (
+        *block.arguments,
+        *(v for inner in block.ops for v in (*inner.operands, *inner.results)),
+    )
+    are_numbers = (
+        isinstance(v.type, ir.IntegralType | ir.FloatType) and v.type.bits for v in values
+    )
+    return all(are_numbers) and all(
+        is_pure(inner) and (isinstance(inner, Elementwise) or not inner.operands)
+        for inner in block.ops[:-1]
+    )
+
+
+def has_scalable_body(op: linalg.Structured) -> bool:
+    """Whether SVE has lanes of each width. LLVM cannot split a scalable vector into scalars."""
+    block = op.body.entry
+    is_widening = (arith.MulSIExtended, arith.MulUIExtended)
+    widths = [ir.bit_width(argument.type) for argument in block.arguments] + [
+        ir.bit_width(value.type) * (2 if isinstance(inner, is_widening) else 1)
+        for inner in block.ops
+        for value in (*inner.operands, *inner.results)
+    ]
+    return {*widths} <= {1, 8, 16, 32, 64}

@@ -1,0 +1,1 @@
+"""Kernels for GPUs, as `gpu.launch` ops."""

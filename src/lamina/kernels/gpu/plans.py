@@ -1,0 +1,57 @@
+"""The plans of GPU kernels, as plain values."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import linalg
+from lamina.kernels.geometry import is_contraction
+from lamina.kernels.gpu.points import THREADS
+from lamina.transforms.linalg.vectorization import summed_factors
+
+#: A block is a square of threads with this side.
+SIDE = math.isqrt(THREADS)
+#: The elements in the widest load. As many pad each row in shared memory, against bank conflicts.
+WIDEST = 4
+
+
+class ContractionPlan(NamedTuple):
+    #: The input that gives the rows, and the one that gives the columns.
+    inputs: tuple[int, int]
+    batch: Sequence[int]
+    rows: Sequence[int]
+    columns: Sequence[int]
+    #: Each thread computes a square of this side.
+    square: int
+    #: The terms of the sum in a shared tile.
+    depth: int
+
+
+def _inputs_behind(op: linalg.Structured, value: ir.Value) -> set[int] | None:
+    """None if the value also depends on the point or on the output."""
+    found, pending, seen = set[int](), [value], set[ir.Value]()
+    while pending:
+        if (value := pending.pop()) in seen or value.block is not op.body.entry:
+            continue
+        seen.add(value)
+        if isinstance(value.op, linalg.Index):
+            return None
+        pending += value.op.operands if value.op else ()
+        found.update(() if value.op else [value.index])
+    return found
+
+
+def factors_of(op: linalg.Structured) -> list[ir.Value] | None:
+    """In the order of the inputs, if each is computed from one of them."""
+    factors = list(summed_factors(op) or ()) if is_contraction(op) else []
+    behind = [_inputs_behind(op, factor) for factor in factors]
+    return factors if behind == [{0}, {1}] else factors[::-1] if behind == [{1}, {0}] else None
+
+
+class ReductionPlan(NamedTuple):
+    #: The threads of a block that share one output, and the blocks that do.
+    group: int
+    pieces: int
+    #: Whether adjacent threads take adjacent terms, and not adjacent outputs.
+    is_along_rows: bool

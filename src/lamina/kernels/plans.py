@@ -1,0 +1,131 @@
+"""Plans: how the schedule wants a kernel to be emitted, as plain values.
+
+Loops are numbered as the op numbers them. `describe` returns what `lamina explain` prints.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from lamina import ir
+from lamina.dialects.vector.base import Dim
+
+
+class Tile(NamedTuple):
+    """A block of the output that stays in vector registers while the reduction loops run."""
+
+    #: All loops, outermost first. The parallel ones come before the others.
+    order: Sequence[int]
+    lane_loop: int
+    lanes: int
+    vectors: int = 1
+    row_loop: int | None = None
+    rows: int = 1
+    #: Whether a product may be added without being rounded first.
+    fuses_products: bool = True
+    #: Whether each vector has `vscale` times the lanes. All its steps then go under masks.
+    scalable: bool = False
+
+    def vector_type(self, element: ir.Type) -> ir.VectorType:
+        return ir.VectorType((self.lanes,), element, (self.scalable,))
+
+    def span(self, loop: int) -> Dim:
+        """How many iterations of a loop the tile covers."""
+        return Dim(self.step(loop), self.scalable and loop == self.lane_loop)
+
+    def step(self, loop: int) -> int:
+        """The same as `span`, for the shortest scalable vectors."""
+        if loop == self.lane_loop:
+            return self.lanes * self.vectors
+        return self.rows if loop == self.row_loop else 1
+
+    def describe(self) -> str:
+        size = ("[{}]" if self.scalable else "{}").format
+        shape = f"{self.rows} x {size(self.vectors * self.lanes)}"
+        return f"{shape} tile of {size(self.lanes)}-lane vectors along loop {self.lane_loop}"
+
+
+class Partition(NamedTuple):
+    """Each thread gets one chunk of a parallel loop, whose length is a multiple of `step`."""
+
+    loop: int
+    step: Dim
+    threads: int
+
+
+def _threads(partition: Partition | None) -> str:
+    return f"; loop {partition.loop} on {partition.threads} threads" if partition else ""
+
+
+class Packing(NamedTuple):
+    """One input of a contraction is copied into panels, which the tile reads in order."""
+
+    operand: int
+    #: Block by block in each call, whole before an enclosing loop, or whole when the program loads.
+    when: Literal["blocks", "loop", "load"]
+    #: The input's other parallel loops, and its reduction loops, in the order of its dimensions.
+    batches: Sequence[int]
+    depths: Sequence[int]
+    #: The cache blocks of the first of `depths` and of the lane loop. None leaves a loop whole.
+    depth_block: int | None
+    column_block: int | None
+
+    def describe(self) -> str:
+        if self.when == "load":
+            return f"; input {self.operand} is a weight, packed once at load"
+        if self.when == "loop":
+            return f"; input {self.operand} packed once, outside the loop"
+        depth, columns = (size or "all" for size in (self.depth_block, self.column_block))
+        return f"; input {self.operand} packed in blocks of {depth} steps and {columns} columns"
+
+
+class TilePlan(NamedTuple):
+    tile: Tile
+    packing: Packing | None = None
+    partition: Partition | None = None
+
+    def describe(self) -> str:
+        packing = self.packing.describe() if self.packing else ""
+        return self.tile.describe() + packing + _threads(self.partition)
+
+
+class TransposePlan(NamedTuple):
+    """A transpose moves squares that span the loops along which it reads and writes rows."""
+
+    order: Sequence[int]
+    read_loop: int
+    write_loop: int
+    side: int
+    partition: Partition | None = None
+
+    def describe(self) -> str:
+        return f"transposed in squares of {self.side}{_threads(self.partition)}"
+
+
+class ChainPlan(NamedTuple):
+    """Several kernels run together on a few rows at a time, which stay in the cache."""
+
+    tiles: Sequence[Tile]
+    #: The loop of each kernel that walks the rows.
+    row_loops: Sequence[int]
+    rows: int
+    #: The kernel that has the most work. The partition is of its row loop.
+    largest: int
+    partition: Partition | None = None
+
+    def describe(self) -> str:
+        return f"run together in {self.rows}-row blocks{_threads(self.partition)}"
+
+
+class OuterProductPlan(NamedTuple):
+    """A product of matrices that accumulates in a square of SME's tiles."""
+
+    row_loop: int
+    column_loop: int
+    depth_loop: int
+    #: The inputs that vary along the rows and along the columns.
+    sides: tuple[int, int]
+    tiles: int
+    partition: Partition | None = None
+
+    def describe(self) -> str:
+        return f"outer products in {self.tiles} x {self.tiles} SME tiles{_threads(self.partition)}"

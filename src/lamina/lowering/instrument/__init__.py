@@ -1,0 +1,1 @@
+"""Adds the code that detects and reports faults at run time."""

@@ -1,0 +1,1 @@
+"""Conversions of each dialect to the llvm dialect, and their shared helpers."""

@@ -1,0 +1,1 @@
+"""Lowers linalg and affine ops to scf loops, and those to branches."""

@@ -1,0 +1,1 @@
+"""Rewrites arithmetic that a machine lacks in terms of arithmetic that it has."""

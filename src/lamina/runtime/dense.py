@@ -1,0 +1,96 @@
+"""The common call, in a microsecond an argument: arrays and indices that go in as they are."""
+
+from array import array
+from collections.abc import Collection, Sequence
+from ctypes import addressof, c_char
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lamina import ir
+from lamina.runtime.arguments import Array
+from lamina.runtime.dtypes import dtype_of
+
+Frame: TypeAlias = "array[int]"
+
+
+def _address(given: Array) -> int:
+    """The buffer protocol is the quicker way, for the arrays that it covers."""
+    if given.flags.writeable and given.size and given.dtype.isbuiltin == 1:
+        return addressof(c_char.from_buffer(given))  # type: ignore[arg-type]
+    return int(given.ctypes.data)
+
+
+@lru_cache(256)
+def _extents(shape: tuple[int, ...], expected: tuple[int, ...]) -> "Frame | None":
+    """The sizes and strides of a descriptor, if the shape will do."""
+    fits = ir.sizes_agree(shape, expected)
+    return array("q", (*shape, *ir.row_major_strides(shape))) if fits else None
+
+
+class DenseArguments:
+    """A frame with all that the types fix already in it. The last tensors are outputs."""
+
+    def __init__(
+        self,
+        types: Sequence[ir.Type],
+        input_count: int,
+        frame_size: int,
+        written: Collection[int] = (),
+    ) -> None:
+        words: list[int] = []
+        self._slots: list[tuple[int, Any, tuple[int, ...], bool]] = []
+        for type in types:
+            if not isinstance(type, ir.ShapedType):  # It is an index.
+                self._slots.append((len(words), None, (), True))
+                words.append(0)
+                continue
+            self._slots.append(
+                (len(words), dtype_of(type.element_type), type.shape, type.is_static)
+            )
+            words += 0, 0, 0, *type.shape, *ir.row_major_strides(type.shape)
+        self._template = array("q", words + [0] * (frame_size // 8 - len(words)))
+        self._input_count, self._written = input_count, written
+
+    def frame_for(self, arguments: Sequence[object]) -> tuple[Frame, list[Array]] | None:
+        """With the new outputs. None if an argument needs a closer look."""
+        if len(arguments) != self._input_count:
+            return None
+        outputs = [
+            np.empty(shape, dtype) for _, dtype, shape, _ in self._slots[self._input_count :]
+        ]
+        frame = self._template[:]
+        for given, (at, dtype, shape, is_static) in zip(
+            (*arguments, *outputs), self._slots, strict=True
+        ):
+            if dtype is None:
+                if type(given) is not int or given.bit_length() > 63:
+                    return None
+                frame[at] = given
+                continue
+            if type(given) is not np.ndarray or given.dtype != dtype:
+                return None
+            if not ((flags := given.flags).c_contiguous and flags.aligned):
+                return None
+            if given.shape != shape:
+                if is_static or not (extents := _extents(given.shape, shape)):
+                    return None
+                frame[at + 3 : at + 3 + len(extents)] = extents
+            frame[at + 1] = _address(given)
+        return None if self._written and not self._can_write(arguments, frame) else (frame, outputs)
+
+    def _can_write(self, arguments: Sequence[Any], frame: Frame) -> bool:
+        """Whether each buffer that is written allows it, and overlaps no other argument."""
+        spans = sorted(
+            (frame[slot[0] + 1], given.nbytes, number in self._written)
+            for number, (given, slot) in enumerate(zip(arguments, self._slots, strict=False))
+            if slot[1] is not None
+        )
+        end = written_end = 0
+        for start, size, is_written in spans:
+            if start < (end if is_written else written_end):
+                return False
+            end = max(end, start + size)
+            written_end = start + size if is_written else written_end
+        return all(arguments[number].flags.writeable for number in self._written)

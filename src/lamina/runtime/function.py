@@ -1,0 +1,236 @@
+"""A compiled function, as Python calls it."""
+
+import ctypes
+import struct
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lamina import ir
+from lamina.runtime import calls, interrupts
+from lamina.runtime.arguments import Array, checked_arguments, write_back
+from lamina.runtime.dense import DenseArguments, Frame
+from lamina.runtime.descriptors import descriptor_of, in_layout, layout_for, read_descriptor
+from lamina.runtime.dtypes import dtype_of
+from lamina.runtime.jit import process
+from lamina.runtime.pickling import Picklable
+from lamina.runtime.results import adopted
+from lamina.targets.abi import GLOBAL_POINTER
+
+
+class Entry(NamedTuple):
+    """How a function is called."""
+
+    name: str
+    loc: ir.Location
+    #: As the program states it.
+    signature: ir.FunctionType
+    #: With buffers for tensors.
+    lowered: ir.FunctionType
+    #: The results that the caller allocates, and passes after the arguments.
+    outputs: Sequence[int]
+    #: Where each lowered argument and result lies in the frame, and last the frame's size.
+    offsets: Sequence[int] = ()
+    #: As the program states it, if `signature` has the fields of sparse tensors in their place.
+    sparse_signature: ir.FunctionType | None = None
+    #: The buffers among the arguments that are never written.
+    unwritten: frozenset[int] = frozenset()
+
+    @property
+    def sym_name(self) -> str:
+        return self.name
+
+
+class Code(NamedTuple):
+    """What the functions of one program share."""
+
+    #: Maps each entry point's name to its address, and keeps the code loaded.
+    library: Any
+    locate: calls.Locate
+    prints: bool
+    sanitize: bool
+    as_written: bool
+    object_file: bytes
+
+
+def entry_symbol(name: str) -> str:
+    return f"lamina.entry.{name.encode(errors='surrogateescape').hex()}"
+
+
+def check_passable(name: str, signature: ir.FunctionType, loc: ir.Location) -> None:
+    for type in signature.inputs + signature.results:
+        try:
+            if isinstance(type, ir.VectorType):
+                raise ir.Error("a vector has no array form")
+            if isinstance(element := ir.element_type(type), ir.ShapedType):
+                raise ir.Error(f"the elements of an array are numbers, not {element}")
+            dtype_of(element)
+        except ir.Error as error:
+            raise ir.Error(
+                f"@{name} cannot be called with a {type}: {error.message}", loc
+            ) from None
+
+
+def check_not_freed(result: calls.Record, code: Code, loc: ir.Location) -> None:
+    if result.readable < result.size:
+        error = ir.Error("use after free: a result is of freed memory", loc)
+        raise calls.explain(error, result, code.locate)
+
+
+class Function(Picklable):
+    """Takes NumPy arrays and numbers, and gives one result, a tuple of several, or None."""
+
+    def __init__(self, entry: Entry, code: Code) -> None:
+        self._entry, self._code, self.__name__ = entry, code, entry.name
+
+    def __repr__(self) -> str:
+        return f"<lamina function @{self._entry.name}: {self._entry.signature}>"
+
+    @cached_property
+    def _offsets(self) -> Sequence[int]:
+        check_passable(self._entry.name, self._entry.signature, self._entry.loc)
+        return self._entry.offsets
+
+    @cached_property
+    def _address(self) -> int:
+        return int(self._code.library[entry_symbol(self._entry.name)])
+
+    @cached_property
+    def _code_bounds(self) -> Any:
+        symbol = entry_symbol(self._entry.name)
+        return interrupts.code_bounds(self._code.object_file, symbol, self._address)
+
+    def __call__(self, *arguments: object) -> Any:
+        try:
+            if self._dense and (laid_out := self._dense.frame_for(arguments)):
+                return self._call_in_place(*laid_out)
+            return self._call_checked(arguments)
+        except MemoryError as error:
+            message = f"cannot allocate an argument's copy or a result: {error}"
+            raise ir.Error(message, self._entry.loc) from None
+
+    def _call_checked(self, arguments: Sequence[object]) -> Any:
+        entry, offsets, call = self._entry, self._offsets, calls.Call()
+        given = checked_arguments(entry.name, entry.signature.inputs, arguments, entry.unwritten)
+        outputs = {index: _blank(entry.signature.results[index]) for index in entry.outputs}
+        frame = (ctypes.c_char * offsets[-1])()
+        #: What the frame points to, and the caller's buffers that were passed as copies.
+        held: list[object] = []
+        copies: list[tuple[int, Array]] = []
+        try:
+            for index, array in enumerate([*given, *outputs.values()]):
+                is_buffer = index < len(given) and ir.is_memref(entry.signature.inputs[index])
+                is_written = is_buffer and index not in entry.unwritten
+                usable = array.copy() if is_written and not array.flags.writeable else array
+                passed, data = self._packed(entry.lowered.inputs[index], usable, call, held)
+                ctypes.memmove(ctypes.addressof(frame) + offsets[index], data, len(data))
+                if is_written and passed is not array:
+                    copies.append((index, passed))
+            self._run(call, ctypes.addressof(frame))
+            results = self._results(call, ctypes.addressof(frame), outputs)
+        finally:
+            if self._code.sanitize:
+                call.finish()
+        for index, passed in copies:
+            write_back(f"argument {index} of @{entry.name}", arguments[index], given[index], passed)
+        return results
+
+    @cached_property
+    def _dense(self) -> DenseArguments | None:
+        entry = self._entry
+        types = (*entry.signature.inputs, *(entry.signature.results[i] for i in entry.outputs))
+        is_plain = all(
+            isinstance(t, ir.TensorType | ir.MemRefType) or t is ir.INDEX for t in types
+        ) and all(
+            getattr(t, "layout", ir.UNIT) is None or t is ir.INDEX for t in entry.lowered.inputs
+        )
+        if self._code.sanitize or not is_plain:
+            return None
+        inputs = entry.signature.inputs
+        written = {n for n, type in enumerate(inputs) if ir.is_memref(type)} - entry.unwritten
+        return DenseArguments(types, len(inputs), self._offsets[-1], written)
+
+    def _call_in_place(self, frame: Frame, outputs: Sequence[Array]) -> Any:
+        call, address = calls.Call(), frame.buffer_info()[0]
+        self._run(call, address)
+        return self._results(call, address, dict(zip(self._entry.outputs, outputs, strict=True)))
+
+    def _results(self, call: calls.Call, frame: int, outputs: Mapping[int, Array]) -> Any:
+        entry = self._entry
+        slots = [frame + at for at in self._offsets[len(entry.lowered.inputs) : -1]]
+        returned = iter(self._returned(call, slots))
+        count = len(entry.signature.results)
+        results = [outputs[i] if i in outputs else next(returned) for i in range(count)]
+        return tuple(results) if count > 1 else results[0] if results else None
+
+    def _packed(
+        self, type: ir.Type, array: Array, call: calls.Call, held: list[object]
+    ) -> tuple[Array, bytes]:
+        if not ir.is_memref(type):
+            return array, array.tobytes()
+        layout = layout_for(type, array)
+        array, allocated = in_layout(array, layout), 0
+        if self._code.sanitize:
+            first, end = np.lib.array_utils.byte_bounds(array)
+            allocated = call.borrow(first, end - first if array.size else 0)
+        descriptor = descriptor_of(array, layout, allocated)
+        held.append(array)
+        if isinstance(type, ir.MemRefType):
+            return array, descriptor
+        held.append(ranked := ctypes.create_string_buffer(descriptor))
+        return array, struct.pack("2q", array.ndim, ctypes.addressof(ranked))
+
+    def _run(self, call: calls.Call, frame: int) -> None:
+        code = self._code
+        if code.prints:
+            sys.stdout.flush()
+        try:
+            bounds = self._code_bounds if interrupts.is_awaited() else None
+            call.run(self._address, frame, code.locate, bounds)
+        finally:
+            if code.prints:
+                process().fflush(None)
+
+    def _returned(self, call: calls.Call, slots: Sequence[int]) -> list[Any]:
+        code, results = self._code, list[Any]()
+        #: The place among the results of the first view of each block.
+        firsts: dict[int, int] = {}
+        for type, slot in zip(self._entry.lowered.results, slots, strict=True):
+            if not ir.is_memref(type):
+                dtype = dtype_of(type)
+                results.append(np.frombuffer(ctypes.string_at(slot, dtype.itemsize), dtype)[0])
+                continue
+            rank, address = (
+                (type.rank, slot)
+                if isinstance(type, ir.MemRefType)
+                else (ctypes.c_int64 * 2).from_address(slot)
+            )
+            allocated, view = read_descriptor(address, rank, ir.element_type(type))
+            if code.sanitize:
+                check_not_freed(calls.Record.from_address(allocated), code, self._entry.loc)
+            is_first = firsts.setdefault(allocated, len(results)) == len(results)
+            results.append(view if is_first else view.copy())
+            if address != slot:
+                process().free(ctypes.c_void_p(address))
+        for allocated, place in firsts.items():
+            results[place] = self._owning(allocated, results[place])
+        if code.sanitize:
+            call.check_for_leaks(firsts, self._code.locate)
+        return results
+
+    def _owning(self, allocated: int, view: Array) -> Array:
+        """Takes over the block behind a view, or else copies the view and frees the block."""
+        if self._code.sanitize or self._code.as_written or allocated == GLOBAL_POINTER:
+            return view.copy()
+        if (array := adopted(allocated, view)) is None:
+            array = view.copy()
+            process().free(ctypes.c_void_p(allocated))
+        return array
+
+
+def _blank(type: ir.Type) -> Array:
+    assert isinstance(type, ir.ShapedType)
+    return np.empty(type.shape, dtype_of(type.element_type))

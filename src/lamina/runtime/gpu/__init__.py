@@ -1,0 +1,1 @@
+"""Serves the requests that compiled code makes of a GPU."""

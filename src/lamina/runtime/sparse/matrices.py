@@ -1,0 +1,108 @@
+"""Checking and reordering SciPy's sparse arrays. The caller's own is never changed."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse
+
+from lamina import ir
+from lamina.runtime.arguments import Array
+from lamina.runtime.dtypes import dtype_of
+from lamina.runtime.sparse.levels import Entries
+
+#: A SciPy sparse array or matrix.
+Matrix: TypeAlias = Any
+COMPRESSED_FORMATS = ("csr", "csc", "bsr")
+
+
+def scipy_dtype(element: ir.Type) -> np.dtype[Any]:
+    """SciPy has no float narrower than 32 bits, so those travel as float32."""
+    return dtype_of(ir.F32 if isinstance(element, ir.FloatType) and element.bits < 32 else element)
+
+
+def _require(condition: object, cause: str) -> None:
+    if not condition:
+        raise ir.Error(f"is not a valid sparse array: {cause}")
+
+
+def _check_range(indices: Array, size: int) -> None:
+    for index in (indices.min(), indices.max()) if indices.size else ():
+        _require(0 <= index < size, f"the index {index} is out of range for a size of {size}")
+
+
+def _extents(matrix: Matrix) -> tuple[int, int]:
+    """How many rows there are, and how long. They may be columns, or consist of blocks."""
+    rows, columns = (1, *matrix.shape)[-2:]
+    if matrix.format == "bsr":
+        return -(-rows // matrix.blocksize[0]), -(-columns // matrix.blocksize[1])
+    return (columns, rows) if matrix.format == "csc" else (rows, columns)
+
+
+def compressed_arrays(matrix: Matrix) -> list[Array]:
+    """The used part of `indptr`, `indices` and `data`. Only their lengths are checked."""
+    indptr, indices, data = matrix.indptr, matrix.indices, matrix.data
+    _require(
+        indptr.dtype.kind in "iu" and indices.dtype.kind in "iu", "its indices are not integers"
+    )
+    _require(indptr.shape == (_extents(matrix)[0] + 1,), "indptr has the wrong length")
+    count = int(indptr[-1])
+    _require(
+        indptr[0] == 0 and 0 <= count <= min(len(indices), len(data)),
+        "indptr must run from 0 to the number of entries",
+    )
+    return [indptr, indices[:count], data[:count].reshape(-1)]
+
+
+def check(matrix: Matrix) -> None:
+    """SciPy's own routines trust the indices, so this comes before any of them."""
+    if matrix.format in COMPRESSED_FORMATS:
+        indptr, indices, _ = compressed_arrays(matrix)
+        _require((indptr[1:] >= indptr[:-1]).all(), "indptr must not decrease")
+        _check_range(indices, _extents(matrix)[1])
+    elif matrix.format == "coo":
+        for indices, size in zip(matrix.coords, matrix.shape, strict=True):
+            _require(indices.dtype.kind in "iu", "its indices are not integers")
+            _require(indices.shape == matrix.data.shape, "coords and data differ in length")
+            _check_range(indices, size)
+
+
+def is_canonical(matrix: Matrix) -> bool:
+    """For a compressed format. SciPy remembers the answer, so entries are visited only once."""
+    if not hasattr(matrix, "_has_canonical_format"):
+        check(matrix)
+    return bool(matrix.has_canonical_format)
+
+
+def canonical(matrix: Matrix, format: str) -> Matrix:
+    """In the format "csr" or "csc"."""
+    if matrix.format == format and is_canonical(matrix):
+        return matrix
+    check(matrix)
+    converted = matrix.asformat(format, copy=True)
+    converted.sum_duplicates()
+    return converted
+
+
+def entries_of(matrix: Matrix) -> Entries:
+    check(matrix)
+    listed = matrix if matrix.format == "coo" else matrix.copy().tocoo()
+    return Entries(listed.coords, listed.data)
+
+
+def index_dtype(shape: Sequence[int], arrays: Sequence[Array]) -> type:
+    """What SciPy can hold these unsigned indices as, with no copy if it can be."""
+    is_short = max(*shape, *map(len, arrays)) < 2**31
+    return np.int32 if is_short and all(array.itemsize <= 4 for array in arrays) else np.int64
+
+
+def as_indices(array: Array, dtype: type) -> Array:
+    return array.view(dtype) if array.itemsize == np.dtype(dtype).itemsize else array.astype(dtype)
+
+
+def coo_array(entries: Entries, shape: tuple[int, ...]) -> Matrix:
+    """Holds the arrays themselves, which SciPy's constructor would search for their bounds."""
+    matrix, dtype = scipy.sparse.coo_array(shape), index_dtype(shape, entries.coordinates)
+    matrix.coords = tuple([as_indices(array, dtype) for array in entries.coordinates])
+    matrix.data, matrix.has_canonical_format = entries.values, False
+    return matrix

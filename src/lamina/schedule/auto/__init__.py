@@ -1,0 +1,1 @@
+"""The automatic schedule: it groups ops into kernels, and makes a plan for each."""

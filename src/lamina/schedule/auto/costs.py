@@ -1,0 +1,106 @@
+"""Choosing the roles of a contraction's loops and its register tile, by the cycles they take."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lamina import ir
+from lamina.dialects import linalg
+from lamina.dialects.linalg.structured import shape_of
+from lamina.kernels.geometry import (
+    ContractionLoops,
+    footprint,
+    reductions_of,
+    row_loop,
+    row_loops,
+    sizes_of,
+)
+from lamina.targets.machine import Machine
+
+#: Cycles for each element. Packing reads from afar, and nothing overlaps it.
+_PACKING, _TRANSPOSING = 1.0, 0.7
+#: With fewer rows to reuse a panel, packing it costs more than it saves.
+_MIN_ROWS = 4
+_WAY_BYTES, _WAYS = 4096, 8
+
+
+class Roles(NamedTuple):
+    """One input is packed and runs along the vectors. The other gives a scalar to each row."""
+
+    cycles: float
+    packed: int
+    column_loop: int
+    row_loop: int
+    rows: int
+    vectors: int
+
+
+def _step_cycles(rows: int, vectors: int, machine: Machine) -> float:
+    """Of one reduction step: two multiplications or two loads a cycle, and panels from L2."""
+    if not rows or not vectors:
+        return 0
+    streaming = vectors * machine.vector_bits / 8 / 28
+    return (
+        max(rows * vectors / 2, (rows + vectors) / 2, streaming, 4) + 0.1 * (rows + streaming) + 0.3
+    )
+
+
+def _tiles(
+    row_count: int, row_bytes: int, vector_count: int, machine: Machine
+) -> Iterator[tuple[float, int, int]]:
+    """(cycles for one step of all tiles, rows, vectors). The operands need registers too."""
+    # Rows that are a multiple of the L1 cache's way apart compete for one set.
+    sets = _WAY_BYTES // math.gcd(row_bytes, _WAY_BYTES)
+    for vectors in range(1, min(4, vector_count) + 1):
+        most_rows = min(
+            (machine.vector_registers - vectors - 1) // vectors, sets * _WAYS, 16, row_count
+        )
+        for rows in range(1, most_rows + 1):
+            down, last_rows = divmod(row_count, rows)
+            across, last_vectors = divmod(vector_count, vectors)
+            cycles = sum(
+                times * count * _step_cycles(height, width, machine)
+                for times, height in ((down, rows), (1, last_rows))
+                for count, width in ((across, vectors), (1, last_vectors))
+            )
+            # Each rest is another kernel to compile.
+            yield cycles * (1 + 0.004 * (bool(last_rows) + bool(last_vectors))), rows, vectors
+
+
+def _row_bytes(op: linalg.Structured, operand: int, loop: int) -> int:
+    shape, results = shape_of(op.operands[operand]), op.indexing_maps[operand].results
+    dim = max(dim for dim, expr in enumerate(results) if loop in expr.dims)
+    elements = ir.multiply_sizes(*shape[dim + 1 :])
+    element_bytes = max(1, ir.bit_width(ir.element_type(op.operands[operand].type)) // 8)
+    return elements * element_bytes if elements > 0 else _WAY_BYTES
+
+
+def choices(op: linalg.Structured, machine: Machine, hoisted: tuple[bool, bool]) -> Iterator[Roles]:
+    """`hoisted` says of each input whether it could be packed once, outside an enclosing loop."""
+    sizes, maps, machine = sizes_of(op), op.indexing_maps, machine.typical
+    lanes, reductions = machine.lanes(ir.element_type(op.outputs[0].type)), reductions_of(op)
+    own = ContractionLoops.of(op).own
+    for packed, other in ((1, 0), (0, 1)):
+        row_choices = own[other]
+        if math.prod(sizes[loop] for loop in row_choices) < _MIN_ROWS:
+            continue
+        if not maps[packed].is_projected_permutation(allow_zeros=True):
+            continue
+        # Scalars that lie far apart from step to step defeat the prefetcher.
+        penalty = (
+            1 if row_loops(op, other) & set(reductions) or footprint(op, other) < 2**16 else 1.3
+        )
+        for column in own[packed]:
+            moving = _PACKING * footprint(op, packed) * (not hoisted[packed])
+            moving += _TRANSPOSING * footprint(op, 2) * (column != row_loop(op, 2))
+            for row in reversed(row_choices):
+                tiles = _tiles(
+                    sizes[row], _row_bytes(op, other, row), -(-sizes[column] // lanes), machine
+                )
+                cycles, rows, vectors = min(tiles)
+                steps = math.prod(sizes) / sizes[row] / sizes[column]
+                # Along an outer loop, a tile's rows lie far apart in the output too.
+                distance = 1 if row == row_choices[-1] else 1.05
+                yield Roles(
+                    cycles * steps * penalty * distance + moving, packed, column, row, rows, vectors
+                )

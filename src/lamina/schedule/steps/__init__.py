@@ -1,5 +1,0 @@
-"""What each op of the transform dialect does. Importing this registers them."""
-
-from lamina.schedule.steps import control, general, handles, patterns, structured
-
-__all__ = ["control", "general", "handles", "patterns", "structured"]

@@ -1,0 +1,1 @@
+"""What a processor has, and the tools that make machine code for it."""

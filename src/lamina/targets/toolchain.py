@@ -1,0 +1,118 @@
+"""The two outside programs, a linker and an emulator, and what can run without them."""
+
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from lamina import ir
+from lamina.targets.named import Target
+
+
+def _words(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise ir.Error(f"{variable} cannot be read as a command line: {error}") from None
+
+
+def _find(role: str, variable: str, names: Sequence[str], package: str) -> list[str]:
+    """The command that a variable holds, or else the first of these programs that is on PATH."""
+    chosen = _words(variable)
+    for name in chosen[:1] or names:
+        if path := shutil.which(name):
+            return [os.path.abspath(path), *chosen[1:]]
+    if chosen:
+        raise ir.Error(
+            f"the {role} '{chosen[0]}' that {variable} names is not found;"
+            f" the usual one is {names[0]}, of the package {package}"
+        )
+    raise ir.Error(
+        f"the {role} {names[0]} is not on PATH: install the package {package}, or set {variable}"
+    )
+
+
+def linker(target: Target) -> list[str]:
+    """A C compiler's driver, since that knows where the C library is."""
+    if not target.is_foreign:
+        return _find("linker", "LAMINA_LINKER", ["cc", "gcc", "clang"], "gcc")
+    prefix = f"{target.architecture}-linux-gnu"
+    return _find("linker", "LAMINA_LINKER", [f"{prefix}-gcc"], f"gcc-{prefix.replace('_', '-')}")
+
+
+def emulator() -> list[str]:
+    names = ["qemu-aarch64", "qemu-aarch64-static"]
+    command = _find("emulator", "LAMINA_EMULATOR", names, "qemu-user")
+    return command + _words("LAMINA_EMULATOR_OPTIONS")
+
+
+def obstacles(target: Target) -> list[str]:
+    """Why its code cannot run here, natively or emulated."""
+    if target.is_native:
+        return []
+    if target.architecture != "aarch64":
+        lacking = ", ".join(target.lacking)
+        return ["it is not an x86 one" if target.is_foreign else f"it lacks {lacking}"]
+    found = []
+    for find in emulator, lambda: linker(target):
+        try:
+            find()
+        except ir.Error as error:
+            found.append(error.message)
+    return found
+
+
+def runnable(target: Target) -> Target:
+    if found := obstacles(target):
+        raise ir.Error(f"this processor cannot run code for '{target.name}': {'; '.join(found)}")
+    return target
+
+
+def _output_of(command: Sequence[str]) -> tuple[int, str]:
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        raise ir.Error(f"cannot start the linker '{command[0]}': {error.strerror}") from None
+    return done.returncode, done.stdout.decode(errors="replace").strip()
+
+
+@cache
+def _library_file(command: tuple[str, ...], name: str) -> Path | None:
+    status, output = _output_of([*command, f"-print-file-name={name}"])
+    return Path(os.path.realpath(output)) if not status and os.path.isabs(output) else None
+
+
+def loader_options(target: Target) -> list[str]:
+    """With these a program finds the linker's own C library, and the emulator needs no `-L`."""
+    loader = _library_file(tuple(linker(target)), "ld-linux-aarch64.so.1")
+    if not loader or not target.is_foreign:
+        return []
+    words = [f"--dynamic-linker={loader}", "--disable-new-dtags", f"-rpath={loader.parent}"]
+    return [word for each in words for word in ("-Xlinker", each)]
+
+
+@contextmanager
+def linked(target: Target, objects: Sequence[bytes], options: Sequence[str]) -> Iterator[Path]:
+    """A temporary file that the linker has made of these object files."""
+    with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
+        output = Path(folder, "program")
+        parts = [Path(folder, f"part{number}.o") for number in range(len(objects))]
+        for part, code in zip(parts, objects, strict=True):
+            part.write_bytes(code)
+        command = [*linker(target), "-o", str(output), *map(str, parts), *options]
+        status, message = _output_of([*command, "-lm", "-pthread"])
+        if status or not output.exists():
+            error = ir.Error(f"the linker '{command[0]}' failed" + f":\n{message}" * bool(message))
+            if "cannot find" in message and "crt" in message:
+                package = "libc6-dev" + "-arm64-cross" * target.is_foreign
+                error.note(f"its C library is in the package {package}", ir.UNKNOWN)
+            raise error
+        yield output
