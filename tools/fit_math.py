@@ -1,4 +1,4 @@
-"""Fits the polynomials of `lowering/math_approximation.py`, and writes them beside it."""
+"""Fits the polynomials of `lowering/math/approximation.py`, and writes them beside it."""
 
 import math
 import subprocess
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-TARGET = Path(__file__).parent.parent / "src/lamina/lowering/math_coefficients.py"
+TARGET = Path(__file__).parent.parent / "src/lamina/lowering/math/coefficients.py"
 HEADER = '"""Polynomials, from the highest power down. `tools/fit_math.py` writes this file."""\n\n'
 erf, erfc = (np.vectorize(function, otypes=[float]) for function in (math.erf, math.erfc))
 

@@ -20,7 +20,8 @@ def found_passes() -> dict[str, str]:
             importlib.import_module(".".join(("lamina", *parts)))
     modules = defaultdict(list)
     for name in pass_names():
-        modules[find_pass(name).function.__module__.removeprefix("lamina.")].append(name)
+        if (module := find_pass(name).function.__module__).startswith("lamina."):
+            modules[module.removeprefix("lamina.")].append(name)
     return {module: " ".join(names) for module, names in sorted(modules.items())}
 
 

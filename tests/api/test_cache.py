@@ -91,11 +91,11 @@ def test_a_hit_loads_no_compiler(tmp_path):
     (path := tmp_path / "a.mlir").write_text(COUNTER)
     script = f"""
 import pathlib, sys
-from lamina.api import cache
-from lamina.backends import runtime_parts
+from lamina.driver import cache
+from lamina.runtime import parts
 from lamina.cli.main import main
 cache._PACKAGE = pathlib.Path({str(cache._PACKAGE)!r})
-runtime_parts.compile_object = None
+parts.compile_object = None
 main(["run", {str(path)!r}, "--input", "4"])
 print(*sys.modules)"""
     assert main(["run", str(path), "--input", "4"]) == 0

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,3 +92,8 @@ def test_a_later_format_is_refused(program, monkeypatch):
         data = pickle.dumps(program)
     with pytest.raises(lamina.Error, match="has the format 3, and this Lamina reads only up to 2"):
         pickle.loads(data)
+
+
+def test_a_pickle_of_format_1_runs():
+    program = pickle.loads((Path(__file__).parent / "format-1.pickle").read_bytes())
+    assert program.double(np.float32([1, 2.5])).tolist() == [2, 5]

@@ -125,6 +125,7 @@ module attributes {transform.with_named_sequence} {
     %new = transform.bufferization.empty_tensor_to_alloc_tensor %empty : (!transform.op<"tensor.empty">) -> !transform.op<"bufferization.alloc_tensor">
     transform.alternatives %parent : !h {
     ^bb0(%scope: !h):
+      transform.lamina.register_tile %scope rows 6 vectors 2 : !h
       transform.apply_patterns to %scope {
         transform.apply_patterns.canonicalization
         transform.apply_patterns.linalg.decompose_pack_unpack

@@ -8,6 +8,8 @@ import warnings
 import pytest
 from torch_models import F, assert_same, nn, randn, small_cnn, torch, transformer
 
+from lamina.driver.requests import Request
+
 
 @pytest.fixture(autouse=True)
 def _fresh_and_whole():

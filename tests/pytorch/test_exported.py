@@ -25,9 +25,9 @@ from torch_models import (
 )
 
 import lamina
-from lamina.api import compiler
 from lamina.cli.main import main
 from lamina.driver import cache
+from lamina.driver.requests import Request
 
 
 def line_of(function, text):
@@ -204,8 +204,8 @@ def test_batch_norm_in_training_keeps_its_statistics():
 
 
 def test_weights_are_taken_at_compile_time_and_key_the_cache(monkeypatch):
-    made, compile = [], compiler.Request.compile
-    monkeypatch.setattr(compiler.Request, "compile", lambda *a: made.append(a) or compile(*a))
+    made, compile = [], Request.compile
+    monkeypatch.setattr(Request, "compile", lambda *a: made.append(a) or compile(*a))
     model, ids = nn.Sequential(nn.Embedding(300, 64), nn.Linear(64, 300)), torch.arange(8)
     model[1].weight = model[0].weight
     program, want = exported(model, ids), model(ids).detach()
@@ -222,7 +222,7 @@ def test_weights_are_taken_at_compile_time_and_key_the_cache(monkeypatch):
 def test_a_pickle_brings_its_code(monkeypatch):
     model, x = small_cnn().eval(), randn(1, 3, 12, 12)
     data = pickle.dumps(lamina.compile(exported(model, x), cache=False))
-    monkeypatch.setattr(compiler.Request, "compile", None)
+    monkeypatch.setattr(Request, "compile", None)
     assert_same(pickle.loads(data).forward(x), model(x).detach())
 
 

@@ -1,5 +1,4 @@
 import runpy
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -135,11 +134,7 @@ def test_nested_pipelines(module):
 
 def test_the_index_lists_each_pass_under_its_module(module):
     found = runpy.run_path(str(Path(__file__).parents[2] / "tools/pass_index.py"))["found_passes"]()
-    own = {name: passes for name, passes in found.items() if not name.startswith(("test", "exam"))}
-    assert PASS_MODULES.items() <= own.items(), "run tools/pass_index.py"
-    assert all(
-        name in PASS_MODULES for name in own if find_spec(f"lamina.{name.partition('.')[0]}")
-    )
+    assert found == PASS_MODULES, "run tools/pass_index.py"
     assert all(find_pass(name).summary for names in PASS_MODULES.values() for name in names.split())
 
 

@@ -34,7 +34,7 @@ def _add_entry_options(parser: argparse.ArgumentParser) -> None:
 def _add_compiler_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--as-written", action="store_true", help="insert no frees")
-    add("--schedule", metavar="FILE", help="apply this transform script, not the automatic one")
+    add("--schedule", metavar="FILE", help="apply this transform script first")
     add("--strict-order", action="store_true", help="sum floats in the written order, without FMA")
     add("--threads", type=_positive, metavar="N", help="the most threads to use (default: all)")
     add("--target", default="host", help="host (the default), or one that `lamina targets` lists")

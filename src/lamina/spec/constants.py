@@ -80,6 +80,8 @@ def constant_op(
 
 def constant(b: ir.Builder, value: float | ir.Attribute, type: ir.Type = ir.INDEX) -> ir.Value:
     """Inserts a constant. A number or a scalar attribute is splat over a vector or tensor type."""
+    if isinstance(type, ir.ComplexType) and not isinstance(value, ir.Attribute):
+        value = ir.ArrayAttr(tuple(ir.number_attr(x, type.element_type) for x in (value, 0)))
     if not isinstance(value, ir.Attribute):
         value = ir.number_attr(value, ir.element_type(type))
     if isinstance(type, ir.ShapedType) and isinstance(value, ir.IntegerAttr | ir.FloatAttr):

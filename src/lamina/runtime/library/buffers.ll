@@ -1,4 +1,4 @@
-; Printing and comparing whole buffers, for the entry points that backends/utilities.py writes.
+; Printing and comparing whole buffers, for the entry points that codegen/utilities.py writes.
 ; `%show(stream, element)` prints one element, and `%agree(actual, expected)` compares two.
 
 @stdout = external global ptr

@@ -60,7 +60,7 @@ done:
   ret void
 }
 
-; The kinds are those of backends/calls.py.
+; The kinds are those of runtime/calls.py.
 define void @lamina_fault(i64 %kind, i64 %site, ptr %detail, i64 %a, i64 %b, i64 %c) noreturn cold {
   %call = call ptr @lamina_current_call()
   %kind.at = getelementptr %call, ptr %call, i32 0, i32 1

@@ -1,4 +1,4 @@
-; Calls from C, which has no exceptions. The words for a fault are those of backends/calls.py.
+; Calls from C, which has no exceptions. The words for a fault are those of runtime/calls.py.
 
 ; Gets the message of a fault, after which the call returns. Without one, the process aborts.
 @lamina_fault_handler = weak global ptr null

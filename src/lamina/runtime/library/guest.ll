@@ -1,4 +1,4 @@
-; The main program of an emulated process. It calls functions for backends/emulation.py, whose
+; The main program of an emulated process. It calls functions for runtime/emulation.py, whose
 ; socket is the descriptor that the last argument names.
 
 @channel = internal global i32 0

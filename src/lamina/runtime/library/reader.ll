@@ -1,6 +1,6 @@
 ; Reads the entries of a Matrix Market or FROSTT file, for `sparse_tensor.new` and `--input`.
 
-; What @lamina_reader_load is given and gives. backends/tensor_files.py mirrors it.
+; What @lamina_reader_load is given and gives. runtime/tensor_files.py mirrors it.
 %request = type {
   ptr, i64, i64, i64, ; 0 the file's name, and 1, 2, 3 as in %reader
   ptr,                ; 4 the shape

@@ -1,4 +1,4 @@
-; The types that all parts of the runtime share. backends/calls.py mirrors %call and %record.
+; The types that all parts of the runtime share. runtime/calls.py mirrors %call and %record.
 
 ; A set of live heap blocks.
 %ledger = type {
