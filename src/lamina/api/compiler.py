@@ -12,11 +12,12 @@ from lamina.ir.sources import read_source, text_source
 from lamina.runtime.program import Program
 
 if TYPE_CHECKING:
+    from jax.export import Exported
     from torch.export import ExportedProgram
 
     from lamina.api.module import Module, Source
 
-    Compilable: TypeAlias = Source | ExportedProgram
+    Compilable: TypeAlias = Source | ExportedProgram | Exported
 
 
 def _source_of(source: "Compilable") -> "ir.Source | Module":
@@ -39,7 +40,7 @@ def compile(
     gpu: str | None = None,
     schedule: "Source | None" = None,
 ) -> Program:
-    """Compiles MLIR text, a module, a program of `torch.export`, or the file at a path.
+    """Compiles MLIR text, a module, the file at a path, or what PyTorch or JAX has exported.
 
     `threads` is the most that a call may use: by default, one for each processor that it may
     use. With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on

@@ -20,6 +20,11 @@ def model_of(source: object) -> Model | None:
         raise TypeError(
             "a model must be exported first: pass torch.export.export(model, arguments)"
         )
+    export = sys.modules.get("jax.export")
+    if export is not None and isinstance(source, export.Exported):
+        from lamina.api.jax.exported import exported_model
+
+        return exported_model(source)
     return None
 
 

@@ -3,20 +3,14 @@
 from os import PathLike
 from pathlib import Path
 
-from lamina import ir, plugins
+from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.api.models import read_program
-from lamina.driver.catalog import announce_builtin_passes
+from lamina.driver.front_ends import lower_front_ends
 from lamina.ir.sources import Model, text_source
-from lamina.rewrite import parse_pipeline, run_pipeline
-from lamina.spec import registry
 from lamina.text import parse_module, print_op, raised_recursion_limit
 
 _OLD_UTILITIES = "print_memref_", "print_flops"
-_LOWERINGS = {
-    "ml_program": "convert-ml-program-to-func",
-    "tm_tensor": "convert-tm-tensor-to-linalg",
-}
 
 
 class Module:
@@ -44,15 +38,7 @@ def parse(source: str | PathLike[str]) -> Module:
 
 def load(source: Source | ir.Source) -> ir.Op:
     """As `read`, with the dialects of front ends and of plug-ins lowered."""
-    module = read(source)
-    announce_builtin_passes()
-    pending = {name: x for name, x in _LOWERINGS.items() if registry.is_loaded(name)}
-    pending |= plugins.LOWERINGS
-    while pending:  # One such dialect may lower to another.
-        present = {op.dialect for op in module.walk()}
-        if not (dialect := next((name for name in pending if name in present), None)):
-            break
-        run_pipeline(module, parse_pipeline(pending.pop(dialect)))
+    lower_front_ends(module := read(source))
     return module
 
 

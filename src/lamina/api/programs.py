@@ -1,12 +1,12 @@
 """Finds or makes the code for a source: from a pickle, from the cache, or by compiling it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lamina import ir
 from lamina.api.stored_models import StoredModel, store
 from lamina.driver import cache
-from lamina.driver.requests import Request, request_for
+from lamina.driver.requests import Request, checked_options
 from lamina.ir.sources import Model
 from lamina.runtime.function import Entry
 from lamina.runtime.program import Image, Program
@@ -41,9 +41,7 @@ def compile_source(
     source: "ir.Source | Module", shipped: Shipped | None, options: Mapping[str, Any]
 ) -> Compiled:
     """`options` are the keywords of `lamina.compile`, with a schedule as its text and name."""
-    request, bits = request_for(
-        **{name: x for name, x in options.items() if name not in ("cache", "schedule")}
-    )
+    request, bits = checked_options({k: x for k, x in options.items() if k != "schedule"})
     script = options.get("schedule")
     text = source if isinstance(source, ir.Source) else _origin(source)
     is_live = isinstance(text, Model) and not isinstance(text, StoredModel)
@@ -75,7 +73,10 @@ def _origin(source: object) -> ir.Source | None:
 
 
 def _as_model(program: Program, entry: Entry, model: Model) -> Program:
-    from lamina.api.torch.exported import Forward
-
     assert model.interface is not None
-    return Program({entry.name: Forward(program[entry.name], entry, model.interface)})
+    wrapper: Callable[..., Callable[..., Any]]
+    if model.interface.get("framework") == "jax":
+        from lamina.api.jax.exported import Main as wrapper  # noqa: N813
+    else:
+        from lamina.api.torch.exported import Forward as wrapper  # noqa: N813
+    return Program({entry.name: wrapper(program[entry.name], entry, model.interface)})

@@ -46,8 +46,16 @@ def choose_entry(module: ir.Op, name: str | None) -> "FunctionLike":
     return function
 
 
+def _signature(function: "FunctionLike | Entry") -> ir.FunctionType:
+    if isinstance(function, Entry):
+        return function.signature
+    from lamina.dialects.func import stated_type
+
+    return stated_type(function)
+
+
 def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace) -> list[Any]:
-    types, texts = function.signature.inputs, options.input
+    types, texts = _signature(function).inputs, options.input
     if len(texts) > len(types) or (len(texts) < len(types) and not options.random):
         advice = "; give each with --input, or use --random" * (len(texts) < len(types))
         message = (

@@ -3,8 +3,8 @@
 from lamina import ir
 from lamina.analysis.aliasing import buffers, is_only_read
 from lamina.codegen.linking import assemble
-from lamina.dialects import llvm
-from lamina.driver.boundary import outputs_of, public_functions
+from lamina.dialects import func, llvm
+from lamina.driver.boundary import aliases_of, donated_to, outputs_of, public_functions
 from lamina.driver.options import Options
 from lamina.driver.pipeline import Stage, advance
 from lamina.lowering.instrument.faults import files_of
@@ -18,6 +18,8 @@ from lamina.text import raised_recursion_limit
 
 def _entry(function: FunctionLike, stated: ir.FunctionType) -> Entry:
     signature = flattened(stated)
+    unwritten = frozenset(v.index for v in buffers(function.arguments) if is_only_read(v))
+    aliases = aliases_of(function)
     return Entry(
         function.sym_name,
         function.loc,
@@ -25,13 +27,15 @@ def _entry(function: FunctionLike, stated: ir.FunctionType) -> Entry:
         function.signature,
         outputs_of(function),
         sparse_signature=None if signature is stated else stated,
-        unwritten=frozenset(v.index for v in buffers(function.arguments) if is_only_read(v)),
+        unwritten=unwritten,
+        donated=frozenset(donated_to(function)) - unwritten | {*aliases.values()},
+        aliases=aliases,
     )
 
 
 def prepare(module: ir.Op, options: Options) -> list[Entry]:
     """Take a module to `Stage.FREED`, and describe how each public function is called."""
-    stated = {name: function.signature for name, function in public_functions(module).items()}
+    stated = {name: func.stated_type(each) for name, each in public_functions(module).items()}
     advance(module, options, Stage.BUFFERS)
     entries = [
         _entry(function, stated[name]) for name, function in public_functions(module).items()

@@ -9,6 +9,7 @@ PASS_MODULES = {
     "driver.sparsifier": "sparsifier",
     "frontends.legacy.passes": "arith-bufferize bufferization-bufferize convert-linalg-to-llvm convert-memref-to-llvm convert-scf-to-std convert-std-to-llvm eliminate-alloc-tensors finalizing-bufferize fold-memref-subview-ops func-bufferize linalg-bufferize linalg-comprehensive-module-bufferize linalg-eliminate-init-tensors linalg-init-tensor-to-alloc-tensor scf-bufferize sparse-compiler std-bufferize tensor-bufferize tensor-constant-bufferize vector-bufferize",
     "frontends.ml_program": "convert-ml-program-to-func",
+    "frontends.stablehlo.passes": "stablehlo-legalize-to-linalg",
     "frontends.tm_tensor": "convert-tm-tensor-to-linalg",
     "lowering.gpu.passes": "gpu-to-llvm test-vulkan-runner-pipeline",
     "lowering.instrument.faults": "spell-out-fault-sites",

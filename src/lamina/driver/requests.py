@@ -1,10 +1,14 @@
 """What a user asks of a compilation. The compiler is imported only if the cache has no answer."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from lamina import ir
+from lamina.driver import cache
 from lamina.driver.options import Options
 from lamina.driver.progress import progress
+from lamina.ir.errors import suggestion
+from lamina.ir.sources import Model
 from lamina.runtime.gpu.choice import choose_backend
 from lamina.runtime.program import Image
 from lamina.targets.abi import MAX_THREADS
@@ -54,3 +58,28 @@ def request_for(
     request = Request(thread_count(threads), target, bool(sanitize), False, bool(strict_order))
     request = request._replace(gpu=choose_backend(gpu, target))
     return request, checked_vector_bits(runnable(target_named(target)), vector_bits)
+
+
+#: The keywords of `lamina.compile` that a framework's own compiling call takes too.
+OPTIONS = "threads", "sanitize", "cache", "target", "strict_order", "vector_bits", "gpu"
+
+
+def checked_options(options: Mapping[str, Any]) -> tuple[Request, int | None]:
+    for name in options.keys() - OPTIONS:
+        raise TypeError(f"Lamina has no option '{name}'{suggestion(name, OPTIONS)}")
+    return request_for(**{name: x for name, x in options.items() if name != "cache"})
+
+
+def image_of(model: Model, options: Mapping[str, Any]) -> tuple[Image, int | None]:
+    """Compile a model that needs no pickle. Also return the vector length to load it with."""
+    request, bits = checked_options(options)
+
+    def make() -> Image:
+        from lamina.analysis.verifier import verify
+        from lamina.driver.front_ends import lower_front_ends
+
+        verify(module := model.module())
+        lower_front_ends(module)
+        return request.compile(module)
+
+    return cache.cached(model, request, make) if options.get("cache", True) else make(), bits

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lamina import ir
+from lamina.dialects import func
 from lamina.interpreter import ops  # noqa: F401 (importing it registers the semantics)
 from lamina.interpreter.heap import Buffer
 from lamina.interpreter.machine import Machine
@@ -54,13 +55,14 @@ def interpret(
 
 def _call(m: Machine, function: FunctionLike, arguments: Sequence[Any]) -> list[Any]:
     inputs, outputs = function.signature.inputs, function.signature.results
+    stated = func.stated_type(function)
     if len(arguments) != len(inputs):
         raise ir.Error(f"the function takes {len(inputs)} arguments, but got {len(arguments)}")
     values = []
     #: An array that is passed twice is one buffer. Each is kept with its first bytes.
     lent: dict[int, tuple[Any, Buffer, bytes]] = {}
-    for argument, type in zip(arguments, inputs, strict=True):
-        value = _imported(argument, type)
+    for argument, type, own in zip(arguments, inputs, stated.inputs, strict=True):
+        value = _imported(_as_type(argument, own, type), type)
         if ir.is_memref(type):
             if id(argument) not in lent:
                 buffer = m.heap.allocate_as(type, value.shape, "argument", function.loc)
@@ -86,11 +88,18 @@ def _call(m: Machine, function: FunctionLike, arguments: Sequence[Any]) -> list[
             if not array.flags.writeable:
                 raise ir.Error("the function writes to an argument whose array is read-only")
             array[...] = _exported_array(buffer.contents(), buffer.element)
-    exported = [_exported(result, type) for result, type in zip(results, outputs, strict=True)]
+    typed = zip(results, outputs, stated.results, strict=True)
+    exported = [_as_type(_exported(result, type), type, own) for result, type, own in typed]
     for result in results:
         if isinstance(result, Buffer) and result.allocation in m.heap.live:
             m.heap.free(result.allocation, function.loc)
     return exported
+
+
+def _as_type(array: Any, old: ir.Type, new: ir.Type) -> Any:
+    """Change only the sign of the elements."""
+    fits = old is not new and getattr(array, "dtype", None) == dtype_of(old)
+    return array.view(dtype_of(new)) if fits else array
 
 
 def _lanes(element: ir.Type) -> tuple[int, ...]:

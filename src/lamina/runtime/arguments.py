@@ -42,6 +42,13 @@ def checked_arguments(
     return arrays
 
 
+def exclusive(arrays: Sequence[Array], number: int) -> Array:
+    """Return a donated argument if the function can write it in place, and otherwise a copy."""
+    array, others = arrays[number], (*arrays[:number], *arrays[number + 1 :])
+    is_free = array.flags.carray and not any(np.may_share_memory(array, x) for x in others)
+    return array if is_free else array.copy()
+
+
 def write_back(what: str, value: Any, array: Array, written: Array) -> None:
     """`array` stands for the caller's value, and the function was given `written` in its place."""
     if array.flags.writeable:

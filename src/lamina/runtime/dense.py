@@ -53,13 +53,10 @@ class DenseArguments:
         self._template = array("q", words + [0] * (frame_size // 8 - len(words)))
         self._input_count, self._written = input_count, written
 
-    def frame_for(self, arguments: Sequence[object]) -> tuple[Frame, list[Array]] | None:
-        """With the new outputs. None if an argument needs a closer look."""
+    def frame_for(self, arguments: Sequence[object], outputs: Sequence[Array]) -> "Frame | None":
+        """Return None if an argument needs a closer look."""
         if len(arguments) != self._input_count:
             return None
-        outputs = [
-            np.empty(shape, dtype) for _, dtype, shape, _ in self._slots[self._input_count :]
-        ]
         frame = self._template[:]
         for given, (at, dtype, shape, is_static) in zip(
             (*arguments, *outputs), self._slots, strict=True
@@ -78,7 +75,7 @@ class DenseArguments:
                     return None
                 frame[at + 3 : at + 3 + len(extents)] = extents
             frame[at + 1] = _address(given)
-        return None if self._written and not self._can_write(arguments, frame) else (frame, outputs)
+        return None if self._written and not self._can_write(arguments, frame) else frame
 
     def _can_write(self, arguments: Sequence[Any], frame: Frame) -> bool:
         """Whether each buffer that is written allows it, and overlaps no other argument."""

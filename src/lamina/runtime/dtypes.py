@@ -17,8 +17,12 @@ _DTYPES: dict[str, Any] = {
     "complex<f64>": np.complex128,
 }
 #: Those of ml_dtypes, which takes longer to import than NumPy does.
-_SMALL_FLOATS = {
+_SMALL_TYPES = {
     "bf16": "bfloat16",
+    **{f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4)},
+    "f4E2M1FN": "float4_e2m1fn",
+    "f6E2M3FN": "float6_e2m3fn",
+    "f6E3M2FN": "float6_e3m2fn",
     "f8E3M4": "float8_e3m4",
     "f8E4M3": "float8_e4m3",
     "f8E4M3FN": "float8_e4m3fn",
@@ -35,10 +39,10 @@ def dtype_of(type: ir.Type) -> np.dtype[Any]:
     """Of a number's type, or of the elements of a tensor, a memref or a vector."""
     while isinstance(type, ir.ShapedType):
         type = type.element_type
-    if str(type) in _SMALL_FLOATS:
+    if str(type) in _SMALL_TYPES:
         import ml_dtypes
 
-        small: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _SMALL_FLOATS[str(type)]))
+        small: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _SMALL_TYPES[str(type)]))
         return small
     if str(type) not in _DTYPES:
         raise ir.Error(f"NumPy has no type for '{type}'")

@@ -129,7 +129,7 @@ class EmulatedFunction(Function):
                 slot, view, first = crossing.send(type, frame + offsets[index])
                 data[offsets[index] : offsets[index + 1]] = slot
                 is_tensor = index < len(stated) and ir.is_tensor(stated[index])
-                if not is_tensor and index not in entry.unwritten:
+                if index in entry.donated or not (is_tensor or index in entry.unwritten):
                     written.append((view, first))
         address = crossing.free_later(call.process.store(bytes(data)))
         try:

@@ -11,8 +11,8 @@ import numpy as np
 
 from lamina import ir
 from lamina.runtime import calls, interrupts
-from lamina.runtime.arguments import Array, checked_arguments, write_back
-from lamina.runtime.dense import DenseArguments, Frame
+from lamina.runtime.arguments import Array, checked_arguments, exclusive, write_back
+from lamina.runtime.dense import DenseArguments
 from lamina.runtime.descriptors import descriptor_of, in_layout, layout_for, read_descriptor
 from lamina.runtime.dtypes import dtype_of
 from lamina.runtime.jit import process
@@ -38,6 +38,9 @@ class Entry(NamedTuple):
     sparse_signature: ir.FunctionType | None = None
     #: The buffers among the arguments that are never written.
     unwritten: frozenset[int] = frozenset()
+    #: The tensors among the arguments that are updated in place, and the results that they become.
+    donated: frozenset[int] = frozenset()
+    aliases: Mapping[int, int] = {}
 
     @property
     def sym_name(self) -> str:
@@ -104,24 +107,38 @@ class Function(Picklable):
         return interrupts.code_bounds(self._code.object_file, symbol, self._address)
 
     def __call__(self, *arguments: object) -> Any:
+        return self.call_into(arguments, None)
+
+    def call_into(self, arguments: Sequence[Any], outputs: Sequence[Array] | None) -> Any:
+        """Write the results that `Entry.outputs` names into these dense arrays, or new ones."""
         try:
-            if self._dense and (laid_out := self._dense.frame_for(arguments)):
-                return self._call_in_place(*laid_out)
-            return self._call_checked(arguments)
+            if outputs is None:
+                outputs = [np.empty(*layout) for layout in self._output_layouts]
+            if self._dense and (frame := self._dense.frame_for(arguments, outputs)):
+                self._run(call := calls.Call(), address := frame.buffer_info()[0])
+                return self._results(call, address, arguments, outputs)
+            return self._call_checked(arguments, outputs)
         except MemoryError as error:
             message = f"cannot allocate an argument's copy or a result: {error}"
             raise ir.Error(message, self._entry.loc) from None
 
-    def _call_checked(self, arguments: Sequence[object]) -> Any:
+    @cached_property
+    def _output_layouts(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
+        _ = self._offsets  # It refuses the types that have no dtype.
+        types: list[Any] = [self._entry.signature.results[n] for n in self._entry.outputs]
+        return [(type.shape, dtype_of(type)) for type in types]
+
+    def _call_checked(self, arguments: Sequence[object], outputs: Sequence[Array]) -> Any:
         entry, offsets, call = self._entry, self._offsets, calls.Call()
         given = checked_arguments(entry.name, entry.signature.inputs, arguments, entry.unwritten)
-        outputs = {index: _blank(entry.signature.results[index]) for index in entry.outputs}
+        for index in entry.donated:
+            given[index] = exclusive(given, index)
         frame = (ctypes.c_char * offsets[-1])()
         #: What the frame points to, and the caller's buffers that were passed as copies.
         held: list[object] = []
         copies: list[tuple[int, Array]] = []
         try:
-            for index, array in enumerate([*given, *outputs.values()]):
+            for index, array in enumerate([*given, *outputs]):
                 is_buffer = index < len(given) and ir.is_memref(entry.signature.inputs[index])
                 is_written = is_buffer and index not in entry.unwritten
                 usable = array.copy() if is_written and not array.flags.writeable else array
@@ -130,7 +147,7 @@ class Function(Picklable):
                 if is_written and passed is not array:
                     copies.append((index, passed))
             self._run(call, ctypes.addressof(frame))
-            results = self._results(call, ctypes.addressof(frame), outputs)
+            results = self._results(call, ctypes.addressof(frame), given, outputs)
         finally:
             if self._code.sanitize:
                 call.finish()
@@ -151,20 +168,24 @@ class Function(Picklable):
             return None
         inputs = entry.signature.inputs
         written = {n for n, type in enumerate(inputs) if ir.is_memref(type)} - entry.unwritten
-        return DenseArguments(types, len(inputs), self._offsets[-1], written)
+        return DenseArguments(types, len(inputs), self._offsets[-1], written | entry.donated)
 
-    def _call_in_place(self, frame: Frame, outputs: Sequence[Array]) -> Any:
-        call, address = calls.Call(), frame.buffer_info()[0]
-        self._run(call, address)
-        return self._results(call, address, dict(zip(self._entry.outputs, outputs, strict=True)))
-
-    def _results(self, call: calls.Call, frame: int, outputs: Mapping[int, Array]) -> Any:
-        entry = self._entry
-        slots = [frame + at for at in self._offsets[len(entry.lowered.inputs) : -1]]
-        returned = iter(self._returned(call, slots))
-        count = len(entry.signature.results)
-        results = [outputs[i] if i in outputs else next(returned) for i in range(count)]
-        return tuple(results) if count > 1 else results[0] if results else None
+    def _results(
+        self, call: calls.Call, frame: int, arguments: Sequence[Array], outputs: Sequence[Array]
+    ) -> Any:
+        entry, types = self._entry, self._entry.signature.results
+        results = dict(zip(entry.outputs, outputs, strict=True))
+        for index, argument in entry.aliases.items():
+            results[index] = arguments[argument]
+        if len(results) < len(types):
+            slots = [frame + at for at in self._offsets[len(entry.lowered.inputs) : -1]]
+            rest = [index for index in range(len(types)) if index not in results]
+            for index, result in zip(rest, self._returned(call, slots), strict=True):
+                dtype = dtype_of(ir.element_type(types[index]))  # Lowering drops the sign.
+                results[index] = result if result.dtype == dtype else result.view(dtype)
+        if len(types) > 1:
+            return tuple([results[index] for index in range(len(types))])
+        return results.get(0)
 
     def _packed(
         self, type: ir.Type, array: Array, call: calls.Call, held: list[object]
@@ -229,8 +250,3 @@ class Function(Picklable):
             array = view.copy()
             process().free(ctypes.c_void_p(allocated))
         return array
-
-
-def _blank(type: ir.Type) -> Array:
-    assert isinstance(type, ir.ShapedType)
-    return np.empty(type.shape, dtype_of(type.element_type))

@@ -87,6 +87,14 @@ class NamedTermParser(AffineParser):
     def term_body(self, cls: builtins.type[Any]) -> Any:
         return cls.parse_body(self)
 
+    def bracketed_text(self) -> str:
+        """Skip from a `<` to the `>` that closes it, and return that text."""
+        if self.token != "<":
+            raise self.expected("'<'")
+        start, end = self.offset, self._end_of_brackets(self.offset)
+        self.seek(end)
+        return self.text[start:end]
+
     def _end_of_brackets(self, start: int) -> int:
         closers = []
         for piece in _OPAQUE_PIECE.finditer(self.text, start):

@@ -13,11 +13,9 @@ from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
 from lamina import ir
-from lamina.analysis.verifier import verify
 from lamina.api.torch.calls import Caller, Slot
 from lamina.api.torch.partition import Partition
-from lamina.driver.cache import cached
-from lamina.driver.requests import request_for
+from lamina.driver.requests import OPTIONS, image_of
 from lamina.frontends.torch import mutations
 from lamina.frontends.torch.decompositions import describe
 from lamina.frontends.torch.dtypes import DTYPES
@@ -27,9 +25,8 @@ from lamina.frontends.torch.storage import memory_order
 from lamina.frontends.torch.weights import identity_of
 from lamina.ir.errors import diagnostic, suggestion
 from lamina.ir.sources import Model
-from lamina.runtime.program import Image
 
-_OPTIONS = "freeze", "threads", "sanitize", "cache", "target", "strict_order", "vector_bits", "gpu"
+_OPTIONS = "freeze", *OPTIONS
 #: Dynamo gives one graph to all instances of a class, and each that is frozen holds its weights.
 _MAX_VARIANTS = 8
 
@@ -59,7 +56,6 @@ class _Run:
         self, module: GraphModule, options: Mapping[str, Any], frozen: Sequence[int]
     ) -> None:
         graph, self._options = Graph(module, ranges={}), dict(options)
-        self._caches = self._options.pop("cache", True)
         written = {mutations.updated(x) for x in module.graph.nodes if mutations.is_update(x)}
         inputs = dict(enumerate(graph.placeholders))
         self._frozen = {n: inputs[n].name for n in frozen if inputs[n] not in written}
@@ -85,14 +81,8 @@ class _Run:
         threads = self._options.get("threads") or torch.get_num_threads()
         weights = {name: values[position] for position, name in self._frozen.items()}
         if (key := (threads, *map(identity_of, weights.values()))) not in self._variants:
-            request, bits = request_for(**dict[str, Any](self._options, threads=threads))
             model = _GraphModel(self._graph._replace(weights=weights))
-
-            def make() -> Image:
-                verify(module := model.module())
-                return request.compile(module)
-
-            image = cached(model, request, make) if self._caches else make()
+            image, bits = image_of(model, {**self._options, "threads": threads})
             results = [_slot(meta) for meta in self._metas if is_dynamic(meta)]
             # The weights are held, so that no others take their addresses.
             self._variants[key] = Caller(image.load(bits)[ENTRY], self._slots, results), weights

@@ -1,5 +1,13 @@
 """The func dialect."""
 
-from lamina.dialects.func.ops import Call, CallIndirect, Constant, Func, Return
+from lamina.dialects.func.ops import (
+    STATED_TYPE,
+    Call,
+    CallIndirect,
+    Constant,
+    Func,
+    Return,
+    stated_type,
+)
 
-__all__ = ["Call", "CallIndirect", "Constant", "Func", "Return"]
+__all__ = ["STATED_TYPE", "Call", "CallIndirect", "Constant", "Func", "Return", "stated_type"]

@@ -10,6 +10,7 @@ from lamina.spec import (
     ConstantLike,
     Derived,
     Flag,
+    FunctionLike,
     OpDef,
     Operand,
     Operands,
@@ -24,6 +25,15 @@ from lamina.spec import (
 from lamina.text.functions import FunctionSyntax
 
 Lookup = Callable[[str], ir.Op | None]
+
+#: On a function whose types a front end has made signless: the type that its callers see.
+STATED_TYPE = "lamina.stated_type"
+
+
+def stated_type(function: FunctionLike) -> ir.FunctionType:
+    """Return the type that callers from outside the program see."""
+    stated = getattr(function.attrs.get(STATED_TYPE), "value", None)
+    return stated if isinstance(stated, ir.FunctionType) else function.signature
 
 
 class Func(FunctionSyntax, name="func.func"):

@@ -17,6 +17,7 @@ from lamina.build.dtypes import signless
 from lamina.build.scope import at, emit, here
 from lamina.build.tensors import Tensor, as_tensor, equal
 from lamina.dialects import bufferization, builtin, func, memref, tensor
+from lamina.frontends.locations import note_source_files
 from lamina.frontends.torch import mutations, rules  # noqa: F401 (`rules` registers itself)
 from lamina.frontends.torch.decompositions import describe
 from lamina.frontends.torch.dtypes import dtype_of
@@ -25,7 +26,7 @@ from lamina.frontends.torch.guards import check_guard
 from lamina.frontends.torch.locations import location_of
 from lamina.frontends.torch.sizes import Sizes, Symbolic, expression_of
 from lamina.frontends.torch.weights import Weights, data_of, identity_of
-from lamina.ir.location import SOURCE_FILES, FileLoc
+from lamina.ir.location import FileLoc
 
 ENTRY = "forward"
 #: Tracing takes each dynamic size to be at least this, but PyTorch lets calls give 0 and 1.
@@ -144,9 +145,7 @@ class _Importer:
         for op in reversed(function.body.entry.ops):
             if is_dead(op):
                 ir.edit.erase(op)
-        locs = {op.loc for op in self.module.walk()}
-        files = sorted({loc.file for loc in locs if isinstance(loc, FileLoc)})
-        ir.set_attr(self.module, SOURCE_FILES, ir.ArrayAttr(tuple(map(ir.StringAttr, files))))
+        note_source_files(self.module)
 
     def _body(self, function: func.Func) -> list[ir.Value]:
         graph = self._graph

@@ -1,5 +1,7 @@
 """Returning buffers through arguments that the caller allocates."""
 
+from collections.abc import Collection
+
 from lamina import ir
 from lamina.analysis.aliasing import Aliasing
 from lamina.analysis.calls import CallGraph
@@ -54,6 +56,20 @@ def _move_results(function: func.Func, moved: list[int], marks: bool, hoists: bo
                 buffers.copy(
                     ir.Builder.before(exit), value, output, "the result goes to its caller's buffer"
                 )
+        exit.set_forwarded([exit.operands[index] for index in kept])
+
+
+def drop_results(function: func.Func, dropped: Collection[int]) -> None:
+    """Remove results from a function. Its calls are left for the caller to mend."""
+    if not dropped:
+        return
+    inputs, results = function.signature.inputs, function.signature.results
+    kept = [index for index in range(len(results)) if index not in dropped]
+    function.update(
+        function_type=ir.FunctionType(inputs, tuple(results[index] for index in kept)),
+        res_attrs=(function.res_attrs and [function.res_attrs[index] for index in kept]) or None,
+    )
+    for exit in function.returns:
         exit.set_forwarded([exit.operands[index] for index in kept])
 
 

@@ -1,0 +1,1 @@
+"""Calling compiled code from JAX: `lamina.jax.jit`, and exported functions."""

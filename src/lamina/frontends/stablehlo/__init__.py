@@ -1,0 +1,1 @@
+"""StableHLO and CHLO as linalg, tensor and scf ops."""
