@@ -9,14 +9,16 @@ from lamina.ir import Error
 if TYPE_CHECKING:
     from lamina.api.compiler import compile
     from lamina.api.module import Module, parse
+    from lamina.api.profiling import profile
     from lamina.runtime.program import Program
 
-__all__ = ["Error", "Module", "Program", "compile", "parse"]
+__all__ = ["Error", "Module", "Program", "compile", "parse", "profile"]
 _HOMES = {
     "Module": "api.module",
     "parse": "api.module",
     "Program": "runtime.program",
     "compile": "api.compiler",
+    "profile": "api.profiling",
 }
 
 

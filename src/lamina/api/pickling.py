@@ -19,21 +19,21 @@ from lamina.runtime.program import Program
 FORMAT = 2
 
 
-class _Recipe:
+class Recipe:
     """How a program was made. It unpickles as the program."""
 
     def __init__(self, compiled: Compiled, options: Mapping[str, object]) -> None:
-        _, self._source, self._request, self._image = compiled
-        self._options = options
+        _, self.source, self._request, self._image = compiled
+        self.options = options
 
     def __reduce__(self) -> tuple[Any, ...]:
-        payload, buffers = cache.pickled(self._image, source := self._source)
+        payload, buffers = cache.pickled(self._image, source := self.source)
         fields = {
             "name": source.name,
             "text": source.text,
             "blobs": source.blobs,
             "model": source.fields if isinstance(source, StoredModel) else None,
-            "options": self._options,
+            "options": self.options,
             "stamp": cache.portable_stamp(self._request),
             "payload": payload,
             "buffers": [np.frombuffer(buffer, np.uint8) for buffer in buffers],
@@ -43,7 +43,7 @@ class _Recipe:
 
 def picklable(compiled: Compiled, options: Mapping[str, object]) -> Program:
     """`options` are the keywords of `lamina.compile`."""
-    program, recipe = compiled.program, _Recipe(compiled, options)
+    program, recipe = compiled.program, Recipe(compiled, options)
     program._made_by = recipe, None
     for name in dir(program):
         if isinstance(function := program[name], Picklable):

@@ -10,6 +10,7 @@ from lamina.driver.requests import Request, checked_options
 from lamina.ir.sources import Model
 from lamina.runtime.function import Entry
 from lamina.runtime.program import Image, Program
+from lamina.targets.abi import PROFILE_READER
 
 if TYPE_CHECKING:
     from lamina.api.module import Module
@@ -38,11 +39,14 @@ class Compiled(NamedTuple):
 
 
 def compile_source(
-    source: "ir.Source | Module", shipped: Shipped | None, options: Mapping[str, Any]
+    source: "ir.Source | Module",
+    shipped: Shipped | None,
+    options: Mapping[str, Any],
+    profile: bool = False,
 ) -> Compiled:
     """`options` are the keywords of `lamina.compile`, with a schedule as its text and name."""
     request, bits = checked_options({k: x for k, x in options.items() if k != "schedule"})
-    script = options.get("schedule")
+    request, script = request._replace(profile=profile), options.get("schedule")
     text = source if isinstance(source, ir.Source) else _origin(source)
     is_live = isinstance(text, Model) and not isinstance(text, StoredModel)
 
@@ -62,7 +66,8 @@ def compile_source(
     program = image.load(bits)
     if isinstance(text, Model):
         text = StoredModel.of(text, stored) if stored else text
-        program = _as_model(program, image.entries[0], text)
+        entry = next(each for each in image.entries if each.name != PROFILE_READER)
+        program = _as_model(program, entry, text)
     return Compiled(program, text or ir.Source(str(source)), request, image)
 
 
@@ -79,4 +84,5 @@ def _as_model(program: Program, entry: Entry, model: Model) -> Program:
         from lamina.api.jax.exported import Main as wrapper  # noqa: N813
     else:
         from lamina.api.torch.exported import Forward as wrapper  # noqa: N813
-    return Program({entry.name: wrapper(program[entry.name], entry, model.interface)})
+    functions = {name: program[name] for name in dir(program)}
+    return Program(functions | {entry.name: wrapper(program[entry.name], entry, model.interface)})

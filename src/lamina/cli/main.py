@@ -70,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--vector-bits", type=_positive, metavar="N", help="the length of SVE and SME vectors")
     add("--no-cache", action="store_true", help="neither reuse nor store compiled code")
     add("--time", action="store_true", help="print the time of compiling and of a call")
+    add("--profile", action="store_true", help="print the time and the speed of each kernel")
 
     build = command("build", "Compile a file ahead of time, and write a C header for it.")
     add = build.add_argument

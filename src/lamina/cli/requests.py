@@ -14,4 +14,5 @@ def request_of(flags: argparse.Namespace) -> Request:
         flags.as_written,
         flags.strict_order,
         asked_backend(flags.gpu),
+        getattr(flags, "profile", False),
     )

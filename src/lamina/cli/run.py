@@ -34,6 +34,8 @@ def main(options: argparse.Namespace) -> int:
     checked_vector_bits(runnable(target_named(options.target)), options.vector_bits)
     if options.interpret and options.vector_bits not in (None, 128):
         raise ir.Error("the interpreter's scalable vectors have 128 bits; drop --vector-bits")
+    if options.interpret and options.profile:
+        raise ir.Error("the interpreter has no kernels to time; drop --profile or --interpret")
     start = time.perf_counter()
     source = read_program(options.file)
     schedule = read_input(options.schedule) if options.schedule else None
@@ -109,13 +111,27 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
         entry = next(entry for entry in image.entries if entry.name == name)
         stated = entry._replace(signature=entry.sparse_signature or entry.signature)
         arguments = _arguments(stated, options)
-    function = image.load(options.vector_bits)[name]
+    program = image.load(options.vector_bits)
+    function, is_profiled = program[name], options.profile
 
     def run(arguments: Sequence[Array]) -> Sequence[Any]:
         results = function(*arguments)
         return results if isinstance(results, tuple) else [] if results is None else [results]
 
-    return run, arguments
+    def run_profiled(arguments: Sequence[Array]) -> Sequence[Any]:
+        from lamina.driver.profiling import measure
+
+        nonlocal is_profiled
+        if not is_profiled:
+            return run(arguments)
+        is_profiled, first = False, list[Any]()
+        profile = measure(image, program, lambda: first.extend(run(arguments)), repeats=False)
+        if first and not image.binary.prints:  # Its result is its point, so it may run again.
+            profile = measure(image, program, lambda: run(arguments), repeats=True)
+        print(profile, file=sys.stderr)
+        return first
+
+    return run_profiled if is_profiled else run, arguments
 
 
 def _interpreted(

@@ -8,6 +8,7 @@ from lamina.driver.boundary import aliases_of, donated_to, outputs_of, public_fu
 from lamina.driver.options import Options
 from lamina.driver.pipeline import Stage, advance
 from lamina.lowering.instrument.faults import files_of
+from lamina.lowering.instrument.timing import take_kernels
 from lamina.lowering.llvm.entries import add_entry, frame_offsets
 from lamina.runtime.function import Entry, entry_symbol
 from lamina.runtime.program import Image, Program
@@ -38,7 +39,8 @@ def prepare(module: ir.Op, options: Options) -> list[Entry]:
     stated = {name: func.stated_type(each) for name, each in public_functions(module).items()}
     advance(module, options, Stage.BUFFERS)
     entries = [
-        _entry(function, stated[name]) for name, function in public_functions(module).items()
+        _entry(function, stated.get(name, function.signature))
+        for name, function in public_functions(module).items()
     ]
     advance(module, options, Stage.FREED, since=Stage.BUFFERS)
     return entries
@@ -49,6 +51,7 @@ def build_image(module: ir.Op, options: Options) -> Image:
     """Compile a module, which is lowered on the way."""
     assert isinstance(module, SymbolTable)
     entries = prepare(module, options)
+    kernels = take_kernels(module) if options.profile else []
     advance(module, options, since=Stage.FREED)
     symbols, exported = module.symbols(), []
     for number, entry in enumerate(entries):
@@ -68,7 +71,7 @@ def build_image(module: ir.Op, options: Options) -> Image:
         target=options.target,
     )
     files = files_of(module)
-    return Image(binary, entries, module.loc, options.sanitize, options.as_written, files)
+    return Image(binary, entries, module.loc, options.sanitize, options.as_written, files, kernels)
 
 
 def build(module: ir.Op, options: Options) -> Program:

@@ -30,6 +30,8 @@ class Options(NamedTuple):
     #: Who calls the public functions. Tensors from Python and C are never written to.
     #: "runner" is `lamina-runner`, and "mlir" is any runner, so the code needs no Lamina runtime.
     caller: Literal["python", "c", "runner", "mlir"] = "python"
+    #: Add up the time of each kernel.
+    profile: bool = False
     #: Print a kernel's failed assertion and go on, as MLIR's CUDA runtime does.
     reports_assertions: bool = False
     #: Print the time of each launch, as MLIR's Vulkan runtime does.

@@ -13,6 +13,7 @@ PASS_MODULES = {
     "frontends.tm_tensor": "convert-tm-tensor-to-linalg",
     "lowering.gpu.passes": "gpu-to-llvm test-vulkan-runner-pipeline",
     "lowering.instrument.faults": "spell-out-fault-sites",
+    "lowering.instrument.timing": "time-kernels",
     "lowering.llvm.conversion": "convert-to-llvm reconcile-unrealized-casts",
     "lowering.llvm.partial_conversions": "convert-arith-to-llvm convert-cf-to-llvm convert-complex-to-llvm convert-func-to-llvm convert-index-to-llvm convert-math-to-llvm convert-ub-to-llvm convert-vector-to-llvm finalize-memref-to-llvm test-cf-assert test-lower-to-llvm test-vector-scan-lowering",
     "lowering.loops.affine_to_scf": "lower-affine",

@@ -93,7 +93,7 @@ def _emit_kernels(o: Options) -> Iterator[Step]:
     if _is_automatic(o):
         if o.machine.sme and not o.strict_order:
             yield step("auto-outer-products", features=o.machine.features, threads=o.threads)
-        tuning = {"threads": o.threads, "strict_order": o.strict_order}
+        tuning = {"threads": o.threads, "strict_order": o.strict_order, "profile": o.profile}
         yield step("auto-vectorize", **o.machine._asdict(), **tuning)
         yield step("precompute-weights")
     if _is_on_gpu(o):
@@ -126,6 +126,8 @@ def _bufferize(o: Options) -> Iterator[Step]:
     yield from _emit_kernels(o)
     if o.caller == "python" and o.optimize and not o.sanitize:
         yield step("return-through-arguments")
+    if o.profile:
+        yield step("time-kernels")
 
 
 def _free(o: Options) -> Iterator[Step]:

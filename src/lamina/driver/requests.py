@@ -33,6 +33,7 @@ class Request(NamedTuple):
     as_written: bool = False
     strict_order: bool = False
     gpu: str | None = None
+    profile: bool = False
 
     def options(self, schedule: ir.Op | None = None) -> Options:
         own = self._replace(threads=1) if self.sanitize else self

@@ -127,20 +127,21 @@ def loop_order(op: linalg.Structured, lane_loop: int, rows: int | None = None) -
     return parallel + sorted(reductions, key=lambda loop: loop == lane_loop)
 
 
-def has_vector_body(op: linalg.Structured) -> bool:
-    """Whether the body can run on all lanes at once, idle ones included."""
+def vector_obstacle(op: linalg.Structured) -> str | None:
+    """Say why the body cannot run on all lanes at once, idle ones included, if it cannot."""
     block = op.body.entry
-    values = (
-        *block.arguments,
-        *(v for inner in block.ops for v in (*inner.operands, *inner.results)),
-    )
-    are_numbers = (
-        isinstance(v.type, ir.IntegralType | ir.FloatType) and v.type.bits for v in values
-    )
-    return all(are_numbers) and all(
-        is_pure(inner) and (isinstance(inner, Elementwise) or not inner.operands)
-        for inner in block.ops[:-1]
-    )
+    values = (v for inner in block.ops for v in (*inner.operands, *inner.results))
+    for inner in block.ops[:-1]:
+        if not is_pure(inner) or not (isinstance(inner, Elementwise) or not inner.operands):
+            return f"'{inner.name}' has no form on vectors"
+    for type in (value.type for value in (*block.arguments, *values)):
+        if not isinstance(type, ir.IntegralType | ir.FloatType) or not type.bits:
+            return f"there are no vectors of {type}"
+    return None
+
+
+def has_vector_body(op: linalg.Structured) -> bool:
+    return vector_obstacle(op) is None
 
 
 def has_scalable_body(op: linalg.Structured) -> bool:

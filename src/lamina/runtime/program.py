@@ -52,6 +52,8 @@ class Image(NamedTuple):
     as_written: bool
     #: The Python files that a model came from.
     files: Sequence[str] = ()
+    #: The file, the line and the description of each kernel, if they are timed.
+    kernels: Sequence[tuple[str, int, str]] = ()
 
     def load(self, vector_bits: int | None = None) -> Program:
         """Each program that this gives has globals of its own."""

@@ -12,3 +12,5 @@ FAILURE_WORD = "lamina_failure"
 MAX_THREADS_PER_BLOCK = 1024
 #: The attribute that asks for a function's C interface, and the start of that one's name.
 C_INTERFACE, C_PREFIX = "llvm.emit_c_interface", "_mlir_ciface_"
+#: The function that returns the totals of `time-kernels`.
+PROFILE_READER = "lamina.profile"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.build.loops import FINAL_LOOP
 from lamina.dialects import linalg, scf
-from lamina.ir.location import file_position
 from lamina.kernels.cpu.contraction import Contraction
 from lamina.kernels.cpu.iteration import Chunk, Chunks, Point, accesses_of, in_blocks
 from lamina.kernels.cpu.panels import each_point, transpose_block
@@ -13,6 +12,7 @@ from lamina.kernels.cpu.register_tiles import AfterRows, RegisterNest
 from lamina.kernels.cpu.threads import on_threads
 from lamina.kernels.geometry import loop_order, row_loop
 from lamina.kernels.kernel import Kernel
+from lamina.kernels.notes import fusions, lines_of, title
 from lamina.kernels.plans import ChainPlan, Tile, TilePlan, TransposePlan
 from lamina.spec import Index
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
@@ -69,21 +69,6 @@ def _emit_tiles(b: ir.Builder, kernel: Kernel, plan: TilePlan) -> None:
         on_threads(b, plan.partition, nest.extents, lambda b, chunks, _: nest.emit(b, {}, chunks))
 
 
-def _lines(ops: Sequence[ir.Op | None]) -> str:
-    lines = {at.line for op in ops if op and (at := file_position(op.loc))}
-    return ", ".join(map(str, sorted(lines)))
-
-
-def _fusions(kernel: Kernel) -> str:
-    """Return a clause for `lamina explain` that lists the source lines in the kernel."""
-    parts = {"the fill on line": _lines(kernel.fills), "the op on line": _lines([kernel.epilogue])}
-    body = _lines(
-        [inner for op in (kernel.op, kernel.epilogue) if op for inner in op.body.entry.ops[:-1]]
-    )
-    fused = " and ".join(f"{words} {line}" for words, line in parts.items() if line)
-    return f"; fused with {fused}" * bool(fused) + f"; computes lines {body}" * ("," in body)
-
-
 def _finish(anchor: ir.Op, before: ir.Op | None, note: str, kernels: Sequence[Kernel]) -> None:
     """Mark the new ops, which lie between `before` and `anchor`, and erase the old ones."""
     new = anchor.prev
@@ -110,7 +95,7 @@ def emit_kernel(kernel: Kernel, plan: TilePlan | TransposePlan) -> None:
         _emit_transpose(b, op, plan)
     else:
         _emit_tiles(b, kernel, plan)
-    _finish(anchor, before, plan.describe() + _fusions(kernel), [kernel])
+    _finish(anchor, before, f"{title(op)}: {plan.describe()}{fusions(kernel)}", [kernel])
 
 
 def emit_chain(chain: Sequence[Kernel], plan: ChainPlan) -> None:
@@ -127,5 +112,7 @@ def emit_chain(chain: Sequence[Kernel], plan: ChainPlan) -> None:
         in_blocks(b, extents[rows], chunks.get(rows), plan.rows, block)
 
     on_threads(b, plan.partition, extents, run)
-    lines = _lines([kernel.op for kernel in chain])
-    _finish(anchor, before, f"lines {lines} {plan.describe()}", chain)
+    lines = lines_of([kernel.op for kernel in chain])
+    _finish(
+        anchor, before, f"{title(chain[plan.largest].op)}: lines {lines} {plan.describe()}", chain
+    )

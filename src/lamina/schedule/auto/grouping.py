@@ -7,15 +7,16 @@ from lamina.analysis.aliasing import Aliasing, buffers
 from lamina.analysis.effects import effects_of
 from lamina.dialects import cf, func, linalg, memref
 from lamina.kernels.geometry import (
-    has_vector_body,
     is_contraction,
     is_transposition,
     outer_loop,
     reductions_of,
     row_loop,
+    vector_obstacle,
     writes_each_element,
 )
 from lamina.kernels.kernel import Kernel
+from lamina.kernels.notes import note_scalar
 from lamina.spec import ALLOCATE, FREE, READ, WRITE, Access, LoopLike, RegionBranch, SymbolResolver
 from lamina.transforms.weights.constants import is_weight
 
@@ -47,13 +48,24 @@ class _Finder:
             for value in values
         )
 
-    def is_candidate(self, op: linalg.Structured) -> bool:
-        if not op.outputs or op.results or not has_vector_body(op) or not writes_each_element(op):
-            return False
+    def obstacle(self, op: linalg.Structured) -> str | None:
+        """Say why an op cannot run on vectors, if it cannot."""
+        if not op.outputs or op.results:
+            return "it writes no buffer"
+        if obstacle := vector_obstacle(op):
+            return obstacle
+        if not writes_each_element(op):
+            return "its parallel loops do not each walk a dimension of its output"
         if any(memref.type_of(value).strided is None for value in buffers(op.operands)):
-            return False
+            return "a buffer has no strided layout"
+        return "an output may overlap an input" if self._may_overlap(op) else None
+
+    def is_candidate(self, op: linalg.Structured) -> bool:
+        return self.obstacle(op) is None
+
+    def _may_overlap(self, op: linalg.Structured) -> bool:
         operands, maps = op.operands, op.indexing_maps
-        return FROM_TENSORS in op.attrs or not any(
+        return FROM_TENSORS not in op.attrs and any(
             self._aliasing.may_alias(operands[index], operands[output])
             and not (
                 operands[index] is operands[output]
@@ -189,6 +201,8 @@ def find_kernels(function: func.Func) -> list[list[Kernel]]:
         for op in reversed(ops)
         if op not in finder.taken and finder.is_candidate(op)
     ]
+    for op in {*ops} - finder.taken - {kernel.op for kernel in kernels}:
+        note_scalar(op, finder.obstacle(op) or "")
     chains: list[list[Kernel]] = []
     for kernel in reversed(kernels):
         if chains and finder.extends(chains[-1], kernel):

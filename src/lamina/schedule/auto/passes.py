@@ -1,6 +1,7 @@
 """The schedule that a program gets when it brings none: one pass on tensors, and one on buffers."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from lamina import ir
 from lamina.analysis.aliasing import is_only_read
@@ -8,6 +9,8 @@ from lamina.dialects import bufferization, func, linalg
 from lamina.kernels.cpu.nests import emit_chain, emit_kernel
 from lamina.kernels.geometry import footprint, has_vector_body, is_contraction, is_transposition
 from lamina.kernels.kernel import Kernel
+from lamina.kernels.notes import note_scalar
+from lamina.lowering.instrument.timing import timed
 from lamina.lowering.vector.lengths import changes_length
 from lamina.rewrite import CANONICAL, RuleSet, apply_greedily, define_pass
 from lamina.schedule.auto.grouping import FROM_TENSORS, find_kernels
@@ -99,31 +102,40 @@ def vectorize(
     l2_bytes: int = 512 * 1024,
     threads: int = 1,
     strict_order: bool = False,
+    profile: bool = False,
     scalable: bool = False,
     features: tuple[str, ...] = (),
 ) -> None:
     """Block, pack, vectorize and spread over threads the linalg ops on buffers.
 
-    With `scalable`, the vectors are `vscale` times as long as `vector-bits`.
+    With `scalable`, the vectors are `vscale` times as long as `vector-bits`. `profile` marks
+    each kernel for `time-kernels`, which must follow.
     """
     scalable = scalable and not changes_length(function)
     machine = _checked(Machine(vector_bits, vector_registers, l2_bytes, scalable, features))
-    settings = Settings(machine, max(1, threads), strict_order)
+    settings = Settings(machine, max(1, threads), strict_order, profile)
     for chain in find_kernels(function):
         if len(chain) == 1 or not _run_chain(chain, settings):
             for kernel in chain:
                 _run_kernel(kernel, settings)
 
 
+def _timed(kernels: Sequence[Kernel], settings: Settings) -> AbstractContextManager[None]:
+    ops = [op for kernel in kernels for op in (kernel.op, kernel.epilogue) if op]
+    return timed(ops) if settings.profile else nullcontext()
+
+
 def _run_chain(chain: Sequence[Kernel], settings: Settings) -> bool:
-    with ir.Attempt() as attempt:
+    with ir.Attempt() as attempt, _timed(chain, settings):
         emit_chain(chain, plan_chain(chain, settings))
     return attempt.refusal is None
 
 
 def _run_kernel(kernel: Kernel, settings: Settings) -> None:
     """What cannot be scheduled runs as plain loops."""
-    with ir.Attempt() as attempt:
+    with ir.Attempt() as attempt, _timed([kernel], settings):
         emit_kernel(kernel, plan_kernel(kernel, settings))
+    if attempt.refusal and kernel.epilogue is None:
+        note_scalar(kernel.op, attempt.refusal.message)
     for part in kernel.unfused() if attempt.refusal else ():
         _run_kernel(part, settings)

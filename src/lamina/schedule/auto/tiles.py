@@ -30,6 +30,8 @@ class Settings(NamedTuple):
     threads: int
     #: Whether floats must be summed in the written order, with each product rounded.
     strict_order: bool
+    #: Whether each kernel is marked to be timed.
+    profile: bool = False
 
 
 def _plain_tile(
