@@ -35,6 +35,16 @@ MODELS: dict[str, tuple[Any, str, Callable[[], Inputs]]] = {
         lambda: {"input_features": torch.randn(1, 80, 3000)},
     ),
 }
+SCORED = [*MODELS]
+MODELS |= {
+    "dinov2": (AutoModel, "facebook/dinov2-small", _image),
+    "wav2vec2": (
+        AutoModel,
+        "facebook/wav2vec2-base-960h",
+        lambda: {"input_values": torch.randn(1, 32_000)},
+    ),
+    "t5": (AutoModel, "google-t5/t5-small", lambda: _text(128)),
+}
 
 
 def load(name: str) -> tuple[torch.nn.Module, Inputs]:

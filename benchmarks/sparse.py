@@ -65,25 +65,72 @@ def cases():
         yield "sddmm", name, (a, u, v), sampled_product
 
 
+def in_formats(a):
+    """Each of SciPy's formats that MLIR has an encoding for, with its level types."""
+    wide = scipy.sparse.csr_array(
+        (a.data, a.indices.astype(np.int64), a.indptr.astype(np.int64)), a.shape
+    )
+    blocks = "i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense"
+    yield "CSC", a.tocsc(), "j : dense, i : compressed", 32
+    yield "COO", a.tocoo(), "i : compressed(nonunique), j : singleton(soa)", 32
+    yield "BSR", a.tobsr((2, 2)), blocks, 32
+    yield "CSR, 64-bit", wide, "i : dense, j : compressed", 64
+
+
+def product_source(levels, bits, is_transposed=False):
+    encoding = f"map = (i, j) -> ({levels}), posWidth = {bits}, crdWidth = {bits}"
+    matrix = f"tensor<?x?xf64, #sparse_tensor.encoding<{{{encoding}}}>>"
+    turn = f"""%rows = tensor.dim %a, %first : {matrix}
+        %blank = tensor.empty(%size, %rows) : {matrix}
+        %b = linalg.transpose ins(%a : {matrix}) outs(%blank : {matrix}) permutation = [1, 0]"""
+    return f"""func.func @spmv(%a: {matrix}, %x: tensor<?xf64>) -> tensor<?xf64> {{
+        %first = arith.constant 0 : index
+        %dim = arith.constant {int(is_transposed)} : index
+        %zero = arith.constant 0.0 : f64
+        %size = tensor.dim %a, %dim : {matrix}
+        {turn * is_transposed}
+        %empty = tensor.empty(%size) : tensor<?xf64>
+        %zeros = linalg.fill ins(%zero : f64) outs(%empty : tensor<?xf64>) -> tensor<?xf64>
+        %y = linalg.matvec ins(%{"b" if is_transposed else "a"}, %x : {matrix}, tensor<?xf64>)
+          outs(%zeros : tensor<?xf64>) -> tensor<?xf64>
+        return %y : tensor<?xf64>
+    }}"""
+
+
+def jobs(threads):
+    """Each kernel's name, its matrix's name, Lamina's function, the peer's, and their arguments."""
+    program = lamina.compile(KERNELS, threads=threads)
+    for kernel, matrix, arguments, peer in cases():
+        yield kernel, matrix, program[kernel], peer, arguments
+        if kernel == "spmv":
+            for name, a, *encoding in in_formats(arguments[0]):
+                spmv = lamina.compile(product_source(*encoding), threads=threads).spmv
+                yield kernel, f"{matrix}, {name}", spmv, peer, (a, arguments[1])
+            source = product_source("i : dense, j : compressed", 32, is_transposed=True)
+            spmv = lamina.compile(source, threads=threads).spmv
+            yield kernel, f"{matrix}, transposed", spmv, lambda a, x: a.T @ x, arguments
+
+
+def rows(rounds, threads=1, kernels=SCORED):
+    for kernel, matrix, ours, peer, arguments in jobs(threads):
+        if kernel in kernels:
+            if abs(ours(*arguments) - peer(*arguments)).max() > 1e-9:
+                raise SystemExit(f"{kernel} on {matrix} disagrees with its peer")
+            pair = {"lamina": partial(ours, *arguments), "peer": partial(peer, *arguments)}
+            own, theirs = interleaved(pair, rounds).values()
+            yield f"{kernel}, {matrix}", own, "SciPy" if kernel in SCORED else "NumPy", theirs
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("kernels", nargs="*")
+    parser.add_argument("kernels", nargs="*", default=[*SCORED, "sddmm"])
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=11)
-    options = parser.parse_args()
-    program, ratios = lamina.compile(KERNELS, threads=options.threads), []
-    print("| Kernel | Matrix | Lamina (ms) | Peer (ms) | Ratio |\n|---|---|---|---|---|")
-    for kernel, matrix, arguments, peer in cases():
-        if options.kernels and kernel not in options.kernels:
-            continue
-        jobs = {"lamina": partial(program[kernel], *arguments), "peer": partial(peer, *arguments)}
-        if abs(jobs["lamina"]() - jobs["peer"]()).max() > 1e-9:
-            raise SystemExit(f"{kernel} on {matrix} disagrees with its peer")
-        ours, theirs = interleaved(jobs, options.rounds).values()
-        ratios += [theirs / ours] * (kernel in SCORED)
-        print(
-            f"| {kernel} | {matrix} | {ours * 1e3:.1f} | {theirs * 1e3:.1f} | {theirs / ours:.2f} |"
-        )
+    options, ratios = parser.parse_args(), []
+    print("| Kernel | Lamina (ms) | Peer (ms) | Ratio |\n|---|---|---|---|")
+    for name, ours, peer, theirs in rows(options.rounds, options.threads, options.kernels):
+        ratios += [theirs / ours] * (peer == "SciPy")
+        print(f"| {name} | {ours * 1e3:.1f} | {theirs * 1e3:.1f} | {theirs / ours:.2f} |")
     if ratios:
         print(f"\ngeometric mean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
 

@@ -1,17 +1,21 @@
 """Discrete Fourier transforms along one axis, in O(n log n) at any length.
 
-They compute in complex<f64>, and do not normalise.
+They do not normalise. A static length with small factors is a few products with small matrices,
+in the precision of the input. Any other goes through complex<f64>.
 """
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 from lamina import ir
+from lamina.build.contractions import contract
 from lamina.build.control import while_loop
 from lamina.build.dtypes import C128
 from lamina.build.functions import (
     conj,
     cos,
+    imag,
     larger,
     leading_zeros,
     make_complex,
@@ -20,8 +24,15 @@ from lamina.build.functions import (
     sin,
     where,
 )
-from lamina.build.shapes import move_axis, narrow, pad, replaced
-from lamina.build.tensors import Operand, Scalar, Size, Tensor, as_tensor, generate
+from lamina.build.scope import emit
+from lamina.build.shapes import concatenate, move_axis, narrow, pad, replaced, reshape
+from lamina.build.tensors import Operand, Scalar, Size, Tensor, as_tensor, element_count, generate
+from lamina.dialects import arith
+
+#: The matrices of the last stage grow with the size times the radix.
+_MAX_RADIX, _MAX_TABULATED = 32, 2**14
+#: A pass over the data costs about as much as this much more radix.
+_STAGE_COST = 4
 
 
 def _root(steps: Scalar, turn: Size, sign: int) -> Scalar:
@@ -79,7 +90,60 @@ def _bluestein(x: Tensor, sign: int) -> Tensor:
     )
 
 
-def fft(x: Tensor, axis: int, is_inverse: bool = False) -> Tensor:
+def _radices(size: Size) -> list[int] | None:
+    """Return the factors of a size whose stages cost least, if none need be large."""
+    if not isinstance(size, int) or not 1 < size <= _MAX_TABULATED:
+        return None
+    choices = [[size]] if size <= _MAX_RADIX else []
+    for radix in (radix for radix in range(2, _MAX_RADIX + 1) if size % radix == 0):
+        choices += [[radix, *rest]] if (rest := _cached_radices(size // radix)) else []
+    return min(choices, key=lambda radices: sum(radices) + _STAGE_COST * len(radices), default=None)
+
+
+_cached_radices = cache(_radices)
+
+
+def _stage_matrix(
+    done: int, radix: int, sign: int, parts: int, kept: int, dtype: ir.Type
+) -> Tensor:
+    """For each frequency so far: from real and imaginary parts, to those of `kept` frequencies."""
+    import numpy as np  # Slow to load, and `lamina-opt` seldom needs it.
+
+    k, p, q = np.ogrid[:done, :kept, :radix]
+    steps = (k + done * p) * q % (done * radix)
+    roots = np.exp(sign * 2j * np.pi / (done * radix) * steps)
+    roots = np.where(4 * steps % (done * radix), roots, roots.round())
+    table = np.array([[roots.real, -roots.imag], [roots.imag, roots.real]])[:, :parts]
+    table = table.transpose(2, 0, 3, 1, 4).astype(f"f{ir.bit_width(dtype) // 8}")
+    type = ir.TensorType(table.shape, dtype)
+    return Tensor(emit(arith.Constant(ir.DenseAttr(type, table.tobytes()), type)))
+
+
+def _by_products(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) -> Tensor:
+    """Stockham's algorithm along the first axis, with the other axes along the lanes."""
+    size, *rest = (x := x.widened()).shape
+    batch, done = element_count(rest), 1
+    x = reshape(x, [1, size, batch])
+    x = concatenate([real(x), imag(x)], 0) if x.kind == "complex" else x
+    for radix in radices:
+        parts, columns = x.shape[0], size // (done * radix) * batch
+        kept = radix // 2 + 1 if is_halved and done * radix == size else radix
+        assert isinstance(parts, int)
+        matrix = _stage_matrix(done, radix, sign, parts, kept, x.dtype)
+        x = contract(matrix, "kdpcq", reshape(x, [parts, done, radix, columns]), "ckqm", "dpkm")
+        done *= kept
+    x = reshape(x, [2, done, *rest])
+    halves = (reshape(narrow(x, 0, part, 1), [done, *rest]) for part in (0, 1))
+    count = size // 2 + 1 if is_halved else size
+    return make_complex(*(move_axis(narrow(half, 0, 0, count), 0, -1) for half in halves))
+
+
+def fft(x: Tensor, axis: int, is_inverse: bool = False, is_halved: bool = False) -> Tensor:
+    """With `is_halved`, only the frequencies up to half the size need be there."""
+    radices = _radices(x.shape[axis]) if x.kind in ("float", "complex") else None
+    if radices and 0 not in x.shape:
+        y = _by_products(move_axis(x, axis, 0), radices, 1 if is_inverse else -1, is_halved)
+        return move_axis(y, -1, axis)
     x, size = x.to(C128), x.shape[axis]
     if 0 in x.shape:
         return x
@@ -89,7 +153,7 @@ def fft(x: Tensor, axis: int, is_inverse: bool = False) -> Tensor:
 
 def rfft(x: Tensor, axis: int) -> Tensor:
     """The half of a real signal's spectrum that determines the rest."""
-    return narrow(fft(x, axis), axis, 0, x.shape[axis] // 2 + 1)
+    return narrow(fft(x, axis, is_halved=True), axis, 0, x.shape[axis] // 2 + 1)
 
 
 def irfft(x: Tensor, axis: int, size: Size) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from lamina import ir
 from lamina.build.control import cond, for_each
 from lamina.build.reductions import Combine, reduce_sum
-from lamina.build.shapes import replaced
+from lamina.build.shapes import extract_slice, insert_slice, replaced
 from lamina.build.tensors import (
     Operand,
     Scalar,
@@ -16,6 +16,7 @@ from lamina.build.tensors import (
     compute,
     empty,
     loop_index,
+    structured,
 )
 
 
@@ -86,6 +87,27 @@ def scatter(
         return cond(is_active(position), lambda: write(position, x), lambda: [x])
 
     return x if 0 in shape else for_each(shape, trip, [x])[0]
+
+
+def scatter_rows(
+    x: Tensor, rows: Tensor, rank: int, target: Callable[[Shape], Shape], combine: Combine | None
+) -> Tensor:
+    """As `scatter`, where the last `rank` dimensions of `rows` go to those of `x` as a whole."""
+    outer, inner, loops = rows.shape[:-rank], rows.shape[-rank:], ir.affine_dims(rank)
+
+    def trip(position: Shape, x: Tensor) -> list[Tensor]:
+        origin = target(corner := [*position, *[0] * rank])
+        old = extract_slice(x, origin, [*[1] * (x.rank - rank), *inner])
+        new = extract_slice(rows, corner, [*[1] * len(outer), *inner])
+        (joined,) = structured(
+            lambda new, old: combine(old, new) if combine else new,
+            [(new, [*[0] * len(outer), *loops])],
+            [(old, [*[0] * (x.rank - rank), *loops])],
+            rank,
+        )
+        return [insert_slice(x, joined, origin)]
+
+    return x if 0 in rows.shape else for_each(outer, trip, [x])[0]
 
 
 def nonzero(x: Tensor) -> Tensor:

@@ -3,20 +3,53 @@
 from collections.abc import Callable, Sequence
 
 from lamina import ir
-from lamina.build.control import for_each, for_range, while_loop
-from lamina.build.functions import is_nan, minimum, where
+from lamina.build.control import cond, for_each, for_range, while_loop
+from lamina.build.functions import is_nan, maximum, minimum, where
 from lamina.build.indexing import take_along
 from lamina.build.shapes import iota, narrow, replaced
-from lamina.build.tensors import Operand, Scalar, Shape, Size, Tensor, as_tensor, empty
+from lamina.build.tensors import Operand, Scalar, Shape, Size, Tensor, as_tensor, empty, full
 
 #: Whether the element at one position must come before that at another.
 Precedes = Callable[[Shape, Shape], Scalar]
+#: The first few of many times as many elements are found by insertion.
+_MAX_INSERTED, _MIN_EXCESS = 64, 8
+
+
+def _first_few(shape: Shape, axis: int, precedes: Precedes, count: int) -> Tensor:
+    """Keep a sorted list, whose last entry most elements need only be compared with."""
+
+    def select(row: Shape, order: Tensor) -> list[Tensor]:
+        def at(index: Size) -> Shape:
+            return replaced(row, axis, index)
+
+        def insert(index: Scalar, last: Size, order: Tensor) -> list[Tensor]:
+            def moves_on(order: Tensor, place: Scalar) -> Scalar:
+                return (place > 0) & precedes(at(index), at(order[at(maximum(place - 1, 0))]))
+
+            def shift(order: Tensor, place: Scalar) -> Sequence[Operand]:
+                return order.with_element(at(place), order[at(place - 1)]), place - 1
+
+            order, place = while_loop(moves_on, shift, [order, as_tensor(last, ir.INDEX)])
+            return [order.with_element(at(place), index)]
+
+        def offer(index: Scalar, order: Tensor) -> list[Tensor]:
+            enters = precedes(at(index), at(order[at(count - 1)]))
+            return cond(enters, lambda: insert(index, count - 1, order), lambda: [order])
+
+        filled = for_range(1, count, lambda index, order: insert(index, index, order), [order])
+        return for_range(count, shape[axis], offer, filled)
+
+    start = full(replaced(shape, axis, count), 0, ir.I64)
+    return for_each(replaced(shape, axis, 1), select, [start])[0]
 
 
 def argsort(shape: Shape, axis: int, precedes: Precedes, count: Size | None = None) -> Tensor:
     """The indices along the axis, in sorted order: all, or the first `count` in O(n log count)."""
     size = shape[axis]
     kept = size if count is None else count
+    if isinstance(kept, int) and 0 < kept <= _MAX_INSERTED and 0 not in shape:
+        if not isinstance(size, int) or size >= _MIN_EXCESS * kept:
+            return _first_few(shape, axis, precedes, kept)
 
     def merge(order: Tensor, merged: Tensor, row: Shape, start: Scalar, width: Scalar) -> Tensor:
         def at(index: Size) -> Shape:

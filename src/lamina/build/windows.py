@@ -1,5 +1,6 @@
 """Convolutions and pooling. The spatial dimensions come last, after the batch and the channels."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -66,6 +67,31 @@ def convolution(
     return reshape(result, [batch, features, *positions])
 
 
+def _in_phases(x: Tensor, filters: Tensor, window: Window, sizes: Shape, groups: int) -> Tensor:
+    """Each phase of the stride is a plain convolution, which spares the products with zeros."""
+    (features, channels, *kernel), rank = filters.shape, len(sizes)
+    pairs = [
+        ((size + stride - 1) // stride, stride)
+        for size, stride in zip(kernel, window.strides, strict=True)
+    ]
+    extra = [count * stride - size for (count, stride), size in zip(pairs, kernel, strict=True)]
+    filters = pad(filters, [0] * filters.rank, [0, 0, *extra])
+    filters = reshape(filters, [features, channels, *(n for pair in pairs for n in pair)])
+    filters = transpose(filters, [0, *range(3, filters.rank, 2), 1, *range(2, filters.rank, 2)])
+    taps, ones = [count for count, _ in pairs], [1] * rank
+    filters = reshape(filters, [features * math.prod(window.strides), channels, *taps])
+    margins = [count - 1 for count in taps]
+    flipped = reverse(filters, range(2, filters.rank))
+    y = convolution(x, flipped, Window(ones, ones, margins, margins), groups)
+    batch, _, *places = y.shape
+    y = reshape(y, [batch, features, *window.strides, *places])
+    y = transpose(y, [0, 1, *(dim for n in range(2, 2 + rank) for dim in (n + rank, n))])
+    whole = [size * stride for size, stride in zip(places, window.strides, strict=True)]
+    high = [size + low - given for size, low, given in zip(sizes, window.low, whole, strict=True)]
+    y = reshape(y, [batch, features, *whole])
+    return pad(y, [0, 0, *(-low for low in window.low)], [0, 0, *high])
+
+
 def transposed_convolution(
     x: Tensor, filters: Tensor, window: Window, sizes: Shape, groups: int = 1
 ) -> Tensor:
@@ -74,6 +100,8 @@ def transposed_convolution(
     grouped = reshape(filters, [groups, features // groups, channels, *kernel])
     swapped = transpose(grouped, [0, 2, 1, *range(3, grouped.rank)])
     filters = reshape(swapped, [groups * channels, features // groups, *kernel])
+    if {*window.dilations} == {1} != {*window.strides} and 0 not in (*x.shape, *filters.shape):
+        return _in_phases(x, filters, window, sizes, groups)
     x, spans, ones = dilate(x, [1, 1, *window.strides]), window.spans(kernel), [1] * len(kernel)
     low = [span - 1 - before for span, before in zip(spans, window.low, strict=True)]
     parts = zip(sizes, window.low, x.shape[2:], strict=True)

@@ -17,6 +17,7 @@ from lamina.runtime import jit, parts
 from lamina.runtime.binaries import Binary
 from lamina.runtime.blobs import Weight
 from lamina.spec import SymbolTable, symbol_references
+from lamina.targets.instructions import dot_instructions
 from lamina.targets.machine_code import function_attributes, optimized, set_matrix_layout
 from lamina.targets.named import Target, target_named
 
@@ -81,8 +82,12 @@ def translated(
 
 def generated(emit: Callable[[], bytes], module: SymbolTable, target: Target) -> bytes:
     """Runs LLVM's code generator. For x86, it fails only on instructions that a program names."""
+    own = {row.intrinsic for row in dot_instructions(target.machine)}
     names_instructions = any(
-        isinstance(op, _INSTRUCTIONS) and getattr(op, "asm_string", True) for op in module.walk()
+        isinstance(op, _INSTRUCTIONS)
+        and getattr(op, "asm_string", True)
+        and getattr(op, "intrin", "") not in own
+        for op in module.walk()
     )
     if target.architecture != "aarch64" and not names_instructions:
         return emit()

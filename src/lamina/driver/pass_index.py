@@ -43,6 +43,7 @@ PASS_MODULES = {
     "schedule.auto.gpu.passes": "auto-map-to-gpu auto-schedule-gpu",
     "schedule.auto.outer_products": "auto-outer-products",
     "schedule.auto.passes": "auto-schedule auto-vectorize",
+    "schedule.auto.winograd": "auto-winograd",
     "schedule.scripts.erasure": "test-transform-dialect-erase-schedule",
     "schedule.scripts.passes": "apply-schedule transform-interpreter transform-preload-library",
     "transforms.checks.accesses": "check-accesses",

@@ -86,6 +86,9 @@ def _fuse(o: Options) -> Iterator[Step]:
         if not o.strict_order:
             yield step("fold-weight-scales")
     yield step("precompute-weights")
+    if _is_automatic(o) and not o.strict_order and not o.machine.sme:
+        yield step("auto-winograd")
+        yield step("precompute-weights")
     yield step("eliminate-empty-tensors")
 
 

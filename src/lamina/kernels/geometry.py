@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
-from lamina.dialects import arith, linalg
+from lamina.dialects import arith, cf, linalg, memref
 from lamina.dialects.linalg.structured import shape_of
+from lamina.kernels.dots import dot_of
 from lamina.spec import Elementwise
 from lamina.transforms.linalg.fusion import only_moves_data
 from lamina.transforms.linalg.vectorization import accumulation, summed_factors
 
 #: What a dynamic size is taken to be when choices are weighed.
 ASSUMED_SIZE = 1024
+_INSTRUCTIONS = {f"math.{name}" for name in ("absi", "absf", "floor", "ceil", "fma", "sqrt")}
 
 
 def sizes_of(op: linalg.Structured) -> list[int]:
@@ -52,10 +54,23 @@ def outer_loop(op: linalg.Structured, operand: int) -> int | None:
 
 
 def is_contraction(op: linalg.Structured) -> bool:
-    """Whether the op sums, over some loops, products of an element of each of two inputs."""
-    has_shape = len(op.inputs) == 2 and len(op.outputs) == 1 and "reduction" in op.iterator_types
+    """Whether the op sums, over some loops, products of an element of each of two inputs.
+
+    Any further inputs are for decoding the second, as the scales of quantized weights are.
+    """
+    if len(op.inputs) < 2 or len(op.outputs) != 1 or "reduction" not in op.iterator_types:
+        return False
+    _, second, *scales, _ = op.indexing_maps
+    if not all(ir.is_tensor(t) or ir.is_memref(t) for t in op.operand_types[2:]):
+        return False
+    if not all(map.dims < second.dims for map in scales):
+        return False
     has_vectors = any(isinstance(t, ir.VectorType) for t in op.body.entry.argument_types)
-    return has_shape and not has_vectors and summed_factors(op) is not None
+    return not has_vectors and (summed_factors(op) is not None or dot_of(op) is not None)
+
+
+def is_plain_contraction(op: linalg.Structured) -> bool:
+    return len(op.inputs) == 2 and is_contraction(op) and not dot_of(op)
 
 
 def may_reorder_sum(op: linalg.Structured, strict_order: bool) -> bool:
@@ -92,7 +107,7 @@ class ContractionLoops(NamedTuple):
 
     @staticmethod
     def of(op: linalg.Structured) -> "ContractionLoops":
-        sizes, (left, right, output) = sizes_of(op), op.indexing_maps
+        sizes, (left, right, *_, output) = sizes_of(op), op.indexing_maps
         kept = [n for n in dict.fromkeys(output.positions) if n is not None and sizes[n] != 1]
         first = [loop for loop in kept if loop in left.dims - right.dims]
         second = [loop for loop in kept if loop in right.dims - left.dims]
@@ -127,11 +142,18 @@ def loop_order(op: linalg.Structured, lane_loop: int, rows: int | None = None) -
     return parallel + sorted(reductions, key=lambda loop: loop == lane_loop)
 
 
-def vector_obstacle(op: linalg.Structured) -> str | None:
+def lookups_of(op: linalg.Structured) -> list[memref.Load]:
+    """Return the loads in the body, whose indices it computes."""
+    return [inner for inner in op.body.entry.ops if isinstance(inner, memref.Load)]
+
+
+def vector_obstacle(op: linalg.Structured, takes_lookups: bool = False) -> str | None:
     """Say why the body cannot run on all lanes at once, idle ones included, if it cannot."""
     block = op.body.entry
-    values = (v for inner in block.ops for v in (*inner.operands, *inner.results))
+    values = (v for x in block.ops for v in (*x.operands[isinstance(x, memref.Load) :], *x.results))
     for inner in block.ops[:-1]:
+        if takes_lookups and isinstance(inner, memref.Load | cf.Assert):
+            continue
         if not is_pure(inner) or not (isinstance(inner, Elementwise) or not inner.operands):
             return f"'{inner.name}' has no form on vectors"
     for type in (value.type for value in (*block.arguments, *values)):
@@ -140,12 +162,19 @@ def vector_obstacle(op: linalg.Structured) -> str | None:
     return None
 
 
+def has_polynomials(op: linalg.Structured) -> bool:
+    """Whether the body has a long chain of dependent steps, such as those of `exp`."""
+    return any(x.dialect == "math" and x.name not in _INSTRUCTIONS for x in op.body.entry.ops)
+
+
 def has_vector_body(op: linalg.Structured) -> bool:
     return vector_obstacle(op) is None
 
 
 def has_scalable_body(op: linalg.Structured) -> bool:
     """Whether SVE has lanes of each width. LLVM cannot split a scalable vector into scalars."""
+    if not has_vector_body(op):
+        return False
     block = op.body.entry
     is_widening = (arith.MulSIExtended, arith.MulUIExtended)
     widths = [ir.bit_width(argument.type) for argument in block.arguments] + [

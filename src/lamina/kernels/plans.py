@@ -61,15 +61,20 @@ class Packing(NamedTuple):
 
     operand: int
     #: Block by block in each call, whole before an enclosing loop, or whole when the program loads.
-    when: Literal["blocks", "loop", "load"]
+    #: An input that is read only once, or that lies as a panel already, is never packed.
+    when: Literal["blocks", "loop", "load", "never"]
     #: The input's other parallel loops, and its reduction loops, in the order of its dimensions.
     batches: Sequence[int]
     depths: Sequence[int]
     #: The cache blocks of the first of `depths` and of the lane loop. None leaves a loop whole.
     depth_block: int | None
     column_block: int | None
+    #: Whether each block of columns fetches the next from memory while it computes.
+    prefetches: bool = False
 
     def describe(self) -> str:
+        if self.when == "never":
+            return f"; {self.depth_block} steps at a time" if self.depth_block else ""
         if self.when == "load":
             return f"; input {self.operand} is a weight, packed once at load"
         if self.when == "loop":

@@ -53,8 +53,14 @@ class DenseArguments:
         self._template = array("q", words + [0] * (frame_size // 8 - len(words)))
         self._input_count, self._written = input_count, written
 
-    def frame_for(self, arguments: Sequence[object], outputs: Sequence[Array]) -> "Frame | None":
-        """Return None if an argument needs a closer look."""
+    def frame_for(
+        self, arguments: Sequence[Any], outputs: Sequence[Array], is_checked: bool = False
+    ) -> "Frame | None":
+        """Return None if an argument needs a closer look.
+
+        With `is_checked`, an argument may also be a framework's tensor that is known to be dense,
+        writable and of the right dtype. It has `shape`, `nbytes` and `data_ptr()`.
+        """
         if len(arguments) != self._input_count:
             return None
         frame = self._template[:]
@@ -66,15 +72,19 @@ class DenseArguments:
                     return None
                 frame[at] = given
                 continue
-            if type(given) is not np.ndarray or given.dtype != dtype:
-                return None
-            if not ((flags := given.flags).c_contiguous and flags.aligned):
+            if type(given) is np.ndarray:
+                flags = given.flags
+                if given.dtype != dtype or not (flags.c_contiguous and flags.aligned):
+                    return None
+                frame[at + 1] = _address(given)
+            elif is_checked:
+                frame[at + 1] = given.data_ptr()
+            else:
                 return None
             if given.shape != shape:
-                if is_static or not (extents := _extents(given.shape, shape)):
+                if is_static or not (extents := _extents(tuple(given.shape), shape)):
                     return None
                 frame[at + 3 : at + 3 + len(extents)] = extents
-            frame[at + 1] = _address(given)
         return None if self._written and not self._can_write(arguments, frame) else frame
 
     def _can_write(self, arguments: Sequence[Any], frame: Frame) -> bool:
@@ -90,4 +100,5 @@ class DenseArguments:
                 return False
             end = max(end, start + size)
             written_end = start + size if is_written else written_end
-        return all(arguments[number].flags.writeable for number in self._written)
+        written = (arguments[number] for number in self._written)
+        return all(x.flags.writeable for x in written if type(x) is np.ndarray)

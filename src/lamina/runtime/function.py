@@ -4,6 +4,7 @@ import ctypes
 import struct
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -121,6 +122,18 @@ class Function(Picklable):
         except MemoryError as error:
             message = f"cannot allocate an argument's copy or a result: {error}"
             raise ir.Error(message, self._entry.loc) from None
+
+    def call_dense(self, tensors: Sequence[Any]) -> Any:
+        """Call with a framework's own tensors, as `DenseArguments.frame_for` takes them.
+
+        Return `NotImplemented` if they must be passed as arrays instead.
+        """
+        with suppress(MemoryError):
+            outputs = [np.empty(*layout) for layout in self._output_layouts]
+            if self._dense and (frame := self._dense.frame_for(tensors, outputs, True)):
+                self._run(call := calls.Call(), address := frame.buffer_info()[0])
+                return self._results(call, address, tensors, outputs)
+        return NotImplemented
 
     @cached_property
     def _output_layouts(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:

@@ -12,6 +12,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from lamina.targets import arm
+from lamina.targets.instructions import X86_FEATURES
 from lamina.targets.machine import Machine
 
 _L2_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
@@ -82,11 +83,12 @@ def _quotas() -> list[int]:
 def host_machine() -> Machine:
     features = host_features()
     l2_bytes = 1024 * max(_numbers_in(_L2_SIZE), default=0) or _ASSUMED_L2_BYTES
+    known = tuple(name for name in X86_FEATURES if features.get(name))
     if features.get("avx512f"):
-        return Machine(512, 32, l2_bytes)
+        return Machine(512, 32, l2_bytes, features=known)
     if features.get("neon"):
         return arm.machine([name for name in arm.FEATURES if features.get(name)], l2_bytes)
-    return Machine(256 if features.get("avx") else 128, 16, l2_bytes)
+    return Machine(256 if features.get("avx") else 128, 16, l2_bytes, features=known)
 
 
 def host_identity() -> tuple[object, ...]:

@@ -8,6 +8,7 @@ from lamina import ir
 from lamina.ir.errors import suggestion
 from lamina.targets import arm
 from lamina.targets.host import Processor, host_features, host_machine, host_processor
+from lamina.targets.instructions import X86_FEATURES
 from lamina.targets.machine import Machine
 
 _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
@@ -67,7 +68,8 @@ def target_named(name: str) -> Target:
     if base == "host":
         return Target(name, host_processor(), host_machine())
     cpu, needs, bits, registers = _LEVELS[base]
-    machine = Machine(bits, registers, host_machine().l2_bytes)
+    known = tuple(name for name in X86_FEATURES if name in ("sse2", *needs))
+    machine = Machine(bits, registers, host_machine().l2_bytes, features=known)
     return Target(name, Processor(_X86, cpu), machine, needs)
 
 
@@ -87,7 +89,7 @@ def target_for_flags(architecture: str, attributes: Sequence[str]) -> Target:
             here = host.architecture
             raise ir.Error(f"this machine is {here}, and cannot run code for {architecture}")
         return host
-    features = [*host.machine.features]
+    features = [name for name in host.machine.features if name in arm.FEATURES]
     for attribute in attributes:
         name = arm.feature_named(attribute.lower().lstrip("+-"))
         if attribute.startswith("-"):

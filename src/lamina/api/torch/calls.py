@@ -1,6 +1,6 @@
 """Passes PyTorch's tensors to a compiled function and back, without copies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -40,7 +40,8 @@ def _as_tensor(array: Array, dtype: torch.dtype) -> torch.Tensor:
 
 
 class Caller(NamedTuple):
-    function: Callable[..., Any]
+    #: A `lamina.runtime.function.Function`.
+    function: Any
     arguments: Sequence[Slot]
     results: Sequence[Slot]
     #: Whether the function also takes a seed, which is drawn from PyTorch's generator.
@@ -53,16 +54,19 @@ class Caller(NamedTuple):
                 passed.append(value)
                 continue
             stated = value.permute(order) if order else value
-            passed.append(_as_array(plain := dense(stated)))
+            passed.append(plain := dense(stated))
             if is_written and plain is not stated:
                 copies.append((stated, plain))
         if self.draws:
             passed.append(int(torch.randint(2**62, ())))
-        returned = self.function(*passed)
+        returned = self.function.call_dense(passed)
+        if returned is NotImplemented:
+            arrays = (_as_array(x) if isinstance(x, torch.Tensor) else x for x in passed)
+            returned = self.function(*arrays)
         for stated, plain in copies:
             stated.detach().copy_(plain)
-        arrays = [returned] if len(self.results) == 1 else returned or ()
-        return [*map(_result, arrays, self.results)]
+        results = [returned] if len(self.results) == 1 else returned or ()
+        return [*map(_result, results, self.results)]
 
 
 def _result(array: Any, slot: Slot) -> Any:

@@ -81,7 +81,10 @@ class Forward(Picklable):
     def __init__(self, function: Callable[..., Any], entry: Entry, interface: Interface) -> None:
         self.__name__, self._interface = entry.name, interface
         self._in_spec, self._out_spec = _spec(interface["in_tree"]), _spec(interface["out_tree"])
-        self._types = entry.signature.inputs
+        self._types, self._gives_leaf = entry.signature.inputs, self._out_spec.is_leaf()
+        positional, keywords = self._in_spec.children()
+        self._positional_count = positional.num_children
+        self._is_flat = all(x.is_leaf() for x in (*positional.children(), *keywords.children()))
         pairs = zip(_slots(interface["inputs"]), self._types, strict=False)
         slots = [slot._replace(is_written=ir.is_memref(type)) for slot, type in pairs]
         self._call = Caller(
@@ -115,15 +118,17 @@ class Forward(Picklable):
             torch.autograd.graph.increment_version(written)
         outputs = self._interface["outputs"]
         flat = [stated if kind == "constant" else next(results) for kind, stated in outputs]
-        return pytree.tree_unflatten(flat, self._out_spec)
+        return flat[0] if self._gives_leaf else pytree.tree_unflatten(flat, self._out_spec)
 
     def _flattened(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """An argument that was exported by position may also be given by name."""
-        names, count = self._interface["names"], self._in_spec.child(0).num_children
+        names, count = self._interface["names"], self._positional_count
         if len(args) > count or kwargs.keys() != {*names[len(args) :]}:
             wanted = ", ".join([*names[:count], *(f"{name}=..." for name in names[count:])])
             given = ", ".join([*["..."] * len(args), *(f"{name}=..." for name in kwargs)])
             raise TypeError(f"the model was exported as forward({wanted}), not forward({given})")
+        if self._is_flat:
+            return [*args, *(kwargs[name] for name in names[len(args) :])]
         args = (*args, *(kwargs.pop(name) for name in names[len(args) : count]))
         try:
             return self._in_spec.flatten_up_to((args, kwargs))
@@ -151,7 +156,7 @@ def _checked(value: Any, dtype: str | None, type: ir.Type, label: str) -> Any:
     if value.dtype != getattr(torch, dtype):
         raise TypeError(f"'{label}' must have the dtype torch.{dtype}, not {value.dtype}")
     assert isinstance(type, ir.ShapedType)
-    if not ir.sizes_agree(value.shape, type.shape):
+    if value.shape != type.shape and not ir.sizes_agree(value.shape, type.shape):
         shape = ", ".join(map(ir.size_text, type.shape))
         raise ValueError(f"'{label}' must have the shape [{shape}], not {[*value.shape]}")
     return value

@@ -8,20 +8,20 @@ An input that an enclosing loop does not change is packed whole, once, before th
 are packed whole by a region that `precompute-weights` replaces with its result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lamina import ir
 from lamina.dialects import affine, memref, scf, vector
-from lamina.kernels.cpu.iteration import Chunk, Chunks, Point, in_blocks
+from lamina.kernels.cpu.iteration import Access, Chunk, Chunks, Point, in_blocks
 from lamina.kernels.cpu.panels import Panels, each_point
 from lamina.kernels.cpu.register_tiles import RegisterNest
 from lamina.kernels.cpu.threads import on_threads
 from lamina.kernels.plans import Packing, Partition
-from lamina.spec import Index, unmixed
+from lamina.spec import Index, as_value, unmixed
 from lamina.transforms.memory import buffers
 from lamina.transforms.weights.constants import PRECOMPUTED
 
-d0, d1 = ir.affine_dims(2)
+d0, d1, d2 = ir.affine_dims(3)
 
 
 class Contraction:
@@ -29,23 +29,73 @@ class Contraction:
         source = nest.accesses[packing.operand]
         assert source is not None
         self._nest, self._packing, self._source = nest, packing, source
+        self._element = ir.element_type(source.buffer.type)
         self._column, self._sizes = nest.tile.lane_loop, nest.op.static_loop_sizes
 
     def emit(self, b: ir.Builder, partition: Partition | None, loop: ir.Op | None) -> None:
         """`loop` is the enclosing loop that does not change the packed input, if there is one."""
-        if self._packing.when == "blocks":
-            self._pack_in_blocks(b, partition)
-            return
-        if self._packing.when == "load":
+        packing, threads = self._packing, partition.threads if partition else 1
+        panels = None
+        if packing.when == "blocks":
+            panels = self._allocate(b, [threads], packing.depth_block, packing.column_block)
+        elif packing.when == "load":
             panels = self._pack_at_load(b)
-        else:
+            if self._source.drops_dims and (view := self._source.buffer.op):
+                ir.edit.erase(view)  # It would keep the weight alive beside its panels.
+        elif packing.when == "loop":
             assert loop is not None
             panels = self._pack_whole(ir.Builder(loop.block, loop, b.loc))
-            ir.Builder.after(loop).insert(memref.Dealloc(panels.buffer))
-        nest = self._nest.reading(self._packing.operand, panels.access({}))
-        on_threads(
-            b, partition, nest.extents, lambda b, chunks, _: self._blocks(b, nest, None, {}, chunks)
-        )
+
+        def batch(b: ir.Builder, at: Point, chunks: Chunks, thread: Index) -> None:
+            if panels is None or packing.when == "blocks":
+                self._blocks(b, self._nest, panels and panels._replace(prefix=[thread]), at, chunks)
+                return
+            own = panels._replace(prefix=[at[n] for n in packing.batches])
+            nest = self._nest.reading(packing.operand, own.access({}))
+            nest.prefetch = self._prefetcher(b, own) if packing.prefetches else None
+            self._blocks(b, nest, None, at, chunks)
+
+        def run(b: ir.Builder, chunks: Chunks, thread: Index) -> None:
+            self._each_batch(b, chunks, lambda b, at: batch(b, at, chunks, thread))
+
+        on_threads(b, partition, self._nest.extents, run)
+        if panels and packing.when != "load":
+            after = ir.Builder.after(loop) if loop and packing.when == "loop" else b
+            after.insert(memref.Dealloc(panels.buffer))
+
+    def _each_batch(
+        self, b: ir.Builder, chunks: Chunks, visit: Callable[[ir.Builder, Point], object]
+    ) -> None:
+        extents, batches = self._nest.extents, self._packing.batches
+        each_point(b, [(n, 1, chunks.get(n) or Chunk(0, extents[n])) for n in batches], {}, visit)
+
+    def _prefetcher(self, b: ir.Builder, panels: Panels) -> Callable[[ir.Builder, Point], None]:
+        """Each tile of rows fetches its share of the panel that lies one block ahead."""
+        nest, tile, access = self._nest, self._nest.tile, panels.access({})
+        fixed = self._column, *nest.reductions, *self._packing.batches
+        rows = [loop for loop in tile.order if loop not in fixed]
+        *outer, depth, width = memref.type_of(panels.buffer).shape
+        line = b(memref.CollapseShape.build(panels.buffer, [range(len(outer) + 2)]))
+        ahead = -(-(self._packing.column_block or outer[-1] * width) // width)
+        tiles: Index = 1
+        counts = {n: affine.apply(b, d0.ceildiv(tile.step(n)), nest.extents[n]) for n in rows}
+        for count in counts.values():
+            tiles = affine.apply(b, d0 * d1, tiles, count)
+        share = affine.apply(b, d0.ceildiv(d1), width, affine.maximum(b, [d0, 1], tiles))
+
+        def prefetch(b: ir.Builder, at: Point) -> None:
+            number: Index = 0
+            for loop, count in counts.items():
+                number = affine.apply(b, d0 * d1 + d2 // tile.step(loop), number, count, at[loop])
+            (*place, step, _), panel = access.locate(b, at), as_value(b, 0)
+            for index, size in zip(place, outer, strict=True):
+                panel = as_value(b, affine.apply(b, d0 * size + d1, panel, index))
+            first = affine.apply(b, (d0 + ahead) * depth * width, panel)
+            done = affine.apply(b, d0 * depth + d1, number, step)
+            offset = as_value(b, affine.apply(b, d0 + d1 * d2, first, done, share))
+            b.insert(memref.Prefetch(line, [offset], False, 2, True))
+
+        return prefetch
 
     def _panel_width(self, b: ir.Builder) -> Index:
         return vector.extent(b, self._nest.tile.span(self._column))
@@ -58,13 +108,21 @@ class Contraction:
         width = self._panel_width(b)
         count = affine.apply(b, d0.ceildiv(d1), columns or self._sizes[self._column], width)
         sizes = [*prefix, *Panels.shape(count, depths, width, self._nest.tile.lanes)]
-        type = ir.MemRefType(unmixed(sizes)[0], ir.element_type(self._source.buffer.type))
+        type = ir.MemRefType(unmixed(sizes)[0], self._element)
         reason = f"it holds input {self._packing.operand} of a contraction, packed into panels"
         return Panels(buffers.allocate(b, type, sizes, reason, 64), (), self._column, width, depths)
 
     def _pack_whole(self, b: ir.Builder) -> Panels:
-        panels = self._allocate(b, (), None, None)
-        panels.fill(b, self._source, self._sizes, {}, {}, self._nest.tile.lanes)
+        op, operand = self._nest.op, self._packing.operand
+        source = Access.of(b, op.operands[operand], op.indexing_maps[operand])
+        batches, lanes = self._packing.batches, self._nest.tile.lanes
+        panels = self._allocate(b, [self._sizes[loop] for loop in batches], None, None)
+
+        def fill(b: ir.Builder, at: Point) -> None:
+            own = panels._replace(prefix=[at[loop] for loop in batches])
+            own.fill(b, source, self._sizes, at, {}, lanes)
+
+        self._each_batch(b, {}, fill)
         return panels
 
     def _pack_at_load(self, b: ir.Builder) -> Panels:
@@ -74,18 +132,6 @@ class Contraction:
         region = b.insert(scf.ExecuteRegion([panels.buffer.type], body))
         ir.set_attr(region, PRECOMPUTED, ir.UNIT)
         return panels._replace(buffer=region.results[0])
-
-    def _pack_in_blocks(self, b: ir.Builder, partition: Partition | None) -> None:
-        nest, packing, threads = self._nest, self._packing, partition.threads if partition else 1
-        all_panels = self._allocate(b, [threads], packing.depth_block, packing.column_block)
-
-        def run(b: ir.Builder, chunks: Chunks, thread: Index) -> None:
-            panels = all_panels._replace(prefix=[thread])
-            loops = [(n, 1, chunks.get(n) or Chunk(0, nest.extents[n])) for n in packing.batches]
-            each_point(b, loops, {}, lambda b, at: self._blocks(b, nest, panels, at, chunks))
-
-        on_threads(b, partition, nest.extents, run)
-        b.insert(memref.Dealloc(all_panels.buffer))
 
     def _blocks(
         self, b: ir.Builder, nest: RegisterNest, panels: Panels | None, at: Point, chunks: Chunks

@@ -10,7 +10,7 @@ from lamina.kernels.cpu.iteration import Chunk, Chunks, Point, accesses_of, in_b
 from lamina.kernels.cpu.panels import each_point, transpose_block
 from lamina.kernels.cpu.register_tiles import AfterRows, RegisterNest
 from lamina.kernels.cpu.threads import on_threads
-from lamina.kernels.geometry import loop_order, row_loop
+from lamina.kernels.geometry import has_polynomials, loop_order, row_loop
 from lamina.kernels.kernel import Kernel
 from lamina.kernels.notes import fusions, lines_of, title
 from lamina.kernels.plans import ChainPlan, Tile, TilePlan, TransposePlan
@@ -27,7 +27,14 @@ def _epilogue(
         raise ir.Refusal("the two ops run along different dimensions", later.loc)
     lane_loop = loops[tile.lane_loop]
     order = loop_order(later, lane_loop)
-    row = Tile(order, lane_loop, tile.lanes, fuses_products=False, scalable=tile.scalable)
+    is_wide = has_polynomials(later) and not tile.scalable and tile.vectors <= 4
+    row = Tile(
+        order,
+        lane_loop,
+        tile.lanes * (tile.vectors if is_wide else 1),
+        fuses_products=False,
+        scalable=tile.scalable,
+    )
     after = RegisterNest(later, row, accesses_of(later, b), later.loop_sizes(b))
 
     def run(b: ir.Builder, at: Point, chunks: Chunks) -> None:

@@ -17,6 +17,7 @@ from lamina.build.loops import Values
 from lamina.build.neutral import neutral
 from lamina.dialects import affine, arith, linalg, vector
 from lamina.kernels.cpu.iteration import Access, Chunk, Chunks, Point, in_steps
+from lamina.kernels.cpu.lookups import varying
 from lamina.kernels.cpu.tile_steps import TileStep
 from lamina.kernels.plans import Tile
 from lamina.spec import Index
@@ -45,7 +46,11 @@ class RegisterNest:
         self.after_rows = after_rows
         self.reductions = [loop for loop in tile.order if op.iterator_types[loop] == "reduction"]
         self.reduces_lanes = tile.lane_loop in self.reductions
-        self.on_lanes, self.on_rows = map(self._varying, (tile.lane_loop, tile.row_loop))
+        self.on_lanes, self.on_rows = (
+            varying(op, accesses, x) for x in (tile.lane_loop, tile.row_loop)
+        )
+        #: Emits a prefetch in each step of the reduction.
+        self.prefetch: Callable[[ir.Builder, Point], None] | None = None
 
     def reading(self, operand: int, access: Access) -> "RegisterNest":
         """The same nest, with one operand taken from elsewhere."""
@@ -56,17 +61,9 @@ class RegisterNest:
 
     def only_adding(self) -> "RegisterNest":
         """The same nest without first values or an epilogue, for one block of the reduction."""
-        return RegisterNest(self.op, self.tile, self.accesses, self.extents)
-
-    def _varying(self, loop: int | None) -> set[ir.Value]:
-        block = self.op.body.entry
-        pairs = zip(block.arguments, self.accesses, strict=True)
-        found = {argument for argument, access in pairs if access and loop in access.steps}
-        found.update(block.arguments[len(self.op.inputs) :])
-        for op in block.ops:
-            if found.intersection(op.operands) or (isinstance(op, linalg.Index) and op.dim == loop):
-                found.update(op.results)
-        return found
+        adding = RegisterNest(self.op, self.tile, self.accesses, self.extents)
+        adding.prefetch = self.prefetch
+        return adding
 
     def emit(self, b: ir.Builder, at: Point, chunks: Chunks) -> None:
         """Runs the loops that `at` does not fix, over their chunks or else in full."""
@@ -126,6 +123,8 @@ class RegisterNest:
 
         def reduce(b: ir.Builder, depth: int, at: Point, counts: Point, totals: Values) -> Values:
             if depth == len(self.reductions):
+                if self.prefetch:
+                    self.prefetch(b, at)
                 return TileStep(self, b, at, counts).add_to(cells, totals)
             loop = self.reductions[depth]
 

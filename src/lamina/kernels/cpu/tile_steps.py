@@ -1,13 +1,17 @@
 """One step of a register tile: its loads, the body on each of its vectors, and its stores."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Protocol
 
 from lamina import ir
-from lamina.build.loops import Values
-from lamina.dialects import affine, arith, linalg, memref, vector
+from lamina.build.loops import Values, for_each_index, when
+from lamina.build.terms import Term
+from lamina.dialects import affine, arith, cf, linalg, memref, vector
 from lamina.dialects.vector.base import Dim
 from lamina.kernels.cpu.iteration import Access, Point
+from lamina.kernels.cpu.lookups import reads_a_row
+from lamina.kernels.dots import Dot, dot_of
 from lamina.kernels.plans import Tile
 from lamina.spec import Index, as_value, constant
 from lamina.transforms.linalg.vectorization import COMBINING_KINDS, summed_factors
@@ -47,6 +51,7 @@ class TileStep:
         self.cells = [(row, column) for row in range(rows) for column in range(vectors)]
         self._values: dict[tuple[ir.Value, int, int], ir.Value] = {}
         self._made: dict[object, ir.Value] = {}
+        self._checked: set[object] = set()
         self._origins: dict[int, tuple[Access, Sequence[Index]]] = {}
 
     def _once(self, key: object, make: Callable[[], ir.Value]) -> ir.Value:
@@ -127,6 +132,9 @@ class TileStep:
         if access.is_row(loop):
             return b(vector.MaskedLoad(access.buffer, indices, mask, idle))
         stride = access.stride(loop)
+        is_short = stride in (-1, 2, 3, 4) and not any(access.steps[loop][:-1])
+        if is_short and access.steps[loop][-1] == stride and not type.is_scalable:
+            return self._pick(access.buffer, indices, stride, cell[1])
         most_lanes = type.element_count * (_MAX_SCALE if type.is_scalable else 1)
         if (
             not 0 < stride < 2**31 // most_lanes
@@ -140,6 +148,77 @@ class TileStep:
             buffer, indices = self._line_from(buffer, indices), [self._plus(0, 0)]
         every = mask or constant(b, 1, self._type(ir.I1))
         return b(vector.Gather(buffer, indices, apart, every, idle))
+
+    def _pick(self, buffer: ir.Value, indices: Values, stride: int, column: int) -> ir.Value:
+        """Load the span that the lanes cover and shuffle it, which is faster than a gather."""
+        b, lanes, element = self._b, self._tile.lanes, ir.element_type(buffer.type)
+        length = (lanes - 1) * abs(stride) + 1
+        type = ir.VectorType((length,), element)
+        at = [*indices[:-1], self._plus(indices[-1], 1 - length if stride < 0 else 0)]
+        if (mask := self._mask(column)) is None:
+            span = b(vector.Load(buffer, at, type))
+        else:
+            # The gap after a lane is read only if the next lane is.
+            owners = [-(-n // stride) if stride > 0 else lanes - 1 - n for n in range(length)]
+            wanted = b(vector.Shuffle(mask, mask, owners))
+            span = b(vector.MaskedLoad(buffer, at, wanted, constant(b, 0, type)))
+        return b(vector.Shuffle(span, span, [*range(length)][::stride]))
+
+    def _first_lane(self, value: ir.Value, cell: _Cell) -> ir.Value:
+        """Compute an index for the first lane alone. It is one that steps with the lanes."""
+        if value not in self._nest.on_lanes:
+            return self._value(value, cell)
+        op = value.op
+        assert op is not None
+        if isinstance(op, linalg.Index):
+            return self._moved(self._at[op.dim], 0, cell[1])
+        operands = [self._first_lane(operand, cell) for operand in op.operands]
+        return self._b(op.create(operands, op.result_types, op.attrs))
+
+    def _look_up(self, op: memref.Load, cell: _Cell) -> ir.Value:
+        b, type, mask = self._b, self._type(op.result.type), self._mask(cell[1])
+        idle = self._once(type, lambda: constant(b, 0, type))
+        if reads_a_row(op, self._tile.lane_loop, self._nest.on_lanes):
+            at = [self._first_lane(index, cell) for index in op.indices]
+            load = vector.MaskedLoad(op.memref, at, mask, idle) if mask else None
+            return b(load or vector.Load(op.memref, at, type))
+        if not memref.type_of(op.memref).is_contiguous:
+            raise ir.Refusal("it gathers from a buffer with gaps", op.loc)
+        offsets = Term(b, self.spread(self._value(op.indices[0], cell)))
+        for dim, index in enumerate(op.indices[1:], 1):
+            size = self.spread(as_value(b, memref.size(b, op.memref, dim)))
+            offsets = offsets * size + self.spread(self._value(index, cell))
+        every, origin = (
+            mask or constant(b, 1, self._type(ir.I1)),
+            [self._plus(0, 0)] * len(op.indices),
+        )
+        return b(vector.Gather(op.memref, origin, offsets.value, every, idle))
+
+    def _check(self, op: cf.Assert, cell: _Cell) -> None:
+        """If any lane fails, each is checked alone, so that the error has its own numbers."""
+        b = self._b
+        if op.condition not in self._nest.on_lanes:
+            b.clone(op, {op.condition: self._value(op.condition, cell)})
+            return
+        fails = ~Term(b, self._value(op.condition, cell))
+        fails = fails & mask if (mask := self._mask(cell[1])) else fails
+        test = op.condition.op
+        parts = test.operands if isinstance(test, arith.CmpI) else [op.condition]
+        values = [self.spread(self._value(part, cell)) for part in parts]
+
+        def check_lane(b: ir.Builder, at: Values) -> None:
+            def check(b: ir.Builder) -> None:
+                mapping = {
+                    part: b(vector.Extract.build(x, at))
+                    for part, x in zip(parts, values, strict=True)
+                }
+                for inner in [test, op] if isinstance(test, arith.CmpI) else [op]:
+                    b.clone(inner, mapping)
+
+            when(b, b(vector.Extract.build(fails.value, at)), check)
+
+        any_fails = b(vector.Reduction("or", fails.value))
+        when(b, any_fails, lambda b: for_each_index(b, [self._tile.lanes], check_lane))
 
     def _line_from(self, buffer: ir.Value, indices: Values) -> ir.Value:
         """The memory from one element of a buffer to its last."""
@@ -197,6 +276,8 @@ class TileStep:
                 if op.dim == tile.lane_loop
                 else first
             ]
+        if isinstance(op, memref.Load) and op.result in self._nest.on_lanes:
+            return [self._look_up(op, cell)]
         operands = [self._value(operand, cell) for operand in op.operands]
         if op.results[0] not in self._nest.on_lanes:
             return b.insert(op.create(operands, op.result_types, op.attrs)).results
@@ -212,6 +293,8 @@ class TileStep:
         self._values |= {
             (arguments[output], *cell): total for (output, cell), total in (totals or {}).items()
         }
+        if totals and (dot := dot_of(op)):
+            return [self._add_dot(dot, cell) for cell in self.cells]
         fused: dict[ir.Op | None, Values] = {}
         for output, value in enumerate(yielded := self._block.terminator.operands):
             if (
@@ -226,12 +309,23 @@ class TileStep:
                 if inner in fused:
                     terms = (self.spread(self._value(value, cell)) for value in fused[inner])
                     self._values[inner.results[0], *cell] = self._b(vector.FMA(*terms))
+                elif isinstance(inner, cf.Assert):
+                    if (key := self._key(inner.condition, cell)) not in self._checked:
+                        self._checked.add(key)
+                        self._check(inner, cell)
                 elif (
                     inner not in products and self._key(inner.results[0], cell) not in self._values
                 ):
                     for old, new in zip(inner.results, self._compute(inner, cell), strict=True):
                         self._values[self._key(old, cell)] = new
         return [self.spread(self._value(value, cell)) for value in yielded for cell in self.cells]
+
+    def _add_dot(self, dot: Dot, cell: _Cell) -> ir.Value:
+        *words, total = (self.spread(self._value(x, cell)) for x in self._block.arguments)
+        factors = (
+            self._once((x, n), partial(dot.factors, self._b, x, n)) for n, x in enumerate(words)
+        )
+        return dot.add(self._b, total, [*factors])
 
     def add_to(self, cells: Sequence[_Cell], totals: Values) -> Values:
         """One step of the reduction. Along the lanes, its last step may fill part of the tile."""
@@ -269,10 +363,8 @@ class TileStep:
                     if row in rows
                     else next(values)
                 )
-            for row, partial in rows.items():
-                flags = ["reassoc"] * isinstance(ir.element_type(partial.type), ir.FloatType)
-                total = b(
-                    vector.Reduction(kind, partial, self.first_value(operand, (row, 0)), flags)
-                )
+            for row, lanes in rows.items():
+                flags = ["reassoc"] * isinstance(ir.element_type(lanes.type), ir.FloatType)
+                total = b(vector.Reduction(kind, lanes, self.first_value(operand, (row, 0)), flags))
                 access, indices = self._place(operand, (row, 0))
                 b.insert(memref.Store(total, access.buffer, indices))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lamina import ir
 from lamina.dialects import linalg
-from lamina.kernels.geometry import is_contraction
+from lamina.kernels.geometry import is_plain_contraction
 from lamina.kernels.gpu.points import THREADS
 from lamina.transforms.linalg.vectorization import summed_factors
 
@@ -44,7 +44,7 @@ def _inputs_behind(op: linalg.Structured, value: ir.Value) -> set[int] | None:
 
 def factors_of(op: linalg.Structured) -> list[ir.Value] | None:
     """In the order of the inputs, if each is computed from one of them."""
-    factors = list(summed_factors(op) or ()) if is_contraction(op) else []
+    factors = list(summed_factors(op) or ()) if is_plain_contraction(op) else []
     behind = [_inputs_behind(op, factor) for factor in factors]
     return factors if behind == [{0}, {1}] else factors[::-1] if behind == [{1}, {0}] else None
 

@@ -66,10 +66,11 @@ def _is_arithmetic(op: ir.Op) -> bool:
 
 
 @contextmanager
-def timed(ops: Sequence[ir.Op]) -> Iterator[None]:
+def timed(ops: Sequence[ir.Op], nested_operations: int = 0) -> Iterator[None]:
     """Time the last op, or what takes its place, as the kernel that does the work of all."""
     b = ir.Builder.before(ops[-1])
-    work = [as_value(b, amount) for amount in (0, *_work(b, ops))]
+    operations, size = _work(b, ops)
+    work = [as_value(b, amount) for amount in (0, operations or nested_operations, size)]
     end = func.Call(_END, [b(func.Call(_START, [], [ir.F64])), *work], [])
     ir.Builder(b.block, ops[-1].next, ops[0].loc).insert(end)
     yield
@@ -99,6 +100,18 @@ def _is_small(op: ir.Op) -> bool:
     return all(type.is_static and type.element_count < _MIN_BYTES // 8 for type in types)
 
 
+def _static_operations(end: func.Call, loop: ir.Op) -> int:
+    """Return what a kernel does in one run of a loop around it, or 0 if that is not static."""
+    count = constant_int(end.operands[2]) or 0
+    for holder in (x for x in end.ancestors() if loop.contains(x) and x is not end):
+        for bounds in getattr(holder, "bounds", None) or [(0, 0, 1)]:
+            lower, upper, step = map(constant_int, bounds)
+            count *= (
+                0 if lower is None or upper is None or not step else len(range(lower, upper, step))
+            )
+    return count
+
+
 def _time_rest(block: ir.Block) -> None:
     ends = [op for op in block.ops if isinstance(op, func.Call) and op.callee == _END]
     done = {op for end in ends for op in _between(end)}
@@ -108,11 +121,12 @@ def _time_rest(block: ir.Block) -> None:
             parts = (x for x in op.walk() if isinstance(x, func.Call | linalg.Structured))
             is_whole = all(map(_is_small, parts))
         if is_whole or op.name == "gpu.launch":
+            operations = sum(_static_operations(end, op) for end in _ends(op))
             for end in _ends(op):
                 start = _start(end)
                 ir.edit.erase(end)
                 ir.edit.erase(start)
-            with timed([op]):
+            with timed([op], operations):
                 continue
         for inner in (inner for region in op.regions for inner in region.blocks):
             _time_rest(inner)

@@ -6,27 +6,38 @@ from functools import partial
 from lamina import ir
 from lamina.build.loops import choose
 from lamina.build.terms import Term
-from lamina.dialects import math, vector
+from lamina.dialects import arith, math, vector
 from lamina.lowering.math.approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, in_f32, power
 from lamina.lowering.math.expansion import apply_formulas, constant_power
 from lamina.rewrite import define_pass
 from lamina.spec import scalar_constant_of
 
 
-def _of_any_angle(cls: type[ir.Op], formula: Callable[[Term], Term], x: Term) -> Term:
-    """Leaves the lanes with huge angles, if there are any, to the C library."""
-    result, is_huge = formula(x), abs(x) > LARGEST_ANGLE
-    lanes = is_huge.value
+def _unless_hard(cls: type[ir.Op], result: Term, is_hard: Term, x: Term, *others: Term) -> Term:
+    """Leave the hard lanes, if there are any, to the C library."""
+    lanes = is_hard.value
     assert isinstance(lanes.type, ir.VectorType)
     if lanes.type.rank != 1:
         flat = ir.VectorType((lanes.type.element_count,), ir.I1, (lanes.type.is_scalable,))
         lanes = x.b(vector.ShapeCast(lanes, flat))
 
     def mended(b: ir.Builder) -> list[ir.Value]:
-        return [Term(b, is_huge.value).choose(Term(b, x.value).apply(cls), result).value]
+        return [Term(b, is_hard.value).choose(Term(b, x.value).apply(cls, *others), result).value]
 
-    has_huge = x.b(vector.Reduction("or", lanes))
-    return Term(x.b, choose(x.b, has_huge, mended, lambda _: [result.value])[0])
+    has_any = x.b(vector.Reduction("or", lanes))
+    return Term(x.b, choose(x.b, has_any, mended, lambda _: [result.value])[0])
+
+
+def _remainder(x: Term, y: Term) -> Term:
+    """It is exact, since f64 holds the product of a small quotient and an f32."""
+    wide, divisor = x.to(ir.F64), y.to(ir.F64)
+    rest = wide - (wide / divisor).apply(math.Trunc) * divisor
+    is_easy = (abs(x) < abs(y) * 2.0**24) & y.is_finite()
+    return _unless_hard(arith.RemF, rest.to(ir.F32).apply(math.CopySign, x), ~is_easy, x, y)
+
+
+def _of_any_angle(cls: type[ir.Op], formula: Callable[[Term], Term], x: Term) -> Term:
+    return _unless_hard(cls, formula(x), abs(x) > LARGEST_ANGLE, x)
 
 
 _WAVES: dict[type[ir.Op], Callable[[Term], Term]] = {
@@ -40,6 +51,7 @@ _NARROW: dict[type[ir.Op], Callable[..., Term]] = {
     **{cls: partial(_of_any_angle, cls, formula) for cls, formula in _WAVES.items()},
     **ANY_WIDTH,
     math.PowF: power,
+    arith.RemF: _remainder,
 }
 
 

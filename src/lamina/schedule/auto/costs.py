@@ -1,12 +1,13 @@
 """Choosing the roles of a contraction's loops and its register tile, by the cycles they take."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lamina import ir
 from lamina.dialects import linalg
 from lamina.dialects.linalg.structured import shape_of
+from lamina.kernels.dots import dot_of
 from lamina.kernels.geometry import (
     ContractionLoops,
     footprint,
@@ -16,11 +17,16 @@ from lamina.kernels.geometry import (
     sizes_of,
 )
 from lamina.targets.machine import Machine
+from lamina.transforms.linalg.vectorization import summed_factors
 
 #: Cycles for each element. Packing reads from afar, and nothing overlaps it.
 _PACKING, _TRANSPOSING = 1.0, 0.7
 #: With fewer rows to reuse a panel, packing it costs more than it saves.
 _MIN_ROWS = 4
+#: So many rows fit in one tile, which then reads the other input just once.
+_MAX_UNPACKED_ROWS = 6
+#: A tile of one row needs this many sums in flight.
+_MAX_VECTORS = 8
 _WAY_BYTES, _WAYS = 4096, 8
 
 
@@ -30,7 +36,7 @@ class Roles(NamedTuple):
     cycles: float
     packed: int
     column_loop: int
-    row_loop: int
+    row_loop: int | None
     rows: int
     vectors: int
 
@@ -75,32 +81,41 @@ def _row_bytes(op: linalg.Structured, operand: int, loop: int) -> int:
     return elements * element_bytes if elements > 0 else _WAY_BYTES
 
 
-def choices(op: linalg.Structured, machine: Machine, hoisted: tuple[bool, bool]) -> Iterator[Roles]:
+def _is_decoded(op: linalg.Structured, operand: int) -> bool:
+    """Whether the body works on an input's element before the product, which is cheap in lanes."""
+    element = op.body.entry.arguments[operand]
+    if dot_of(op):
+        return ir.bit_width(element.type) < 32
+    return element not in (summed_factors(op) or ())
+
+
+def choices(op: linalg.Structured, machine: Machine, hoisted: Sequence[bool]) -> Iterator[Roles]:
     """`hoisted` says of each input whether it could be packed once, outside an enclosing loop."""
     sizes, maps, machine = sizes_of(op), op.indexing_maps, machine.typical
     lanes, reductions = machine.lanes(ir.element_type(op.outputs[0].type)), reductions_of(op)
-    own = ContractionLoops.of(op).own
-    for packed, other in ((1, 0), (0, 1)):
-        row_choices = own[other]
-        if math.prod(sizes[loop] for loop in row_choices) < _MIN_ROWS:
-            continue
-        if not maps[packed].is_projected_permutation(allow_zeros=True):
-            continue
+    own, output = ContractionLoops.of(op).own, len(op.inputs)
+    if dot_of(op):  # The instruction needs a register for its products.
+        machine = machine._replace(vector_registers=machine.vector_registers - 1)
+    for packed, other in ((1, 0), (0, 1))[: 1 if op.inputs[2:] else 2]:
+        row_choices, row_count = own[other], math.prod(sizes[loop] for loop in own[other])
+        has_windows = not maps[packed].is_projected_permutation(allow_zeros=True)
         # Scalars that lie far apart from step to step defeat the prefetcher.
-        penalty = (
-            1 if row_loops(op, other) & set(reductions) or footprint(op, other) < 2**16 else 1.3
-        )
+        is_near = row_loops(op, other) & set(reductions) or footprint(op, other) < 2**16
+        penalty = (1 if is_near else 1.3) * (2 if _is_decoded(op, other) else 1)
         for column in own[packed]:
-            moving = _PACKING * footprint(op, packed) * (not hoisted[packed])
-            moving += _TRANSPOSING * footprint(op, 2) * (column != row_loop(op, 2))
+            is_in_place = row_loop(op, packed) == column and row_count <= _MAX_UNPACKED_ROWS
+            if (row_count < _MIN_ROWS or has_windows) and not is_in_place:
+                continue
+            moving = _PACKING * footprint(op, packed) * (not hoisted[packed] and not is_in_place)
+            moving += _TRANSPOSING * footprint(op, output) * (column != row_loop(op, output))
+            vector_count, steps = -(-sizes[column] // lanes), math.prod(sizes) / sizes[column]
+            if not row_choices:
+                vectors = min(vector_count, _MAX_VECTORS)
+                cycles = vector_count / vectors * _step_cycles(1, vectors, machine)
+                yield Roles(cycles * steps + moving, packed, column, None, 1, vectors)
             for row in reversed(row_choices):
-                tiles = _tiles(
-                    sizes[row], _row_bytes(op, other, row), -(-sizes[column] // lanes), machine
-                )
-                cycles, rows, vectors = min(tiles)
-                steps = math.prod(sizes) / sizes[row] / sizes[column]
+                row_bytes = _row_bytes(op, other, row)
+                cycles, rows, vectors = min(_tiles(sizes[row], row_bytes, vector_count, machine))
                 # Along an outer loop, a tile's rows lie far apart in the output too.
-                distance = 1 if row == row_choices[-1] else 1.05
-                yield Roles(
-                    cycles * steps * penalty * distance + moving, packed, column, row, rows, vectors
-                )
+                cycles *= steps / sizes[row] * penalty * (1 if row == row_choices[-1] else 1.05)
+                yield Roles(cycles + moving, packed, column, row, rows, vectors)

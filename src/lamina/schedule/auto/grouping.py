@@ -7,8 +7,10 @@ from lamina.analysis.aliasing import Aliasing, buffers
 from lamina.analysis.effects import effects_of
 from lamina.dialects import cf, func, linalg, memref
 from lamina.kernels.geometry import (
+    has_vector_body,
     is_contraction,
     is_transposition,
+    lookups_of,
     outer_loop,
     reductions_of,
     row_loop,
@@ -29,7 +31,7 @@ _MAX_CHAIN_LENGTH = 12
 
 def _stands_alone(op: linalg.Structured) -> bool:
     """These need loops of their own."""
-    return is_contraction(op) or is_transposition(op)
+    return is_contraction(op) or is_transposition(op) or not has_vector_body(op)
 
 
 class _Finder:
@@ -52,7 +54,7 @@ class _Finder:
         """Say why an op cannot run on vectors, if it cannot."""
         if not op.outputs or op.results:
             return "it writes no buffer"
-        if obstacle := vector_obstacle(op):
+        if obstacle := vector_obstacle(op, takes_lookups=True):
             return obstacle
         if not writes_each_element(op):
             return "its parallel loops do not each walk a dimension of its output"
@@ -65,6 +67,8 @@ class _Finder:
 
     def _may_overlap(self, op: linalg.Structured) -> bool:
         operands, maps = op.operands, op.indexing_maps
+        if any(self._aliasing.may_alias(x.memref, y) for x in lookups_of(op) for y in op.outputs):
+            return True
         return FROM_TENSORS not in op.attrs and any(
             self._aliasing.may_alias(operands[index], operands[output])
             and not (
@@ -106,6 +110,7 @@ class _Finder:
             or reductions_of(later)
             or len(later.outputs) != 1
             or not self.is_candidate(later)
+            or not has_vector_body(later)
         ):
             return False
         if later.inputs.count(result) != 1:
@@ -170,7 +175,7 @@ class _Finder:
     def kernel_of(self, op: linalg.Structured) -> Kernel:
         fills = [self._fill_of(op, output) if reductions_of(op) else None for output in op.outputs]
         self.taken.update(filter(None, fills))
-        if not is_contraction(op):
+        if not is_contraction(op) or not has_vector_body(op):
             return Kernel(op, fills)
         invariant_in = [self._invariant_in(op, value) for value in op.inputs]
         weights = [is_weight(value, self._symbols) for value in op.inputs]

@@ -23,6 +23,7 @@ from lamina.kernels.geometry import (
     writes_each_element,
 )
 from lamina.rewrite import replace
+from lamina.schedule.auto.attention import is_laid_out
 from lamina.schedule.auto.costs import choices
 from lamina.spec import LoopLike, constant_of
 from lamina.targets.machine import Machine
@@ -77,20 +78,20 @@ def _absorb_transposes(op: linalg.Structured) -> linalg.Structured:
     return op
 
 
-def hoistable(op: linalg.Structured) -> tuple[bool, bool]:
+def hoistable(op: linalg.Structured) -> list[bool]:
     loop = op.enclosing(LoopLike)
-    first, second = (
-        is_weight(value) or (loop is not None and not loop.defines(value)) for value in op.inputs
-    )
-    return first, second
+    return [is_weight(x) or (loop is not None and not loop.defines(x)) for x in op.inputs]
 
 
 def _lay_out_contraction(op: linalg.Structured, machine: Machine) -> None:
     op = _absorb_transposes(op)
-    best = min(choices(op, machine, hoistable(op)), default=None)
-    if best and best.column_loop != row_loop(op, 2):
-        _with_last(op, best.column_loop, [2])
-    elif not best and not op.indexing_maps[0].is_projected_permutation(allow_zeros=True):
+    if best := min(choices(op, machine, hoistable(op)), default=None):
+        column, maps = best.column_loop, op.indexing_maps
+        # The result, and the scales of quantized weights, are read along the lanes as they lie.
+        along = (n for n in range(2, len(maps)) if column in maps[n].positions)
+        if turned := [n for n in along if row_loop(op, n) != column]:
+            _with_last(op, column, turned)
+    elif not op.indexing_maps[0].is_projected_permutation(allow_zeros=True) and not op.inputs[2:]:
         _lay_out_channels(op, machine.lanes(ir.element_type(op.outputs[0].type)))
 
 
@@ -164,6 +165,8 @@ def _pad_in_source_layout(op: tensor.Pad) -> None:
 
 def assign_layouts(root: ir.Op, machine: Machine, strict_order: bool) -> None:
     for op in root.walk():
+        if op.is_erased or is_laid_out(op):
+            continue
         if isinstance(op, tensor.Pad):
             _pad_in_source_layout(op)
         elif isinstance(op, linalg.Structured) and op.results and writes_each_element(op):
@@ -176,5 +179,5 @@ def assign_layouts(root: ir.Op, machine: Machine, strict_order: bool) -> None:
         is_ordered = (
             reductions_of(op) and not is_contraction(op) and not may_reorder_sum(op, strict_order)
         )
-        if is_ordered and op.results and writes_each_element(op):
+        if is_ordered and op.results and writes_each_element(op) and not is_laid_out(op):
             _turn_ordered_reduction(op, machine.lanes(ir.F32))

@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.dialects import func, linalg
 from lamina.dialects.vector.base import Dim
-from lamina.kernels.geometry import ContractionLoops, is_contraction, row_loop, sizes_of
+from lamina.kernels.geometry import ContractionLoops, is_plain_contraction, row_loop, sizes_of
 from lamina.kernels.plans import OuterProductPlan
 from lamina.kernels.sme import emit_outer_products
 from lamina.rewrite import define_pass
@@ -41,6 +41,9 @@ def use_outer_products(
     """
     elements = [ir.F32, *[ir.F64] * ("sme-f64f64" in features)]
     for kernel in [kernel for chain in find_kernels(function) for kernel in chain]:
-        if is_contraction(kernel.op) and ir.element_type(kernel.op.outputs[0].type) in elements:
+        if (
+            is_plain_contraction(kernel.op)
+            and ir.element_type(kernel.op.outputs[0].type) in elements
+        ):
             with ir.Attempt():
                 emit_outer_products(kernel, plan_outer_products(kernel.op, threads))

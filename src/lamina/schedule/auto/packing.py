@@ -4,7 +4,14 @@ import math
 
 from lamina import ir
 from lamina.kernels.cpu.iteration import Access
-from lamina.kernels.geometry import footprint, reductions_of
+from lamina.kernels.geometry import (
+    ContractionLoops,
+    footprint,
+    reductions_of,
+    row_loop,
+    row_loops,
+    sizes_of,
+)
 from lamina.kernels.kernel import Kernel
 from lamina.kernels.plans import Packing, Partition, Tile
 from lamina.schedule.auto.partitions import partition
@@ -18,6 +25,13 @@ _DYNAMIC_DEPTH = 1024
 _MAX_COLUMNS = 256
 #: An input with at most this many elements stays in the L1 cache.
 _SMALL_INPUT = 8192
+#: A reduction this short reads few enough rows to keep them all in the L1 cache.
+_SHORT_DEPTH = 32
+#: For an input that is not packed: the steps that stay in the L1 cache, and the rows read together.
+_PANEL_DEPTH, _STREAMS = 128, 8
+#: A loop along the rows of an input pays as the innermost if it covers a cache line.
+_MIN_RUN = 16
+_MIN_PREFETCHED, _MAX_PREFETCHING_TILES = 2**16, 64
 
 
 def _even_block(size: int, limit: int, multiple: int) -> int | None:
@@ -30,15 +44,56 @@ def _even_block(size: int, limit: int, multiple: int) -> int | None:
     )
 
 
+def _row_tiles(kernel: Kernel, tile: Tile, operand: int) -> int:
+    """Return how many register tiles read each element of the packed input."""
+    sizes, rows = sizes_of(kernel.op), ContractionLoops.of(kernel.op).own[1 - operand]
+    return math.prod(-(-sizes[loop] // tile.step(loop)) for loop in rows)
+
+
+def _prefetches(kernel: Kernel, tile: Tile, operand: int) -> bool:
+    """With many rows, the wait for each panel's first reading no longer counts."""
+    is_dynamic = ir.DYNAMIC in kernel.op.static_loop_sizes
+    is_large = footprint(kernel.op, operand) >= _MIN_PREFETCHED
+    return is_large and (is_dynamic or _row_tiles(kernel, tile, operand) <= _MAX_PREFETCHING_TILES)
+
+
+def _unpacked(kernel: Kernel, tile: Tile, operand: int, source: Access) -> tuple[int | None] | None:
+    """Return the depth of a block, if the input is best read where it lies."""
+    op, column, width = kernel.op, tile.lane_loop, tile.step(tile.lane_loop)
+    if not source.is_row(column):
+        return None
+    sizes, reductions = sizes_of(op), reductions_of(op)
+    depth = math.prod(sizes[loop] for loop in reductions)
+    if depth <= _SHORT_DEPTH:
+        return (None,)
+    if sizes[column] <= width and 0 < source.stride(reductions[-1]) <= width:
+        is_strided = tile.row_loop == row_loop(op, 1 - operand) and depth > 2 * _PANEL_DEPTH
+        return (_PANEL_DEPTH if is_strided and len(reductions) == 1 else None,)
+    if _row_tiles(kernel, tile, operand) > 1:
+        return None
+    # Rows of the input are read from end to end, a few at a time, which hardware can prefetch.
+    is_wide = sizes[column] > 2 * width and footprint(op, operand) > _SMALL_INPUT
+    return (_STREAMS if is_wide and len(reductions) == 1 else None,)
+
+
 def plan_packing(
     kernel: Kernel, tile: Tile, operand: int, source: Access, machine: Machine
 ) -> Packing:
     op, column = kernel.op, tile.lane_loop
     sizes, reductions = op.static_loop_sizes, reductions_of(op)
-    by_dim = sorted(source.steps, key=lambda loop: source.steps[loop].index(1))
+    by_dim = sorted(source.steps, key=lambda loop: [*map(bool, source.steps[loop])].index(True))
     batches = [loop for loop in by_dim if loop not in (column, *reductions)]
     depths = [loop for loop in by_dim if loop in reductions]
+    is_load = kernel.weights[operand] and not tile.scalable
+    is_load &= op.indexing_maps[operand].is_projected_permutation(allow_zeros=True)
+    if not is_load and (unpacked := _unpacked(kernel, tile, operand, source)):
+        return Packing(operand, "never", batches, reductions, unpacked[0], None)
+    along = [n for n in depths if n in row_loops(op, 1 - operand) and sizes[n] >= _MIN_RUN]
+    if is_load and tile.fuses_products:  # The sum then follows the rows of the other input.
+        depths.sort(key=along.__contains__)
     inner = ir.multiply_sizes(*(sizes[loop] for loop in depths[1:]))
+    if not op.indexing_maps[operand].is_projected_permutation(allow_zeros=True):
+        raise ir.Refusal("a window of an input cannot be packed", op.loc)
     if not depths or inner <= 0:
         raise ir.Refusal("the depth of a panel has no static bound", op.loc)
     if not tile.fuses_products and reductions[0] != depths[0]:
@@ -50,15 +105,14 @@ def plan_packing(
     outer, max_depth = sizes[depths[0]], capacity // width
     if outer < 0:
         max_depth = min(max_depth, _DYNAMIC_DEPTH // inner)
-    depth_block = _even_block(outer, max_depth, tile.lanes)
+    depth_block = _even_block(outer, max_depth, 1 if is_load and outer < tile.lanes else tile.lanes)
     max_columns = min(capacity // (depth_block or outer), _MAX_COLUMNS)
     column_block = _even_block(sizes[column], max_columns, width)
     packing = Packing(operand, "blocks", batches, depths, depth_block, column_block)
-    is_static = all(sizes[loop] >= 0 for loop in source.steps) and not source.drops_dims
-    if not is_static or any(sizes[loop] != 1 for loop in batches):
+    if is_load:
+        return packing._replace(when="load", prefetches=_prefetches(kernel, tile, operand))
+    if any(sizes[loop] < 0 for loop in source.steps) or any(sizes[n] != 1 for n in batches):
         return packing
-    if kernel.weights[operand] and not tile.scalable:
-        return packing._replace(when="load")
     if kernel.invariant_in[operand]:
         # If the other input stays in the L1 cache, each panel is finished before the next is read.
         block = tile.step(column) if footprint(op, 1 - operand) <= _SMALL_INPUT else column_block

@@ -13,8 +13,10 @@ from lamina.kernels.notes import note_scalar
 from lamina.lowering.instrument.timing import timed
 from lamina.lowering.vector.lengths import changes_length
 from lamina.rewrite import CANONICAL, RuleSet, apply_greedily, define_pass
+from lamina.schedule.auto.attention import fuse_attention, is_laid_out
 from lamina.schedule.auto.grouping import FROM_TENSORS, find_kernels
 from lamina.schedule.auto.layout import assign_layouts
+from lamina.schedule.auto.narrow_types import prepare_narrow_contractions, split_complex_products
 from lamina.schedule.auto.planning import plan_chain, plan_kernel
 from lamina.schedule.auto.requests import keeping_requests
 from lamina.schedule.auto.tiles import Settings
@@ -45,10 +47,18 @@ def schedule(
 ) -> None:
     """Fuse linalg ops on tensors, and choose the layouts that suit a processor's vectors."""
     machine = _checked(Machine(vector_bits, vector_registers, l2_bytes, scalable, features))
+
+    def lay_out() -> None:
+        if not machine.sme:  # Its outer products take their inputs as they are.
+            prepare_narrow_contractions(function, machine)
+        if not strict_order and not machine.sme:
+            fuse_attention(function, machine)
+        assign_layouts(function, machine, strict_order)
+
     with keeping_requests(function):
-        fuse_tensor_ops(
-            function, _fusion_pays, lambda: assign_layouts(function, machine, strict_order)
-        )
+        if not strict_order:
+            split_complex_products(function)
+        fuse_tensor_ops(function, _fusion_pays, lay_out)
 
 
 def fuse_tensor_ops(
@@ -115,9 +125,10 @@ def vectorize(
     machine = _checked(Machine(vector_bits, vector_registers, l2_bytes, scalable, features))
     settings = Settings(machine, max(1, threads), strict_order, profile)
     for chain in find_kernels(function):
-        if len(chain) == 1 or not _run_chain(chain, settings):
+        own = settings._replace(threads=1) if is_laid_out(chain[0].op) else settings
+        if len(chain) == 1 or not _run_chain(chain, own):
             for kernel in chain:
-                _run_kernel(kernel, settings)
+                _run_kernel(kernel, own)
 
 
 def _timed(kernels: Sequence[Kernel], settings: Settings) -> AbstractContextManager[None]:

@@ -24,9 +24,10 @@ from lamina.schedule.auto.packing import partition_contraction, plan_packing
 from lamina.schedule.auto.partitions import partition
 from lamina.schedule.auto.requests import requested_tile
 from lamina.schedule.auto.tiles import MIN_LANES, Settings, choose_tile, lane_count, roles_of
+from lamina.spec import LoopLike
 
 #: Below this many iterations, plain loops are as fast and compile sooner.
-_MIN_ITERATIONS = 64
+_MIN_ITERATIONS, _MIN_REPEATED_ITERATIONS = 64, 16
 #: How much of each buffer a chain works on at a time: half of an L1 cache of floats.
 _CHAIN_ELEMENTS = 4096
 
@@ -67,7 +68,8 @@ def plan_tiles(kernel: Kernel, tile: Tile, packed: int | None, settings: Setting
 
 def plan_kernel(kernel: Kernel, settings: Settings) -> TilePlan | TransposePlan:
     op, requested = kernel.op, requested_tile(kernel.op)
-    if math.prod(sizes_of(op)) < _MIN_ITERATIONS and not requested:
+    least = _MIN_REPEATED_ITERATIONS if op.enclosing(LoopLike) else _MIN_ITERATIONS
+    if math.prod(sizes_of(op)) < least and not requested:
         raise ir.Refusal("there is too little work to tile", op.loc)
     accesses = accesses_of(op)
     if transpose := _plan_transpose(op, accesses, settings):

@@ -6,10 +6,14 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.dialects import linalg
 from lamina.kernels.cpu.iteration import Access
+from lamina.kernels.cpu.lookups import reads_a_row, varying
 from lamina.kernels.geometry import (
     footprint,
+    has_polynomials,
     has_scalable_body,
+    has_vector_body,
     is_contraction,
+    lookups_of,
     loop_order,
     may_reorder_sum,
     reductions_of,
@@ -23,6 +27,8 @@ from lamina.targets.machine import Machine
 
 #: A loop that is shorter would leave most lanes idle.
 MIN_LANES = 4
+#: LLVM splits a wide vector op by op, so the processor sees this many independent chains.
+_INTERLEAVED = 4
 
 
 class Settings(NamedTuple):
@@ -32,6 +38,14 @@ class Settings(NamedTuple):
     strict_order: bool
     #: Whether each kernel is marked to be timed.
     profile: bool = False
+
+
+def _check_lookups(op: linalg.Structured, accesses: Sequence[Access | None], along: int) -> None:
+    """A gather is no faster than scalar loads, so it pays only beside costly arithmetic."""
+    on_lanes = varying(op, accesses, along)
+    moving = [load for load in lookups_of(op) if load.result in on_lanes]
+    if not has_polynomials(op) and not all(reads_a_row(load, along, on_lanes) for load in moving):
+        raise ir.Refusal("it loads from computed places, and has little to compute", op.loc)
 
 
 def _plain_tile(
@@ -47,7 +61,10 @@ def _plain_tile(
         along = row_loop(op, len(op.operands) - 1)
     if along is None or sizes[along] < MIN_LANES:
         raise ir.Refusal("no loop is long enough for the lanes", op.loc)
+    _check_lookups(op, accesses, along)
     if not reductions:
+        if has_polynomials(op) and not settings.machine.scalable:
+            lanes *= max(1, min(_INTERLEAVED, sizes[along] // lanes))
         return Tile(loop_order(op, along), along, lanes, fuses_products=False)
     # Several sums in flight hide the latency of each. Rows also share the operands that they can.
     in_lanes = [access for access in accesses if access and along in access.steps]
@@ -57,7 +74,11 @@ def _plain_tile(
         if loop not in (along, *reductions) and sizes[loop] > 1
         if any(loop not in access.steps for access in in_lanes)
     ]
-    rows = min(sizes[shared[-1]], settings.machine.vector_registers // 8) if shared else 1
+    rows = (
+        min(sizes[shared[-1]], 4 if along in reductions else settings.machine.vector_registers // 8)
+        if shared
+        else 1
+    )
     most = 4 // min(4, len(op.outputs)) if rows == 1 or along not in reductions else 2
     filled = sizes[along] // lane_count(op, settings.machine.typical)
     vectors = max(1, min(most, filled // (2 if along in reductions else 1)))
@@ -75,11 +96,11 @@ def lane_count(op: linalg.Structured, machine: Machine) -> int:
 def roles_of(kernel: Kernel, accesses: Sequence[Access | None], machine: Machine) -> Roles | None:
     """The best for a contraction that has panels, given how its result is laid out."""
     op = kernel.op
-    if not is_contraction(op) or not all(accesses):
+    if not is_contraction(op) or not all(accesses) or not has_vector_body(op):
         return None
     pairs = zip(kernel.invariant_in, kernel.weights, strict=True)
-    first, second = (loop is not None or is_weight for loop, is_weight in pairs)
-    possible, column = choices(op, machine, (first, second)), row_loop(op, 2)
+    hoisted = [loop is not None or is_weight for loop, is_weight in pairs]
+    possible, column = choices(op, machine, hoisted), row_loop(op, len(op.inputs))
     return min((each for each in possible if each.column_loop == column), default=None)
 
 

@@ -1,15 +1,20 @@
 """What counts as a weight, and `weights-to-resources`."""
 
 from lamina import ir
+from lamina.build.scope import at, emit
+from lamina.build.shapes import reshape
+from lamina.build.tensors import Tensor, compute, loop_index
 from lamina.dialects import arith, func, memref
 from lamina.ir.elements import is_bulk_data
-from lamina.rewrite import define_pass
+from lamina.rewrite import define_pass, replace
 from lamina.spec import SymbolResolver, constant_of
 
 #: Marks an argument of a private function for which every call passes a constant.
 WEIGHT = "lamina.weight"
 #: Marks an `scf.execute_region` that fills a new buffer from weights alone, and gives it.
 PRECOMPUTED = "lamina.precomputed"
+#: Marks an op on weights that is computed at load although its result is larger than they are.
+MAY_GROW = "lamina.may_grow"
 
 
 def is_weight_argument(value: ir.Value) -> bool:
@@ -46,10 +51,38 @@ def is_weight(value: ir.Value, symbols: SymbolResolver | None = None) -> bool:
     )
 
 
+def _has_nibbles(value: ir.Attribute) -> bool:
+    type = getattr(value, "type", None)
+    is_i4 = isinstance(type, ir.TensorType) and type.element_type is ir.IntegerType(4)
+    return is_i4 and is_bulk_data(value) and getattr(type, "shape", ())[-1] % 2 == 0
+
+
+def _pack_nibbles(op: arith.Constant) -> None:
+    """Keep two elements of i4 in each byte. A contraction then unpacks them in its registers."""
+    import numpy as np  # Slow to load, and `lamina-opt` seldom needs it.
+
+    assert isinstance(op.value, ir.ElementsAttr)
+    *outer, length = shape = op.value.type.shape
+    nibbles = np.frombuffer(op.value.stored(), np.uint8)
+    data = ir.Resource("weight", (nibbles[::2] & 15 | nibbles[1::2] << 4).data)
+    packed = ir.DenseResourceAttr(ir.TensorType((*outer, length // 2), ir.I8), data)
+
+    def unpack(pair: Tensor) -> Tensor:
+        shift = (loop_index(len(shape)) * 4).to(ir.I32)
+        return (pair.to(ir.I32) >> shift).to(ir.IntegerType(4))
+
+    with at(ir.Builder.before(op)):
+        pairs = Tensor(emit(arith.Constant(packed))), ir.affine_dims(len(shape))
+        replace(op, reshape(compute([*outer, length // 2, 2], unpack, pairs), shape).value)
+
+
 @define_pass("weights-to-resources")
 def weights_to_resources(root: ir.Op) -> None:
-    """Make each large `dense` tensor a `dense_resource`, which no fold reads or copies."""
+    """Make each large `dense` tensor a `dense_resource`, which no fold reads, and pack any of i4."""
     resources: dict[ir.Attribute, ir.Resource] = {}
+    for op in root.collect(arith.Constant):
+        if _has_nibbles(op.value):
+            _pack_nibbles(op)
     for op in root.collect(arith.Constant):
         dense = op.value
         if isinstance(dense, ir.DenseAttr) and is_weight(op.result):

@@ -11,6 +11,7 @@ from lamina.ir.types import bytes_in_memory
 from lamina.spec import Elementwise, SymbolResolver, SymbolTable, constant_of, symbol_references
 from lamina.transforms.linalg.fusion import only_moves_data
 from lamina.transforms.weights.constants import (
+    MAY_GROW,
     PRECOMPUTED,
     WEIGHT,
     elements_of,
@@ -88,7 +89,7 @@ class _ConstantOps:
                 known.add(op.result)
             elif known.issuperset(inputs := _inputs(op)) and _can_run_early(op):
                 sources = self._weighty.intersection(inputs)
-                if sources and self._grows(op, sources):
+                if sources and MAY_GROW not in op.attrs and self._grows(op, sources):
                     continue
                 self.ops[op] = None
                 known.update(op.results)

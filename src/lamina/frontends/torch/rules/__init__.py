@@ -8,6 +8,7 @@ from lamina.frontends.torch.rules import (
     pooling,
     products,
     reductions,
+    resampling,
     views,
 )
 
@@ -19,5 +20,6 @@ __all__ = [
     "pooling",
     "products",
     "reductions",
+    "resampling",
     "views",
 ]

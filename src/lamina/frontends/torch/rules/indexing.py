@@ -8,7 +8,7 @@ from lamina.build import dtypes, indexing
 from lamina.build import functions as f
 from lamina.build.control import cond, for_each, for_range, while_loop
 from lamina.build.functions import from_end, where
-from lamina.build.indexing import element_at, gather, scatter, take, take_along
+from lamina.build.indexing import element_at, gather, scatter, scatter_rows, take, take_along
 from lamina.build.reductions import Combine, reduce, reduce_max, reduce_min, scan
 from lamina.build.shapes import broadcast_to, flatten, replaced, reshape, squeeze
 from lamina.build.tensors import (
@@ -22,12 +22,15 @@ from lamina.build.tensors import (
     equal,
     full,
     generate,
+    is_shaped,
     not_equal,
 )
 from lamina.frontends.torch.registry import Result, aten, axis_of, lowers
 from lamina.frontends.torch.rules.views import select
 
 Indices = Sequence[Tensor | None]
+#: A row this long is worth writing as a whole.
+_MIN_ROW = 16
 _COMBINERS: dict[str | None, Combine | None] = {
     None: None,
     **dict.fromkeys(["add", "sum", "mean"], operator.add),
@@ -123,6 +126,12 @@ def index_put(x: Tensor, indices: Indices, values: Tensor, accumulates: bool, *_
         return where(mask, x + value if accumulates else value, x)
     chosen = _Selection(x, indices)
     values = squeeze(values, range(values.rank - len(chosen.shape)))
+    row = x.shape[max(chosen.indices, default=x.rank) + 1 :]
+    if any(not isinstance(size, int) or size >= _MIN_ROW for size in row) and is_shaped(values):
+        rows = broadcast_to(values.to(x.dtype), chosen.shape)
+        return scatter_rows(
+            x, rows, len(row), chosen.source_at, operator.add if accumulates else None
+        )
     return scatter(
         x,
         chosen.shape,

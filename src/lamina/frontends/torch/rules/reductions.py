@@ -226,7 +226,9 @@ def median(x: Tensor, dim: int, _: bool, *, out: Sequence[Result]) -> list[Tenso
 
 def _normalised(x: Tensor, count: Size, mode: int) -> Tensor:
     """PyTorch's modes divide by 1, by the root of the count, and by the count."""
-    return x * f.power(as_tensor(count, ir.F64), -mode / 2) if mode else x
+    if not mode:
+        return x
+    return x * f.power(as_tensor(count, ir.F64), -mode / 2).to(dtypes.real_of(x.dtype))
 
 
 @lowers(aten._fft_c2c)

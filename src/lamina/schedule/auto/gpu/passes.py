@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.analysis.aliasing import Aliasing
 from lamina.dialects import func, linalg, scf
-from lamina.kernels.geometry import is_contraction, may_reorder_sum, reductions_of
+from lamina.kernels.geometry import is_plain_contraction, may_reorder_sum, reductions_of
 from lamina.kernels.gpu.contraction import emit_contraction
 from lamina.kernels.gpu.points import alone
 from lamina.kernels.gpu.pointwise import emit_pointwise
@@ -27,7 +27,7 @@ _MAX_BUFFERS = 24
 def _fusion_pays(consumer: linalg.Structured, operand: int, producer: linalg.Structured) -> bool:
     if len({*consumer.operands, *producer.inputs}) > _MAX_BUFFERS:
         return False
-    if is_contraction(consumer):
+    if is_plain_contraction(consumer):
         return only_moves_data(producer) and not isinstance(producer, linalg.Fill)
     return adds_no_work(consumer, operand, producer)
 
