@@ -71,9 +71,10 @@ def in_formats(a):
         (a.data, a.indices.astype(np.int64), a.indptr.astype(np.int64)), a.shape
     )
     blocks = "i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense"
+    entries = "i : compressed(nonunique, nonordered), j : singleton(nonunique, nonordered, soa)"
     yield "CSC", a.tocsc(), "j : dense, i : compressed", 32
-    yield "COO", a.tocoo(), "i : compressed(nonunique), j : singleton(soa)", 32
-    yield "BSR", a.tobsr((2, 2)), blocks, 32
+    yield "COO", a.tocoo(), entries, 32
+    yield "BSR", a.tobsr((2, 2)).sorted_indices(), blocks, 32
     yield "CSR, 64-bit", wide, "i : dense, j : compressed", 64
 
 

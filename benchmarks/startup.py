@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import torch
-from pretrained import MODELS, error, load
+from pretrained import SCORED, error, load
 
 MAX_COLD_SECONDS, MAX_WARM_SECONDS, MAX_ERROR = 15, 2, 1e-4
 
@@ -53,7 +53,7 @@ def in_new_process(name: str, cache: str, *flags: str) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=[*MODELS], help=", ".join(MODELS))
+    parser.add_argument("models", nargs="*", default=[*SCORED], help=", ".join(SCORED))
     parser.add_argument("--dynamo", action="store_true", help="also go through torch.compile")
     parser.add_argument("--one", help=argparse.SUPPRESS)
     options, misses = parser.parse_args(), 0

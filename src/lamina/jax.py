@@ -7,7 +7,7 @@ from typing import Any
 import jax
 from jax.extend.core import jaxpr_as_fun
 
-from lamina.api.jax.staging import IS_TRACING, stage, tracing
+from lamina.api.jax.staging import IS_TRACING, stage
 from lamina.driver.requests import checked_options
 
 __all__ = ["jit"]
@@ -36,7 +36,7 @@ def jit(
 
     @functools.wraps(fun, updated=())
     def staged(*args: Any, **kwargs: Any) -> Any:
-        with tracing():
+        with IS_TRACING(True):
             traced = plain.trace(*args, **kwargs)
         closed, infos = traced.jaxpr, jax.tree.leaves(traced.args_info)
         # The values of an enclosing trace that the function refers to become arguments.
@@ -56,7 +56,7 @@ def jit(
 
     @functools.wraps(fun, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
-        is_inline = IS_TRACING.get() or jax.config.jax_disable_jit
+        is_inline = IS_TRACING.value or jax.config.jax_disable_jit
         return (plain if is_inline else compiled)(*args, **kwargs)
 
     return call

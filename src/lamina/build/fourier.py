@@ -32,7 +32,7 @@ from lamina.dialects import arith
 #: The matrices of the last stage grow with the size times the radix.
 _MAX_RADIX, _MAX_TABULATED = 32, 2**14
 #: A pass over the data costs about as much as this much more radix.
-_STAGE_COST = 4
+_STAGE_COST = 5
 
 
 def _root(steps: Scalar, turn: Size, sign: int) -> Scalar:

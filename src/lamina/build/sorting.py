@@ -48,7 +48,8 @@ def argsort(shape: Shape, axis: int, precedes: Precedes, count: Size | None = No
     size = shape[axis]
     kept = size if count is None else count
     if isinstance(kept, int) and 0 < kept <= _MAX_INSERTED and 0 not in shape:
-        if not isinstance(size, int) or size >= _MIN_EXCESS * kept:
+        is_long = not isinstance(size, int) or size >= _MIN_EXCESS * kept
+        if is_long:
             return _first_few(shape, axis, precedes, kept)
 
     def merge(order: Tensor, merged: Tensor, row: Shape, start: Scalar, width: Scalar) -> Tensor:

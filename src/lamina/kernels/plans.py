@@ -24,6 +24,8 @@ class Tile(NamedTuple):
     fuses_products: bool = True
     #: Whether each vector has `vscale` times the lanes. All its steps then go under masks.
     scalable: bool = False
+    #: Above 1, the rows lie this far apart, and their loop runs only over the first gap.
+    row_gap: int = 1
 
     def vector_type(self, element: ir.Type) -> ir.VectorType:
         return ir.VectorType((self.lanes,), element, (self.scalable,))
@@ -36,7 +38,7 @@ class Tile(NamedTuple):
         """The same as `span`, for the shortest scalable vectors."""
         if loop == self.lane_loop:
             return self.lanes * self.vectors
-        return self.rows if loop == self.row_loop else 1
+        return self.rows if loop == self.row_loop and self.row_gap == 1 else 1
 
     def describe(self) -> str:
         size = ("[{}]" if self.scalable else "{}").format
@@ -87,6 +89,8 @@ class TilePlan(NamedTuple):
     tile: Tile
     packing: Packing | None = None
     partition: Partition | None = None
+    #: An input that comes from memory row by row, and that each step prefetches.
+    streamed: int | None = None
 
     def describe(self) -> str:
         packing = self.packing.describe() if self.packing else ""

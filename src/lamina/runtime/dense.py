@@ -64,6 +64,7 @@ class DenseArguments:
         if len(arguments) != self._input_count:
             return None
         frame = self._template[:]
+        given: Any
         for given, (at, dtype, shape, is_static) in zip(
             (*arguments, *outputs), self._slots, strict=True
         ):

@@ -2,19 +2,37 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from lamina import ir
-from lamina.ir.location import file_position, location_attr
+from lamina.ir.location import FileLoc, LocationAttr, location_attr
 from lamina.ir.sources import Model
 from lamina.runtime.arguments import Array
 
 ENTRY = "main"
+_OWN_FOLDER = f"{Path(__file__).parents[2]}/"
 
 
 def _bytes_of(array: Array) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def _user_frame(stack: LocationAttr) -> LocationAttr:
+    frames = (part for part in stack.walk() if isinstance(part, FileLoc))
+    return next((frame for frame in frames if not frame.file.startswith(_OWN_FOLDER)), ir.UNKNOWN)
+
+
+def _inherit_locations(module: ir.Op) -> None:
+    """The ops of JAX's own functions have no line, so they get that of the first call."""
+    from lamina.analysis.calls import CallGraph
+
+    graph = CallGraph(module)
+    for function in reversed(graph.callees_first()):
+        for call in graph.calls_of.get(function, ())[:1]:
+            for op in (op for op in function.walk() if op.loc is ir.UNKNOWN):
+                op.loc = call.loc
 
 
 class LoweredModel(Model):
@@ -36,7 +54,8 @@ class LoweredModel(Model):
 
         module = parse_module(ir.Source(self._stablehlo, self.name))
         for op in module.walk():  # The text is of no use to a reader, but the Python code is.
-            op.loc = file_position(location_attr(op.loc)) or ir.UNKNOWN
+            op.loc = _user_frame(location_attr(op.loc))
+        _inherit_locations(module)
         note_source_files(module)
         (main,) = (each for each in module.collect(func.Func) if each.sym_name == ENTRY)
         self._bind_weights(main)

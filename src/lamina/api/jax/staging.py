@@ -4,9 +4,7 @@ JAX then does all that it does for any jitted function: it keeps one program for
 converts the arguments, allocates the results, and takes over the buffers that are donated.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -21,19 +19,11 @@ from lamina.driver.requests import image_of
 from lamina.runtime.function import Entry, Function
 
 #: Whether JAX is tracing a function for Lamina, so that one that it calls becomes part of it.
-IS_TRACING = ContextVar("is_tracing", default=False)
+#: JAX keeps traces that differ in this apart.
+IS_TRACING = jax.make_user_context(False)
 #: A constant of up to so many elements stays in the IR, where it can fold.
 _MAX_INLINE_ELEMENTS = 8
 Arrays = Sequence[Any]
-
-
-@contextmanager
-def tracing() -> Iterator[None]:
-    token = IS_TRACING.set(True)
-    try:
-        yield
-    finally:
-        IS_TRACING.reset(token)
 
 
 def _is_packed(dtype: Any) -> bool:
@@ -60,16 +50,15 @@ def _typed(x: Any, aval: Any) -> Any:
 
 def _callback(function: Function, entry: Entry) -> Callable[..., None]:
     count = len(entry.signature.results)
+    others = [number for number in range(count) if number not in entry.outputs]
 
     def run(_: object, outputs: Arrays, *inputs: Any) -> None:
         buffers = [*map(np.asarray, outputs)]
         given = [buffers[number] for number in entry.outputs]
         returned = function.call_into([*map(np.asarray, inputs)], given)
-        for number, result in enumerate([returned] if count == 1 else returned):
-            is_there = number in entry.outputs or (
-                number in entry.aliases and np.may_share_memory(result, buffers[number])
-            )
-            if not is_there:
+        for number in others:
+            result = returned if count == 1 else returned[number]
+            if not np.may_share_memory(result, buffers[number]):
                 buffers[number][...] = result
 
     return run
@@ -78,7 +67,7 @@ def _callback(function: Function, entry: Entry) -> Callable[..., None]:
 def _compiled_call(
     function: Callable[..., Arrays], arguments: Arrays, donated: Collection[int], options: Any
 ) -> Arrays:
-    with tracing():
+    with IS_TRACING(True):
         closed = jax.make_jaxpr(function)(*arguments)
     large = [n for n, x in enumerate(closed.consts) if _is_weight(x)]
 

@@ -1,12 +1,14 @@
 """Replaces a kernel by the loops that its plan describes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from lamina import ir
 from lamina.build.loops import FINAL_LOOP
-from lamina.dialects import linalg, scf
+from lamina.dialects import affine, linalg, memref, scf
+from lamina.ir.types import bytes_in_memory
 from lamina.kernels.cpu.contraction import Contraction
-from lamina.kernels.cpu.iteration import Chunk, Chunks, Point, accesses_of, in_blocks
+from lamina.kernels.cpu.iteration import Access, Chunk, Chunks, Point, accesses_of, in_blocks
 from lamina.kernels.cpu.panels import each_point, transpose_block
 from lamina.kernels.cpu.register_tiles import AfterRows, RegisterNest
 from lamina.kernels.cpu.threads import on_threads
@@ -14,8 +16,10 @@ from lamina.kernels.geometry import has_polynomials, loop_order, row_loop
 from lamina.kernels.kernel import Kernel
 from lamina.kernels.notes import fusions, lines_of, title
 from lamina.kernels.plans import ChainPlan, Tile, TilePlan, TransposePlan
-from lamina.spec import Index
+from lamina.spec import Index, as_value
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
+
+_PREFETCH_BYTES = 1536
 
 
 def _epilogue(
@@ -48,7 +52,10 @@ def _epilogue(
 def _nest(b: ir.Builder, kernel: Kernel, tile: Tile) -> RegisterNest:
     op = kernel.op
     after = _epilogue(b, op, tile, kernel.epilogue) if kernel.epilogue else None
-    return RegisterNest(op, tile, accesses_of(op, b), op.loop_sizes(b), kernel.starts, after)
+    extents = op.loop_sizes(b)
+    if tile.row_loop is not None and tile.row_gap > 1:
+        extents[tile.row_loop] = tile.row_gap
+    return RegisterNest(op, tile, accesses_of(op, b), extents, kernel.starts, after)
 
 
 def _emit_transpose(b: ir.Builder, op: linalg.Structured, plan: TransposePlan) -> None:
@@ -67,8 +74,20 @@ def _emit_transpose(b: ir.Builder, op: linalg.Structured, plan: TransposePlan) -
     on_threads(b, plan.partition, extents, run)
 
 
+def _prefetch_rows(access: Access | None, tile: Tile, b: ir.Builder, at: Point) -> None:
+    assert access is not None and tile.row_loop is not None
+    distance = _PREFETCH_BYTES // bytes_in_memory(ir.element_type(access.buffer.type))
+    for row in range(tile.rows):
+        shifts = {tile.row_loop: row * tile.row_gap, tile.lane_loop: distance}
+        ahead = {n: affine.apply(b, ir.AffineDim(0) + shifts.get(n, 0), x) for n, x in at.items()}
+        indices = [as_value(b, index) for index in access.locate(b, ahead)]
+        b.insert(memref.Prefetch(access.buffer, indices, False, 3, True))
+
+
 def _emit_tiles(b: ir.Builder, kernel: Kernel, plan: TilePlan) -> None:
     nest = _nest(b, kernel, plan.tile)
+    if plan.streamed is not None:
+        nest.prefetch = partial(_prefetch_rows, nest.accesses[plan.streamed], plan.tile)
     if plan.packing:
         loop = kernel.invariant_in[plan.packing.operand]
         Contraction(nest, plan.packing).emit(b, plan.partition, loop)

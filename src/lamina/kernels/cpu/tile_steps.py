@@ -45,6 +45,7 @@ class TileStep:
         self._nest, self._b, self._at, self._tile = nest, b, at, (tile := nest.tile)
         self._block, self._first_output = nest.op.body.entry, len(nest.op.inputs)
         rows = counts.get(tile.row_loop, 1) if tile.row_loop is not None else 1
+        rows = tile.rows if tile.row_gap > 1 else rows
         self._width = counts.get(tile.lane_loop, tile.step(tile.lane_loop))
         vectors = -(-self._width // tile.lanes) if isinstance(self._width, int) else tile.vectors
         assert isinstance(rows, int)
@@ -100,6 +101,7 @@ class TileStep:
         assert access is not None
         still = (0,) * memref.type_of(access.buffer).rank
         down = access.steps.get(tile.row_loop, still) if tile.row_loop is not None else still
+        down = tuple([tile.row_gap * step for step in down])
         moves = list(zip(down, access.steps.get(tile.lane_loop, still), strict=True))
         if operand not in self._origins:
             self._origins[operand] = self._window(access, moves)
@@ -270,7 +272,7 @@ class TileStep:
         b, tile = self._b, self._tile
         if isinstance(op, linalg.Index):
             down, across = cell[0] * (op.dim == tile.row_loop), cell[1] * (op.dim == tile.lane_loop)
-            first = self._moved(self._at[op.dim], down, across)
+            first = self._moved(self._at[op.dim], down * tile.row_gap, across)
             return [
                 b(arith.AddI(self.spread(first), b(vector.Step(self._type(ir.INDEX)))))
                 if op.dim == tile.lane_loop

@@ -27,7 +27,9 @@ def _require(condition: object, cause: str) -> None:
 
 
 def _check_range(indices: Array, size: int) -> None:
-    for index in (indices.min(), indices.max()) if indices.size else ():
+    unsigned = indices.view(indices.dtype.str.replace("i", "u"))  # One pass then finds any fault.
+    is_plain = size <= np.iinfo(indices.dtype).max and unsigned.max(initial=0) < size
+    for index in (indices.min(), indices.max()) if indices.size and not is_plain else ():
         _require(0 <= index < size, f"the index {index} is out of range for a size of {size}")
 
 

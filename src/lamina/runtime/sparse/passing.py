@@ -85,6 +85,9 @@ class Passing:
         if self._format != matrix.format:
             return None
         if self._format == "bsr":
+            if matrix.blocksize == self._block and not matrices.is_canonical(matrix):
+                matrices.check(matrix)
+                matrix = matrix.sorted_indices()
             fits = matrix.blocksize == self._block and matrices.is_canonical(matrix)
             return matrices.compressed_arrays(matrix) if fits else None
         # SciPy calls some COO arrays canonical that are not sorted, so its flag is of no use.

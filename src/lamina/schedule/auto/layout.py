@@ -163,6 +163,12 @@ def _pad_in_source_layout(op: tensor.Pad) -> None:
     replace(op, _restored(b, padded, order, op.result.type))
 
 
+def _makes_complex(op: linalg.Structured) -> bool:
+    """Real numbers are transposed in vectors, and complex ones only one by one."""
+    old, new = ({type(ir.element_type(x.type)) for x in side} for side in (op.inputs, op.outputs))
+    return ir.ComplexType in new - old
+
+
 def assign_layouts(root: ir.Op, machine: Machine, strict_order: bool) -> None:
     for op in root.walk():
         if op.is_erased or is_laid_out(op):
@@ -173,7 +179,7 @@ def assign_layouts(root: ir.Op, machine: Machine, strict_order: bool) -> None:
             with ir.Attempt():
                 if is_contraction(op):
                     _lay_out_contraction(op, machine)
-                elif any(is_transposition(value.op) for value in op.inputs):
+                elif any(is_transposition(x.op) for x in op.inputs) and not _makes_complex(op):
                     _follow_inputs(op)
     for op in root.collect(linalg.Structured):
         is_ordered = (

@@ -89,8 +89,11 @@ def plan_packing(
     if not is_load and (unpacked := _unpacked(kernel, tile, operand, source)):
         return Packing(operand, "never", batches, reductions, unpacked[0], None)
     along = [n for n in depths if n in row_loops(op, 1 - operand) and sizes[n] >= _MIN_RUN]
-    if is_load and tile.fuses_products:  # The sum then follows the rows of the other input.
-        depths.sort(key=along.__contains__)
+    if (
+        is_load and tile.fuses_products and depths
+    ):  # The sum then follows the rows of the other input.
+        is_choppy = sizes[depths[-1]] < 3  # The loop itself would then cost more than its steps.
+        depths.sort(key=lambda loop: (loop in along, is_choppy * sizes[loop]))
     inner = ir.multiply_sizes(*(sizes[loop] for loop in depths[1:]))
     if not op.indexing_maps[operand].is_projected_permutation(allow_zeros=True):
         raise ir.Refusal("a window of an input cannot be packed", op.loc)

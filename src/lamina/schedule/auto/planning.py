@@ -5,12 +5,15 @@ A kernel that is better left as scalar loops raises `ir.Refusal`, with the reaso
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from lamina import ir
 from lamina.dialects import linalg
 from lamina.dialects.vector.base import Dim
 from lamina.kernels.cpu.iteration import Access, accesses_of
 from lamina.kernels.geometry import (
+    footprint,
+    is_contraction,
     is_transposition,
     loop_order,
     outer_loop,
@@ -30,6 +33,7 @@ from lamina.spec import LoopLike
 _MIN_ITERATIONS, _MIN_REPEATED_ITERATIONS = 64, 16
 #: How much of each buffer a chain works on at a time: half of an L1 cache of floats.
 _CHAIN_ELEMENTS = 4096
+_MIN_STREAMED = 2**16
 
 
 def _plan_transpose(
@@ -51,12 +55,27 @@ def _plan_transpose(
     return TransposePlan(order, read, written, side, partition(op, steps, settings.threads))
 
 
+def _streamed(op: linalg.Structured, tile: Tile) -> int | None:
+    """Return a matrix that is read once. A few streams that lie far apart read memory fastest."""
+    if tile.rows == 1 or tile.lane_loop not in reductions_of(op) or not is_contraction(op):
+        return None
+    largest = max((0, 1), key=partial(footprint, op))
+    is_large = footprint(op, largest) >= _MIN_STREAMED
+    is_read_once = math.prod(sizes_of(op)) <= 2 * footprint(op, largest)
+    has_rows = tile.row_loop in op.indexing_maps[largest].dims
+    return largest if is_large and is_read_once and has_rows else None
+
+
 def plan_tiles(kernel: Kernel, tile: Tile, packed: int | None, settings: Settings) -> TilePlan:
     """Complete a choice of the register tile, and of the input to pack, with blocks and threads."""
     op, reductions = kernel.op, reductions_of(kernel.op)
     if packed is None:
+        streamed = _streamed(op, tile)
+        count = op.static_loop_sizes[tile.row_loop or 0]
+        if streamed is not None and count > 0 and count % tile.rows == 0:
+            tile = tile._replace(row_gap=count // tile.rows)
         steps = {loop: tile.span(loop) for loop in tile.order if loop not in reductions}
-        return TilePlan(tile, None, partition(op, steps, settings.threads))
+        return TilePlan(tile, None, partition(op, steps, settings.threads), streamed)
     source = accesses_of(op)[packed]
     assert source is not None
     packing = plan_packing(kernel, tile, packed, source, settings.machine)

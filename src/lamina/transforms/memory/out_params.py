@@ -18,6 +18,23 @@ def _fits_an_allocation(type: ir.Type) -> bool:
     return is_static and buffers.always_fits(buffers.row_major(type), type)
 
 
+def _allocation_of(value: ir.Value, function: func.Func) -> memref.Alloc | None:
+    """Return the allocation that a result is all of, perhaps in another shape."""
+    op = value.op
+    while isinstance(op, memref.CollapseShape | memref.ExpandShape):
+        op = op.operands[0].op
+    if not isinstance(op, memref.Alloc) or op.parent is not function.body.entry:
+        return None
+    return op if op.memref is value or (op.type.is_static and not op.type.layout) else None
+
+
+def _reshaped(b: ir.Builder, buffer: ir.Value, type: ir.MemRefType) -> ir.Value:
+    if buffer.type is type:
+        return buffer
+    strides = ir.row_major_strides(type.shape)
+    return buffers.cast(b, b(memref.ReinterpretCast.build(buffer, 0, type.shape, strides)), type)
+
+
 def _move_results(function: func.Func, moved: list[int], marks: bool, hoists: bool) -> None:
     signature, empty = function.signature, ir.DictAttr(())
     kept = [index for index in range(len(signature.results)) if index not in moved]
@@ -44,14 +61,9 @@ def _move_results(function: func.Func, moved: list[int], marks: bool, hoists: bo
             value = exit.operands[index]
             # With other exits, the same allocation might also stand for another result.
             is_movable = hoists and len(exits) == 1 and value.type is output.type
-            if (
-                is_movable
-                and isinstance(value.op, memref.Alloc)
-                and value.block.is_entry
-                and value.block.parent is function.body
-            ):
-                output.block.argument_locs = {**output.block.argument_locs, output: value.loc}
-                replace(value.op, output)
+            if is_movable and (alloc := _allocation_of(value, function)):
+                output.block.argument_locs = {**output.block.argument_locs, output: alloc.loc}
+                replace(alloc, _reshaped(ir.Builder.before(alloc), output, alloc.type))
             else:
                 buffers.copy(
                     ir.Builder.before(exit), value, output, "the result goes to its caller's buffer"

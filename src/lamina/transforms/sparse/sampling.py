@@ -1,4 +1,4 @@
-"""S * (A @ B) with a sparse S becomes one kernel, which computes only the products that S keeps."""
+"""Fusions that spare a sparse kernel work: the sampling in S * (A @ B), and transposes."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,8 @@ from lamina.dialects import arith, linalg, tensor
 from lamina.dialects.sparse_tensor import encoding_of
 from lamina.rewrite import replace
 from lamina.spec import constant
+from lamina.transforms.linalg.fusion import fuse_producer
+from lamina.transforms.linalg.vectorization import summed_factors
 from lamina.transforms.sparse.body import Accumulation
 from lamina.transforms.sparse.kernel import is_all_zeros, is_blank
 
@@ -22,6 +24,16 @@ def _sum_behind(value: ir.Value) -> tuple[linalg.Structured, Accumulation] | Non
     is_zero = is_all_zeros(init) or (is_blank(init) and encoding_of(init.type))
     is_plain = op.indexing_maps[-1].is_projected_permutation()
     return (op, found) if found and is_sum and is_zero and is_plain else None
+
+
+def fuse_transposes(op: linalg.Structured) -> linalg.Structured:
+    """Have a product read a sparse tensor as it is stored. Its plan converts it if that pays."""
+    for index, value in enumerate(op.inputs if len(op.results) == 1 and summed_factors(op) else ()):
+        if isinstance(turn := value.op, linalg.Transpose) and encoding_of(turn.input.type):
+            with ir.Attempt():
+                replace(op, fused := fuse_producer(op, index))
+                op = fused
+    return op
 
 
 def fuse_sampling(op: linalg.Structured) -> None:

@@ -38,7 +38,7 @@ from lamina.transforms.sparse.files import expand_files
 from lamina.transforms.sparse.kernel import is_all_zeros, is_blank
 from lamina.transforms.sparse.kernels import Tuning, lower_kernel
 from lamina.transforms.sparse.presence import SEMIRING
-from lamina.transforms.sparse.sampling import fuse_sampling
+from lamina.transforms.sparse.sampling import fuse_sampling, fuse_transposes
 from lamina.transforms.sparse.storage import Storage
 
 #: Inserts code and gives the values for an op's results. It may raise `ir.Refusal`.
@@ -207,7 +207,7 @@ def sparsify(root: ir.Op, tuning: Tuning) -> None:
     expand_files(root)
     for structured in root.collect(linalg.Structured):
         if not structured.is_erased and _touches_sparse(structured):
-            fuse_sampling(structured)
+            fuse_sampling(fuse_transposes(structured))
     sparsifier = _Sparsifier(tuning)
     # Users go first, while they can still see how their operands were made.
     pending = [op for op in root.walk() if _needs_lowering(op)]

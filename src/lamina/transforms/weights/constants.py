@@ -53,8 +53,9 @@ def is_weight(value: ir.Value, symbols: SymbolResolver | None = None) -> bool:
 
 def _has_nibbles(value: ir.Attribute) -> bool:
     type = getattr(value, "type", None)
-    is_i4 = isinstance(type, ir.TensorType) and type.element_type is ir.IntegerType(4)
-    return is_i4 and is_bulk_data(value) and getattr(type, "shape", ())[-1] % 2 == 0
+    if not isinstance(type, ir.TensorType) or type.element_type is not ir.IntegerType(4):
+        return False
+    return is_bulk_data(value) and type.rank > 0 and type.shape[-1] % 2 == 0
 
 
 def _pack_nibbles(op: arith.Constant) -> None:
@@ -78,7 +79,7 @@ def _pack_nibbles(op: arith.Constant) -> None:
 
 @define_pass("weights-to-resources")
 def weights_to_resources(root: ir.Op) -> None:
-    """Make each large `dense` tensor a `dense_resource`, which no fold reads, and pack any of i4."""
+    """Make each large `dense` tensor a `dense_resource`, which no fold reads. Pack any of i4."""
     resources: dict[ir.Attribute, ir.Resource] = {}
     for op in root.collect(arith.Constant):
         if _has_nibbles(op.value):

@@ -66,7 +66,7 @@ def _along(x: Tensor, axis: int, count: Size, taps: Taps, aligns: bool, factor: 
     def base(place: Scalar) -> Scalar:
         return f.minimum(f.floor(place).to(ir.INDEX), size - 1)
 
-    places, tables = generate([count], source), []
+    places, tables = generate([count], source), list[Tensor]()
     for offset, weight in taps.items():
         tables += (
             pointwise(lambda p, n: f.clamp(base(p) + n, 0, size - 1), places, offset),
