@@ -13,6 +13,15 @@ from lamina.driver.requests import checked_options
 __all__ = ["jit"]
 
 
+def _is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer)
+
+
+def _substituted(items: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    rest = iter(values)
+    return [next(rest) if _is_traced(item) else item for item in items]
+
+
 def jit(
     fun: Callable[..., Any] | None = None,
     /,
@@ -33,24 +42,30 @@ def jit(
     if fun is None:
         return functools.partial(jit, **settings, **options)
     plain = jax.jit(fun, **settings)
+    # It has the same signature, and so tells which arguments are donated.
+    probe = jax.jit(functools.wraps(fun, updated=())(lambda *_, **__: None), **settings)
 
     @functools.wraps(fun, updated=())
     def staged(*args: Any, **kwargs: Any) -> Any:
+        leaves, tree = jax.tree.flatten((args, kwargs))
+        given = [x for x in leaves if _is_traced(x)]  # The others are static.
+
+        def flat(*values: Any) -> Any:
+            args, kwargs = jax.tree.unflatten(tree, _substituted(leaves, values))
+            return fun(*args, **kwargs)
+
         with IS_TRACING(True):
-            traced = plain.trace(*args, **kwargs)
-        closed, infos = traced.jaxpr, jax.tree.leaves(traced.args_info)
-        # The values of an enclosing trace that the function refers to become arguments.
-        free = [x for x in closed.consts if isinstance(x, jax.core.Tracer)]
-        leaves = [x for x in jax.tree.leaves((args, kwargs)) if isinstance(x, jax.core.Tracer)]
+            closed, shapes = jax.make_jaxpr(flat, return_shape=True)(*given)
 
-        def flat(*values: Any) -> Sequence[Any]:
-            given = iter(values[len(leaves) :])
-            consts = [next(given) if isinstance(x, jax.core.Tracer) else x for x in closed.consts]
-            return jaxpr_as_fun(closed.replace(consts=consts))(*values[: len(leaves)])
+        def closed_call(*values: Any) -> Sequence[Any]:
+            consts = _substituted(closed.consts, values[len(given) :])
+            return jaxpr_as_fun(closed.replace(consts=consts))(*values[: len(given)])
 
+        infos = jax.tree.leaves(probe.trace(*args, **kwargs).args_info)
         donated = [number for number, info in enumerate(infos) if info.donated]
-        results = stage(flat, [*leaves, *free], options, donated)
-        return jax.tree.unflatten(traced.out_tree, results)
+        # The values of an enclosing trace that the function refers to become arguments.
+        results = stage(closed_call, [*given, *filter(_is_traced, closed.consts)], options, donated)
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     compiled = jax.jit(staged, **settings)
 

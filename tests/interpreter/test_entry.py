@@ -83,7 +83,7 @@ def test_the_caller_frees_each_returned_allocation_once():
         ("i32", [1.5], "cannot be 1.5"),
         ("tensor<2xf32>", [np.zeros(2)], "array of float32"),
         ("tensor<2xf64>", [np.zeros(3)], "cannot have the shape"),
-        ("tensor<2xi4>", [np.zeros(2)], "NumPy has no type for 'i4'"),
+        ("tensor<2xi5>", [np.zeros(2)], "NumPy has no type for 'i5'"),
     ],
 )
 def test_bad_arguments(type, arguments, message):

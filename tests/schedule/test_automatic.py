@@ -280,7 +280,7 @@ def test_narrow_products_are_vectorized_and_right(narrow, wide):
       %r = linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c}) -> {c}
       return %r : {c}
     }}"""
-    assert "packed" in report(load(text), Options(MACHINES[0]))[0].kernels[0][-1]
+    assert "-lane vectors" in report(load(text), Options(MACHINES[0]))[0].kernels[0][-1]
     types, rng = load(text).regions[0].entry.first.signature.inputs, np.random.default_rng(0)
     x, y, z = (
         rng.integers(-100, 100, type.shape).astype(dtype_of(type.element_type)) for type in types

@@ -110,7 +110,7 @@ def test_transformations_of_a_compiled_function():
 
 def test_an_unknown_custom_call_names_the_line_of_python():
     with pytest.raises(lamina.Error, match=r"test_jit\.py:\d+:\d+: error: .*@lapack_ssyevd"):
-        jit(jnp.linalg.eigh)(jnp.eye(3))
+        jit(lambda x: jnp.linalg.eigh(x))(jnp.eye(3))
     with pytest.raises(TypeError, match="no option 'thread'"):
         jit(jnp.sin, thread=1)
 

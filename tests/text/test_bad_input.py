@@ -101,7 +101,7 @@ def test_other_kinds_of_file(data, cause, tmp_path):
     ("text", "advice"),
     [
         ("func.func @f(%a: !torch.vtensor<[4],f32>) {}", "torch-backend-to-linalg-on-tensors"),
-        ("%c = stablehlo.constant dense<1.0> : tensor<f32>", "stablehlo-legalize-to-linalg"),
+        ("%c = mhlo.constant dense<1.0> : tensor<f32>", "hlo-legalize-to-stablehlo"),
         ('%c = "tosa.const"() : () -> tensor<f32>', "tosa-to-linalg"),
         ("%c = airth.constant true", "did you mean 'arith'"),
         ("%c = toy.constant 1", "-allow-unregistered-dialect"),

@@ -190,7 +190,7 @@ class Function(Picklable):
         results = dict(zip(entry.outputs, outputs, strict=True))
         for index, argument in entry.aliases.items():
             results[index] = arguments[argument]
-        if len(results) < len(types):
+        if len(results) < len(types) or self._code.sanitize:
             slots = [frame + at for at in self._offsets[len(entry.lowered.inputs) : -1]]
             rest = [index for index in range(len(types)) if index not in results]
             for index, result in zip(rest, self._returned(call, slots), strict=True):

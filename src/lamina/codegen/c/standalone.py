@@ -43,7 +43,7 @@ def _with_processor(text: str, processor: Processor) -> str:
 def _directive(target: Target) -> bytes:
     """An Arm assembler refuses the instructions of features that it was not told of."""
     features = target.machine.features
-    return f"\t.arch {arm.assembler_name(features)}\n".encode() if features else b""
+    return f"\t.arch {arm.assembler_name(features)}\n".encode() if "neon" in features else b""
 
 
 def _interface(module: SymbolTable, exports: Mapping[str, str], program: Translation) -> str:
