@@ -94,6 +94,7 @@ def _fuse(o: Options) -> Iterator[Step]:
 
 def _emit_kernels(o: Options) -> Iterator[Step]:
     if _is_automatic(o):
+        yield step("auto-schedule-loops", vector_bits=o.machine.vector_bits, threads=o.threads)
         if o.machine.sme and not o.strict_order:
             yield step("auto-outer-products", features=o.machine.features, threads=o.threads)
         tuning = {"threads": o.threads, "strict_order": o.strict_order, "profile": o.profile}

@@ -21,6 +21,8 @@ class Pass(NamedTuple):
     function: Callable[..., None]
     #: The class of the ops that the pass runs on, or None for whichever op it is given.
     on: type[ir.Op] | None
+    #: The options that cannot matter in Lamina's design. The docstring says why.
+    inert: tuple[str, ...] = ()
 
     @property
     def summary(self) -> str:
@@ -89,17 +91,20 @@ _passes: dict[str, Pass] = {}
 _modules: dict[str, str] = {}
 
 
-def define_pass(name: str, on: type[ir.Op] | None = None) -> Callable[[PassT], PassT]:
+def define_pass(
+    name: str, on: type[ir.Op] | None = None, inert: str = ""
+) -> Callable[[PassT], PassT]:
     """Registers `function(op, *, option=default, ...)`, which can still be called directly.
 
     An option is a bool, int, float, str, `Literal`, `tuple[X, ...]` or `X | None`. The first line
-    of the docstring is the pass's help.
+    of the docstring is the pass's help. `inert` names the options that it accepts and has no use
+    for, and a paragraph that starts with "Inert options:" says why.
     """
 
     def register(function: PassT) -> PassT:
         if name in _passes or _modules.get(name, function.__module__) != function.__module__:
             raise ir.MisuseError(f"the pass '{name}' is defined twice")
-        _passes[name] = Pass(name, function, on)
+        _passes[name] = Pass(name, function, on, tuple(inert.split()))
         if plugins.is_foreign(function):
             plugins.note_name(name)
         return function

@@ -1,6 +1,7 @@
 """The affine dialect as arith, scf, memref and vector ops."""
 
 from lamina import ir
+from lamina.build.loops import FINAL_LOOP
 from lamina.build.neutral import neutral
 from lamina.dialects import affine, arith, memref, scf, vector
 from lamina.dialects.affine.expansion import expand, expand_all, extreme
@@ -92,7 +93,8 @@ def _take_body(region: ir.Region) -> ir.Region:
 
 @rule(affine.For)
 def _for(op: affine.For, rw: Rewriter) -> Outcome:
-    return scf.For(*_bounds(op, rw)[0], op.inits, op.result_types, _take_body(op.body))
+    marks = {FINAL_LOOP: ir.UNIT} if FINAL_LOOP in op.attrs else {}
+    return scf.For(*_bounds(op, rw)[0], op.inits, op.result_types, _take_body(op.body), attrs=marks)
 
 
 @rule(affine.If)

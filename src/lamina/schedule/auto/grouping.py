@@ -24,6 +24,8 @@ from lamina.transforms.weights.constants import is_weight
 
 #: Marks an op that was bufferized, whose outputs overlap its inputs only element for element.
 FROM_TENSORS = "lamina.from_tensors"
+#: Marks an op that was written as loops, whose sums therefore keep their order and rounding.
+IN_WRITTEN_ORDER = "lamina.in_written_order"
 #: How many ops may lie between two that are fused, which keeps the search linear.
 _MAX_DISTANCE = 100
 _MAX_CHAIN_LENGTH = 12

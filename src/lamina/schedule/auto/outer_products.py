@@ -7,7 +7,7 @@ from lamina.kernels.geometry import ContractionLoops, is_plain_contraction, row_
 from lamina.kernels.plans import OuterProductPlan
 from lamina.kernels.sme import emit_outer_products
 from lamina.rewrite import define_pass
-from lamina.schedule.auto.grouping import find_kernels
+from lamina.schedule.auto.grouping import IN_WRITTEN_ORDER, find_kernels
 from lamina.schedule.auto.partitions import partition
 
 #: Threads get rows or columns in multiples of this: the side of a block at 512 bits.
@@ -43,6 +43,7 @@ def use_outer_products(
     for kernel in [kernel for chain in find_kernels(function) for kernel in chain]:
         if (
             is_plain_contraction(kernel.op)
+            and IN_WRITTEN_ORDER not in kernel.op.attrs
             and ir.element_type(kernel.op.outputs[0].type) in elements
         ):
             with ir.Attempt():

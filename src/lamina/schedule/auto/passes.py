@@ -14,7 +14,7 @@ from lamina.lowering.instrument.timing import timed
 from lamina.lowering.vector.lengths import changes_length
 from lamina.rewrite import CANONICAL, RuleSet, apply_greedily, define_pass
 from lamina.schedule.auto.attention import fuse_attention, is_laid_out
-from lamina.schedule.auto.grouping import FROM_TENSORS, find_kernels
+from lamina.schedule.auto.grouping import FROM_TENSORS, IN_WRITTEN_ORDER, find_kernels
 from lamina.schedule.auto.layout import assign_layouts
 from lamina.schedule.auto.narrow_types import prepare_narrow_contractions, split_complex_products
 from lamina.schedule.auto.planning import plan_chain, plan_kernel
@@ -126,6 +126,8 @@ def vectorize(
     settings = Settings(machine, max(1, threads), strict_order, profile)
     for chain in find_kernels(function):
         own = settings._replace(threads=1) if is_laid_out(chain[0].op) else settings
+        if IN_WRITTEN_ORDER in chain[0].op.attrs:
+            own = own._replace(strict_order=True)
         if len(chain) == 1 or not _run_chain(chain, own):
             for kernel in chain:
                 _run_kernel(kernel, own)

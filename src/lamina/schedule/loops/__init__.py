@@ -1,0 +1,1 @@
+"""The automatic schedule of loop nests. It keeps every bit of their results."""
