@@ -1,6 +1,7 @@
 import pytest
 
 from fuzz.campaign import check_compiled, check_passes
+from fuzz.loop_nests import check as check_loop_nest
 from fuzz.schedule_campaign import check as check_schedule
 
 
@@ -17,3 +18,8 @@ def test_compiled_code_agrees_with_the_interpreter_and_is_clean_under_the_saniti
 @pytest.mark.parametrize("seed", range(50, 134))
 def test_the_schedule_keeps_the_results_of_the_interpreter(seed):
     check_schedule(seed)
+
+
+@pytest.mark.parametrize("seed", range(88))
+def test_loop_nests_keep_every_bit(seed):
+    check_loop_nest(seed, compiles=seed % 3 == 0)

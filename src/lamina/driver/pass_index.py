@@ -54,6 +54,7 @@ PASS_MODULES = {
     "transforms.checks.shapes": "check-shapes",
     "transforms.cleanup.canonicalize": "canonicalize",
     "transforms.cleanup.cse": "cse",
+    "transforms.cleanup.dead_values": "remove-dead-values",
     "transforms.cleanup.inlining": "inline",
     "transforms.cleanup.locations": "strip-debuginfo",
     "transforms.cleanup.symbols": "symbol-dce",

@@ -49,6 +49,11 @@ class Subscripts(affine.Indices):
         )
         return found if found.node_count < 4 * _MAX_DEPTH else None
 
+    def substituted(
+        self, expr: ir.AffineExpr, variable: ir.Value, new: ir.AffineExpr
+    ) -> ir.AffineExpr:
+        return expr.substitute([*ir.affine_dims(min(self.expr(variable).dims)), new])
+
     def step_of(self, expr: ir.AffineExpr, variable: ir.Value) -> int | None:
         """Return how far an expression moves for each 1 of a variable, if that is constant."""
         own, form = self.expr(variable), linear_form(expr)

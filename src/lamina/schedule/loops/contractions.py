@@ -56,7 +56,7 @@ def _operands(
     )
     others = [op for op in ops if op not in (*loads, *stores)]
     variables = {loop.induction_var for loop in band}
-    if len(band) < 3 or len(loads) != 3 or len(stores) != 1 or any(loop.step != 1 for loop in band):
+    if len(loads) != 3 or len(stores) != 1 or any(loop.step != 1 for loop in band):
         raise ir.Refusal("the nest is no contraction")
     if any(op.regions or not is_pure(op) or not variables.isdisjoint(op.operands) for op in others):
         raise ir.Refusal("the body does more than arithmetic")
@@ -156,12 +156,11 @@ def _in_blocks(band: Sequence[affine.For], ragged: int, may_alias: MayAlias) -> 
     ):
         if is_needed:
             corners.append(copy := place.clone(outer))
-            renamed = list(ir.affine_dims(len(indices.values)))
-            renamed[min(own.dims)] = indices.expr(copy.induction_var)
+            renamed = outer.induction_var, indices.expr(copy.induction_var)
             set_bounds(
                 band_of(copy)[ragged],
                 indices,
-                *([x.substitute(renamed) for x in end] for end in ends),
+                *([indices.substituted(x, *renamed) for x in end] for end in ends),
             )
     set_bounds(band[ragged], indices, [low], [high])
     _raise(band, may_alias)
@@ -170,7 +169,8 @@ def _in_blocks(band: Sequence[affine.For], ragged: int, may_alias: MayAlias) -> 
 
 def raise_contraction(loop: affine.For, may_alias: MayAlias) -> list[affine.For]:
     """Return the nests that are left for the corners of a triangular contraction."""
-    band = band_of(loop)
+    if len(band := band_of(loop)) < 3:
+        raise ir.Refusal("the nest is no contraction")
     ragged = [n for n, inner in enumerate(band) if any(map(loop.defines, inner.operands))]
     if not ragged:
         _raise(band, may_alias)

@@ -11,7 +11,7 @@ from lamina.schedule.loops.scheduler import Scheduler
 from lamina.transforms.affine.nests import compose_maps
 from lamina.transforms.affine.raising import raise_all
 from lamina.transforms.affine.scalars import replace_scalars
-from lamina.transforms.cleanup.canonicalize import canonicalize
+from lamina.transforms.cleanup.dead_values import remove_dead_values
 from lamina.transforms.loops.invariant_code import hoist_invariant_code
 from lamina.transforms.memory.promotion import promote_slots
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
@@ -26,7 +26,7 @@ def schedule_nests(
 ) -> None:
     if any(op.name == "memref.alloca" for op in function.walk()):
         promote_slots(function)  # C front ends keep their scalars there.
-        canonicalize(function)
+        remove_dead_values(function)
     may_alias, pending = aliasing_in(function), [*nests_in(function)]
     while pending:
         nest = pending.pop()

@@ -1,5 +1,6 @@
 """Decides what is done to one loop nest, from the outside in."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -7,6 +8,7 @@ from lamina import ir
 from lamina.build.loops import FINAL_LOOP
 from lamina.dialects import affine
 from lamina.ir.location import file_position
+from lamina.ir.types import bytes_in_memory
 from lamina.ranges.accesses import Subscripts, references
 from lamina.ranges.dependences import MayAlias
 from lamina.schedule.loops.contractions import raise_contraction
@@ -18,10 +20,11 @@ from lamina.transforms.affine.nests import (
     inner_loops,
     is_innermost,
     split_at,
+    split_before,
 )
 from lamina.transforms.affine.parallel import make_parallel, require_parallel
 from lamina.transforms.affine.reordering import distribute, interchange, tile, tileable
-from lamina.transforms.affine.scalars import hoist_accesses, replace_scalars
+from lamina.transforms.affine.scalars import carry_stores, hoist_accesses, replace_scalars
 from lamina.transforms.affine.vectorization import vectorize
 
 T = TypeVar("T")
@@ -33,6 +36,7 @@ _EXACT_MATH = {
 #: Trips that run side by side hide the latency of an addition or a division.
 _JAMMED, _MAX_JAMMED_OPS, _MAX_LAG = 4, 40, 2
 _TRANSPOSING_TILE = 32
+_PAGE_BYTES, _CACHE_WAYS = 4096, 8
 
 
 def _steps(loop: affine.For, variable: ir.Value) -> list[tuple[bool, list[int | None]]]:
@@ -50,6 +54,19 @@ def _strided(loop: affine.For, variable: ir.Value) -> int:
         any(n != 0 for n in steps[:-1]) or (bool(steps) and steps[-1] not in (-1, 0, 1))
         for _, steps in _steps(loop, variable)
     )
+
+
+def _jam_factor(loop: affine.For) -> int:
+    """Rows that lie whole pages apart compete for the ways of one set of the cache."""
+    indices, crowded = Subscripts(), set()
+    for _, buffer, _, box in references(loop, indices):
+        type = buffer and buffer.type
+        if box and isinstance(type, ir.MemRefType) and type.strided:
+            steps = (indices.step_of(expr, loop.induction_var) or 0 for expr, _ in box)
+            pitch = sum(map(operator.mul, steps, type.strided.strides))
+            if pitch and pitch * bytes_in_memory(type.element_type) % _PAGE_BYTES == 0:
+                crowded.add(buffer)
+    return _JAMMED if len(crowded) * _JAMMED <= _CACHE_WAYS else _JAMMED // 2
 
 
 def _line(op: ir.Op) -> int:
@@ -132,9 +149,7 @@ class Scheduler:
         children = self._children(loop)
         if not children:
             loop = self._finish(loop)
-        elif not (
-            all(map(is_innermost, children)) and self._jam(loop, may_thread and not is_threaded)
-        ):
+        elif not (all(map(is_innermost, children)) and self._jam(loop)):
             for child in children:
                 self._schedule(child, may_thread and not is_threaded)
         if is_threaded and not loop.is_erased and not loop.results:
@@ -176,7 +191,6 @@ class Scheduler:
             default=64,
         )
         lanes = max(2, self._vector_bits // max(32, bits))
-        lanes *= 2 if len(ops) < _MAX_JAMMED_OPS and (loop.trip_count or 1024) >= 8 * lanes else 1
         if (loop.trip_count or lanes) < lanes:
             raise ir.Refusal("it is short")
         return lanes
@@ -220,7 +234,15 @@ class Scheduler:
 
         return next((x for at in self._outer_variables(loop) for x in self._try(split, at)), [])
 
-    def _jam(self, loop: affine.For, may_thread: bool) -> bool:
+    def _gains_by_split(self, loop: affine.For) -> bool:
+        notes = {**self.notes}
+        with ir.Attempt():
+            parts = self._split(loop, lambda part: not self._obstacle(part))
+            raise ir.Refusal("this was only a trial")
+        self.notes = notes
+        return bool(parts)
+
+    def _jam(self, loop: affine.For) -> bool:
         """Run several trips together, if that hides latency or shares loads."""
         children, variable = self._children(loop), loop.induction_var
         if (
@@ -229,9 +251,7 @@ class Scheduler:
             or loop.results
         ):
             return False
-        waits = any(
-            self._obstacle(child) and not self._outer_variables(child) for child in children
-        )
+        waits = any(self._obstacle(child) and not self._gains_by_split(child) for child in children)
         accesses = [(_steps(x, variable), _steps(x, x.induction_var)) for x in children]
         shares = any(
             not any(n != 0 for n in outer) and any(n != 0 for n in inner)
@@ -243,15 +263,38 @@ class Scheduler:
         lags = range(_MAX_LAG + 1 if waits and len(children) == 1 else 1)
         if any(self._try(self._jam_by, loop, lag) for lag in lags):
             return True
-        self._note(loop, f"is not jammed, since {self._refusal}")
-        parts = self._split(loop, lambda part: bool(self._try(lambda: self._jam_by(part, 0))))
+        refusal = self._refusal
+        if waits and self._try(self._jam_below_diagonal, loop):
+            return True
+        parts = self._split(loop, lambda part: bool(self._try(self._jam_by, part, 0)))
         for child in self._children(parts[1]) if parts else ():
             self._finish(child)
+        if not parts:
+            self._note(loop, f"is not jammed, since {refusal}")
         return bool(parts)
 
+    def _jam_below_diagonal(self, loop: affine.For) -> None:
+        """In a triangular solve, the trips of a block wait for each other only near their ends."""
+        inner, *others = self._children(loop)
+        if others or loop.induction_var not in inner.applications[1].operands or inner.results:
+            raise ir.Refusal("the nest is no triangle")
+        if loop.step != 1 or inner.step != 1:
+            raise ir.Refusal("a loop has a step")
+        blocks = tile([loop], [_JAMMED])
+        split_before(inner, blocks.induction_var)
+        *jammed, last = distribute(loop, self._may_alias)
+        if not any(map(self._children, jammed)):
+            raise ir.Refusal("the dependence remains")
+        for part in jammed:
+            if self._children(part):
+                self._jam_by(part, 0)
+        for child in self._children(last):
+            self._keep_in_registers(child)
+
     def _jam_by(self, loop: affine.For, lag: int) -> None:
-        rest = unroll_and_jam(loop, _JAMMED, self._may_alias, lag and lag + 1)
-        self._note(loop, f"is unrolled by {_JAMMED} and jammed" + ", with skewed rows" * bool(lag))
+        count = _jam_factor(loop)
+        rest = unroll_and_jam(loop, count, self._may_alias, lag and lag + 1)
+        self._note(loop, f"is unrolled by {count} and jammed" + ", with skewed rows" * bool(lag))
         compose_maps(loop)
         for child in [x for x in loop.collect(affine.For) if is_innermost(x)]:
             if rest is None or not rest.contains(child):
@@ -260,7 +303,9 @@ class Scheduler:
             self._keep_in_registers(child)
 
     def _keep_in_registers(self, loop: affine.For) -> affine.For:
-        return next(iter(self._try(lambda: hoist_accesses(loop, self._may_alias))), loop)
+        for action in hoist_accesses, carry_stores:
+            loop = next(iter(self._try(action, loop, self._may_alias)), loop)
+        return loop
 
     def _finish(self, loop: affine.For) -> affine.For:
         """Vectorize an innermost loop if that keeps its bits, and keep elements in registers."""
@@ -272,8 +317,9 @@ class Scheduler:
         for part in parts:
             done = self._try(lambda x: vectorize(x, self._lanes(x), self._may_alias), part)
             obstacle = None if done else self._refusal
-            for each in filter(None, done[0] if done else ()):
-                ir.set_attr(each, FINAL_LOOP, ir.UNIT)
+            for _, rest in done:
+                if rest:
+                    ir.set_attr(rest, FINAL_LOOP, ir.UNIT)
             if part is not loop:
                 self._keep_in_registers(part)
         self._note(loop, f"stays scalar, since {obstacle}" if obstacle else "runs in vectors")

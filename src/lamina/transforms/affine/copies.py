@@ -21,11 +21,11 @@ def _span(
     indices: Subscripts, loop: affine.For, exprs: Sequence[ir.AffineExpr], size: int
 ) -> tuple[ir.AffineExpr, int]:
     """Return a range that holds all values of some subscripts during one run of a loop."""
+    firsts = [indices.results(x.applications[0])[0] for x in loop.collect(affine.For)]
     inner = {n for n, value in enumerate(indices.values) if loop.defines(value)}
     outer = exprs[0].substitute(
         [0 if n in inner else ir.AffineDim(n) for n in range(len(indices.values))]
     )
-    firsts = [indices.results(x.applications[0])[0] for x in loop.collect(affine.For)]
     for base in (outer, *(outer + first for first in firsts if not first.dims & inner)):
         lows, highs = ([end(x - base) for x in exprs] for end in (indices.least, indices.greatest))
         ends = [n for n in (*lows, *highs) if n is not None]

@@ -175,12 +175,16 @@ def guard(loop: affine.For) -> affine.For:
     return loop
 
 
+def split_before(loop: affine.For, variable: ir.Value, offset: int = 0) -> affine.For:
+    """Give a copy of a loop of step 1 the trips below an outer variable plus an offset."""
+    indices, before = Subscripts(), ir.Builder.before(loop).clone(loop)
+    starts, stops = map(indices.results, loop.applications)
+    point = indices.expr(variable) + offset
+    set_bounds(before, indices, starts, [*stops, point])
+    set_bounds(loop, indices, [*starts, point], stops)
+    return before
+
+
 def split_at(loop: affine.For, variable: ir.Value) -> list[affine.For]:
     """Cut a loop of step 1 into the trips before, at and after the value of an outer variable."""
-    indices = Subscripts()
-    (starts, stops), point = map(indices.results, loop.applications), indices.expr(variable)
-    before, at = (ir.Builder.before(loop).clone(loop) for _ in range(2))
-    set_bounds(before, indices, starts, [*stops, point])
-    set_bounds(at, indices, [*starts, point], [*stops, point + 1])
-    set_bounds(loop, indices, [*starts, point + 1], stops)
-    return [before, at, loop]
+    return [split_before(loop, variable), split_before(loop, variable, 1), loop]

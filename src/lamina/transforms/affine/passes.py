@@ -1,6 +1,7 @@
 """The `affine-*` passes. Each leaves alone a nest that it cannot change legally."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from lamina import ir
@@ -11,7 +12,7 @@ from lamina.dialects.affine.rules import maps
 from lamina.ranges.accesses import Subscripts, references
 from lamina.ranges.dependences import Dependences, MayAlias, aliasing_in
 from lamina.rewrite import RuleSet, apply_greedily, define_pass, replace
-from lamina.spec import FunctionLike, as_value
+from lamina.spec import FunctionLike, Index, as_value
 from lamina.transforms.affine import scalars
 from lamina.transforms.affine.copies import footprint_bytes, regions_of
 from lamina.transforms.affine.jamming import unroll_and_jam
@@ -310,17 +311,28 @@ def simplify_min_max(function: FunctionLike) -> None:
     _simplify(function, affine.Min, affine.Max, affine.Apply)
 
 
+def _feeds_affine_op(op: ir.Op) -> bool:
+    """The result of an arith op would be no valid operand of one."""
+    indexing = affine.DelinearizeIndex | affine.LinearizeIndex
+    return any(
+        isinstance(user, UsesMaps) or (isinstance(user, indexing) and _feeds_affine_op(user))
+        for result in op.results
+        for user in result.users
+    )
+
+
+def _computed(b: ir.Builder, as_affine: bool, expr: ir.AffineExpr, *operands: Index) -> ir.Value:
+    if as_affine:
+        return as_value(b, affine.apply(b, expr, *operands))
+    return expand(b, expr, [as_value(b, operand) for operand in operands])
+
+
 def _expand_index_ops(root: ir.Op, as_affine: bool) -> None:
     for op in root.walk():
         b = ir.Builder.before(op) if op is not root else None
         if b is None or not isinstance(op, affine.DelinearizeIndex | affine.LinearizeIndex):
             continue
-
-        def compute(expr: ir.AffineExpr, *operands: ir.Value | int, b: ir.Builder = b) -> ir.Value:
-            if as_affine:
-                return as_value(b, affine.apply(b, expr, *operands))
-            return expand(b, expr, [as_value(b, operand) for operand in operands])
-
+        compute = partial(_computed, b, as_affine or _feeds_affine_op(op))
         if isinstance(op, affine.LinearizeIndex):
             total, *digits = op.multi_index
             for digit, size in zip(digits, op.inner_basis, strict=True):
@@ -336,7 +348,10 @@ def _expand_index_ops(root: ir.Op, as_affine: bool) -> None:
 
 @define_pass("affine-expand-index-ops")
 def expand_index_ops(root: ir.Op) -> None:
-    """Rewrite affine.linearize_index and affine.delinearize_index as arith ops."""
+    """Rewrite affine.linearize_index and affine.delinearize_index as arith ops.
+
+    One whose result an affine op uses becomes affine.apply.
+    """
     _expand_index_ops(root, as_affine=False)
 
 

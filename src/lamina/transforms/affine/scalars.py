@@ -10,7 +10,7 @@ from lamina.ranges.accesses import Subscripts
 from lamina.ranges.dependences import Dependences, MayAlias
 from lamina.rewrite import replace
 from lamina.spec import FunctionLike, LoopLike, RegionBranch, Terminator
-from lamina.transforms.affine.nests import guard
+from lamina.transforms.affine.nests import application, guard
 
 Read = affine.Load | affine.VectorLoad
 Write = affine.Store | affine.VectorStore
@@ -147,6 +147,57 @@ def hoist_accesses(loop: affine.For, may_alias: MayAlias) -> affine.For:
         if stores:
             end = loop.body.entry.terminator
             ir.edit.set_operands(end, [*end.operands, current])
+    return loop
+
+
+def _producer(load: affine.Load, loop: affine.For, found: Dependences) -> affine.Store | None:
+    """Return the store of the trip before, if that is what a load reads."""
+    indices, ops = found.indices, loop.body.entry.ops
+    earlier = loop.induction_var, indices.expr(loop.induction_var) - loop.step
+    same_trip = "{} = {}".format(*(found.names(x, loop.induction_vars)[0] for x in "xy"))
+    own = {each.op: each for each in found.references}
+    for store in ops:
+        if not isinstance(store, affine.Store) or store.memref is not load.memref:
+            continue
+        pairs = [*zip(*(indices.results(op.subscripts) for op in (store, load)), strict=True)]
+        used = {indices.values[dim] for pair in pairs for expr in pair for dim in expr.dims}
+        if any(map(loop.defines, (used | {load.memref}) - {loop.induction_var})):
+            continue
+        if any(linear_form(indices.substituted(x, *earlier) - y) for x, y in pairs):
+            continue
+        writes = [each for each in found.references if each.is_write]
+        between = [(x, own[store]) for x in writes if store.is_before(x.op)]
+        between += [(x, own[load]) for x in writes if x.op.is_before(load)]
+        if not any(found.may_conflict(*pair, same_trip) for pair in between):
+            return store
+    return None
+
+
+def carry_stores(loop: affine.For, may_alias: MayAlias) -> affine.For:
+    """Pass on in a register each element that one trip stores and the next one loads."""
+    found, ops = Dependences([loop], may_alias), loop.body.entry.ops
+    indices, (lower, _) = found.indices, loop.applications
+    if any(op.regions for op in ops) or len(starts := indices.results(lower)) != 1:
+        return loop
+    loads = [op for op in ops if isinstance(op, affine.Load)]
+    pairs = [(load, store) for load in loads if (store := _producer(load, loop, found))]
+    if pairs:
+        guard(loop)
+    places = [
+        [
+            indices.substituted(x, loop.induction_var, starts[0])
+            for x in indices.results(load.subscripts)
+        ]
+        for load, _ in pairs
+    ]
+    for (load, store), place in zip(pairs, [application(indices, x) for x in places], strict=True):
+        start = ir.Builder(loop.block, loop, load.loc)(
+            affine.Load(load.memref, place.operands, place.map)
+        )
+        loop = loop.with_extra_values([start.type], [start])
+        end = loop.body.entry.terminator
+        ir.edit.set_operands(end, [*end.operands, store.value])
+        replace(load, loop.iter_args[-1])
     return loop
 
 

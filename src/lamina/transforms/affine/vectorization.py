@@ -86,7 +86,7 @@ class _Lanes:
             if op.mask or not all(op.in_bounds) or not ir.is_memref(buffer.type):
                 raise ir.Refusal("a transfer may be partial", op.loc)
         moving = {dim: step for dim, step in enumerate(map(self._step_of, exprs)) if step != 0}
-        if [*moving.values()] not in ([], [1]) or not moving.keys().isdisjoint(dims):
+        if [*moving.values()] not in ([], [1], [-1]) or not moving.keys().isdisjoint(dims):
             raise ir.Refusal(
                 "an access does not move along one dimension, element by element", op.loc
             )
@@ -97,23 +97,29 @@ class _Lanes:
     def _access(self, b: ir.Builder, op: ir.Op) -> None:
         buffer, exprs, dims, dim = self._place(op)
         if dim is None:
-            if not op.results and self._varies(
-                op.operands[0]
-            ):  # The last lane's write is what stays.
+            # The last lane's write is what stays.
+            if not op.results and self._varies(op.operands[0]):
                 last = vector.Extract.build(self.of(b, op.operands[0]), [self._count - 1])
                 ir.edit.set_operand(op, 0, b(last))
             return
+        if is_reversed := self._step_of(exprs[dim]) == -1:
+            exprs[dim] -= self._count - 1
+
+        def in_order(lanes: ir.Value) -> ir.Value:
+            order = range(self._count)[::-1]
+            return b(vector.Shuffle(lanes, lanes, order)) if is_reversed else lanes
+
         at = [value_of(b, self._indices, expr) for expr in exprs]
         results = [0 if each is None else ir.AffineDim(each) for each in (dim, *dims)]
         layout = ir.AffineMap.of(len(at), results), [True] * len(results)
         if op.results:
             type = self.type(op.results[0].type)
             padding = constant(b, 0, type.element_type)
-            self.vectors[op.results[0]] = b(
-                vector.TransferRead.build(buffer, at, type, padding, *layout)
-            )
+            read = vector.TransferRead.build(buffer, at, type, padding, *layout)
+            self.vectors[op.results[0]] = in_order(b(read))
         else:
-            b.insert(vector.TransferWrite.build(self.of(b, op.operands[0]), buffer, at, *layout))
+            written = in_order(self.of(b, op.operands[0]))
+            b.insert(vector.TransferWrite.build(written, buffer, at, *layout))
         self._replaced.append(op)
 
     def carry(self, loop: affine.For, inits: Sequence[ir.Value]) -> affine.For:
