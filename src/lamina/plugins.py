@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -28,7 +28,7 @@ def note_name(name: str) -> None:
     _names.add(name)
 
 
-def may_affect(*texts: str) -> bool:
+def may_affect(*texts: Container[str]) -> bool:
     """Whether code that is not Lamina's could have a say in how these texts are compiled."""
     return bool(_packages) or any(name in text for name in [*_names] for text in texts)
 

@@ -100,9 +100,8 @@ def test_other_kinds_of_file(data, cause, tmp_path):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("func.func @f(%a: !torch.vtensor<[4],f32>) {}", "torch-backend-to-linalg-on-tensors"),
+        ("func.func @f(%a: !torch.vtensor<[4],f32>) {}", "the PyTorch model itself"),
         ("%c = mhlo.constant dense<1.0> : tensor<f32>", "hlo-legalize-to-stablehlo"),
-        ('%c = "tosa.const"() : () -> tensor<f32>', "tosa-to-linalg"),
         ("%c = airth.constant true", "did you mean 'arith'"),
         ("%c = toy.constant 1", "-allow-unregistered-dialect"),
         ("models/mlp.mlir", r"pass pathlib.Path\('models/mlp.mlir'\)"),

@@ -8,7 +8,7 @@ from lamina import ir
 from lamina.api.models import model_of, read_program
 from lamina.api.pickling import picklable
 from lamina.api.programs import compile_source
-from lamina.ir.sources import read_source, text_source
+from lamina.ir.sources import Bytecode, read_source, text_source
 from lamina.runtime.program import Program
 
 if TYPE_CHECKING:
@@ -59,6 +59,10 @@ def compile(
     options |= {"strict_order": strict_order, "vector_bits": vector_bits, "gpu": gpu}
     if schedule is not None:
         script = read_source(Path(schedule)) if isinstance(schedule, os.PathLike) else None
+        if isinstance(script, Bytecode):
+            from lamina.text import parse_module, print_op
+
+            script = ir.Source(print_op(parse_module(script), generic=True), script.name)
         options["schedule"] = (
             (script.text, script.name) if script else (str(schedule), "<schedule>")
         )

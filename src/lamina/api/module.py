@@ -7,7 +7,7 @@ from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.api.models import read_program
 from lamina.driver.front_ends import lower_front_ends
-from lamina.ir.sources import Model, text_source
+from lamina.ir.sources import Bytecode, Model, text_source
 from lamina.text import parse_module, print_op, raised_recursion_limit
 
 _OLD_UTILITIES = "print_memref_", "print_flops"
@@ -32,7 +32,7 @@ Source = str | PathLike[str] | Module
 
 
 def parse(source: str | PathLike[str]) -> Module:
-    """Reads MLIR text, or the file at a path. Raises `lamina.Error` if it is not valid."""
+    """Read MLIR text, or the file at a path. Raise `lamina.Error` if it is not valid."""
     return Module(read(source))
 
 
@@ -58,7 +58,7 @@ def read(source: Source | ir.Source) -> ir.Op:
         verify(module := source.module())
         return module
     module = read_module(source)
-    if any(name in source.text for name in _OLD_UTILITIES):
+    if any(name in source for name in _OLD_UTILITIES):
         from lamina.frontends.legacy.files import rename_utilities
 
         rename_utilities(module)
@@ -71,6 +71,8 @@ def read_module(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
         module = parse_module(source, allow_unregistered=allow_unregistered)
         verify(module)
     except ir.Error as error:
+        if isinstance(source, Bytecode):
+            raise
         from lamina.frontends.legacy.files import reread
 
         return reread(source, allow_unregistered, error)

@@ -12,10 +12,11 @@ from lamina import ir
 from lamina.api.programs import Compiled, Shipped, compile_source
 from lamina.api.stored_models import StoredModel
 from lamina.driver import cache
+from lamina.ir.sources import Bytecode
 from lamina.runtime.pickling import Picklable
 from lamina.runtime.program import Program
 
-#: The version of what `restore` takes. Format 2 adds the fields "blobs", "model" and "buffers".
+#: The version of what `restore` takes. Format 2 adds "blobs", "bytecode", "model" and "buffers".
 FORMAT = 2
 
 
@@ -32,6 +33,9 @@ class Recipe:
             "name": source.name,
             "text": source.text,
             "blobs": source.blobs,
+            "bytecode": np.frombuffer(source.data, np.uint8)
+            if isinstance(source, Bytecode)
+            else None,
             "model": source.fields if isinstance(source, StoredModel) else None,
             "options": self.options,
             "stamp": cache.portable_stamp(self._request),
@@ -57,6 +61,8 @@ def restore(format: int, fields: Mapping[str, Any]) -> Program:
         raise ir.Error(message)
     named = fields["text"], fields["name"]
     source = StoredModel(*named, **model) if (model := fields.get("model")) else ir.Source(*named)
+    if (bytecode := fields.get("bytecode")) is not None:
+        source = Bytecode(bytecode, fields["name"])
     source.blobs = fields.get("blobs", {})
     shipped = Shipped(fields["stamp"], fields["payload"], fields.get("buffers", ()))
     return picklable(compile_source(source, shipped, fields["options"]), fields["options"])

@@ -1,6 +1,7 @@
 """`lamina-opt`: reads MLIR, runs passes on it, and prints it."""
 
 import gc
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from lamina.cli.expectations import expectations_of
 from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import exit_status, read_input, report, version_text, write_output
 from lamina.driver.catalog import announce_builtin_passes
+from lamina.ir.sources import Bytecode
 from lamina.rewrite.passes import DEBUG_TOPICS, find_pass, pass_names
 from lamina.rewrite.pipeline import (
     Nested,
@@ -34,6 +36,7 @@ _OPTIONAL = {
 SWITCHES = {
     **_OPTIONAL,
     "allow-unregistered-dialect": "Keep ops, types and attributes of unknown dialects",
+    "emit-bytecode": "Write bytecode, not text",
     "verify-diagnostics": "Succeed only if the diagnostics match the 'expected-*' comments",
     "verify-roundtrip": "Check that the input, once printed, reads back the same",
     "mlir-print-op-generic": "Print the generic form",
@@ -89,19 +92,19 @@ class Invocation:
         )
         self.tracer = tracing.Tracer(flags, self._print)
 
-    def process(self, source: ir.Source) -> str:
+    def process(self, source: ir.Source) -> bytes:
         if "verify-diagnostics" not in self._switches:
             return self._optimize(source)
         outputs = []  # It stays empty after an error that was expected.
         with expectations_of(source):
             outputs.append(self._optimize(source))
-        return "".join(outputs)
+        return b"".join(outputs)
 
     def _read(self, source: ir.Source) -> ir.Op:
         return read_module(source, "allow-unregistered-dialect" in self._switches)
 
     @raised_recursion_limit()
-    def _optimize(self, source: ir.Source) -> str:
+    def _optimize(self, source: ir.Source) -> bytes:
         with self.tracer.timed("Parser"):
             module = self._read(source)
         for generic in (False, True) if "verify-roundtrip" in self._switches else ():
@@ -111,7 +114,11 @@ class Invocation:
         observer = self.tracer.observe
         run_pipeline(module, self.pipeline, verify_each=self._verifies_each, observer=observer)
         with self.tracer.timed("Output"):
-            return self._print(module) + "\n"
+            if "emit-bytecode" in self._switches:
+                from lamina.text.bytecode.writer import bytecode_of
+
+                return bytecode_of(module)
+            return f"{self._print(module)}\n".encode(errors="surrogateescape")
 
 
 def split_source(source: ir.Source, marker: str = _MARKER) -> Iterator[ir.Source]:
@@ -165,16 +172,20 @@ def _run(arguments: Sequence[str]) -> int:
     if "dump-pass-pipeline" in flags.switches:
         print(f"builtin.module({pipeline_text(invocation.pipeline)})", file=sys.stderr)
     source, outputs, status = read_input(flags.input), [], 0
-    for part in [source] if marker is None else split_source(source, marker or _MARKER):
+    for part in (
+        [source]
+        if marker is None or isinstance(source, Bytecode)
+        else split_source(source, marker or _MARKER)
+    ):
         try:
             outputs.append(invocation.process(part))
         except ir.Error as error:
             report(error)
-            outputs.append("")
+            outputs.append(b"")
             status = 1
     destination, between = flags.value("o", "-"), flags.value("output-split-marker", _MARKER)
     if status == 0 or destination == "-":
-        write_output(destination, (between and f"{between}\n").join(outputs))
+        write_output(destination, os.fsencode(between and f"{between}\n").join(outputs))
     invocation.tracer.report_times()
     return status
 

@@ -15,6 +15,7 @@ from lamina.dialects import builtin, llvm
 from lamina.driver.options import Options
 from lamina.driver.pipeline import Stage, advance
 from lamina.ir.errors import diagnostic, suggestion
+from lamina.ir.sources import Bytecode
 from lamina.lowering.llvm.entries import add_entry
 from lamina.lowering.vector.fixed_vectors import fix_vector_scale
 from lamina.runtime import binaries, calls, jit
@@ -137,14 +138,15 @@ def _read(flags: Flags) -> SymbolTable:
     source = read_input(flags.input)
     module = load(source)
     assert isinstance(module, SymbolTable)
-    if "no-implicit-module" in flags.switches and not _states_its_module(source.text):
+    if "no-implicit-module" in flags.switches and not _states_its_module(source):
         summary = "top-level op must be a symbol table."
         raise _refusal(summary, "with -no-implicit-module, the input must be a module", module.loc)
     return module
 
 
-def _states_its_module(text: str) -> bool:
-    return bool(re.search(r'^\s*("?builtin\.)?module\b', text, re.M))
+def _states_its_module(source: ir.Source) -> bool:
+    found = re.search(r'^\s*("?builtin\.)?module\b', source.text, re.M)
+    return bool(found) or isinstance(source, Bytecode)
 
 
 @raised_recursion_limit()

@@ -240,7 +240,7 @@ def cached(source: ir.Source, options: object, make: Callable[[], T]) -> T:
     except (OSError, RuntimeError):  # The latter, for a user with no home.
         return make()
     inputs = repr(options), source.text
-    if stamp is None or plugins.may_affect(*inputs):
+    if stamp is None or plugins.may_affect(repr(options), source):
         return make()
     key = _text_digest(stamp, *inputs)
     path = place / f"{key.hex()}.program"
@@ -249,7 +249,7 @@ def cached(source: ir.Source, options: object, make: Callable[[], T]) -> T:
             return found  # type: ignore[return-value]
     made = make()
     # A hit would not repeat warnings. Compiling may have loaded an installed plug-in.
-    if not source.has_warnings and not plugins.may_affect(*inputs):
+    if not source.has_warnings and not plugins.may_affect(repr(options), source):
         with suppress(OSError, pickle.PicklingError, RecursionError):
             payload, buffers = pickled(made, source)
             if len(payload) < MAX_BYTES // 2 and _compiler_stamp() == stamp:

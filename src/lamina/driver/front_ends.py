@@ -7,6 +7,7 @@ from lamina.spec import registry
 
 _LOWERINGS = {
     **dict.fromkeys(("stablehlo", "chlo", "sdy"), "stablehlo-legalize-to-linalg"),
+    "tosa": "tosa-legalize-to-linalg",
     "ml_program": "convert-ml-program-to-func",
     "tm_tensor": "convert-tm-tensor-to-linalg",
 }

@@ -23,6 +23,9 @@ class Source:
         #: The resources that were taken out of the text, by the digests that stand in their place.
         self.blobs: dict[bytes, bytes] = {}
 
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and word in self.text
+
     @cached_property
     def _line_starts(self) -> list[int]:
         text, starts = self.text, [0]

@@ -1,6 +1,8 @@
 """Reading the text of an input."""
 
 import binascii
+import mmap
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +12,7 @@ from lamina.ir.errors import Error
 from lamina.ir.graph import Op
 from lamina.ir.location import Source
 
+BYTECODE_MAGIC = b"ML\xefR"
 _BLOB_HEAD, _MIN_BLOB_DIGITS = b': "0x', 2**13
 
 
@@ -24,13 +27,32 @@ class Model(Source):
         raise NotImplementedError
 
 
+class Bytecode(Source):
+    """A program in MLIR's binary format. Its `text` is a digest of that."""
+
+    def __init__(self, data: Any, name: str) -> None:
+        import hashlib  # Slow to load, and `lamina-opt` does without for text.
+
+        self.data = memoryview(data)
+        super().__init__(hashlib.sha256(self.data).hexdigest(), name)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and bool(re.search(re.escape(word.encode()), self.data))
+
+
 def decode_source(data: bytes, name: str) -> Source:
     """Bytes that are not UTF-8 are kept, since MLIR's strings and comments may hold any."""
+    if data.startswith(BYTECODE_MAGIC):
+        return Bytecode(data, name)
     return Source(data.decode("utf-8-sig", "surrogateescape"), name)
 
 
 def text_source(text: str) -> Source:
-    if text.lower().endswith((".mlir", ".pt2")) and "\n" not in text and "//" not in text:
+    if (
+        text.lower().endswith((".mlir", ".mlirbc", ".pt2"))
+        and "\n" not in text
+        and "//" not in text
+    ):
         raise Error(f"a str is taken for MLIR text; for a file, pass pathlib.Path({text!r})")
     return Source(text.removeprefix("\ufeff"))
 
@@ -56,9 +78,14 @@ def _with_blobs_apart(data: bytes, name: str) -> Source:
 
 
 def read_source(path: Path, takes_blobs: bool = False) -> Source:
-    """With `takes_blobs`, the large resources go into `blobs`."""
+    """Bytecode is mapped. With `takes_blobs`, the large resources of text go into `blobs`."""
     try:
-        return (_with_blobs_apart if takes_blobs else decode_source)(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            is_bytecode = file.peek().startswith(BYTECODE_MAGIC)
+            if is_bytecode and path.is_file():
+                return Bytecode(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), str(path))
+            is_split = takes_blobs and not is_bytecode
+            return (_with_blobs_apart if is_split else decode_source)(file.read(), str(path))
     except OSError as error:
         raise Error(f"cannot read '{path}': {error.strerror}") from None
     except MemoryError:

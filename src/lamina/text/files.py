@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from lamina import ir
-from lamina.ir.sources import text_source
+from lamina.ir.location import FileLoc
+from lamina.ir.sources import Bytecode, text_source
 from lamina.spec import registry
 from lamina.text.attribute_parser import AttributeParser
 from lamina.text.custom import custom_parser, custom_printer
@@ -12,22 +13,21 @@ from lamina.text.limits import raised_recursion_limit
 from lamina.text.parser import Parser
 from lamina.text.printer import Printer, Style
 
-_BYTECODE_MAGIC = "ML\udcefR"
-
 
 def parse_module(source: ir.Source | str, *, allow_unregistered: bool = False) -> ir.Op:
     """The file's one `builtin.module`, or a new one around its ops. It is not yet verified."""
     if isinstance(source, str):
         source = text_source(source)
+    if isinstance(source, Bytecode):
+        from lamina.text.bytecode.reader import read_block
+
+        loc = FileLoc(source.name, 0, 0)
+        with raised_recursion_limit(loc), ir.journal.suspended():
+            return _module_of(read_block(source, allow_unregistered), loc)
     return parse_file(Parser(source, allow_unregistered, custom_parser))
 
 
 def parse_file(p: Parser) -> ir.Op:
-    if p.text.startswith(_BYTECODE_MAGIC):
-        import shlex  # Only this error needs it.
-
-        name = "FILE" if p.source.name.startswith("<") else shlex.quote(p.source.name)
-        raise p.error(f"this is MLIR bytecode; `mlir-opt {name} -o OUT.mlir` turns it into text")
     # Nothing that is read refers to older IR, so an open transaction has nothing to undo here.
     with raised_recursion_limit(p.loc(0)), ir.journal.suspended():
         top = ir.Block()
@@ -42,13 +42,17 @@ def parse_file(p: Parser) -> ir.Op:
         for loc, offset in p.written_locs:
             p.seek(offset)
             loc.written = p.location()
-        module_class = registry.op_class("builtin.module")
-        if isinstance(top.first, module_class) and top.first is top.last:
-            top.first.parent = None
-            return top.first
-        module = module_class.create(regions=[ir.region_of(top)])
-        module.loc = p.loc(0)
-        return module
+        return _module_of(top, p.loc(0))
+
+
+def _module_of(top: ir.Block, loc: ir.Location) -> ir.Op:
+    module_class = registry.op_class("builtin.module")
+    if isinstance(top.first, module_class) and top.first is top.last:
+        top.first.parent = None
+        return top.first
+    module = module_class.create(regions=[ir.region_of(top)])
+    module.loc = loc
+    return module
 
 
 def _parse_alias(p: Parser) -> None:

@@ -37,8 +37,14 @@ def lockstep_dependence(
 
     def is_overtaken(first: Reference, second: Reference) -> str:
         shared, (left, right) = list[ir.Value](), (found.holders(x.op)[1:] for x in (first, second))
-        while left[0] is right[0] and isinstance(inner := left[0], affine.For):
-            shared, left, right = [*shared, inner.induction_var], left[1:], right[1:]
+        while left[0] is right[0] and left[1:] and right[1:]:
+            if not isinstance(inner := left[0], affine.For) and not is_op_by_op:
+                break
+            shared, left, right = (
+                [*shared, *getattr(inner, "induction_vars", ())],
+                left[1:],
+                right[1:],
+            )
         early, late = found.names("x", shared), found.names("y", shared)
         late[:1] = [f"({name} + {lag} * ({y} - {x}))" for name in late[:1]]
         is_earlier = stage(right[0]) < stage(left[0])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lamina import ir
 from lamina.dialects import linalg, memref, tensor
 from lamina.dialects._shaped.extents import ranked
+from lamina.dialects.linalg.specialization import specialize_all
 from lamina.rewrite import define_pass, replace
 from lamina.spec import constant
 from lamina.transforms.linalg.padding import typed_sizes
@@ -104,3 +105,9 @@ def generalize_named_ops(root: ir.Op) -> None:
     for op in reversed(list(root.collect(linalg.Structured))):
         if not isinstance(op, linalg.Generic | linalg.Map):
             replace(op, as_generic(op))
+
+
+@define_pass("linalg-specialize-generic-ops")
+def specialize_generic_ops(root: ir.Op) -> None:
+    """Rewrite each linalg.generic that does what a named op does as that op."""
+    specialize_all(root.walk())

@@ -1,0 +1,1 @@
+"""TOSA, lowered to linalg through the tensor builder."""
