@@ -17,7 +17,8 @@ CASES = {
     "one line": ("line", [], 3),
     "scalar": ("scalar", [], 3),
     "scalar, cleaned": ("scalar", CLEANUP, 4),
-    "linalg": ("linalg", [], 4),
+    "folding, cleaned": ("folding", CLEANUP, 5),
+    "linalg": ("linalg", [], 3),
     "linalg, cleaned": ("linalg", CLEANUP, 4),
 }
 MAX_MEMORY = 1.5
@@ -46,6 +47,24 @@ def scalar_ops(functions: int = 100, length: int = 1000) -> str:
                 lines.append(f"  %{at} = arith.{rng.choice(kinds[type])} {operands} : {type}")
                 known.insert(len(known) - (rng.random() < 0.05), f"%{at}")
         lines.append(f"  return {values['i32'][-1]}, {values['f32'][-1]} : i32, f32\n}}")
+    return "\n".join(lines)
+
+
+def folding_ops(functions: int = 100, length: int = 1000) -> str:
+    """Chains of integer ops on recent values, many of which cancel or are constant."""
+    rng, lines = random.Random(0), []
+    for number in range(functions):
+        lines.append(f"func.func @f{number}(%a: i32, %b: i32) -> i32 {{")
+        known = ["%a", "%b"]
+        for at in range(length):
+            if rng.random() < 0.05:
+                lines.append(f"  %{at} = arith.constant {rng.randrange(8)} : i32")
+                known.insert(-1, f"%{at}")
+            else:
+                name, other = rng.choice(["addi", "muli", "xori", "subi"]), rng.choice(known[-8:])
+                lines.append(f"  %{at} = arith.{name} {known[-1]}, {other} : i32")
+                known.append(f"%{at}")
+        lines.append(f"  return {known[-1]} : i32\n}}")
     return "\n".join(lines)
 
 
@@ -90,7 +109,13 @@ def main() -> None:
     theirs = [options.mlir_opt, "--mlir-disable-threading"]
     print(f"{'':16} {'Lamina':>9} {'MLIR':>9}  time (target)  memory (target)")
     with tempfile.TemporaryDirectory() as folder:
-        for name, generate in ("line", one_line), ("scalar", scalar_ops), ("linalg", linalg_ops):
+        inputs = {
+            "line": one_line,
+            "scalar": scalar_ops,
+            "folding": folding_ops,
+            "linalg": linalg_ops,
+        }
+        for name, generate in inputs.items():
             Path(folder, name).write_text(generate())
         # An installed package has its bytecode, so a first run may write that.
         environment = {**os.environ, "PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}

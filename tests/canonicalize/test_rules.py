@@ -92,3 +92,9 @@ def test_chains_of_blocks_take_linear_work(link, backwards):
     module = chain(link, 400, backwards)
     assert count_edits(module) < 2.2 * count_edits(chain(link, 200, backwards))
     assert "cf." not in print_op(module)
+
+
+@pytest.mark.parametrize("kind", [Scalars, Control, Indices, Vectors])
+def test_folding_ahead_keeps_behaviour(kind, monkeypatch):
+    monkeypatch.setattr("lamina.rewrite.greedy.MIN_OPS", 1)
+    test_keeps_behaviour(kind)

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 # In a process of its own, since other tests declare ops and passes.
 SCRIPT = """
 import support_page as page
-print(page.support_page(set(), set()), page.with_flag_table((page.DOCS / "passes.md").read_text()), sep="\\f", end="")
+print(page.support_page(set()), page.with_flag_table((page.DOCS / "passes.md").read_text()), sep="\\f", end="")
 """
 
 

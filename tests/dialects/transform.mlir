@@ -192,3 +192,34 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 }
+
+// CHECK-LABEL: @structured_matchers
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @structured_matchers(%op: !h {transform.readonly}) {
+    // CHECK: transform.match.structured failures(propagate) %{{.*}} : (!transform.any_op) -> !transform.any_op {
+    %found = transform.match.structured failures(propagate) %op : (!h) -> !h {
+    ^bb0(%x: !h):
+      transform.match.structured.body %x {passthrough} : !h
+      %product:4 = transform.match.structured.classify_contraction_dims %x : (!h) -> (!n, !n, !n, !n)
+      %window:8 = transform.match.structured.classify_convolution_dims %x : (!h) -> (!n, !n, !n, !n, !n, !n, !n, !n)
+      // CHECK: transform.match.structured.dim %{{.*}}[except(-1)] {parallel} : (!transform.any_op) -> !transform.param<i64>
+      %sizes = transform.match.structured.dim %x[except(-1)] {parallel} : (!h) -> !n
+      %input = transform.match.structured.input %x[0] : (!h) -> !transform.any_value
+      transform.match.structured.init %x[all] {permutation} : !h
+      %bits = transform.match.structured.elemental_bitwidth %input : (!transform.any_value) -> !n
+      %rank = transform.match.structured.rank %x : (!h) -> !n
+      %inputs = transform.match.structured.num_inputs %x : (!h) -> !n
+      %inits = transform.match.structured.num_inits %x : (!h) -> !n
+      %user = transform.match.structured.result %x[0] single : (!h) -> !h
+      transform.match.structured.yield %user : !h
+    }
+    %named = transform.structured.specialize %found : (!h) -> !h
+    // CHECK: transform.structured.split %{{.*}} after 4 {dimension = 1 : i64} : !transform.any_op
+    %parts = transform.structured.split %named after 4 {dimension = 1} : !h
+    %steps:4 = transform.structured.split_reduction %parts {split_factor = 2} : (!h) -> (!h, !h, !h, !h)
+    %dense = transform.structured.promote %steps#0 {use_alloca} : (!h) -> !h
+    %pad = transform.structured.hoist_pad %steps#1 by 2 loops, transpose by [1, 0] : (!h) -> !h
+    %loop = transform.loop.coalesce %steps#2 : (!h) -> !h
+    transform.yield
+  }
+}

@@ -14,6 +14,7 @@ from lamina.driver.pipeline import advance
 from lamina.targets.host import host_machine
 from lamina.targets.machine_code import normalized
 from lamina.text import print_op, raised_recursion_limit
+from lamina.text.bytecode.writer import bytecode_of
 
 TESTS = Path(__file__).parents[1]
 _TOKEN = re.compile(r'\s+|"[^"\n]*"|(?<=[\d?\]])x|\d+|[%@^#!]?[\w.]+|->|.', re.S)
@@ -92,6 +93,24 @@ def mutate(text, rng, other=""):
     return "".join(tokens)
 
 
+def bytecode_seeds(texts):
+    found = []
+    for text in texts:
+        with suppress(ir.Error), warnings.catch_warnings(action="ignore"):
+            found.append(bytecode_of(read_module(ir.Source(text), True)))
+    return found
+
+
+def damage(data, rng):
+    """Changes, adds or drops a few bytes after the magic number. Some make a length enormous."""
+    data, at = bytearray(data), rng.randrange(4, max(len(data), 5))
+    huge = b"\0" + rng.choice([2**31, 2**62, 2**64 - 1]).to_bytes(8, "little")
+    small = bytes([2 * rng.randrange(12) + 1])
+    new = rng.choice([b"", rng.randbytes(1), rng.randbytes(3), huge, small, small, small])
+    data[at : at + rng.choice([0, 1, len(new), len(new), len(new)])] = new
+    return bytes(data)
+
+
 @raised_recursion_limit()
 def check(source):
     """Whether the text is accepted. Then both its forms read back; if not, the error has a place."""
@@ -99,7 +118,7 @@ def check(source):
         with warnings.catch_warnings(action="ignore"):
             module = read_module(source, True)
     except ir.Error as error:
-        assert str(error).startswith(f"{source.name}:"), "the error has no place"
+        assert re.search(f"(?m)^{re.escape(source.name)}:", str(error)), "the error has no place"
         return False
     generic, custom = print_op(module, generic=True), print_op(module)
     assert print_op(read_module(ir.Source(generic), True), generic=True) == generic, "generic"

@@ -1,4 +1,4 @@
-"""Fuzzes the parsers, verifiers and printers with atheris, starting from the project's tests.
+"""Fuzzes the readers of text and bytecode, the verifiers and printers with atheris, starting from the project's tests.
 
 python -m tests.fuzz.parsers FOLDER [--compile] [LIBFUZZER FLAG]...   # -max_total_time=600
 
@@ -16,14 +16,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["lamina"], exclude=["lamina.ir", "lamina.rewrite"]):
-    import lamina.legacy.files  # noqa: F401
-
+    import lamina.api.module  # noqa: F401
     from lamina.spec import registry
     from lamina.text import decode_source
 
     registry.dialect_names()
 
-from .mutation import TESTS, check, check_compiling, mutate, seeds
+from .mutation import TESTS, bytecode_seeds, check, check_compiling, damage, mutate, seeds
 
 SECONDS_PER_INPUT = 5
 
@@ -39,6 +38,7 @@ def main(folder, *flags):
     texts, shortest = seeds(sorted(TESTS.rglob("*.mlir"))), {}
     for number, text in enumerate(texts):
         (corpus / f"seed{number}").write_text(text)
+    binaries = bytecode_seeds(texts)
 
     def test(data):
         signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS_PER_INPUT)
@@ -59,6 +59,8 @@ def main(folder, *flags):
 
     def mutator(data, most, seed):
         rng = random.Random(seed)
+        if rng.random() < 0.2:
+            return damage(data if data.startswith(b"ML") else rng.choice(binaries), rng)[:most]
         if rng.random() < 0.1:
             return atheris.Mutate(data, most)
         text = data.decode(errors="surrogateescape") if rng.random() < 0.5 else rng.choice(texts)

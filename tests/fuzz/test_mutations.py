@@ -2,8 +2,9 @@ import random
 
 import lamina
 from lamina import ir
+from lamina.text import decode_source
 
-from .mutation import TESTS, check, mutate, seeds
+from .mutation import TESTS, bytecode_seeds, check, damage, mutate, seeds
 
 
 def test_mutated_files_read_back_or_are_refused_with_a_location():
@@ -12,6 +13,13 @@ def test_mutated_files_read_back_or_are_refused_with_a_location():
     mutants = (mutate(rng.choice(texts), rng, rng.choice(texts)) for _ in range(1500))
     verdicts = [check(ir.Source(text)) for text in mutants]
     assert 50 < sum(verdicts) < 1400
+
+
+def test_damaged_bytecode_reads_back_or_is_refused_with_its_name():
+    rng = random.Random(0)
+    files = bytecode_seeds(seeds(sorted((TESTS / "dialects").glob("*.mlir")))[::4])
+    verdicts = [check(decode_source(damage(rng.choice(files), rng), "x")) for _ in range(3000)]
+    assert 50 < sum(verdicts) < 2500
 
 
 def test_a_file_cut_anywhere_is_refused_with_a_location():

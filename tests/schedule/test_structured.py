@@ -287,3 +287,89 @@ def test_scheduled_code_compiles(steps):
     module = load(DYNAMIC_MATMUL)
     program = lamina.compile(print_op(transformed(DYNAMIC_MATMUL, steps)))
     np.testing.assert_equal(program.f(*arguments(module, SHAPES)), observe(module, SHAPES)[0])
+
+
+def test_specializing():
+    steps = (
+        MATMULS
+        + """%g = transform.structured.generalize %op : (H) -> H
+      %s = transform.structured.specialize %g : (H) -> H"""
+    )
+    assert "linalg.matmul" in check(MATMUL, steps)
+
+
+@pytest.mark.parametrize("program", [MATMUL, DYNAMIC_MATMUL, BUFFER_MATMUL])
+@pytest.mark.parametrize("loop", range(3))
+def test_splitting(program, loop):
+    steps = f"%parts = transform.structured.split %op after 4 {{dimension = {loop}}} : H"
+    assert check(program, MATMULS + steps, SHAPES).count("linalg.matmul") == 2
+
+
+@pytest.mark.parametrize("options", ["", ", inner_parallel", ", insert_split_dimension = 2"])
+def test_splitting_a_reduction(options):
+    steps = (
+        f"%r:4 = transform.structured.split_reduction %op {{split_factor = 3{options}}} : (H) -> 4H"
+    )
+    assert "linalg.reduce" in check(MATMUL, MATMULS + steps)
+
+
+@pytest.mark.parametrize(
+    "options", ["", "use_alloca", "use_full_tiles_by_default", "use_original_subview_size"]
+)
+def test_promotion(options):
+    steps = tile("[2, 4, 4]", 3) + f"%p = transform.structured.promote %t {{{options}}} : (H) -> H"
+    assert check(BUFFER_MATMUL, MATMULS + steps, SHAPES).count("memref.alloc") == 3
+
+
+@pytest.mark.parametrize("how", ["by 1 loops", "by 2 loops", "by 2 loops, transpose by [1, 0]"])
+def test_hoisting_a_pad(how):
+    steps = f"""{MATMULS}{tile("[2, 4]", 2)}
+      %padded, %pads, %back = transform.structured.pad %t {{padding_dimensions = [0, 1, 2],
+        padding_values = [0 : i32, 0 : i32, 0 : i32]}} : (H) -> 3H
+      %pad = transform.get_producer_of_operand %padded[1] : (H) -> H
+      %hoisted = transform.structured.hoist_pad %pad {how} : (H) -> H"""
+    assert check(MATMUL, steps).count("scf.for ") == 3
+
+
+def test_coalescing():
+    steps = MATMULS + tile("[2, 4]", 2) + "%one = transform.loop.coalesce %loops#0 : (H) -> H"
+    assert check(DYNAMIC_MATMUL, steps, SHAPES).count("scf.for ") == 1
+
+
+@pytest.mark.parametrize(
+    ("predicate", "holds"),
+    [
+        ('body %x {contraction = ["arith.muli", "arith.addi"]} : H', True),
+        ("body %x {elementwise} : H", False),
+        ("body %x {reduction_position = 0} : H", True),
+        ("dim %x[except(-1)] {parallel} : H", True),
+        ("dim %x[all] {parallel} : H", False),
+        ("input %x[all] {projected_permutation} : H", True),
+        ("init %x[0] {permutation} : H", False),
+    ],
+)
+def test_matching_structured_ops(predicate, holds):
+    steps = f"""{MATMULS}
+      %found = transform.match.structured failures(suppress) %op : (H) -> H {{
+      ^bb0(%x: H):
+        transform.match.structured.{predicate}
+        %y = transform.match.structured.result %x[0] single : (H) -> H
+        transform.match.structured.yield %y : H
+      }}
+      transform.annotate %found "seen" : H"""
+    assert ("seen" in check(MATMUL, steps)) == holds
+
+
+def test_an_unknown_attribute_is_refused():
+    with pytest.raises(lamina.Error, match="'unheard_of'"):
+        check(MATMUL, MATMULS + "%g = transform.structured.generalize %op {unheard_of} : (H) -> H")
+
+
+@pytest.mark.parametrize("strategy", ["dot", "outerproduct", "parallelarith"])
+def test_strategies_for_contractions(strategy):
+    steps = MATMULS + "transform.structured.vectorize %op {create_named_contraction} : H\n"
+    assert "vector.contract" in check(MATMUL, steps)
+    text = check(
+        MATMUL, steps + patterns(f"vector.lower_contraction lowering_strategy = {strategy}")
+    )
+    assert "vector.contract" not in text and ("vector.reduction" in text) == (strategy == "dot")

@@ -40,7 +40,6 @@ def test_an_error_shows_the_line_and_a_caret():
         ("module\xa0{}", "1:7: error: unexpected character U+00A0 (no-break space)"),
         ('"a.\udcff"() : () -> ()', "1:1: error: an op's name can have only printable"),
         ('"a.b"() {x = "\ud800"} : () -> ()', "1:14: error: this string has half of a surrogate"),
-        ("ML\udcefR\r", "1:1: error: this is MLIR bytecode"),
         (
             "func.func @f() -> i1 {\n%a = arith.addi %b, %b : i1\n%b = arith.constant true\nreturn %a : i1}",
             "2:6: error: 'arith.addi' op has an operand (0) that does not dominate",

@@ -7,6 +7,7 @@ from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.api.models import read_program
 from lamina.driver.front_ends import lower_front_ends
+from lamina.ir.location import FileLoc
 from lamina.ir.sources import Bytecode, Model, text_source
 from lamina.text import parse_module, print_op, raised_recursion_limit
 
@@ -72,6 +73,8 @@ def read_module(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
         verify(module)
     except ir.Error as error:
         if isinstance(source, Bytecode):
+            if not str(error).startswith(source.name):  # Ops keep the places of their text.
+                error.note("it was read from this bytecode", FileLoc(source.name, 0, 0))
             raise
         from lamina.frontends.legacy.files import reread
 

@@ -13,6 +13,8 @@ Trip = Callable[[ir.Builder, Values, Values], Values]
 Arm = Callable[[ir.Builder], Values]
 #: Marks a parallel loop that goes to the pool however little it seems to do.
 WORTHWHILE = "lamina.worthwhile"
+#: On such a loop, the most threads that it may have.
+MAX_PARTS = "lamina.max_parts"
 #: Marks a loop that is already tiled and vectorized, so that LLVM does not unroll it again.
 FINAL_LOOP = "lamina.final"
 

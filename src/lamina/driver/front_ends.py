@@ -8,6 +8,7 @@ from lamina.spec import registry
 _LOWERINGS = {
     **dict.fromkeys(("stablehlo", "chlo", "sdy"), "stablehlo-legalize-to-linalg"),
     "tosa": "tosa-legalize-to-linalg",
+    "omp": "convert-openmp-to-scf",
     "ml_program": "convert-ml-program-to-func",
     "tm_tensor": "convert-tm-tensor-to-linalg",
 }

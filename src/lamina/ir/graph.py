@@ -91,8 +91,6 @@ class Value(Used):
 
 
 def new_values(types: Sequence[Type], owner: "Op | Block") -> tuple[Value, ...]:
-    if len(types) == 1:
-        return (Value(types[0], owner, 0),)
     return tuple([Value(type, owner, index) for index, type in enumerate(types)])
 
 
@@ -142,7 +140,10 @@ class Op:
         successors: Sequence["Block"],
     ) -> None:
         self.operands = tuple(operands)
-        self.results = new_values(result_types, self) if result_types else ()
+        is_single = len(result_types) == 1
+        self.results = (
+            (Value(result_types[0], self, 0),) if is_single else new_values(result_types, self)
+        )
         self.attrs = attrs
         self.regions = tuple(regions)
         self.successors = tuple(successors)
@@ -168,10 +169,11 @@ class Op:
 
     def blueprint(self) -> tuple[object, ...]:
         """A key that is equal for ops that differ only in their values, regions and successors."""
-        key: list[object] = [type(self), len(self.operands), *self.attrs.items()]
-        for value in self.operands + self.results:
-            key.append(value.type)
-        return tuple(key)
+        values = self.operands + self.results
+        if len(values) == 3:  # Most ops, and twice as quick.
+            x, y, z = values
+            return type(self), len(self.results), x.type, y.type, z.type, *self.attrs.items()
+        return type(self), len(self.results), *map(_type_of, values), *self.attrs.items()
 
     @property
     def is_used(self) -> bool:

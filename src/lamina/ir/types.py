@@ -26,8 +26,8 @@ class IntegralType(Type):
 
     def signed(self, value: int) -> int:
         """The low bits of `value`, read in two's complement."""
-        half = (1 << self.bits) >> 1
-        return self.unsigned(value + half) - half
+        half = (size := 1 << self.bits) >> 1
+        return ((value + half) & (size - 1)) - half
 
     def wrap(self, value: int) -> int:
         """The form that constants take: signed, except for `i1` and the unsigned types."""

@@ -42,49 +42,59 @@ def _quotient(dividend: int, divisor: int) -> int:
 
 
 #: Each of these takes its extremes where its operands take theirs.
-_MONOTONIC: dict[type, Callable[[int, int], int]] = {
-    arith.AddI: operator.add,
-    arith.SubI: operator.sub,
-    arith.MulI: operator.mul,
-    arith.MinSI: min,
-    arith.MaxSI: max,
+_MONOTONIC: dict[str, Callable[[int, int], int]] = {
+    "addi": operator.add,
+    "subi": operator.sub,
+    "muli": operator.mul,
+    "minsi": min,
+    "maxsi": max,
 }
 #: So does each of these, if its second operand is positive.
-_DIVISIONS: dict[type, Callable[[int, int], int]] = {
-    arith.DivSI: _quotient,
-    arith.FloorDivSI: operator.floordiv,
-    arith.CeilDivSI: lambda x, y: -(-x // y),
+_DIVISIONS: dict[str, Callable[[int, int], int]] = {
+    "divsi": _quotient,
+    "floordivsi": operator.floordiv,
+    "ceildivsi": lambda x, y: -(-x // y),
 }
 
 
-def _binary(op: ir.Op, x: Interval, y: Interval) -> Interval | None:
+def binary_interval(name: str, x: Interval, y: Interval, bits: int) -> Interval | None:
+    """For the arith op of this name, before its result wraps."""
+
     def at_corners(function: Callable[[int, int], int], y: Interval = y) -> Interval:
         return Interval.of(function(*corner) for corner in product(x, y))
 
     is_natural = min(x.low, y.low) >= 0
     divisor = Interval(max(y.low, 1), max(y.high, 1))  # A division by zero gives no value.
-    match op:
-        case _ if type(op) in _MONOTONIC:
-            return at_corners(_MONOTONIC[type(op)])
-        case _ if type(op) in _DIVISIONS and y.low >= 0:
-            return at_corners(_DIVISIONS[type(op)], divisor)
-        case arith.DivUI() if is_natural:
-            return at_corners(operator.floordiv, divisor)
-        case arith.RemUI() | arith.RemSI() if is_natural:
+    match name:
+        case _ if name in _MONOTONIC:
+            return at_corners(_MONOTONIC[name])
+        case _ if name in _DIVISIONS and y.low >= 0:
+            return at_corners(_DIVISIONS[name], divisor)
+        case _ if name in _DIVISIONS and y.high < 0:
+            return at_corners(lambda x, y: _DIVISIONS[name](-x, -y))
+        case "divui" | "ceildivui" if is_natural:
+            return at_corners(_DIVISIONS[name.replace("ui", "si")], divisor)
+        case "remui" | "remsi" if is_natural:
+            if y.low == y.high and x.low // divisor.low == x.high // divisor.low:
+                return at_corners(operator.mod, divisor)
             return Interval(0, min(x.high, divisor.high - 1))
-        case arith.RemUI() if y.low >= 0:
+        case "remui" if y.low >= 0:
             return Interval(0, divisor.high - 1)
-        case arith.RemSI() if y.low >= 0:
-            return Interval(1 - divisor.high, divisor.high - 1)
-        case arith.MinUI() | arith.MaxUI() if is_natural:
-            return at_corners(min if isinstance(op, arith.MinUI) else max)
-        case arith.AndI() if max(x.low, y.low) >= 0:
+        case "remsi":
+            most = max(1, -y.low, y.high) - 1
+            return Interval(max(-most, min(x.low, 0)), min(most, max(x.high, 0)))
+        case "minui" | "maxui" if is_natural:
+            return at_corners(min if name == "minui" else max)
+        case "andi" | "ori" | "xori" if x.low == x.high and y.low == y.high:
+            return at_corners({"andi": operator.and_, "ori": operator.or_}.get(name, operator.xor))
+        case "andi" if max(x.low, y.low) >= 0:
             return Interval(0, min(each.high for each in (x, y) if each.low >= 0))
-        case arith.OrI() | arith.XOrI() if is_natural:
-            return Interval(0, (1 << max(x.high, y.high).bit_length()) - 1)
-        case arith.ShLI() | arith.ShRSI() if y.within(Interval(0, _bits(op.results[0]) - 1)):
-            return at_corners(operator.lshift if isinstance(op, arith.ShLI) else operator.rshift)
-        case arith.ShRUI() if is_natural and y.high < _bits(op.results[0]):
+        case "ori" | "xori" if is_natural:
+            least = max(x.low, y.low) if name == "ori" else 0
+            return Interval(least, (1 << max(x.high, y.high).bit_length()) - 1)
+        case "shli" | "shrsi" if y.within(Interval(0, bits - 1)):
+            return at_corners(operator.lshift if name == "shli" else operator.rshift)
+        case "shrui" if is_natural and y.high < bits:
             return at_corners(operator.rshift)
     return None
 
@@ -123,5 +133,8 @@ class Intervals:
             case arith.Select():
                 return Interval.of([*self[op.operands[1]], *self[op.operands[2]]])
             case ir.Op() if op.dialect == "arith" and op.operand_types == (value.type,) * 2:
-                return _binary(op, self[op.operands[0]], self[op.operands[1]])
+                name = op.name.removeprefix("arith.")
+                return binary_interval(
+                    name, self[op.operands[0]], self[op.operands[1]], _bits(value)
+                )
         return None

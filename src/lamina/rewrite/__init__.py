@@ -2,7 +2,7 @@
 
 from lamina.rewrite.conversion import Converter, TypeConverter, convert
 from lamina.rewrite.greedy import apply_greedily
-from lamina.rewrite.passes import define_pass
+from lamina.rewrite.passes import Inert, define_pass
 from lamina.rewrite.pipeline import Pipeline, Step, parse_pipeline, run_pipeline
 from lamina.rewrite.rewriter import Rewriter, replace
 from lamina.rewrite.rules import CANONICAL, Outcome, RuleSet, canonical_rules
@@ -10,6 +10,7 @@ from lamina.rewrite.rules import CANONICAL, Outcome, RuleSet, canonical_rules
 __all__ = [
     "CANONICAL",
     "Converter",
+    "Inert",
     "Outcome",
     "Pipeline",
     "Rewriter",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lamina import ir
 from lamina.analysis.effects import is_needed_only_for_results
 from lamina.ir.graph import ErasedOp
+from lamina.rewrite.prefolding import MIN_OPS, prefold
 from lamina.rewrite.rewriter import Rewriter
 from lamina.rewrite.rules import Candidates, RuleSet
 from lamina.spec import ConstantLike, Isolated, OpDef, Scalar, UnregisteredOp, fold_to_values
@@ -28,6 +29,8 @@ def apply_greedily(
     with ir.Transaction() as transaction:
         journal, candidates = transaction.journal, Candidates(rules or RuleSet())
         settled: set[ir.Op] = set()
+        for block in _long_blocks(root) if fold else ():
+            prefold(block)
         for _ in range(max_sweeps):
             savepoint = len(journal)
             _Sweep(root, candidates, fold, journal, settled).run()
@@ -39,6 +42,11 @@ def apply_greedily(
             if len(journal) == savepoint:
                 break
         return transaction.has_edits
+
+
+def _long_blocks(root: ir.Op) -> list[ir.Block]:
+    blocks = (block for op in root.walk() for region in op.regions for block in region.blocks)
+    return [block for block in blocks if len(block.ops) >= MIN_OPS]
 
 
 class _Sweep:

@@ -16,13 +16,17 @@ _OPTION = re.compile(r"""\s*([\w-]+)(?:=("[^"]*"|'[^']*'|\{.*?\}|\S*))?""")
 _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
+class Inert(NamedTuple):
+    """Marks an option that cannot matter in Lamina's design: `Annotated[bool, Inert("why")]`."""
+
+    reason: str
+
+
 class Pass(NamedTuple):
     name: str
     function: Callable[..., None]
     #: The class of the ops that the pass runs on, or None for whichever op it is given.
     on: type[ir.Op] | None
-    #: The options that cannot matter in Lamina's design. The docstring says why.
-    inert: tuple[str, ...] = ()
 
     @property
     def summary(self) -> str:
@@ -32,6 +36,17 @@ class Pass(NamedTuple):
     def option_types(self) -> dict[str, Any]:
         hints, defaults = get_type_hints(self.function), self.function.__kwdefaults__ or {}
         return {key.replace("_", "-"): hints.get(key, type(defaults[key])) for key in defaults}
+
+    @property
+    def inert_options(self) -> dict[str, str]:
+        """Return the reason for each option that is accepted and has no effect."""
+        hints = get_type_hints(self.function, include_extras=True)
+        return {
+            key.replace("_", "-"): mark.reason
+            for key, hint in hints.items()
+            for mark in getattr(hint, "__metadata__", ())
+            if isinstance(mark, Inert)
+        }
 
     def usage(self, option: str) -> str:
         """An option with its default, or with all its choices."""
@@ -91,20 +106,17 @@ _passes: dict[str, Pass] = {}
 _modules: dict[str, str] = {}
 
 
-def define_pass(
-    name: str, on: type[ir.Op] | None = None, inert: str = ""
-) -> Callable[[PassT], PassT]:
+def define_pass(name: str, on: type[ir.Op] | None = None) -> Callable[[PassT], PassT]:
     """Registers `function(op, *, option=default, ...)`, which can still be called directly.
 
     An option is a bool, int, float, str, `Literal`, `tuple[X, ...]` or `X | None`. The first line
-    of the docstring is the pass's help. `inert` names the options that it accepts and has no use
-    for, and a paragraph that starts with "Inert options:" says why.
+    of the docstring is the pass's help. An option that the function never reads is marked `Inert`.
     """
 
     def register(function: PassT) -> PassT:
         if name in _passes or _modules.get(name, function.__module__) != function.__module__:
             raise ir.MisuseError(f"the pass '{name}' is defined twice")
-        _passes[name] = Pass(name, function, on, tuple(inert.split()))
+        _passes[name] = Pass(name, function, on)
         if plugins.is_foreign(function):
             plugins.note_name(name)
         return function

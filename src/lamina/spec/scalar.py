@@ -29,7 +29,7 @@ class Scalar(Elementwise):
     def evaluate(self, numbers: Sequence[Any]) -> list[Any]:
         """One element of each result from one element of each operand, as constants hold them."""
         arguments = []
-        for number, operand in zip(numbers, self.operands, strict=True):
+        for number, operand in zip(numbers, self.operands):  # noqa: B905 (the keyword is slow)
             type = ir.element_type(operand.type)
             if isinstance(type, ir.IntegralType):
                 arguments.append(
@@ -38,7 +38,9 @@ class Scalar(Elementwise):
             else:
                 arguments.append(number)
         computed = self.compute(*arguments)
-        pairs = zip(computed if len(self.results) > 1 else [computed], self.results, strict=True)
+        if len(self.results) == 1:
+            return [fit_number(computed, ir.element_type(self.results[0].type))]
+        pairs = zip(computed, self.results, strict=True)
         return [fit_number(number, ir.element_type(result.type)) for number, result in pairs]
 
     def fold(self) -> Folded:

@@ -73,7 +73,11 @@ class Names:
             return
         hints = op.result_names() if not self._generic and isinstance(op, OpDef) else ()
         if len(results) == 1:
-            self.values[results[0]] = self._claim(hints[0] if hints else None)
+            if hints:
+                self.values[results[0]] = self._claim(hints[0])
+            else:
+                self.values[results[0]] = f"%{self._next_value}"
+                self._next_value += 1
             return
         # Each named result starts a group, which takes in the unnamed ones after it.
         named = dict(enumerate(hints[: len(results)]))

@@ -17,6 +17,7 @@ from lamina.text.naming import Names
 #: The two surrogates, which no decoded file has, stand for the braces of a field.
 _TO_TEMPLATE = {ord("{"): "{{", ord("}"): "}}", 0xD800: "{", 0xD801: "}"}
 PrintOp = Callable[[Any, "Printer"], None]
+_MAX_TEMPLATE_PARTS = 24
 
 
 class Style(NamedTuple):
@@ -50,7 +51,7 @@ class Printer:
         self.show = FileShow(style.inline, style.most_elements)
         self.indent = ""
         self._default_dialect = "builtin"
-        #: The lines of ops without regions, with a field for each value.
+        #: The text of ops that repeat, with a field for each value.
         self._templates: dict[object, str | None] = {}
 
     def value(self, value: ir.Value) -> str:
@@ -177,13 +178,20 @@ class Printer:
 
     def op(self, op: ir.Op) -> None:
         """Writes an op on a line of its own."""
-        if op.regions or op.successors or len(op.results) > 1 or self._style.locations:
+        body = _short_body(op) if op.regions else ()
+        if body is None or op.successors or len(op.results) > 1 or self._style.locations:
             self._spell_op(op)
             return
-        key = op.blueprint(), self.indent, self._default_dialect
+        key: tuple[object, ...] = op.blueprint(), self.indent, self._default_dialect
         values, names = op.results + op.operands, self._names.values
+        if body:
+            values += (arguments := body[0].block.arguments)
+            for inner in body:
+                values += inner.results + inner.operands
+            sharing = tuple(map(values.index, values))
+            key += sharing, *[x.type for x in arguments], *[inner.blueprint() for inner in body]
         template = self._templates.get(key)
-        if template is None and key in self._templates and len(set(values)) == len(values):
+        if template is None and key in self._templates and (body or len({*values}) == len(values)):
             template = self._templates[key] = self._template_of(op, values)
         if template is None:
             self._templates[key] = None  # Many ops are the only one of their kind.
@@ -249,3 +257,17 @@ class Printer:
         if properties:
             self.pieces[properties_slot] = f" <{properties}>"
         self.write(f"{')' if op.regions else ''}{self.dictionary(attrs)} : {signature}")
+
+
+def _short_body(op: ir.Op) -> Sequence[ir.Op] | None:
+    """Return the ops of an op's only block, if they are few and plain."""
+    block = op.regions[0].first
+    if len(op.regions) > 1 or block is None or block.next or block.first is None:
+        return None
+    ops = block.ops
+    if len(ops) + len(op.operands) + len(block.arguments) > _MAX_TEMPLATE_PARTS:
+        return None
+    for inner in ops:
+        if inner.regions or inner.successors or len(inner.results) > 1 or len(inner.operands) > 8:
+            return None
+    return ops

@@ -47,6 +47,8 @@ class _Template(NamedTuple):
     #: For each outside value, its position among the names in the text, and its type.
     outside: list[tuple[int, ir.Type]]
     op: _Step
+    #: Whether the op's operands are just the outside values, as they stand.
+    is_in_order: bool
     #: The positions of the names that the block defines.
     local_names: list[int]
     argument_types: tuple[ir.Type, ...]
@@ -65,10 +67,11 @@ class RepeatedOps:
         lexer, templates = self._lexer, self._templates
         offset, last_repeated = lexer.offset, None
         while found := _OP.match(lexer.text, offset):
-            pieces = _MENTION.split(found[2])
+            result, text, following = found.groups()
+            pieces = _MENTION.split(text)
             names = pieces[1::2]
-            key: tuple[object, ...] = default_dialect, found[3], found[1] is None, *pieces[::2]
-            if len(set(names)) < len(names):
+            key: tuple[object, ...] = default_dialect, following, result is None, *pieces[::2]
+            if len({*names}) < len(names):
                 key = *key, *map(names.index, names)
             template = templates.get(key)
             if template is None or not self._repeat(template, found, pieces, names, block):
@@ -105,7 +108,8 @@ class RepeatedOps:
                 return False
             regions = (self._body(template, values, _starts(start, pieces)),)
         cls, operands, result_types, attrs, _ = template.op
-        op = cls.create(tuple(map(values.__getitem__, operands)), result_types, attrs, regions)
+        used = values if template.is_in_order else [*map(values.__getitem__, operands)]
+        op = cls.create(used, result_types, attrs, regions)
         op.loc = ir.SourceLoc(self._lexer.source, start)
         ir.edit.append_unlogged(op, block)
         if name := found[1]:
@@ -164,7 +168,8 @@ class RepeatedOps:
         places = [(a.index, place(loc)) for a, loc in block.argument_locs.items()] if block else []
         return _Template(
             [(at, value.type) for value, at in outside.items()],
-            steps.pop(),
+            (last := steps.pop()),
+            not body and last.operands == [*range(len(outside))],
             local_names,
             block.argument_types if block else (),
             places,

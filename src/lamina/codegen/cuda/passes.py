@@ -1,7 +1,7 @@
 """MLIR's passes for CUDA. What they leave still has the kernels' text, so any back end runs it."""
 
 import sys
-from typing import Literal
+from typing import Annotated, Literal
 
 from lamina import ir
 from lamina.codegen.cuda.assembler import run_ptxas
@@ -10,12 +10,16 @@ from lamina.dialects import gpu, nvvm
 from lamina.lowering.gpu.passes import prepare_for_runner
 from lamina.lowering.gpu.program import prepare_kernels, source_of
 from lamina.lowering.gpu.to_nvvm import convert_to_nvvm
-from lamina.rewrite import define_pass, replace
+from lamina.lowering.options import IndexBits, Rollback
+from lamina.rewrite import Inert, define_pass, replace
 from lamina.rewrite.passes import DEBUG_TOPICS
 from lamina.transforms.gpu.targets import attach_nvvm_target
 
 #: The driver assembles PTX when it loads it, so Lamina has no use for a machine-code format.
-Format = Literal["fatbin", "fatbinary", "bin", "binary", "isa", "assembly"]
+Format = Annotated[
+    Literal["fatbin", "fatbinary", "bin", "binary", "isa", "assembly"],
+    Inert("each format gives PTX, which the driver assembles for its device"),
+]
 #: By the ptxas of CUDA 13.
 _OLDEST_ASSEMBLED = "sm_75"
 
@@ -24,13 +28,10 @@ _OLDEST_ASSEMBLED = "sm_75"
 def convert_module(
     module: gpu.Module,
     *,
-    index_bitwidth: Literal["0", "64"] = "0",
-    allow_pattern_rollback: bool = True,
+    index_bitwidth: IndexBits = "0",
+    allow_pattern_rollback: Rollback = True,
 ) -> None:
-    """Rewrite the functions of a gpu.module as llvm ops that call NVIDIA's intrinsics.
-
-    `allow-pattern-rollback` is as for `convert-to-llvm`.
-    """
+    """Rewrite the functions of a gpu.module as llvm ops that call NVIDIA's intrinsics."""
     source = source_of(module)
     prepare_kernels(module)
     convert_to_nvvm(module)
@@ -50,10 +51,7 @@ def _ptx(module: gpu.Module, target: nvvm.Target) -> str:
 
 @define_pass("gpu-module-to-binary")
 def serialize(root: ir.Op, *, format: Format = "isa") -> None:
-    """Compile each gpu.module to a gpu.binary, which has PTX for each of its targets.
-
-    Each `format` gives PTX, which the driver assembles for the device that it finds.
-    """
+    """Compile each gpu.module to a gpu.binary, which has PTX for each of its targets."""
     for module in root.collect(gpu.Module):
         module.require(module.targets, "needs a target, which -nvvm-attach-target gives")
         source, objects = source_of(module), []
@@ -78,8 +76,8 @@ def nvvm_pipeline(
     cubin_features: str = "+ptx60",
     opt_level: int = 2,
     ptxas_cmd_options: str = "",
-    index_bitwidth: Literal["0", "64"] = "64",
-    allow_pattern_rollback: bool = True,
+    index_bitwidth: IndexBits = "64",
+    allow_pattern_rollback: Rollback = True,
 ) -> None:
     """Outline the kernels, give them a CUDA target and check that they compile, for lamina-runner.
 

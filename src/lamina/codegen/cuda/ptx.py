@@ -22,7 +22,7 @@ from lamina.lowering.llvm.types import layout_of
 from lamina.runtime.gpu.cuda.failures import Failure, encode
 from lamina.runtime.gpu.cuda.names import entry_name
 from lamina.runtime.gpu.interface import position_of
-from lamina.spec import kinds, symbol_references
+from lamina.spec import OpDef, kinds, symbol_references
 from lamina.targets.abi import FAILURE_WORD
 from lamina.targets.host import Processor
 from lamina.targets.machine_code import optimized
@@ -113,6 +113,13 @@ def _llvm_text(module: gpu.Module, ambiguous: Sequence[str], flushes: bool) -> s
     return "\n".join([text, *numbered, f"!nvvm.annotations = !{{{listed}}}"])
 
 
+def _allow_approximations(module: gpu.Module) -> None:
+    """As `nvcc --use_fast_math`: fused multiply-adds, and approximate division and roots."""
+    for op in module.collect(OpDef):
+        if "fastmathFlags" in op.schema.props:
+            op.update(fastmath=getattr(op, "fastmath") | {"afn", "arcp", "contract"})  # noqa: B009
+
+
 def _parameter_bytes(module: gpu.Module) -> int:
     """The most that any kernel of a lowered module takes."""
     sizes = [0]
@@ -139,6 +146,8 @@ def optimize_modules(
         if _parameter_bytes(module) > _MAX_PARAMETER_BYTES[0]:
             version = max(version, _WITH_LONG_PARAMETERS)
         flags = target.get("flags")
+        if flags and "fast" in flags.mapping:
+            _allow_approximations(module)
         texts.append(_llvm_text(module, ambiguous, bool(flags and "ftz" in flags.mapping)))
     level = min(max(0, *(target.get("O") for target in targets)), 3)
     processor = Processor(nvvm.TRIPLE, chip, f"+ptx{version}")

@@ -22,6 +22,7 @@ from lamina.spec import (
     Scalar,
     scalar_constant_of,
 )
+from lamina.spec.scalar import UndefinedResultError
 
 SAME_INTEGER, SAME_FLOAT = Same(INTEGER_LIKE), Same(FLOAT_LIKE)
 FASTMATH_SYNTAX = "(`fastmath` `` $fastmath^)?"
@@ -60,13 +61,26 @@ class Arithmetic(Scalar):
         return None
 
     def fold(self) -> Folded:
-        has_constant = False
+        has_constant, integers = False, []
         for operand in self.operands:
             if isinstance(operand.owner, ConstantLike):
-                if is_poison(operand):
+                if type(constant := operand.owner.constant) is ir.IntegerAttr:
+                    integers.append(constant.value)
+                elif is_poison(operand):
                     return [POISON] * len(self.results)
                 has_constant = True
+        if len(integers) == 2 == len(self.operands) and (known := self._of_integers(integers)):
+            return known
         return self.simplify() or (super().fold() if has_constant else None)
+
+    def _of_integers(self, integers: list[int]) -> ir.Attribute | None:
+        """The commonest fold by far, without the general one's work for shapes and results."""
+        if len(self.results) > 1 or not isinstance(type := self.results[0].type, ir.IntegralType):
+            return None
+        try:
+            return ir.IntegerAttr(self.evaluate(integers)[0], type)
+        except UndefinedResultError:
+            return None
 
 
 class WithFastMath(OpDef):

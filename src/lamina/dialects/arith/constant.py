@@ -22,11 +22,8 @@ class Constant(ConstantLike, name="arith.constant"):
 
     @classmethod
     def holding(cls, attribute: ir.Attribute, type: ir.Type) -> Self | None:
-        return (
-            cls(attribute)
-            if isinstance(attribute, _VALUE_CLASSES) and attribute.type is type
-            else None
-        )
+        fits = isinstance(attribute, _VALUE_CLASSES) and attribute.type is type
+        return cls.create((), (type,), {"value": attribute}) if fits else None
 
     def verify(self) -> None:
         value, type = self.value, self.result.type

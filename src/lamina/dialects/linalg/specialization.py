@@ -31,7 +31,7 @@ def _tree(value: ir.Value, body: ir.Block) -> Hashable:
     if constant_of(value) or value.block is not body or op is None:
         return constant_of(value) or (value.index if value.block is body else value)
     operands = [_tree(operand, body) for operand in op.operands]
-    return op.blueprint, frozenset(operands) if isinstance(op, Commutative) else tuple(operands)
+    return op.blueprint(), frozenset(operands) if isinstance(op, Commutative) else tuple(operands)
 
 
 def _body_key(op: linalg.Structured) -> Hashable:

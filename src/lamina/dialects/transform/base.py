@@ -1,11 +1,11 @@
 """What the ops of a script share: consuming handles, and the syntax of sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 from lamina import ir
 from lamina.dialects.transform.types import OPS
-from lamina.spec import OpDef, Operand, Prop, Result, kinds
+from lamina.spec import Flag, OpDef, Operand, Prop, Result, kinds
 from lamina.text import Parser, Printer, Ref
 
 SIGNATURE = "attr-dict `:` functional-type(operands, results)"
@@ -15,6 +15,8 @@ INTEGERS = kinds.array_of(kinds.I64)
 class TransformOp(OpDef):
     #: The operand fields whose handles may not be used afterwards.
     consumes: ClassVar[tuple[str, ...]] = ()
+    #: The attributes that cannot matter in Lamina's design, each with the reason.
+    inert: ClassVar[Mapping[str, str]] = {}
 
     @property
     def consumed(self) -> Sequence[ir.Value]:
@@ -23,7 +25,7 @@ class TransformOp(OpDef):
 
 class Targeted(TransformOp):
     target = Operand(OPS)
-    syntax = f"$target {SIGNATURE}"
+    syntax: ClassVar[str | None] = f"$target {SIGNATURE}"
 
 
 class InPlace(Targeted):
@@ -40,6 +42,34 @@ class Replacing(Consuming):
     """Gives a handle to what took the targets' place."""
 
     transformed = Result(OPS)
+
+
+class Positions(OpDef):
+    """Spells `0, -1`, `all` or `except(0)` as `custom<positions>`."""
+
+    raw_position_list: Prop[tuple[int, ...]]
+    is_inverted: Flag
+    is_all: Flag
+
+    @classmethod
+    def parse_positions(cls, p: Parser) -> tuple[list[int], bool, bool]:
+        if p.accept("all"):
+            return [], False, True
+        if p.accept("except"):
+            return p.delimited("(", p.integer), True, False
+        return p.separated(p.integer), False, False
+
+    def print_positions(self, p: Printer) -> None:
+        listed = ", ".join(map(str, self.raw_position_list))
+        p.write("all" if self.is_all else f"except({listed})" if self.is_inverted else listed)
+
+    def selected(self, count: int) -> list[int]:
+        if any(not -count <= position < count for position in self.raw_position_list):
+            raise ir.Refusal(f"names a position past the {count} that there are")
+        listed = [position % count for position in self.raw_position_list]
+        if self.is_all or self.is_inverted:
+            return [position for position in range(count) if position not in listed]
+        return listed
 
 
 def switch(default: bool = False, key: str | None = None) -> Prop[bool]:

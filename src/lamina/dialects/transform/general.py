@@ -106,6 +106,10 @@ class Peel(Consuming, name="transform.loop.peel"):
     peeled_loop, remainder_loop = Result(OPS), Result(OPS)
 
 
+class Coalesce(Replacing, name="transform.loop.coalesce"):
+    pass
+
+
 class PromoteIfOneIteration(Consuming, name="transform.loop.promote_if_one_iteration"):
     syntax = InPlace.syntax
 
@@ -134,6 +138,7 @@ class OneShotBufferize(Replacing, name="transform.bufferization.one_shot_bufferi
     )
     allow_return_allocs_from_loops, allow_unknown_ops = switch(), switch()
     bufferize_function_boundaries = switch()
+    inert = {"allow_return_allocs_from_loops": "a loop may always yield a new buffer"}
     memcpy_op = Prop(kinds.STRING, "memref.copy", stored=False)
     syntax = f"(`layout` `{{` $function_boundary_type_conversion^ `}}`)? $target {SIGNATURE}"
 

@@ -4,6 +4,7 @@ from lamina import ir
 from lamina.dialects.transform.base import (
     SIGNATURE,
     InPlace,
+    Positions,
     Targeted,
     TransformOp,
     numbers,
@@ -23,7 +24,6 @@ from lamina.spec import (
     Same,
     kinds,
 )
-from lamina.text import Parser, Printer
 
 _NAMES = kinds.array_of(kinds.STRING)
 
@@ -84,7 +84,7 @@ class GetDefiningOp(TransformOp, name="transform.get_defining_op"):
     syntax = f"$target {SIGNATURE}"
 
 
-class GetValues(Targeted):
+class GetValues(Targeted, Positions):
     """`[0, -1]`, `[all]` or `[except(0)]` of each target's operands or results."""
 
     raw_position_list = numbers()
@@ -94,18 +94,6 @@ class GetValues(Targeted):
     syntax = (
         f"$target `[` custom<positions>($raw_position_list, $is_inverted, $is_all) `]` {SIGNATURE}"
     )
-
-    @classmethod
-    def parse_positions(cls, p: Parser) -> tuple[list[int], bool, bool]:
-        if p.accept("all"):
-            return [], False, True
-        if p.accept("except"):
-            return p.delimited("(", p.integer), True, False
-        return p.separated(p.integer), False, False
-
-    def print_positions(self, p: Printer) -> None:
-        listed = ", ".join(map(str, self.raw_position_list))
-        p.write("all" if self.is_all else f"except({listed})" if self.is_inverted else listed)
 
 
 class GetOperand(GetValues, name="transform.get_operand"):
@@ -194,6 +182,7 @@ class Print(TransformOp, name="transform.print"):
     target = OptionalOperand(OPS)
     title = OptionalProp(kinds.STRING, key="name")
     assume_verified, use_local_scope, skip_regions = Flag(), Flag(), Flag()
+    inert = {"assume_verified": "the payload is never verified for printing"}
     syntax = "$target attr-dict (`:` type($target)^)?"
 
 

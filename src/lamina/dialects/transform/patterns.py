@@ -3,8 +3,9 @@
 Each such op is declared beside its rules, in the module that `registry.EXTENSIONS` names.
 """
 
+from collections.abc import Mapping
 from types import new_class
-from typing import Any
+from typing import Any, ClassVar
 
 from lamina import ir
 from lamina.dialects.transform.base import Targeted
@@ -14,6 +15,8 @@ PREFIX = "transform.apply_patterns."
 
 
 class PatternSet(OpDef):
+    #: As for `TransformOp`.
+    inert: ClassVar[Mapping[str, str]] = {}
     syntax = "attr-dict"
 
 

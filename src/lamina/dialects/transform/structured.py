@@ -1,5 +1,8 @@
 """The ops that transform linalg's ops."""
 
+from typing import Self
+
+from lamina import ir
 from lamina.dialects.transform.base import (
     INTEGERS,
     SIGNATURE,
@@ -27,10 +30,12 @@ from lamina.spec import (
     Results,
     kinds,
 )
-from lamina.text import Parser, Printer, Ref
+from lamina.text import CustomSyntax, Parser, Printer, Ref
 
 _SIZES = OPS | PARAMS
 _ATTRIBUTES = kinds.array_of(kinds.ANY)
+_ALWAYS_GATHERS = "a tensor.extract of any rank is always vectorized"
+_ALWAYS_ALL = "it always makes each op that its results stand for"
 
 
 class _Sized(Consuming):
@@ -207,11 +212,13 @@ class PackTranspose(Consuming, name="transform.structured.pack_transpose"):
 
 class LowerPack(Consuming, name="transform.structured.lower_pack"):
     pad_like_with_insert_slice = switch(True, "lowerPadLikeWithInsertSlice")
+    inert = {"lowerPadLikeWithInsertSlice": _ALWAYS_ALL}
     pad_op, expand_shape_op, transpose_op = Result(OPS), Result(OPS), Result(OPS)
 
 
 class LowerUnPack(Consuming, name="transform.structured.lower_unpack"):
     unpad_like_with_extract_slice = switch(True, "lowerUnpadLikeWithExtractSlice")
+    inert = {"lowerUnpadLikeWithExtractSlice": _ALWAYS_ALL}
     empty_op, transpose_op = Result(OPS), Result(OPS)
     collapse_shape_op, extract_slice_op = Result(OPS), Result(OPS)
 
@@ -221,6 +228,7 @@ class Vectorize(_Sized, name="transform.structured.vectorize"):
     static_vector_sizes, scalable_sizes = numbers(), numbers(kinds.BOOL_ARRAY)
     vectorize_nd_extract, assume_dynamic_dims_match_vec_sizes = Flag(), Flag()
     create_named_contraction = Flag()
+    inert = {"vectorize_nd_extract": _ALWAYS_GATHERS}
     syntax = (
         "$target"
         " (`vector_sizes` custom<scalable>($vector_sizes, $static_vector_sizes, $scalable_sizes)^)?"
@@ -237,6 +245,7 @@ class VectorizeChildren(
 ):
     fold_type_extensions_into_contract, vectorize_padding = Flag(), Flag()
     vectorize_nd_extract, flatten_1d_depthwise_conv = Flag(), Flag()
+    inert = {"vectorize_nd_extract": _ALWAYS_GATHERS}
     disable_multi_reduction_to_contract_patterns = Flag()
     disable_transfer_permutation_map_lowering_patterns = Flag()
 
@@ -248,6 +257,62 @@ class Interchange(Replacing, name="transform.structured.interchange"):
 
 class Generalize(Replacing, name="transform.structured.generalize"):
     pass
+
+
+class Specialize(Replacing, name="transform.structured.specialize"):
+    pass
+
+
+class HoistPad(Replacing, name="transform.structured.hoist_pad"):
+    num_loops, transpose = Prop(kinds.I64), Prop(kinds.I64_ARRAY, ())
+    syntax = f"$target `by` $num_loops `loops` (`,` `transpose` `by` $transpose^)? {SIGNATURE}"
+
+
+class Promote(Replacing, name="transform.structured.promote"):
+    """Copies the operands that are subviews into dense buffers."""
+
+    operands_to_promote = Prop(INTEGERS, ())
+    use_full_tile_buffers = Prop(kinds.array_of(kinds.BOOL), ())
+    use_full_tiles_by_default, use_original_subview_size, use_alloca = Flag(), Flag(), Flag()
+    memory_space, alignment = OptionalProp(kinds.ANY), OptionalProp(kinds.ALIGNMENT)
+
+
+class Split(Consuming, CustomSyntax, name="transform.structured.split"):
+    """Cuts a loop's range in two, or with `multiway` into chunks of several sizes."""
+
+    dimension, dynamic_chunk_sizes = Prop(kinds.I64), OptionalOperand(_SIZES)
+    static_chunk_sizes, multiway, split_list = Prop(kinds.I64), Flag(), Result(OPS)
+    syntax = None
+
+    @classmethod
+    def parse(cls, p: Parser) -> Self:
+        refs = [p.operand()]
+        p.expect("after")
+        refs += [p.operand()] if p.at_operand else []
+        size = ir.DYNAMIC if refs[1:] else p.integer()
+        attrs = {**p.attr_dict(), "static_chunk_sizes": kinds.I64.encode(size)}
+        p.expect(":")
+        operands = p.resolve_all(refs, p.types())
+        return cls.create(operands, [operands[0].type], attrs)
+
+    def print(self, p: Printer) -> None:
+        size = p.value(self.operands[1]) if self.operands[1:] else self.static_chunk_sizes
+        attrs = p.attr_dict(self, ["static_chunk_sizes"])
+        p.write(f" {p.value(self.target)} after {size} {attrs} : {p.types(self.operands)}")
+
+    def verify(self) -> None:
+        is_given = self.static_chunk_sizes >= 0
+        self.require(
+            is_given != bool(self.dynamic_chunk_sizes), "needs one size that is not negative"
+        )
+
+
+class SplitReduction(Consuming, name="transform.structured.split_reduction"):
+    split_factor, insert_split_dimension = Prop(kinds.I64, 0), Prop(kinds.I64, 0)
+    inner_parallel, use_scaling_algorithm, use_alloc = Flag(), Flag(), Flag()
+    init_or_alloc_op, fill_op = Result(OPS, hint="init_or_alloc_op"), Result(OPS, hint="fill_op")
+    split_linalg_op = Result(OPS, hint="split_linalg_op")
+    combining_linalg_op = Result(OPS, hint="combining_linalg_op")
 
 
 class Scalarize(Replacing, name="transform.structured.scalarize"):

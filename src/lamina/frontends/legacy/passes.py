@@ -1,12 +1,14 @@
 """The passes of MLIR 14 to 21 that have gone, each as the passes that do its job today."""
 
 import warnings
+from typing import Annotated
 
 from lamina import ir
 from lamina.dialects import bufferization, func
 from lamina.ir.errors import diagnostic
-from lamina.rewrite import Step, define_pass
+from lamina.rewrite import Inert, Step, define_pass
 
+_AS_SPARSIFIER = Inert("it has no effect in `sparsifier` either")
 _ONE_SHOT = "one-shot-bufferize unknown-type-conversion=identity-layout-map"
 _ACROSS_CALLS = "bufferize-function-boundaries function-boundary-type-conversion"
 _SUCCESSORS = {
@@ -113,16 +115,13 @@ def finalize(root: ir.Op) -> None:
 def bufferize_module(
     root: ir.Op,
     *,
-    allow_return_memref: bool = True,
+    allow_return_memref: Annotated[bool, Inert("functions may always return buffers")] = True,
     allow_unknown_ops: bool = False,
     create_deallocs: bool = True,
     fully_dynamic_layout_maps: bool = True,
     init_tensor_elimination: bool = False,
 ) -> None:
-    """An old name for one-shot-bufferize across functions, with deallocation.
-
-    Functions may always return buffers, whatever `allow-return-memref` says.
-    """
+    """An old name for one-shot-bufferize across functions, with deallocation."""
     layout = "infer-layout-map" if fully_dynamic_layout_maps else "identity-layout-map"
     _run(
         "linalg-comprehensive-module-bufferize",
@@ -141,11 +140,11 @@ def compile_sparse(
     reassociate_fp_reductions: bool = False,
     parallelization_strategy: str = "",
     enable_arm_sve: bool = False,
-    enable_runtime_library: bool = True,
-    enable_buffer_initialization: bool = False,
-    enable_index_optimizations: bool = False,
+    enable_runtime_library: Annotated[bool, _AS_SPARSIFIER] = True,
+    enable_buffer_initialization: Annotated[bool, _AS_SPARSIFIER] = False,
+    enable_index_optimizations: Annotated[bool, _AS_SPARSIFIER] = False,
 ) -> None:
-    """An old name for sparsifier, in which the last three options select nothing."""
+    """An old name for sparsifier."""
     options = _given(
         vl=vl,
         reassociate_fp_reductions=reassociate_fp_reductions,

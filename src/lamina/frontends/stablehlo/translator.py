@@ -87,6 +87,10 @@ def _fitted(x: Item, type: ir.Type) -> Item:
     )
 
 
+def has_rule(name: str) -> bool:
+    return name in _RULES
+
+
 class Translator:
     def __init__(self, inlined: Container[func.Func]) -> None:
         self.inlined, self.known = inlined, ChainMap[ir.Value, Item]()

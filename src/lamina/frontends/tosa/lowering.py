@@ -32,6 +32,10 @@ def lowers(group: Group, *names: str) -> Callable[[RuleT], RuleT]:
     return register
 
 
+def has_rule(name: str) -> bool:
+    return name in _RULES
+
+
 def result_dtype(op: ir.Op, number: int = 0) -> ir.Type:
     return ir.element_type(op.results[number].type)
 

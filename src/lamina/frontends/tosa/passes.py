@@ -1,5 +1,7 @@
 """The passes that lower TOSA. Upstream's each take their share of the ops."""
 
+from typing import Annotated
+
 from lamina import ir
 from lamina.dialects import func
 from lamina.dialects.linalg.specialization import specialize_all
@@ -9,7 +11,7 @@ from lamina.frontends.tosa import movement, products  # noqa: F401 (this registe
 from lamina.frontends.tosa.control import lower_control, lower_variables
 from lamina.frontends.tosa.inference import drop_quantization, infer_shapes
 from lamina.frontends.tosa.lowering import Group, lower
-from lamina.rewrite import define_pass
+from lamina.rewrite import Inert, define_pass
 
 
 def _lower(root: ir.Op, *groups: Group) -> None:
@@ -32,20 +34,19 @@ def to_named(root: ir.Op, *, prefer_conv2d_kernel_layout_hwcf: bool = False) -> 
         _lower(root, "named")
     finally:
         products.FEATURES_LAST.reset(token)
-    specialize_all(op for op in root.walk() if op not in old)
+    specialize_all([op for op in root.walk() if op not in old])
 
 
-@define_pass("tosa-to-linalg", inert="aggressive_reduce_constant disable_tosa_decompositions")
+@define_pass("tosa-to-linalg")
 def to_linalg(
     root: ir.Op,
     *,
-    aggressive_reduce_constant: bool = False,
-    disable_tosa_decompositions: bool = False,
+    aggressive_reduce_constant: Annotated[
+        bool, Inert("what depends only on constants runs at load")
+    ] = False,
+    disable_tosa_decompositions: Annotated[bool, Inert("no op is decomposed first")] = False,
 ) -> None:
-    """Rewrite TOSA's elementwise ops, reductions, gathers and resizes as linalg ops.
-
-    Inert options: no op is decomposed first, and what depends only on constants runs at load.
-    """
+    """Rewrite TOSA's elementwise ops, reductions, gathers and resizes as linalg ops."""
     _lower(root, "linalg")
 
 
@@ -55,12 +56,14 @@ def to_tensor(root: ir.Op) -> None:
     _lower(root, "tensor")
 
 
-@define_pass("tosa-to-arith", inert="use_32_bit")
-def to_arith(root: ir.Op, *, include_apply_rescale: bool = False, use_32_bit: bool = False) -> None:
-    """Rewrite tosa.const, and if asked tosa.apply_scale, as arith ops.
-
-    Inert options: every target of Lamina multiplies in 64 bits.
-    """
+@define_pass("tosa-to-arith")
+def to_arith(
+    root: ir.Op,
+    *,
+    include_apply_rescale: bool = False,
+    use_32_bit: Annotated[bool, Inert("every target multiplies in 64 bits")] = False,
+) -> None:
+    """Rewrite tosa.const, and if asked tosa.apply_scale, as arith ops."""
     _lower(root, "constants", "scaling" if include_apply_rescale else "constants")
 
 

@@ -1,10 +1,12 @@
 """The passes that MLIR runs before its runner, and that leave the choice of a back end open."""
 
+from typing import Annotated
+
 from lamina import ir
 from lamina.dialects import gpu, spirv
 from lamina.lowering.gpu.program import outline
 from lamina.lowering.llvm.partial_conversions import lower_chosen
-from lamina.rewrite import define_pass
+from lamina.rewrite import Inert, define_pass
 from lamina.spec import SymbolResolver, constant, constant_int
 from lamina.transforms.gpu.kernels import keep_origins
 
@@ -16,11 +18,14 @@ def prepare_for_runner(root: ir.Op) -> None:
 
 
 @define_pass("test-vulkan-runner-pipeline")
-def vulkan_pipeline(root: ir.Op, *, spirv_webgpu_prepare: bool = False) -> None:
+def vulkan_pipeline(
+    root: ir.Op,
+    *,
+    spirv_webgpu_prepare: Annotated[bool, Inert("kernels always compile to WGSL")] = False,
+) -> None:
     """Outline the kernels of a module, ready for lamina-runner.
 
-    As in Vulkan, a kernel's `spirv.entry_point_abi` sets the size of its blocks. The runner
-    compiles for WebGPU's shading language in any case, so the option is implied.
+    As in Vulkan, a kernel's `spirv.entry_point_abi` sets the size of its blocks.
     """
     prepare_for_runner(root)
     symbols = SymbolResolver()

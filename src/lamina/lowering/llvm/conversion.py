@@ -20,6 +20,7 @@ from lamina.lowering.llvm import (
 )
 from lamina.lowering.llvm.types import LLVMTypes, require_compilable_vectors
 from lamina.lowering.math import small_floats
+from lamina.lowering.options import Rollback
 from lamina.lowering.sme.lanes import expand_for_streaming
 from lamina.lowering.vector import arithmetic
 from lamina.lowering.vector import printing as vector_printing
@@ -72,14 +73,13 @@ def convert_to_llvm(
     report_faults: bool = False,
     sanitize: bool = False,
     filter_dialects: tuple[str, ...] = (),
-    allow_pattern_rollback: bool = True,
+    allow_pattern_rollback: Rollback = True,
 ) -> None:
     """Rewrite arith, math, ub, cf, func, memref and vector ops as llvm ops.
 
     With `report-faults`, failed assertions, allocations and divisions, and a full stack, call
     Lamina's runtime. `sanitize` also checks each access to a buffer. `filter-dialects` names the
-    only dialects to convert. `allow-pattern-rollback` picks between two drivers of MLIR that give
-    the same result; Lamina's one driver serves both.
+    only dialects to convert.
     """
     if report_faults or sanitize:
         hazards.guard(root)

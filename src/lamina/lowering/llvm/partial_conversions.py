@@ -5,7 +5,7 @@ to the rest. Ops on types that LLVM lacks, such as tensors, are left alone.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated
 
 from lamina import ir
 from lamina.dialects import cf, func, ub, vector
@@ -15,13 +15,11 @@ from lamina.lowering.llvm.types import LLVMTypes
 from lamina.lowering.loops.affine_to_scf import lower_affine
 from lamina.lowering.loops.linalg_to_loops import convert_linalg_to_loops
 from lamina.lowering.loops.scf_to_cf import convert_scf_to_cf, lower_new_regions
+from lamina.lowering.options import IndexBits
 from lamina.lowering.vector import arithmetic
 from lamina.lowering.vector.transfers import convert_transfers
-from lamina.rewrite import RuleSet, convert, define_pass, replace
+from lamina.rewrite import Inert, RuleSet, convert, define_pass, replace
 from lamina.spec import OpDef, constant_of, fold_to_values
-
-#: 0 stands for the machine's word, which is 64 bits on each of Lamina's targets.
-IndexBits = Literal["0", "64"]
 
 
 def _has_llvm_types(op: ir.Op, types: LLVMTypes) -> bool:
@@ -128,7 +126,9 @@ def convert_vector(
     root: ir.Op,
     *,
     reassociate_fp_reductions: bool = False,
-    force_32bit_vector_indices: bool = True,
+    force_32bit_vector_indices: Annotated[
+        bool, Inert("masks clamp their bound, so 32 bits suit any index")
+    ] = True,
     enable_arm_neon: bool = False,
     enable_arm_sve: bool = False,
     enable_arm_i8mm: bool = False,
@@ -137,9 +137,7 @@ def convert_vector(
     """Rewrite vector ops, transfers on buffers included, as llvm ops.
 
     `reassociate-fp-reductions` lets LLVM add or multiply a vector's floats in any order.
-    `force-32bit-vector-indices` permits masks to be computed in 32-bit lanes. Lamina always does,
-    having clamped the bound, which is right for any index. The options for Arm are those of
-    `convert-to-arm-intrinsics`.
+    The options for Arm are those of `convert-to-arm-intrinsics`.
     """
 
     def is_chosen(op: ir.Op) -> bool:

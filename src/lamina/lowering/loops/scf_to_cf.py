@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from lamina import ir
 from lamina.build.loops import FINAL_LOOP, Values, loop_nest
 from lamina.dialects import arith, cf, llvm, memref, scf
+from lamina.lowering.options import Rollback
 from lamina.ranges.intervals import Interval, Intervals
 from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import AllocationScope, FunctionLike, NoTerminator, constant_int, region_exits
@@ -196,10 +197,7 @@ def lower_new_regions(root: ir.Op, spared: Container[ir.Op]) -> None:
 
 
 @define_pass("convert-scf-to-cf")
-def convert_scf_to_cf(root: ir.Op, *, allow_pattern_rollback: bool = True) -> None:
-    """Rewrite scf ops and memref.alloca_scope as branches. Parallel loops run in order.
-
-    `allow-pattern-rollback` is as for `convert-to-llvm`.
-    """
+def convert_scf_to_cf(root: ir.Op, *, allow_pattern_rollback: Rollback = True) -> None:
+    """Rewrite scf ops and memref.alloca_scope as branches. Parallel loops run in order."""
     convert(root, SEQUENTIAL)
     _to_branches(root, {op for op in root.walk() if _BRANCHES.for_class(type(op))})

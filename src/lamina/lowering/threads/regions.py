@@ -7,7 +7,7 @@ place for the results of each, and what the loop captures.
 from collections.abc import Sequence
 
 from lamina import ir
-from lamina.build.loops import WORTHWHILE, Values, loop_nest
+from lamina.build.loops import MAX_PARTS, WORTHWHILE, Values, loop_nest
 from lamina.dialects import arith, func, llvm, scf, vector
 from lamina.lowering.llvm import values
 from lamina.lowering.llvm.symbols import call_external
@@ -97,7 +97,8 @@ class _Sharing:
     def _parts(self, b: ir.Builder, loop: Loop, trips: ir.Value) -> ir.Value:
         if (known := constant_int(trips)) is not None and known < 2:
             raise ir.Refusal("it has too few trips")
-        most = constant(b, self._threads)
+        limit = getattr(loop.attrs.get(MAX_PARTS), "value", self._threads)
+        most = constant(b, max(1, min(limit, self._threads)))
         if WORTHWHILE not in loop.attrs:
             work = self._survey.estimate(b, loop)
             if isinstance(work, ir.Value):

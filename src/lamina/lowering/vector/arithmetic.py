@@ -1,12 +1,13 @@
 """Products, reductions and masks of n-D vectors, as elementwise ops and 1-D reductions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from lamina import ir
 from lamina.build.neutral import neutral
 from lamina.dialects import arith, ub, vector
 from lamina.dialects.vector.base import Dim, Position, dims_of, positions, vector_of
-from lamina.rewrite import Outcome, Rewriter, RuleSet
+from lamina.rewrite import Outcome, Rewriter, RuleSet, apply_greedily, define_pass
 from lamina.spec import as_value, constant, folded
 
 RULES = RuleSet()
@@ -95,9 +96,40 @@ def _unmasked_contract(op: vector.Contract, rw: Rewriter) -> Outcome:
 
 @rule(vector.MultiReduction)
 def _multi_reduction(op: vector.MultiReduction, rw: Rewriter) -> Outcome:
+    return _reduced(op, rw, vector.lanes_last(op.source.type)[-1] not in op.kept_dims)
+
+
+def multi_reductions(reduces_rows: bool) -> RuleSet:
+    """Return the rule that ends in a vector.reduction of each row, or in elementwise ops alone."""
+    rules = RuleSet()
+
+    @rules.add(vector.MultiReduction)
+    def lower(op: vector.MultiReduction, rw: Rewriter) -> Outcome:
+        is_free = op.reduction_dims and op.kept_dims and not vector.is_scalable(op.source.type)
+        if isinstance(op.parent_op, vector.Mask):
+            return None
+        return _reduced(op, rw, reduces_rows) if is_free else _multi_reduction(op, rw)
+
+    @rules.add(vector.Mask)
+    def unmask(op: vector.Mask, rw: Rewriter) -> Outcome:
+        return _mask(op, rw) if isinstance(op.masked, vector.MultiReduction) else None
+
+    return rules
+
+
+@define_pass("lower-vector-multi-reduction")
+def lower_multi_reductions(
+    root: ir.Op,
+    *,
+    lowering_strategy: Literal["inner-parallel", "inner-reduction"] = "inner-parallel",
+) -> None:
+    """Rewrite each vector.multi_reduction as elementwise ops, or as reductions of its rows."""
+    apply_greedily(root, multi_reductions(lowering_strategy == "inner-reduction"))
+
+
+def _reduced(op: vector.MultiReduction, rw: Rewriter, reduces_rows: bool) -> ir.Value:
     dims, kept, order = dims_of(op.source.type), op.kept_dims, vector.lanes_last(op.source.type)
     reduced = [dim for dim in order if dim not in kept]
-    reduces_rows = order[-1] in reduced
     outer = reduced[:-1] if reduces_rows else reduced
     source = vector.transposed(rw, op.source, [*outer, *kept, *reduced[len(outer) :]])
     total = None if reduces_rows else op.acc

@@ -1,7 +1,7 @@
 """Transfers on buffers, as loads and stores of rows."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from lamina import ir
 from lamina.build.loops import Values, choose, loop_nest, when
@@ -10,14 +10,14 @@ from lamina.dialects.vector.base import Position, dims_of, positions, shape_of
 from lamina.lowering.llvm.types import require_compilable_vectors
 from lamina.lowering.vector.printing import print_in_loops
 from lamina.lowering.vector.scalable_scans import scan_in_loops
-from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, replace
+from lamina.rewrite import Inert, Outcome, Rewriter, RuleSet, convert, define_pass, replace
 from lamina.spec import as_value, constant, folded
 from lamina.transforms.vector.accesses import BLOCK_ACCESSES, as_transfer, has_adjacent_lanes
 from lamina.transforms.vector.flattening import FLATTENING
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 
-_RULES = RuleSet()
-_RULES.add(*BLOCK_ACCESSES)(as_transfer)
+RULES = RuleSet()
+RULES.add(*BLOCK_ACCESSES)(as_transfer)
 #: Gets a lane, the indices of its element and the carried values. Gives the next of those.
 _LaneVisitor = Callable[[ir.Builder, Values, Values, Values], Values]
 
@@ -126,7 +126,7 @@ class _Layout:
         return loop_nest(self.b, [(0, count, 1)], trip, carried)
 
 
-@_RULES.add(vector.TransferRead)
+@RULES.add(vector.TransferRead)
 def _read(op: vector.TransferRead, rw: Rewriter) -> Outcome:
     layout, type = _Layout(op, rw), op.vector_type
     row = layout.row_type
@@ -163,7 +163,7 @@ def _read(op: vector.TransferRead, rw: Rewriter) -> Outcome:
     return vector.untransposed(rw, value, stacked)
 
 
-@_RULES.add(vector.TransferWrite)
+@RULES.add(vector.TransferWrite)
 def _write(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
     layout = _Layout(op, rw)
     value = vector.transposed(rw, op.value, layout.vector_dims + layout.inner_dims)
@@ -221,17 +221,16 @@ def _moves_a_buffer(op: ir.Op) -> bool:
 
 @define_pass("convert-vector-to-scf")
 def convert_transfers(
-    root: ir.Op, *, full_unroll: bool = False, lower_scalable: bool = False, target_rank: int = 1
+    root: ir.Op,
+    *,
+    full_unroll: Annotated[bool, Inert("each row always gets its own load or store")] = False,
+    lower_scalable: Annotated[bool, Inert("scalable dimensions get loops where needed")] = False,
+    target_rank: Annotated[int, Inert("transfers of every rank are lowered")] = 1,
 ) -> None:
-    """Rewrite vector transfers on buffers as loads and stores, masked or guarded at the edges.
-
-    `full-unroll` asks for a load or store for each row, with no loop, which is what Lamina makes.
-    `lower-scalable` asks for loops over scalable dimensions, which it makes where they are needed.
-    Transfers of any rank go, so none is left above `target-rank`.
-    """
+    """Rewrite vector transfers on buffers as loads and stores, masked or guarded at the edges."""
     require_compilable_vectors(root)
     unwrap_masked_transfers(root)
     print_in_loops(root)
     scan_in_loops(root)
     _bypass_padded_casts(root)
-    convert(root, RuleSet(FLATTENING, _RULES), is_illegal=_moves_a_buffer)
+    convert(root, RuleSet(FLATTENING, RULES), is_illegal=_moves_a_buffer)

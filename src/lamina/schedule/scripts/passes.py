@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Annotated
 from weakref import WeakKeyDictionary
 
 from lamina import ir
 from lamina.analysis.verifier import verify
 from lamina.dialects.transform.control import NamedSequence
 from lamina.ir.errors import suggestion
-from lamina.rewrite import define_pass
+from lamina.rewrite import Inert, define_pass
 from lamina.schedule.scripts import steps  # noqa: F401 (importing it registers the steps)
 from lamina.schedule.scripts.runner import Script
 from lamina.schedule.scripts.state import Item
@@ -35,12 +36,11 @@ def interpret_script(
     entry_point: str = MAIN,
     debug_payload_root_tag: str = "",
     debug_bind_trailing_args: tuple[str, ...] = (),
-    disable_expensive_checks: bool = False,
+    disable_expensive_checks: Annotated[
+        bool, Inert("the check of consumed handles is cheap")
+    ] = False,
 ) -> None:
-    """Apply a named sequence of the file, or of a preloaded library.
-
-    The use of a consumed handle is always checked.
-    """
+    """Apply a named sequence of the file, or of a preloaded library."""
     payload = root
     if tag := debug_payload_root_tag:
         tagged = [

@@ -11,6 +11,7 @@ from lamina import ir
 from lamina.dialects.transform.base import Targeted, TransformOp
 from lamina.dialects.transform.control import NamedSequence
 from lamina.schedule.scripts.state import Handles, Item
+from lamina.spec import OpDef
 
 #: What each result of a step stands for.
 Payloads = Sequence[Sequence[Item]]
@@ -38,6 +39,17 @@ def each_target(cls: type[Targeted], accepted: Any = ir.Op) -> Callable[[StepT],
         return function
 
     return register
+
+
+def is_implemented(cls: type[ir.Op]) -> bool:
+    return cls in _steps
+
+
+def refuse_unknown_attrs(op: ir.Op) -> None:
+    """One with a dialect's prefix is a note for something else, and no option."""
+    for key in op.extra_attrs if isinstance(op, OpDef) else ():
+        if "." not in key:
+            raise op.error(f"has the attribute '{key}', which Lamina does not support")
 
 
 class Script:
@@ -73,30 +85,45 @@ class Script:
         return self.run(sequence.body.entry, arguments, ignores_failures=ignores_failures)
 
     def run(
-        self, block: ir.Block, arguments: Payloads, *, ignores_failures: bool = False
+        self,
+        block: ir.Block,
+        arguments: Payloads,
+        *,
+        ignores_failures: bool = False,
+        stops_quietly: bool = False,
     ) -> Payloads:
+        """With `stops_quietly`, a failure ends the steps, and the handles after it are empty."""
         if self._depth > _MAX_NESTED_SEQUENCES:
             raise ir.Error("nests too deeply; a sequence may not include itself")
         self._depth += 1
         try:
             for argument, items in zip(block.arguments, arguments, strict=True):
                 self.handles.bind(argument, items)
+            has_stopped = False
             for op in block.ops:
                 assert isinstance(op, TransformOp)
                 self.handles.check_usable(op)
-                if op.next:
-                    self._run_step(op, ignores_failures)
+                if has_stopped:
+                    self._give_nothing(op)
+                elif op.next and not self._run_step(op, ignores_failures or stops_quietly):
+                    has_stopped = stops_quietly
             return [self.handles[value] for value in block.terminator.operands]
         finally:
             self._depth -= 1
             self.handles.forget([*block.arguments, *(v for op in block.ops for v in op.results)])
 
-    def _run_step(self, op: TransformOp, ignores_failures: bool) -> None:
-        ended = self.handles.ended_by(op.consumed) if op.consumed else []
+    def _give_nothing(self, op: TransformOp) -> None:
+        for result in op.results:
+            self.handles.bind(result, ())
+
+    def _run_step(self, op: TransformOp, ignores_failures: bool) -> bool:
+        """Return whether the step succeeded."""
+        ended, succeeds = self.handles.ended_by(op.consumed) if op.consumed else [], True
         try:
             with ir.Transaction():
                 if type(op) not in _steps:
                     raise ir.Error("is not supported")
+                refuse_unknown_attrs(op)
                 results = _steps[type(op)](op, self) or ()
                 if len(results) != len(op.results):
                     raise ir.Error(f"has {len(op.results)} results, but {len(results)} are given")
@@ -105,9 +132,10 @@ class Script:
         except ir.Error as error:
             if not (ignores_failures and isinstance(error, ir.Refusal)):
                 raise _blamed_on(op, error) from None
-            for result in op.results:
-                self.handles.bind(result, ())
+            self._give_nothing(op)
+            succeeds = False
         self.handles.end(ended, op)
+        return succeeds
 
 
 def _blamed_on(op: TransformOp, error: ir.Error) -> ir.Error:

@@ -39,6 +39,17 @@ _DEPARTURES = {
     "llvm.load llvm.store": f"{_ALIASING} invariantGroup?",
     "llvm.mlir.global": "comdat? dbg_exprs? externally_initialized? linkage target_specific_attrs?",
     "llvm.switch": "branch_weights?",
+    "omp.declare_reduction": "byref_element_type? sym_visibility-",
+    "omp.loop_nest": "tile_sizes?",
+    "omp.parallel omp.wsloop": "private_needs_barrier? private_syms? reduction_mod?",
+    "omp.parallel": "proc_bind_kind? reduction_byref? reduction_syms?",
+    "omp.wsloop": """linear_var_types? nowait? order? order_mod? ordered? schedule_kind?
+        schedule_mod? schedule_simd?""",
+    "transform.apply_patterns": "max_iterations? max_num_rewrites?",
+    "transform.bufferization.one_shot_bufferize": """check_parallel_regions? dump_alias_sets?
+        print_conflicts? test_analysis_only?""",
+    "transform.structured.pad": "transpose_paddings?",
+    "transform.structured.promote": "mapping?",
     "transform.get_operand transform.get_result": "raw_position_list",
     "transform.include": _CALL_ATTRS,
 }

@@ -58,7 +58,9 @@ class _Reader:
         self._terms = terms = Terms(strings, len(source.data), allow_unregistered)
         dialects, self._names = self._dialects(sections[Section.DIALECTS])
         terms.index_terms(sections, dialects)
-        if Section.RESOURCE_SIZES in sections and Section.RESOURCES in sections:
+        if (Section.RESOURCE_SIZES in sections) != (Section.RESOURCES in sections):
+            raise at.error("one of the two sections of resources is missing")
+        if Section.RESOURCES in sections:
             terms.index_resources(sections[Section.RESOURCE_SIZES], sections[Section.RESOURCES])
         table = sections.get(Section.PROPERTIES)
         self._properties = table.counted(lambda: table.part(table.number())) if table else []

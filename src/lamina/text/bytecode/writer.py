@@ -209,7 +209,8 @@ def bytecode_of(root: ir.Op) -> bytes:
         out.append(bytes([Section.RESOURCES | 0x80]) + varints(sum(map(len, contents)), alignment))
         out += PADDING * (-sum(map(len, out)) % alignment), *contents
     strings = [*map(_encoded, w.strings)]
-    out += _section(Section.STRINGS, [_counted(map(len, reversed(strings))), *strings])
     properties = (varint(len(content)) + content for content in w.properties)
     out += _section(Section.PROPERTIES, [varint(len(w.properties)), *properties])
+    # This one is required, so with it last no cut of the file can pass for a whole one.
+    out += _section(Section.STRINGS, [_counted(map(len, reversed(strings))), *strings])
     return b"".join(out)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 from lamina import ir
 from lamina.dialects import affine, memref
@@ -11,7 +11,7 @@ from lamina.dialects.affine.expansion import expand
 from lamina.dialects.affine.rules import maps
 from lamina.ranges.accesses import Subscripts, references
 from lamina.ranges.dependences import Dependences, MayAlias, aliasing_in
-from lamina.rewrite import RuleSet, apply_greedily, define_pass, replace
+from lamina.rewrite import Inert, RuleSet, apply_greedily, define_pass, replace
 from lamina.spec import FunctionLike, Index, as_value
 from lamina.transforms.affine import scalars
 from lamina.transforms.affine.copies import footprint_bytes, regions_of
@@ -28,6 +28,8 @@ from lamina.transforms.affine.reordering import fuse, tile, tileable
 from lamina.transforms.affine.vectorization import vectorize
 from lamina.transforms.loops.unrolling import inline_if_once, unroll
 
+_NO_REPEATS = Inert("fusion never repeats a computation")
+_NO_BUFFERS = Inert("fusion makes no private buffers")
 d0, d1 = ir.affine_dims(2)
 #: The size of a tile where the options and the cache give none.
 _DEFAULT_TILE = 4
@@ -111,24 +113,17 @@ def _fuse_in(block: ir.Block, mode: str, may_alias: MayAlias) -> None:
         _fuse_in(loop.body.entry, mode, may_alias)
 
 
-@define_pass(
-    "affine-loop-fusion",
-    on=FunctionLike,
-    inert="compute_tolerance maximal fast_mem_space local_buf_threshold",
-)
+@define_pass("affine-loop-fusion", on=FunctionLike)
 def fuse_loops(
     function: FunctionLike,
     *,
     mode: Literal["greedy", "producer", "sibling"] = "greedy",
-    compute_tolerance: float = 0.3,
-    maximal: bool = False,
-    fast_mem_space: int = 0,
-    local_buf_threshold: int = 0,
+    compute_tolerance: Annotated[float, _NO_REPEATS] = 0.3,
+    maximal: Annotated[bool, _NO_REPEATS] = False,
+    fast_mem_space: Annotated[int, _NO_BUFFERS] = 0,
+    local_buf_threshold: Annotated[int, _NO_BUFFERS] = 0,
 ) -> None:
-    """Fuse loops that use the same buffer, as deeply as is legal.
-
-    Inert options: it never repeats a computation, and it makes no private buffers.
-    """
+    """Fuse loops that use the same buffer, as deeply as is legal."""
     for block in function.body.blocks:
         _fuse_in(block, mode, aliasing_in(function))
 

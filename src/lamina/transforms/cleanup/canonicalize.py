@@ -1,10 +1,10 @@
 """The `canonicalize` pass."""
 
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 from lamina import ir
-from lamina.rewrite import CANONICAL, apply_greedily, define_pass
+from lamina.rewrite import CANONICAL, Inert, apply_greedily, define_pass
 from lamina.transforms.cleanup.regions import simplify_regions
 
 
@@ -15,13 +15,13 @@ def canonicalize(
     max_iterations: int = 10,
     region_simplify: Literal["disabled", "normal", "aggressive"] = "normal",
     test_convergence: bool = False,
-    top_down: bool = True,
+    top_down: Annotated[bool, Inert("Lamina visits ops in one order")] = True,
 ) -> None:
     """Fold ops, apply each dialect's canonical rules, and erase what is dead.
 
     Normal region simplification erases unreachable blocks and dead block arguments. Aggressive
     also merges identical blocks and drops redundant arguments. With `test-convergence`, it is an
-    error if more is left to do. `top-down` picks MLIR's order of visits; Lamina has one order.
+    error if more is left to do.
     """
     simplify = partial(simplify_regions, merge_blocks=region_simplify == "aggressive")
     if region_simplify != "disabled":

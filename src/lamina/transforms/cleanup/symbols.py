@@ -1,6 +1,9 @@
-"""Erasing the symbols that nothing refers to."""
+"""Passes on symbols: erasing unused ones, hiding them, and merging equal functions."""
 
 from lamina import ir
+from lamina.analysis.calls import CallGraph
+from lamina.analysis.structure import structure
+from lamina.dialects import func
 from lamina.rewrite import define_pass
 from lamina.spec import Symbol, SymbolResolver, SymbolTable, symbol_name, symbol_references
 
@@ -29,3 +32,31 @@ def erase_dead_symbols(root: ir.Op) -> None:
     for op in candidates:
         if op in dead and not op.is_erased:
             ir.edit.erase(op)
+
+
+@define_pass("symbol-privatize")
+def privatize(root: ir.Op, *, exclude: tuple[str, ...] = ()) -> None:
+    """Make each symbol of the top module private, except those that `exclude` names."""
+    for op in root.children():
+        if isinstance(op, Symbol) and symbol_name(op) not in (None, *exclude):
+            op.update(sym_visibility="private")
+
+
+@define_pass("duplicate-function-elimination")
+def merge_functions(root: ir.Op) -> None:
+    """Send the calls of equal functions to the first, and erase the private copies."""
+    graph, first = CallGraph(root), dict[object, func.Func]()
+    for function in graph.callees_first():
+        if isinstance(function, func.Func) and not function.is_declaration:
+            own = {
+                k: x for k, x in function.attrs.items() if k not in ("sym_name", "sym_visibility")
+            }
+            key = function.parent, ir.DictAttr.of(own), structure(function.body.blocks)[0]
+            calls = graph.calls_of.get(function, [])
+            if (kept := first.setdefault(key, function)) is function:
+                continue
+            for call in (x for x in calls if isinstance(x, func.Call) and not x.is_erased):
+                call.update(callee=kept.sym_name)
+            is_free = all(x.is_erased or isinstance(x, func.Call) for x in calls)
+            if is_free and graph.has_known_callers(function):
+                ir.edit.erase(function)

@@ -1,9 +1,14 @@
 """Rules on tensors that a script asks for by name, since they are not always a gain."""
 
+from itertools import pairwise
+
 from lamina import ir
-from lamina.dialects import affine, linalg, tensor
+from lamina.dialects import affine, linalg, memref, tensor
+from lamina.dialects._shaped.casting import cast_to
+from lamina.dialects._shaped.extents import ranked
+from lamina.dialects._shaped.slices import Subset
 from lamina.rewrite import Outcome, Rewriter, RuleSet
-from lamina.spec import Index, same_index
+from lamina.spec import Index, as_value, same_index
 from lamina.transforms.linalg.generalization import drop_unit_loops
 from lamina.transforms.linalg.masked_vectorization import vectorize_with
 from lamina.transforms.linalg.padding import blank_result, decompose_pad, typed_sizes
@@ -11,6 +16,7 @@ from lamina.transforms.linalg.relayout import lower_pack, lower_unpack
 
 RELAYOUTS, PADS, VECTOR_PADS, CONCATS = RuleSet(), RuleSet(), RuleSet(), RuleSet()
 NESTED_SLICES, EMPTIES, EMPTY_RELAYOUTS, UNIT_LOOPS = RuleSet(), RuleSet(), RuleSet(), RuleSet()
+UNIT_RESHAPES = RuleSet()
 d0, d1 = ir.affine_dims(2)
 
 
@@ -56,15 +62,28 @@ def _slice_of_slice(op: tensor.ExtractSlice, rw: Rewriter) -> Outcome:
     return op.rebuilt(source=outer.source, **op.slice_fields(*outer.whole_box(rw, op.box)))
 
 
-@NESTED_SLICES.add(tensor.InsertSlice)
-def _insertion_of_insertion(op: tensor.InsertSlice, rw: Rewriter) -> Outcome:
+@NESTED_SLICES.add(tensor.Extract)
+def _element_of_slice(op: tensor.Extract, rw: Rewriter) -> Outcome:
+    if not isinstance(outer := op.operands[0].op, tensor.ExtractSlice):
+        return None
+    return tensor.Extract(
+        outer.source, [as_value(rw, x) for x in outer.whole_indices(rw, op.indices)]
+    )
+
+
+@NESTED_SLICES.add(tensor.InsertSlice, tensor.ParallelInsertSlice)
+def _insertion_of_insertion(
+    op: tensor.InsertSlice | tensor.ParallelInsertSlice, rw: Rewriter
+) -> Outcome:
     """The tensor in between may hold nothing but the inner source."""
     inner = op.source.op
     if not isinstance(inner, tensor.InsertSlice) or not inner.covers_whole:
         return None
     if not all(same_index(stride, 1) for stride in op.strides):
         return None
-    return op.rebuilt(source=inner.source, **op.slice_fields(*op.whole_box(rw, inner.box)))
+    b = ir.Builder.before(op.parent_op) if not op.results and op.parent_op else rw
+    op.update(source=inner.source, **op.slice_fields(*op.whole_box(b, inner.box)))
+    return True
 
 
 @EMPTIES.add(tensor.ExtractSlice, tensor.ExpandShape, tensor.CollapseShape)
@@ -78,6 +97,21 @@ def _relayout_of_nothing(op: linalg.Relayout, rw: Rewriter) -> Outcome:
     return op.dest if isinstance(op.source.op, tensor.Empty) and not has_padding else None
 
 
+@UNIT_RESHAPES.add(tensor.ExtractSlice, memref.SubView, tensor.InsertSlice)
+def _reshape_for_slice(op: Subset, rw: Rewriter) -> Outcome:
+    """For a slice that only drops dimensions of size 1."""
+    whole, kept = ranked(op.whole), op.kept_dims
+    if not op.dropped_dims or not op.covers_whole or not getattr(whole, "is_contiguous", True):
+        return None
+    groups = [[*range(*ends)] for ends in pairwise([0, *kept[1:], whole.rank])] if kept else []
+    if isinstance(op, tensor.InsertSlice):
+        new: ir.Op = tensor.ExpandShape.build(op.part, groups, typed_sizes(rw, op.whole))
+    else:
+        new = (tensor if ir.is_tensor(whole) else memref).CollapseShape.build(op.whole, groups)
+    return cast_to(rw, rw(new), op.results[0].type)
+
+
+@UNIT_RESHAPES.add(linalg.Generic)
 @UNIT_LOOPS.add(linalg.Generic)
 def _unit_loops(op: linalg.Generic, rw: Rewriter) -> Outcome:
     return drop_unit_loops(op)

@@ -118,6 +118,21 @@ def split(
     return parts
 
 
+def split_after(
+    op: linalg.Structured, loop: int, sizes: Sequence[Index]
+) -> list[linalg.Structured]:
+    """Cut chunks of some sizes from the start of a loop. The last part has what is left."""
+    b, spans = ir.Builder.before(op), []
+    start: Index = 0
+    extent = loop_extents(b, op)[loop]
+    for size in (*sizes, extent):
+        length = affine.minimum(b, [d0, d1 - d2], size, extent, start)
+        if length != 0:
+            spans.append(IterationRange(start, length, may_be_empty=not isinstance(length, int)))
+        start = affine.apply(b, d0 + d1, start, length)
+    return split(op, loop, spans) if spans else [op]
+
+
 def _known_divisor(extent: Index) -> int:
     extent = static_if_known(extent)
     if isinstance(extent, int):

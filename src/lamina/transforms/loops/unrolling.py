@@ -129,6 +129,14 @@ def _require_plain(loop: scf.For) -> None:
         raise ir.Refusal("only a signed loop over an index can be peeled", loop.loc)
 
 
+def is_divisible(loop: scf.For) -> bool:
+    """Whether the step is known to divide the range."""
+    lower, upper, step = map(constant_int, loop.operands[:3])
+    return step == 1 or (
+        lower is not None and upper is not None and bool(step and (upper - lower) % step == 0)
+    )
+
+
 def peel_last(loop: scf.For) -> CountedLoop:
     """Leaves the loop its full steps, and gives a new one for the partial step."""
     _require_plain(loop)

@@ -151,3 +151,34 @@ def unalign_results(function: func.Func) -> None:
     for value in seen:
         if isinstance(value.op, memref.Alloc) and reason_of(value.op):
             value.op.update(alignment=None)
+
+
+def _argument_behind(value: ir.Value, function: func.Func) -> int | None:
+    while isinstance(value.op, memref.Cast):
+        value = value.op.operands[0]
+    return value.index if ir.is_memref(value.type) and value.owner is function.body.entry else None
+
+
+@define_pass("drop-equivalent-buffer-results")
+def drop_equivalent_results(root: ir.Op) -> None:
+    """Drop each result of a private function that is always one of its memref arguments."""
+    graph = CallGraph(root)
+    for function in graph.callees_first():
+        calls = graph.calls_of.get(function, [])
+        if not isinstance(function, func.Func) or not graph.has_known_callers(function):
+            continue
+        columns = zip(*(end.operands for end in function.returns), strict=True)
+        sources = [{_argument_behind(value, function) for value in column} for column in columns]
+        same = {
+            n: x for n, own in enumerate(sources) for x in own if len(own) == 1 and x is not None
+        }
+        if same and all(isinstance(call, func.Call) for call in calls):
+            drop_results(function, same)
+            for call in calls:
+                b, types = ir.Builder.before(call), function.signature.results
+                kept = iter(b.insert(call.rebuilt(outputs=types, res_attrs=None)).results)
+                values = [
+                    buffers.cast(b, call.operands[same[n]], type) if n in same else next(kept)
+                    for n, type in enumerate(call.result_types)
+                ]
+                replace(call, values)

@@ -1,4 +1,4 @@
-"""Moving allocations: up to where they run less often, or onto the stack."""
+"""Moving allocations up to where they run less often or onto the stack, and frees to be early."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from functools import cache
 from itertools import takewhile
 
 from lamina import ir
-from lamina.analysis.aliasing import own_access, viewed
+from lamina.analysis.aliasing import own_access, viewed, views_of
 from lamina.analysis.dominance import Dominance, acyclic_blocks, dominator_tree
 from lamina.dialects import func, memref
 from lamina.rewrite import define_pass, replace
@@ -112,6 +112,32 @@ def promote_to_stack(
         repeats = op.enclosing(LoopLike) or any(map(may_repeat, blocks))
         if is_small and not repeats and MANUAL not in op.attrs and is_confined(op.memref):
             replace(op, memref.Alloca.create(op.operands, op.result_types, op.attrs))
+
+
+@define_pass("optimize-allocation-liveness", on=func.Func)
+def free_early(function: func.Func) -> None:
+    """Move each memref.dealloc to just after the last use of its buffer, where all are known."""
+    for free in list(function.collect(memref.Dealloc)):
+        alloc = free.memref.op
+        if not isinstance(alloc, memref.Alloc) or alloc.parent is not free.block:
+            continue
+        uses = [(x, user) for x in views_of(free.memref) for user in x.users if user is not free]
+        places = [free.block.ancestor_of(user) for _, user in uses]
+        if all(places) and all(_is_over_at_once(*use) for use in uses):
+            last: ir.Op = alloc
+            for place in filter(None, places):
+                last = place if last.is_before(place) else last
+            if last.is_before(free):
+                ir.move_after(free, last)
+
+
+def _is_over_at_once(buffer: ir.Value, user: ir.Op) -> bool:
+    """Whether an op keeps no hold on a buffer, other than through a view, once it has run."""
+    if any(x.dialect in ("async", "gpu") for x in (user, *user.ancestors())):
+        return False
+    access, is_view = own_access(user, buffer), user.results and viewed(user.results[0]) is buffer
+    is_plain = access and not access & ~(READ | WRITE) and not isinstance(user, memref.DmaStart)
+    return bool(is_view or is_plain or user.dialect == "linalg" or isinstance(user, memref.Dim))
 
 
 def _bits(type: ir.Type) -> float:

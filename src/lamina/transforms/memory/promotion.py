@@ -1,10 +1,13 @@
 """`sroa` and `mem2reg`: elements on the stack become SSA values."""
 
+from collections.abc import Iterable
+from typing import Annotated
+
 from lamina import ir
 from lamina.analysis.dominance import reverse_postorder
 from lamina.dialects import affine, llvm, memref, scf, ub
-from lamina.dialects._structured import Conditional, CountedLoop
-from lamina.rewrite import define_pass, replace
+from lamina.dialects._structured import CountedLoop, Yielding
+from lamina.rewrite import Inert, define_pass, replace
 from lamina.spec import Branch, RegionBranch, RegionExit, constant, constant_int
 from lamina.transforms.cleanup.regions import drop_redundant_arguments, erase_dead_values
 
@@ -58,9 +61,9 @@ class _Slot:
             return False
         if any((op.results or op.operands)[0].type is not self._type for op in self._users):
             return False
-        structured = CountedLoop | Conditional | scf.IndexSwitch | scf.While
-        if not all(isinstance(op, structured) for op in self._holders):
-            return False
+        for op in self._holders:
+            if not isinstance(op, Yielding) or any(len(x.blocks) > 1 for x in op.regions):
+                return False
         region = self._alloca.parent_region
         ends = (
             (block.terminator for block in region.blocks)
@@ -75,12 +78,10 @@ class _Slot:
         b = ir.Builder.at_start(region.entry, self._alloca.loc)
         if isinstance(self._alloca, llvm.Alloca):
             return b(llvm.Undef(self._type))
-        is_number = isinstance(ir.element_type(self._type), ir.IntegralType | ir.FloatType)
-        return (
-            constant(b, 0, self._type)
-            if is_number and not ir.is_memref(self._type)
-            else b(ub.Poison(result=self._type))
+        is_number = isinstance(self._type, ir.IntegralType | ir.FloatType) and not getattr(
+            self._type, "sign", ""
         )
+        return constant(b, 0, self._type) if is_number else b(ub.Poison(result=self._type))
 
     def _through(self, block: ir.Block, current: ir.Value) -> ir.Value:
         """Replace the accesses of a block, and return what the slot holds at its end."""
@@ -134,12 +135,13 @@ def _simplify_arguments(region: ir.Region) -> None:
         erase_dead_values(region)
 
 
-@define_pass("mem2reg", inert="region_simplify")
-def promote_slots(root: ir.Op, *, region_simplify: bool = True) -> None:
-    """Replace each stack buffer of one element that is only loaded and stored by SSA values.
-
-    Inert options: it always drops the block arguments that it turns out not to need.
-    """
+@define_pass("mem2reg")
+def promote_slots(
+    root: ir.Op,
+    *,
+    region_simplify: Annotated[bool, Inert("unneeded block arguments are always dropped")] = True,
+) -> None:
+    """Replace each stack buffer of one element that is only loaded and stored by SSA values."""
     regions = dict[ir.Region | None, None]()
     is_changed = True
     while is_changed:  # A slot may have held the only use of another.
@@ -184,3 +186,14 @@ def split_aggregates(root: ir.Op) -> None:
     for op in root.collect(memref.Alloca):
         if op.type.is_static and 1 < op.type.element_count <= _MAX_ELEMENTS:
             _split(op)
+
+
+def promote_chosen(slots: Iterable[ir.Op]) -> None:
+    """For stack slots that a pass made for itself. They may hold values of any type."""
+    for op in slots:
+        type, region = _element_type(op), op.block.region
+        if type is None or not (slot := _Slot(op, type)).is_promotable:
+            raise ir.Refusal("a variable is used other than by loads and stores", op.loc)
+        slot.promote()
+        if not region.has_one_block:
+            _simplify_arguments(region)

@@ -8,6 +8,7 @@ from lamina.dialects.vector.base import dims_of, shape_of
 from lamina.rewrite import Outcome, Rewriter, RuleSet
 
 REDUCTIONS_TO_CONTRACTIONS, FOLD_EXTENSIONS, TO_OUTER_PRODUCTS = RuleSet(), RuleSet(), RuleSet()
+TO_DOT_PRODUCTS = RuleSet()
 
 
 def _unwrapped(op: ir.Op) -> tuple[ir.Op | None, ir.Value | None]:
@@ -117,3 +118,36 @@ def _outer_products(op: ir.Op, rw: Rewriter) -> Outcome:
         active = mask and rw(vector.Extract.build(mask, [step]))
         total = rw(_masked(vector.OuterProduct(lhs, rhs, total, old.kind), active))
     return total
+
+
+def form_contractions(ops: Sequence[ir.Op]) -> None:
+    """Rewrite the sums of products among some ops, and take in how their factors were arranged."""
+    for op in ops:
+        while not op.is_erased and isinstance(
+            op, vector.MultiReduction | vector.Contract | vector.Mask
+        ):
+            rw = Rewriter.before(op)
+            new = _sum_of_products(op, rw) or _absorb_rearrangement(op, rw)
+            if not isinstance(new, ir.Op):
+                break
+            rw.replace(op, new)
+            op = new
+
+
+@TO_DOT_PRODUCTS.add(vector.Contract)
+def _dot_products(op: vector.Contract, rw: Rewriter) -> Outcome:
+    """Multiply over all loops, with the summed ones last, and reduce each row."""
+    dims, (*inputs, kept) = op.loop_dims, op.operand_loops
+    if (
+        isinstance(op.parent_op, vector.Mask)
+        or op.kind != "add"
+        or (not kept and op.acc.type is not ir.element_type(op.acc.type))
+    ):
+        return None
+    loops = [*kept, *(loop for loop in sorted(dims) if loop not in kept)]
+    x, y = (
+        vector.spread(rw, arith.convert(rw, value, op.acc.type), own, loops, dims)
+        for value, own in zip(op.operands, inputs, strict=False)
+    )
+    products = vector.multiply_into(rw, "add", x, y, None)
+    return vector.MultiReduction("add", products, op.acc, range(len(kept), len(loops)))

@@ -1,5 +1,7 @@
 """Moving elementwise ops past rearrangements, and spelling rearrangements with simpler ops."""
 
+from math import gcd
+
 from lamina import ir
 from lamina.dialects import arith, ub, vector
 from lamina.dialects.vector.base import linearize, positions, shape_of, type_of
@@ -130,3 +132,24 @@ def _bitcast_by_shifts(op: vector.BitCast, rw: Rewriter) -> Outcome:
             part = folded(rw, shift(part, constant(rw, amounts, type)))
         total = folded(rw, arith.OrI(total, part))
     return arith.convert(rw, total, wanted)
+
+
+SHAPE_CASTS = RuleSet()
+
+
+@SHAPE_CASTS.add(vector.ShapeCast)
+def _shape_cast_by_runs(op: vector.ShapeCast, rw: Rewriter) -> Outcome:
+    """Move the longest runs of elements that lie within one row of both shapes."""
+    source, target = vector.type_of(op.source), vector.type_of(op.result)
+    if source.is_scalable or not source.rank or not target.rank:
+        return None
+    run, whole = gcd(source.shape[-1], target.shape[-1]), rw(ub.Poison(target))
+    starts = (
+        [(*row, at) for row in positions(type.shape[:-1]) for at in range(0, type.shape[-1], run)]
+        for type in (source, target)
+    )
+    for (*row, at), place in zip(*starts, strict=True):
+        part = folded(rw, vector.Extract.build(op.source, row))
+        part = folded(rw, vector.ExtractStridedSlice.build(part, [at], [run]))
+        whole = folded(rw, vector.InsertStridedSlice.build(part, whole, place))
+    return whole

@@ -1,5 +1,5 @@
 """What each op of the transform dialect does. Importing this registers them."""
 
-from lamina.schedule.scripts.steps import control, general, handles, patterns, structured
+from lamina.schedule.scripts.steps import control, general, handles, matchers, patterns, structured
 
-__all__ = ["control", "general", "handles", "patterns", "structured"]
+__all__ = ["control", "general", "handles", "matchers", "patterns", "structured"]

@@ -75,6 +75,11 @@ def _foreach_match(op: ops.ForeachMatch, script: Script) -> Payloads:
                 continue
             for matcher, action in zip(op.matchers, op.actions, strict=True):
                 if (found := _matched(script, matcher, [[candidate], *forwarded])) is not None:
-                    _extend(results, script.call(action, found))
+                    made = script.call(action, found)
+                    if not op.flatten_results and any(len(part) != 1 for part in made):
+                        raise ir.Error(
+                            "needs one item in each result of an action, or flatten_results"
+                        )
+                    _extend(results, made)
                     break
     return [roots, *results]

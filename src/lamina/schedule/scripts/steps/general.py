@@ -9,6 +9,7 @@ from lamina.dialects.transform import general as ops
 from lamina.rewrite import Rewriter, Step, replace, run_pipeline
 from lamina.schedule.scripts.runner import Payloads, Script, each_target, step
 from lamina.spec import FunctionLike, LoopLike, SymbolTable
+from lamina.transforms.affine.normal_forms import coalesce
 from lamina.transforms.cleanup.cse import cse
 from lamina.transforms.loops import restructuring, unrolling
 from lamina.transforms.loops.invariant_code import hoist_out_of
@@ -70,8 +71,16 @@ def _unroll(op: ops.Unroll, loop: CountedLoop) -> None:
 
 
 @each_target(ops.Peel, scf.For)
-def _peel(op: ops.Peel, loop: scf.For) -> tuple[ir.Op, ir.Op]:
+def _peel(op: ops.Peel, loop: scf.For) -> tuple[ir.Op, ir.Op | None]:
+    is_whole = not op.peel_front and unrolling.is_divisible(loop)
+    if is_whole and not op.fail_if_already_divisible:
+        return loop, None
     return loop, (unrolling.peel_first if op.peel_front else unrolling.peel_last)(loop)
+
+
+@each_target(ops.Coalesce, CountedLoop)
+def _coalesce(op: ops.Coalesce, loop: CountedLoop) -> list[ir.Op]:
+    return [coalesce(loop)]
 
 
 @each_target(ops.PromoteIfOneIteration, CountedLoop | scf.Forall)

@@ -97,11 +97,7 @@ def _defining_op(op: ops.GetDefiningOp, script: Script) -> Payloads:
 @each_target(ops.GetResult)
 def _values(op: ops.GetValues, target: ir.Op) -> Payloads:
     values = target.operands if isinstance(op, ops.GetOperand) else target.results
-    listed = [_at(values, position, target) for position in op.raw_position_list]
-    if op.is_all or op.is_inverted:
-        skipped = {position % len(values) for position in op.raw_position_list}
-        listed = [value for position, value in enumerate(values) if position not in skipped]
-    return [listed]
+    return [[values[position] for position in op.selected(len(values))]]
 
 
 @step(ops.GetType)
@@ -187,7 +183,9 @@ def _print(op: ops.Print, script: Script) -> None:
         f"[[[ IR printer: {f'{op.title} ' if op.title else ''}{'top-level ' * (not op.target)}]]]"
     )
     for target in script.handles[op.target] if op.target else [script.root]:
-        print(print_op(target).rstrip("\n"))
+        print(
+            print_op(target, inline=op.use_local_scope, skip_regions=op.skip_regions).rstrip("\n")
+        )
 
 
 @step(ops.EmitRemarkAt)

@@ -1,15 +1,15 @@
 """`apply_patterns`, and the rules that each set's name stands for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from lamina import ir
 from lamina.dialects import vector
 from lamina.dialects.transform.base import switch
 from lamina.dialects.transform.patterns import ApplyPatterns, declare
-from lamina.lowering.vector import arithmetic
+from lamina.lowering.vector import arithmetic, transfers
 from lamina.rewrite import CANONICAL, Outcome, Rewriter, RuleSet, apply_greedily
-from lamina.schedule.scripts.runner import each_target
+from lamina.schedule.scripts.runner import each_target, refuse_unknown_attrs
 from lamina.spec import Prop, kinds
 from lamina.transforms.cleanup.cse import cse
 from lamina.transforms.linalg import relayout_rules, tensor_rules
@@ -58,10 +58,12 @@ def _define(
     name: str,
     rules: RuleSet | Callable[[Any], RuleSet] | None,
     spelled: bool = True,
+    inert: Mapping[str, str] = {},
     **options: Any,
 ) -> None:
     """Declare the op for a set. One without rules is only read and printed."""
     cls = declare(name, spelled, **options)
+    cls.inert = inert
     if rules is not None:
         _SETS[cls] = (lambda _: rules) if isinstance(rules, RuleSet) else rules
 
@@ -70,12 +72,50 @@ def _strategy(default: str, *cases: str) -> Prop[str]:
     return Prop(kinds.Keywords(*cases, type=ir.I32), default, stored=False)
 
 
+def _refuse_intrinsics(op: Any) -> None:
+    if op.lowering_strategy == "llvmintr":
+        raise op.error("cannot use LLVM's matrix intrinsics")
+
+
 def _contraction_rules(op: Any) -> RuleSet:
-    is_outer = op.lowering_strategy == "outerproduct"
-    return RuleSet(*[contractions.TO_OUTER_PRODUCTS] * is_outer, _lowering(vector.Contract))
+    _refuse_intrinsics(op)
+    first = {
+        "outerproduct": contractions.TO_OUTER_PRODUCTS,
+        "dot": RuleSet(contractions.TO_DOT_PRODUCTS, arithmetic.multi_reductions(True)),
+    }
+    return RuleSet(first.get(op.lowering_strategy, RuleSet()), _lowering(vector.Contract))
+
+
+def _transfer_rules(is_chosen: Callable[[int], bool]) -> RuleSet:
+    """Return the rules for the transfers on buffers whose rank is chosen."""
+    rules = RuleSet()
+
+    @rules.add(vector.Transfer)
+    def lower(op: vector.Transfer, rw: Rewriter) -> Outcome:
+        is_plain = ir.is_memref(op.base.type) and not isinstance(op.parent_op, vector.Mask)
+        own = (
+            transfers.RULES.for_class(type(op))
+            if is_plain and is_chosen(op.vector_type.rank)
+            else ()
+        )
+        return any(rule.apply(op, rw) for rule in own)
+
+    return rules
+
+
+def _empty_rules(rules: RuleSet) -> Callable[[Any], RuleSet]:
+    single = RuleSet()
+
+    @single.add(ir.Op)
+    def fold(op: ir.Op, rw: Rewriter) -> Outcome:
+        own = rules.for_class(type(op))
+        return bool(own) and op.operands[0].has_one_use and any(x.apply(op, rw) for x in own)
+
+    return lambda op: single if op.fold_single_use_only else rules
 
 
 def _transpose_rules(op: Any) -> RuleSet:
+    _refuse_intrinsics(op)
     is_by_element = op.lowering_strategy == "eltwise"
     return (
         rearrangements.TRANSPOSES_BY_ELEMENT
@@ -123,7 +163,7 @@ _define("vector.sink_ops", rearrangements.SINKING)
 _define("vector.transfer_permutation_patterns", transfer_forms.PERMUTATIONS)
 _define("vector.unroll_to_elements", _lowering(vector.ToElements))
 _define("linalg.fold_add_into_dest", None)
-_define("linalg.fold_unit_extent_dims_via_reshapes", None)
+_define("linalg.fold_unit_extent_dims_via_reshapes", tensor_rules.UNIT_RESHAPES)
 _define("memref.expand_ops", None)
 _define("memref.extract_address_computations", None)
 _define("tensor.bubble_up_extract_slice", None)
@@ -134,13 +174,18 @@ _define("vector.interleave_to_shuffle", None)
 _define("vector.lower_bitcast", None)
 _define("vector.lower_gather", None)
 _define("vector.lower_interleave", None)
-_define("vector.lower_shape_cast", None)
+_define("vector.lower_shape_cast", rearrangements.SHAPE_CASTS)
 _define("vector.sink_mem_ops", None)
 _define("vector.unroll_from_elements", None)
-_define("tensor.fold_tensor_empty", tensor_rules.EMPTIES, False, fold_single_use_only=switch())
+_define(
+    "tensor.fold_tensor_empty",
+    _empty_rules(tensor_rules.EMPTIES),
+    False,
+    fold_single_use_only=switch(),
+)
 _define(
     "linalg.fold_pack_unpack_into_empty",
-    tensor_rules.EMPTY_RELAYOUTS,
+    _empty_rules(tensor_rules.EMPTY_RELAYOUTS),
     False,
     fold_single_use_only=switch(),
 )
@@ -151,7 +196,7 @@ _define(
 )
 _define(
     "vector.lower_multi_reduction",
-    _lowering(vector.MultiReduction),
+    lambda op: arithmetic.multi_reductions(op.lowering_strategy == "innerreduction"),
     lowering_strategy=_strategy("innerparallel", "innerparallel", "innerreduction"),
 )
 _define(
@@ -159,11 +204,17 @@ _define(
     _transpose_rules,
     lowering_strategy=_strategy("eltwise", "eltwise", "llvmintr", "shuffle_1d", "shuffle_16x16"),
     avx2_lowering_strategy=switch(),
+    inert={"avx2_lowering_strategy": "LLVM picks the shuffles that the processor has"},
 )
-_define("vector.lower_transfer", None, max_transfer_rank=Prop(kinds.I64, 1, stored=False))
+_define(
+    "vector.lower_transfer",
+    lambda op: _transfer_rules(lambda rank: rank <= op.max_transfer_rank),
+    max_transfer_rank=Prop(kinds.I64, 1, stored=False),
+)
 _define(
     "vector.transfer_to_scf",
-    None,
+    lambda op: _transfer_rules(lambda rank: rank > op.max_transfer_rank),
+    inert={"full_unroll": "each row always gets a load or a store of its own"},
     max_transfer_rank=Prop(kinds.I64, 1, stored=False),
     full_unroll=switch(),
 )
@@ -176,9 +227,14 @@ _define(
 )
 
 
+def has_rules(cls: type[ir.Op]) -> bool:
+    return cls in _SETS
+
+
 def _rules_of(op: ir.Op) -> RuleSet:
     if type(op) not in _SETS:
         raise op.error("is not supported")
+    refuse_unknown_attrs(op)
     return _SETS[type(op)](op)
 
 

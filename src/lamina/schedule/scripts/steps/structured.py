@@ -5,7 +5,9 @@ from typing import Any
 
 from lamina import ir
 from lamina.dialects import bufferization, linalg, scf, tensor
+from lamina.dialects.linalg.specialization import specialize
 from lamina.dialects.transform import structured as ops
+from lamina.dialects.transform.base import Size
 from lamina.dialects.vector.base import Dim
 from lamina.kernels.geometry import is_contraction
 from lamina.lowering.loops.linalg_to_loops import convert_linalg_to_loops
@@ -23,7 +25,9 @@ from lamina.transforms.linalg import (
     tiling,
 )
 from lamina.transforms.linalg.masked_vectorization import vectorize_with
-from lamina.transforms.linalg.reduction_tiling import tile_reduction
+from lamina.transforms.linalg.pad_hoisting import hoist_pad
+from lamina.transforms.linalg.promotion import promote
+from lamina.transforms.linalg.reduction_tiling import split_reduction, tile_reduction
 from lamina.transforms.linalg.tiling_interface import Tileable, is_parallel
 from lamina.transforms.loops.transfer_hoisting import hoist_broadcasts, hoist_buffer_transfers
 from lamina.transforms.vector import contractions, transfer_forms
@@ -86,6 +90,8 @@ def _fuse(op: ops.Fuse, script: Script) -> Payloads:
         if nest.loops:
             is_parted = all(is_parallel(nest.inner, loop) for loop in steps)
             loop_fusion.fuse_producers(nest, into_outputs=is_parted)
+            if op.apply_cleanup:
+                apply_greedily(nest.loops[0], tensor_rules.NESTED_SLICES)
         return _with_loops(nest, len(op.loops))
 
     return script.map(op, Tileable, fuse)
@@ -127,6 +133,9 @@ def _scalarize(op: ops.Scalarize, target: linalg.Structured) -> list[ir.Op]:
 def _pad(op: ops.Pad, script: Script) -> Payloads:
     if op.copy_back_op not in ("none", "linalg.copy", bufferization.MaterializeInDestination.name):
         raise ir.Error(f"cannot copy back with '{op.copy_back_op}'")
+
+    if op.use_prescribed_tensor_shapes:
+        raise ir.Error("cannot use prescribed tensor shapes")
 
     def pad(target: linalg.Structured, position: int) -> list[Any]:
         loops, count = op.padding_dimensions, len(target.operands)
@@ -191,13 +200,19 @@ def _vectorize(op: ops.Vectorize, script: Script) -> Payloads:
         if None in amounts:
             raise ir.Refusal("needs vector sizes that are constants")
         dims = [Dim(n or 0, size.is_scalable) for n, size in zip(amounts, op.sizes, strict=True)]
-        vectorize_with(target, dims, assume_full=op.assume_dynamic_dims_match_vec_sizes)
+        with ir.Transaction() as transaction:
+            vectorize_with(target, dims, assume_full=op.assume_dynamic_dims_match_vec_sizes)
+            made = transaction.changes().inserted
+        if op.create_named_contraction:
+            contractions.form_contractions(made)
 
     return script.map(op, ir.Op, vectorize)
 
 
 @each_target(ops.VectorizeChildren, Isolated)
 def _vectorize_children(op: ops.VectorizeChildren, target: ir.Op) -> list[ir.Op]:
+    if op.flatten_1d_depthwise_conv:
+        raise ir.Error("cannot flatten depthwise convolutions")
     for child in target.collect(linalg.Structured):
         if (
             not child.is_erased
@@ -221,6 +236,49 @@ def _vectorize_children(op: ops.VectorizeChildren, target: ir.Op) -> list[ir.Op]
 def _generalize(op: ops.Generalize, target: linalg.Structured) -> list[ir.Op]:
     replace(target, new := generalization.as_generic(target))
     return [new]
+
+
+@each_target(ops.Specialize, linalg.Structured)
+def _specialize(op: ops.Specialize, target: linalg.Structured) -> list[ir.Op]:
+    return [specialize(target) if isinstance(target, linalg.Generic) else target]
+
+
+@each_target(ops.HoistPad, tensor.Pad)
+def _hoist_pad(op: ops.HoistPad, target: tensor.Pad) -> list[ir.Op]:
+    return [hoist_pad(target, op.num_loops, op.transpose)]
+
+
+@each_target(ops.Promote, linalg.Structured)
+def _promote(op: ops.Promote, target: linalg.Structured) -> list[ir.Op]:
+    chosen = op.operands_to_promote or range(len(target.operands))
+    given = dict(enumerate(op.use_full_tile_buffers))
+    uses_whole = {number: given.get(number, op.use_full_tiles_by_default) for number in chosen}
+    placement = {"memory_space": op.memory_space, "alignment": op.alignment}
+    return [promote(target, uses_whole, op.use_original_subview_size, op.use_alloca, **placement)]
+
+
+@step(ops.Split)
+def _split(op: ops.Split, script: Script) -> Payloads:
+    def split(target: linalg.Structured, position: int) -> list[list[linalg.Structured]]:
+        if not 0 <= op.dimension < len(target.iterator_types):
+            raise ir.Refusal(f"'{target.name}' has no loop {op.dimension}", target.loc)
+        sizes: list[Index] = [op.static_chunk_sizes]
+        if handle := op.dynamic_chunk_sizes:
+            sizes = script.handles.all_amounts(handle)
+            sizes = (
+                sizes if op.multiway else script.handles.amounts([Size(handle)], target, position)
+            )
+        return [tiling.split_after(target, op.dimension, sizes)]
+
+    return script.map(op, linalg.Structured, split)
+
+
+@each_target(ops.SplitReduction, linalg.Structured)
+def _split_reduction(op: ops.SplitReduction, target: linalg.Structured) -> Sequence[ir.Op]:
+    if op.use_scaling_algorithm:
+        raise ir.Error("cannot use the scaling algorithm")
+    choices = op.insert_split_dimension, op.inner_parallel, op.use_alloc
+    return split_reduction(target, op.split_factor, *choices)
 
 
 @each_target(ops.Interchange, linalg.Structured)

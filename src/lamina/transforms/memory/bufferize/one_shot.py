@@ -1,12 +1,13 @@
 """The `one-shot-bufferize` pass: functions in order, each planned and then edited."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 from lamina import ir
 from lamina.analysis.calls import CallGraph
 from lamina.analysis.effects import is_dead
 from lamina.dialects import func
-from lamina.rewrite import define_pass
+from lamina.rewrite import Inert, define_pass
 from lamina.spec import Isolated
 from lamina.transforms.cleanup.regions import erase_all_unreachable_blocks
 from lamina.transforms.memory import buffers
@@ -150,17 +151,16 @@ def bufferize(
     function_boundary_type_conversion: Layout = "infer-layout-map",
     unknown_type_conversion: Layout = "fully-dynamic-layout-map",
     allow_unknown_ops: bool = False,
-    allow_return_allocs_from_loops: bool = True,
+    allow_return_allocs_from_loops: Annotated[
+        bool, Inert("a loop may always yield a new buffer")
+    ] = True,
     copy_before_write: bool = False,
     dialect_filter: tuple[str, ...] = (),
     no_analysis_func_filter: tuple[str, ...] = (),
     buffer_alignment: int = 64,
     use_encoding_for_memory_space: bool = False,
 ) -> None:
-    """Give each tensor a buffer, in place wherever no read can see the write.
-
-    Loops may always yield new buffers, whatever `allow-return-allocs-from-loops` says.
-    """
+    """Give each tensor a buffer, in place wherever no read can see the write."""
     if buffer_alignment < 0 or buffer_alignment.bit_count() > 1:
         raise ir.Error("the alignment of buffers must be a power of two, or 0 for none")
     options = Options(

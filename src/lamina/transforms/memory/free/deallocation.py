@@ -1,6 +1,7 @@
 """The pass that frees buffers: it analyses all functions together, and then edits each."""
 
 from collections.abc import Iterator, Sequence
+from typing import Annotated
 
 from lamina import ir
 from lamina.analysis.aliasing import holds_buffers
@@ -9,7 +10,7 @@ from lamina.analysis.effects import is_dead
 from lamina.analysis.flow_graph import FlowGraph
 from lamina.analysis.liveness import union
 from lamina.dialects import func, memref, scf
-from lamina.rewrite import define_pass
+from lamina.rewrite import Inert, define_pass
 from lamina.spec import CallLike, FunctionLike, Pure
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.cleanup.cse import cse
@@ -21,6 +22,8 @@ from lamina.transforms.memory.free.origins import STORED, Origins, Returned, Sum
 from lamina.transforms.memory.free.ownership import OWNED, Ownership
 from lamina.transforms.memory.free.pool import Pool, handle_type
 from lamina.transforms.memory.free.schedule import Schedule
+
+_AS_NEEDED = Inert("private functions pass ownership wherever they need to")
 
 
 def _types_of(function: FunctionLike) -> tuple[ir.Type, ...]:
@@ -210,11 +213,10 @@ def _add_else_blocks(root: ir.Op) -> Iterator[ir.Block]:
 
 
 @define_pass("ownership-based-buffer-deallocation")
-def deallocate(root: ir.Op, *, private_function_dynamic_ownership: bool = True) -> None:
-    """Free each heap buffer exactly once, right after its last use.
-
-    Private functions always pass ownership as they need, whatever the option says.
-    """
+def deallocate(
+    root: ir.Op, *, private_function_dynamic_ownership: Annotated[bool, _AS_NEEDED] = True
+) -> None:
+    """Free each heap buffer exactly once, right after its last use."""
     if any(op.dialect == "async" for op in root.walk()):
         from lamina.transforms.memory.free.tasks import share_buffers
 
@@ -242,7 +244,9 @@ def deallocate_by_older_name(root: ir.Op) -> None:
 
 
 @define_pass("buffer-deallocation-pipeline")
-def deallocation_pipeline(root: ir.Op, *, private_function_dynamic_ownership: bool = True) -> None:
+def deallocation_pipeline(
+    root: ir.Op, *, private_function_dynamic_ownership: Annotated[bool, _AS_NEEDED] = True
+) -> None:
     """Free each heap buffer exactly once, with clean-ups before and after."""
     simplify_deallocations(root)
     canonicalize(root)
