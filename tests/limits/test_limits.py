@@ -8,7 +8,7 @@ import lamina
 from lamina import ir
 from lamina.api.module import load
 from lamina.driver.catalog import announce_builtin_passes
-from lamina.rewrite import Step, run_pipeline
+from lamina.rewrite import Step, parse_pipeline, run_pipeline
 from lamina.rewrite.passes import find_pass, pass_names
 from lamina.text import limits, raised_recursion_limit
 
@@ -108,3 +108,18 @@ def test_no_pass_recurses_along_a_chain(name, monkeypatch):
 def test_running_out_is_an_error(error):
     with pytest.raises(lamina.Error, match="the limit of"), raised_recursion_limit():
         raise error
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 3, 1, 2, 2, 1, 1, 2, 3, 1, 2, 5), (2, 0, *[1] * 11)])
+def test_a_high_dynamic_rank_gets_a_shallow_nest(shape):
+    type = f"tensor<{'?x' * 13}f32>"
+    text = f"""func.func @f(%a: {type}, %b: {type}) -> {type} {{
+      %r = linalg.transpose ins(%a : {type}) outs(%b : {type}) permutation = {[*range(13)][::-1]}
+      return %r : {type}
+    }}"""
+    x = np.random.default_rng(0).random(shape, np.float32)
+    np.testing.assert_array_equal(lamina.compile(text).f(x, np.zeros_like(x.T)), x.T)
+    announce_builtin_passes()
+    passes = "one-shot-bufferize{bufferize-function-boundaries}, convert-linalg-to-loops"
+    run_pipeline(module := load(text), parse_pipeline(f"{passes}, coalesce-deep-nests"))
+    assert sum(op.name == "scf.for" for op in module.walk()) == 5

@@ -94,6 +94,7 @@ def _fuse(o: Options) -> Iterator[Step]:
 
 def _emit_kernels(o: Options) -> Iterator[Step]:
     if _is_automatic(o):
+        yield step("convert-oversized-vectors-to-loops")
         yield step("auto-schedule-loops", vector_bits=o.machine.vector_bits, threads=o.threads)
         if o.machine.sme and not o.strict_order:
             yield step("auto-outer-products", features=o.machine.features, threads=o.threads)
@@ -177,6 +178,8 @@ def _lower_to_loops(o: Options) -> Iterator[Step]:
         yield step("outline-repeated-kernels")
     yield step("convert-linalg-to-loops")
     yield step("forward-stores-across-trips")
+    if o.optimize:
+        yield step("coalesce-deep-nests")
     if not o.sanitize:
         yield step("convert-strided-copies-to-loops")
     yield from _lower_vectors(o)

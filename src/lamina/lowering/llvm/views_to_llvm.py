@@ -18,7 +18,7 @@ from lamina.lowering.llvm.descriptors import (
 from lamina.lowering.llvm.types import buffer_element, least_layout, pointer_type
 from lamina.lowering.llvm.values import resize
 from lamina.rewrite import Converter, Outcome, RuleSet
-from lamina.spec import Index
+from lamina.spec import Index, constant_int
 
 RULES = RuleSet()
 rule = RULES.add
@@ -174,8 +174,11 @@ def _dim(op: memref.Dim, rw: Converter) -> Outcome:
     if isinstance(op.source.type, ir.UnrankedMemRefType):
         return read_field(rw, op.source, values.add(rw, rw.converted(op.index), 3))
     source = Descriptor.of(rw, op.source)
-    size = values.as_value(rw, source.size(op.dim or 0))
-    for dim in range(1, source.type.rank) if op.dim is None else ():
+    known = constant_int(rw.converted(op.index))  # The constant may be converted already.
+    if known is not None and 0 <= known < source.type.rank:
+        return values.as_value(rw, source.size(known))
+    size = values.as_value(rw, source.size(0))
+    for dim in range(1, source.type.rank):
         is_asked = rw(llvm.ICmp("eq", rw.converted(op.index), values.constant(rw, dim)))
         size = rw(llvm.Select(is_asked, values.as_value(rw, source.size(dim)), size))
     return size

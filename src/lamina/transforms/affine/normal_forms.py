@@ -74,9 +74,9 @@ def _trip_count(b: ir.Builder, loop: CountedLoop) -> ir.Value:
     return folded(b, arith.MaxSI(count, constant(b, 0)))
 
 
-def coalesce(outer: ir.Op) -> CountedLoop:
+def coalesce(outer: ir.Op, max_depth: int | None = None) -> CountedLoop:
     assert isinstance(outer, CountedLoop)
-    nest, b = _perfect_nest(outer), ir.Builder.before(outer)
+    nest, b = _perfect_nest(outer)[:max_depth], ir.Builder.before(outer)
     if (
         len(nest) < 2
         or outer.induction_var.type is not ir.INDEX
