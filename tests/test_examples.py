@@ -1,5 +1,6 @@
 import importlib.util
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,12 +22,6 @@ def test_use_after_free(capfd):
     assert "use_after_free.mlir:7:3: error: use after free" in capfd.readouterr().err
 
 
-def test_dask_blocks():
-    command = [sys.executable, EXAMPLES / "cluster/dask_blocks.py"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.stdout == "matches Dask: True\n", done.stderr
-
-
 def run_with_transformers(name, *arguments):
     for package in "torch", "transformers":
         if not importlib.util.find_spec(package):
@@ -46,3 +41,26 @@ def test_generate_text():
     options = "--model", "distilbert/distilgpt2", "--tokens", "3"
     output = run_with_transformers("generate_text.py", "1, 2, 3, 4, 5,", *options)
     assert output == "1, 2, 3, 4, 5, 6, 7\n"
+
+
+def test_dask_embeddings():
+    output = run_with_transformers("cluster/dask_embeddings.py")
+    assert output == "matches PyTorch: True\none copy of the model for each worker: True\n"
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_pretrained_model_is_called_from_c(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    expected = run_with_transformers("ship/export_embedder.py")
+    assert main(["build", "embedder.pt2", "-o", "libembedder.so", "--prefix", "embedder_"]) == 0
+    subprocess.run(
+        ["cc", EXAMPLES / "ship/embed.c", "-I.", "./libembedder.so", "-o", "embed"], check=True
+    )
+    good, bad = (
+        subprocess.run(["./embed", "101", token, "2088", "102"], capture_output=True, text=True)
+        for token in ("7592", "99999")
+    )
+    assert [*map(float, good.stdout.split())] == pytest.approx(
+        [*map(float, expected.split())], abs=2e-4
+    )
+    assert bad.returncode == 1 and "error: " in bad.stderr and "99999" in bad.stderr

@@ -1,3 +1,4 @@
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -157,3 +158,22 @@ def test_the_page_needs_nothing_else_and_links_only_to_its_own_lines():
         links = {attrs["href"] for _, attrs in tags if "href" in attrs}
         assert links and links <= {f"#{attrs['id']}" for _, attrs in tags if "id" in attrs}
         assert not {"script", "link", "img"} & {tag for tag, _ in tags}
+
+
+def test_the_page_ranks_kernels_by_their_time():
+    assert main(["explain", str(EXAMPLES / "models/mlp.mlir"), "-o", "mlp.html"]) == 0
+    rows = re.findall(
+        r'<tr class="timed".*?"number">([\d.]+)<.*?"source">(.*?)<.*?<small>(.*?)</small>',
+        Path("mlp.html").read_text(),
+    )
+    times = [float(time) for time, _, _ in rows]
+    assert len(rows) >= 3 and times == sorted(times, reverse=True)
+    assert any("linalg." in source and "tile" in plan for _, source, plan in rows)
+
+
+@pytest.mark.parametrize("flags", [["--no-run"], ["--target", "aarch64+sme"]])
+def test_the_page_says_why_it_has_no_times(flags):
+    assert (
+        main(["explain", str(EXAMPLES / "models/dynamic_batch.mlir"), *flags, "-o", "x.html"]) == 0
+    )
+    assert re.search("(?s)not timed: .*tile", Path("x.html").read_text())

@@ -247,3 +247,38 @@ def test_a_failing_linker_is_reported(monkeypatch, capsys):
     assert build(SMALL, "k.so") == 1
     assert "false' failed" in capsys.readouterr().err
     assert not Path("k.so").exists()
+
+
+def test_a_status_reports_a_fault():
+    assert build(KERNELS, "k.o") == 0
+    caller = """#include <stdio.h>
+    #include "k.h"
+    int main(void) {
+      lamina_error error;
+      int32_t half = 1;
+      int status = lamina_try_half(&half, 7, &error);
+      printf("%d %d %s\\n", status, half, error.message);
+      printf("%d ", lamina_try_half(&half, 7, NULL));
+      status = lamina_try_half(&half, 8, NULL);
+      printf("%d %d\\n", status, half);
+    }"""
+    assert run_c(caller, "k.o") == f"1 0 {FAULT}1 0 4\n"
+
+
+@pytest.mark.parametrize("suffix", [".o", ".so"])
+def test_prefixes_let_two_models_link(suffix):
+    assert build(SMALL, f"a{suffix}", "--prefix", "first") == 0
+    assert build(SMALL.replace("3 :", "4 :"), f"b{suffix}", "--prefix", "second_") == 0
+    caller = """#include <stdio.h>
+    #include "a.h"
+    #include "b.h"
+    int main(void) {
+      int32_t y;
+      return second_lamina_try_main(&y, NULL) || printf("%d %d", first_mlir_ciface_main(), y) < 0;
+    }"""
+    assert run_c(caller, f"./a{suffix}", f"./b{suffix}") == "3 4"
+
+
+def test_a_prefix_must_start_a_name(capfd):
+    assert build(SMALL, "a.o", "--prefix", "1 */") == 1
+    assert "cannot start a name in C" in capfd.readouterr().err

@@ -24,6 +24,8 @@ def main(options: argparse.Namespace) -> int:
     output = Path(options.output)
     if (build := KINDS.get(output.suffix.lower())) is None:
         raise ir.Error(f"the name '{output}' must end in one of {', '.join(KINDS)}")
+    if options.prefix and not (options.prefix.isascii() and options.prefix.isidentifier()):
+        raise ir.Error(f"the prefix '{options.prefix}' cannot start a name in C")
     header = Path(options.header or output.with_suffix(".h"))
     sources = [name for name in (options.file, options.schedule) if name and name != "-"]
     for path, others in (output, sources), (header, [*sources, output]):
@@ -38,7 +40,7 @@ def main(options: argparse.Namespace) -> int:
         settings = settings._replace(gpu=options.gpu)
     module = load(read_program(options.file))
     with progress("lamina: compiling"):
-        product = build(module, settings)
+        product = build(module, settings, options.prefix)
     headers = {header: product.header.encode()} if product.header else {}
     write_files({output: product.data, **headers})
     return 0

@@ -10,6 +10,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from lamina import ir
+from lamina.driver.checking.draws import drawn
 from lamina.runtime.arguments import checked_arguments
 from lamina.runtime.dtypes import dtype_of
 from lamina.runtime.function import Entry, check_passable
@@ -19,8 +20,6 @@ from lamina.runtime.sparse import has_sparse, is_sparse
 if TYPE_CHECKING:
     from lamina.spec import FunctionLike
 
-#: What `--random` takes a dynamic size to be.
-_DYNAMIC_SIZE = 8
 TEXT_SUFFIXES = (".mtx", ".tns")
 
 
@@ -46,7 +45,7 @@ def choose_entry(module: ir.Op, name: str | None) -> "FunctionLike":
     return function
 
 
-def _signature(function: "FunctionLike | Entry") -> ir.FunctionType:
+def stated_signature(function: "FunctionLike | Entry") -> ir.FunctionType:
     if isinstance(function, Entry):
         return function.signature
     from lamina.dialects.func import stated_type
@@ -55,14 +54,14 @@ def _signature(function: "FunctionLike | Entry") -> ir.FunctionType:
 
 
 def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace) -> list[Any]:
-    types, texts = _signature(function).inputs, options.input
+    types, texts = stated_signature(function).inputs, options.input
     if len(texts) > len(types) or (len(texts) < len(types) and not options.random):
         advice = "; give each with --input, or use --random" * (len(texts) < len(types))
         message = (
             f"@{function.sym_name} takes {len(types)} arguments, but was given {len(texts)}{advice}"
         )
         raise ir.Error(message, function.loc)
-    values = [*map(_read, texts, types), *_drawn(types[len(texts) :])]
+    values = [*map(_read, texts, types), *drawn(types[len(texts) :])]
     try:
         values = [_shaped(*pair) for pair in zip(values, types, strict=True)]
         if not has_sparse(function.signature):
@@ -72,6 +71,17 @@ def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace
         return check_all(function.sym_name, types, values)
     except (TypeError, ValueError) as error:
         raise ir.Error(str(error), function.loc) from None
+
+
+def read_argument_files(texts: Sequence[str], name: str, types: Sequence[ir.Type]) -> list[Any]:
+    """Return the first arguments of a function."""
+    if len(texts) > len(types):
+        raise ir.Error(f"@{name} takes {len(types)} arguments, but was given {len(texts)}")
+    try:
+        values = [*map(_shaped, map(_read, texts, types), types)]
+        return checked_arguments(name, types[: len(texts)], values)
+    except (TypeError, ValueError) as error:
+        raise ir.Error(str(error)) from None
 
 
 def _shaped(value: object, type: ir.Type) -> object:
@@ -121,33 +131,3 @@ def _read(text: str, type: ir.Type) -> object:
     if array.dtype == saved_dtype(wanted) != wanted:
         return array.view(wanted)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def _drawn(types: Sequence[ir.Type]) -> list[Any]:
-    """Floats from -1 to 1. Integers are 0 or 1, since they may be indices."""
-    rng, arrays = np.random.default_rng(0), []
-    for type in types:
-        sizes = (
-            type.shape
-            if isinstance(type, ir.ShapedType)
-            else [ir.DYNAMIC] * isinstance(type, ir.UnrankedType)
-        )
-        shape, element = (
-            [_DYNAMIC_SIZE if size == ir.DYNAMIC else size for size in sizes],
-            ir.element_type(type),
-        )
-        if is_sparse(type):
-            from lamina.runtime.sparse.drawing import drawn_matrix
-
-            arrays.append(drawn_matrix(rng, type, tuple(shape)))
-            continue
-        try:
-            drawn = (
-                rng.integers(0, 2, shape)
-                if isinstance(element, ir.IntegralType)
-                else rng.uniform(-1, 1, shape)
-            )
-        except (MemoryError, ValueError):
-            raise ir.Error(f"there is not enough memory for a random {type}") from None
-        arrays.append(np.asarray(drawn).astype(dtype_of(element)))
-    return arrays

@@ -42,14 +42,16 @@ def _add_compiler_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("lamina", description="Runs MLIR as fast native code.")
+    parser = argparse.ArgumentParser(
+        "lamina", description="Runs models and MLIR as fast native code."
+    )
     parser.add_argument("--version", action="store_true", help="print Lamina's version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
         new = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         new.add_argument(
-            "file", metavar="FILE", help="an MLIR or .pt2 file, or - for standard input"
+            "file", metavar="FILE", help="a .mlir, .mlirbc or .pt2 file, or - for standard input"
         )
         spellings = (f"--{flag}" for flag in PLUGIN_FLAGS)
         new.add_argument(*spellings, metavar="PLUGIN", help="a Python file or module to load first")
@@ -76,14 +78,13 @@ def _parser() -> argparse.ArgumentParser:
     add = build.add_argument
     add("-o", dest="output", required=True, metavar="OUT", help="a .o, .so, .s, .ll or .ptx file")
     add("--header", metavar="FILE", help="where the header goes (default: OUT, ending in .h)")
+    add("--prefix", default="", metavar="P", help="put this before each exported name")
     _add_compiler_options(build)
 
     text = "List what this machine can run, natively or emulated, and what it lacks for the rest."
     commands.add_parser("targets", help=text, description=text)
 
-    text = (
-        "Interpret after each pass, and name the first that changes the result or misuses memory."
-    )
+    text = "Name the first pass that changes the result, or the first op that departs from PyTorch."
     _add_entry_options(check := command("check", text))
     check.add_argument(
         "passes",
@@ -92,14 +93,22 @@ def _parser() -> argparse.ArgumentParser:
         help="as lamina-opt takes them (default: those of lamina run)",
     )
 
-    explain = command("explain", "Say what is allocated and copied, and why.")
+    explain = command("explain", "Say how each kernel is planned, and what is allocated and why.")
+    _add_entry_options(explain)
+    explain.add_argument("--no-run", action="store_true", help="time no kernels for the page")
     _add_compiler_options(explain)
     explain.add_argument(
         "-o", dest="output", default="-", metavar="OUT", help="write here; a .html file gets a page"
     )
 
     add = command("import", "Write a model as linalg on tensors, with its weights.").add_argument
-    add("-o", dest="output", default="-", metavar="OUT", help="write here, to a .mlir file")
+    add(
+        "-o",
+        dest="output",
+        default="-",
+        metavar="OUT",
+        help="write here, to a .mlir or .mlirbc file",
+    )
 
     add = command("upgrade", "Print a file of MLIR 14 to 21 as MLIR 22.").add_argument
     add("-o", dest="output", default="-", metavar="OUT", help="write here, which may be FILE")

@@ -45,6 +45,12 @@ def aliases_of(function: ir.Op) -> dict[int, int]:
     return {result: x for result, x in enumerate(_numbers(function, _ALIASES)) if x >= 0}
 
 
+def plain_function(function: ir.Op) -> None:
+    """Forget which results became arguments, so that the function is called as it now stands."""
+    for key in _STATIC_RESULTS, _OUTPUTS, _DONATED, _ALIASES:
+        ir.set_attr(function, key, None)
+
+
 @define_pass("check-utility-calls")
 def check_utility_calls(root: ir.Op) -> None:
     """Refuse a ranked buffer as the argument of a runner utility that takes an unranked one."""

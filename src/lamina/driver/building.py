@@ -21,6 +21,8 @@ from lamina.targets.abi import C_INTERFACE, C_PREFIX
 from lamina.targets.named import target_named
 from lamina.text import raised_recursion_limit
 
+_CHECKED_PREFIX = "lamina_try_"
+
 
 class Product(NamedTuple):
     data: bytes
@@ -31,7 +33,7 @@ def _imports(module: ir.Op) -> list[Declaration]:
     """The C interfaces that the program calls, and the runtime does not have."""
     functions = (op for op in module.regions[0].entry.ops if isinstance(op, func.Func))
     return [
-        Declaration(symbol, op.sym_name, op.signature, op.signature, is_import=True)
+        Declaration(symbol, op.sym_name, op.signature, op.signature)
         for op in functions
         if op.is_declaration and C_INTERFACE in op.attrs
         if (symbol := C_PREFIX + op.sym_name) not in parts.all_names()
@@ -40,7 +42,7 @@ def _imports(module: ir.Op) -> list[Declaration]:
 
 
 @raised_recursion_limit()
-def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
+def _for_processor(suffix: str, module: ir.Op, options: Options, prefix: str = "") -> Product:
     assert isinstance(module, SymbolTable)
     target = target_named(options.target)
     if options.gpu and has_devices(options.gpu):
@@ -51,7 +53,7 @@ def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
     if not public_functions(module):
         raise ir.Error("the program has no public function to build", module.loc)
     entries = prepare(module, options := options._replace(caller="c"))
-    symbols, exports, declarations = module.symbols(), dict[str, str](), []
+    symbols, exports, declarations = module.symbols(), list[standalone.Export](), []
     for entry in entries:
         function, symbol = symbols[entry.name], C_PREFIX + entry.name
         if not entry.name.isprintable():
@@ -60,24 +62,30 @@ def _for_processor(suffix: str, module: ir.Op, options: Options) -> Product:
             if symbol in symbols:
                 raise ir.Error(f"@{symbol} is in the way of the C interface", symbols[symbol].loc)
             ir.edit.set_attrs(function, {**function.attrs, C_INTERFACE: ir.UNIT})
-            exports[symbol] = symbol
+            callee = symbol
         elif symbol not in symbols:  # What is already lowered may have its interface, or be one.
-            exports[symbol := C_PREFIX + entry.name.removeprefix(C_PREFIX)] = entry.name
+            symbol, callee = C_PREFIX + entry.name.removeprefix(C_PREFIX), entry.name
         else:
             continue
         stated = entry.sparse_signature or entry.signature
-        declarations.append(Declaration(symbol, entry.name, stated, entry.lowered))
+        checked = prefix + _CHECKED_PREFIX + symbol.removeprefix(C_PREFIX)
+        exports.append(standalone.Export(prefix + symbol, checked, callee))
+        declarations.append(
+            Declaration(prefix + symbol, entry.name, stated, entry.lowered, checked)
+        )
     header = c_header([*declarations, *_imports(module)], target.name)
     advance(module, options, since=Stage.FREED)
     return Product(standalone.emit(module, exports, target, suffix), header)
 
 
 @raised_recursion_limit()
-def _ptx(module: ir.Op, options: Options) -> Product:
+def _ptx(module: ir.Op, options: Options, prefix: str = "") -> Product:
     """The program's kernels, and those that the schedule makes of its linalg ops."""
     from lamina.codegen.cuda.ptx import compile_modules
     from lamina.lowering.gpu.program import prepare_kernels
 
+    if prefix:
+        raise ir.Error("--prefix is for the functions that C calls, and a .ptx file has none")
     if options.gpu not in (None, "cuda"):
         raise ir.Error(f"PTX is for --gpu cuda, not {options.gpu}")
     prepare(module, options._replace(gpu="cuda"))
@@ -88,6 +96,6 @@ def _ptx(module: ir.Op, options: Options) -> Product:
 
 
 #: What makes each kind of file from a module, which it may edit.
-KINDS: dict[str, Callable[[ir.Op, Options], Product]] = {
+KINDS: dict[str, Callable[[ir.Op, Options, str], Product]] = {
     suffix: partial(_for_processor, suffix) for suffix in (".o", ".so", ".s", ".ll")
 } | {".ptx": _ptx}

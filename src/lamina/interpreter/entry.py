@@ -26,21 +26,23 @@ def interpret(
     write: Callable[[str], object],
     check_leaks: bool = False,
     on_leak: Callable[[ir.Error], object] | None = None,
+    max_steps: int | None = None,
+    refuses_poison: bool = False,
 ) -> list[Any]:
     """Runs a function of a verified module. What the program prints goes to `write`.
 
     A memref argument is written back to its array. The caller counts as freeing the buffers that
-    are returned. Undefined elements come back as zeros.
+    are returned. Undefined elements come back as zeros, unless poison is refused.
     """
     symbols = module.symbols() if isinstance(module, SymbolTable) else {}
     function = symbols.get(name)
     if not isinstance(function, FunctionLike) or function.is_declaration:
         hint = suggestion(name, symbols.keys() - {name})
         raise ir.Error(f"the module defines no function '@{name}'{hint}", module.loc)
-    m = Machine(write)
+    m = Machine(write, max_steps)
     try:
         with raised_recursion_limit():
-            results = _call(m, function, arguments)
+            results = _call(m, function, arguments, refuses_poison)
     except ir.Error as error:
         if error.loc is ir.UNKNOWN:
             error.loc = function.loc
@@ -53,7 +55,16 @@ def interpret(
     return results
 
 
-def _call(m: Machine, function: FunctionLike, arguments: Sequence[Any]) -> list[Any]:
+def _refuse_poison(value: Any) -> None:
+    if isinstance(value, Undefined) and value.fault is None:
+        raise ir.Error("a result is poison", value.loc)
+    for element in value.flat if isinstance(value, np.ndarray) else ():
+        _refuse_poison(element)
+
+
+def _call(
+    m: Machine, function: FunctionLike, arguments: Sequence[Any], refuses_poison: bool
+) -> list[Any]:
     inputs, outputs = function.signature.inputs, function.signature.results
     stated = func.stated_type(function)
     if len(arguments) != len(inputs):
@@ -83,6 +94,9 @@ def _call(m: Machine, function: FunctionLike, arguments: Sequence[Any]) -> list[
     for callback in m.on_return:
         callback(None)
 
+    for value in (*results, *values) if refuses_poison else ():
+        is_live = isinstance(value, Buffer) and value.allocation.freed_at is None
+        _refuse_poison(value.contents() if is_live else value)
     for array, buffer, before in lent.values():
         if buffer.allocation.data != before:
             if not array.flags.writeable:

@@ -42,6 +42,10 @@ class AssertionFailure(ir.Error):
         self.op = op
 
 
+class OutOfSteps(ir.Error):
+    """The run has entered more blocks than its caller allowed."""
+
+
 class Jump(NamedTuple):
     block: ir.Block
     arguments: Sequence[Any]
@@ -50,8 +54,9 @@ class Jump(NamedTuple):
 class Machine:
     """The state of one run. `m[value]` is what a value of the IR holds now."""
 
-    def __init__(self, write: Callable[[str], object]) -> None:
+    def __init__(self, write: Callable[[str], object], max_steps: int | None = None) -> None:
         self.write = write
+        self._steps = iter(range(max_steps or 2**63 - 1))
         self.heap = Heap()
         self.symbols = SymbolResolver()
         self.globals: dict[ir.Op, Buffer] = {}
@@ -114,6 +119,8 @@ class Machine:
         """Gives the operands of the terminator that leaves the region."""
         block = region.entry
         while True:
+            if next(self._steps, None) is None:
+                raise OutOfSteps("the program runs for too long to interpret")
             self._values.update(zip(block.arguments, arguments, strict=True))
             op = block.first
             while op is not None and op.next is not None:

@@ -33,7 +33,7 @@ def _as_array(tensor: torch.Tensor) -> Array:
     return np.ndarray(tensor.shape, _numpy_dtype(tensor.dtype), memory_of(tensor))
 
 
-def _as_tensor(array: Array, dtype: torch.dtype) -> torch.Tensor:
+def as_tensor(array: Array, dtype: torch.dtype) -> torch.Tensor:
     if array.dtype.isbuiltin == 1:
         return torch.from_numpy(array)
     return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
@@ -72,5 +72,5 @@ class Caller(NamedTuple):
 def _result(array: Any, slot: Slot) -> Any:
     if slot.dtype is None:
         return array.item()
-    tensor = _as_tensor(array, slot.dtype)
+    tensor = as_tensor(array, slot.dtype)
     return tensor.permute(np.argsort(slot.order).tolist()) if slot.order else tensor

@@ -52,7 +52,7 @@ class ExportedModel(Model):
     def __init__(self, program: ExportedProgram, name: str = "<model>") -> None:
         graph, specs = graph_of(program), program.graph_signature.input_specs
         super().__init__(graph.fingerprint(), name)
-        self._program = program
+        self.program = program
         pairs = zip(graph.placeholders, specs, strict=True)
         outputs = (x for n, x in enumerate(graph.outputs) if n not in graph.updates)
         self.interface = {
@@ -64,7 +64,7 @@ class ExportedModel(Model):
         }
 
     def module(self) -> ir.Op:
-        return to_module(functional_graph_of(self._program), self.name)
+        return to_module(functional_graph_of(self.program), self.name)
 
 
 def read_model(path: Path) -> ExportedModel:

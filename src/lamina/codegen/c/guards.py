@@ -80,9 +80,9 @@ def _entry(name: str, callee: str, function: llvm.Func) -> list[str]:
     return [f"define internal void {name}(ptr %frame) nounwind {{", *body.lines, "ret void }"]
 
 
-def guard(name: str, callee: str, function: llvm.Func) -> str:
-    """Defines `name`, which calls the function, whose symbol is `callee`."""
-    body, type, entry = _Body(), function.function_type, f"@{quoted(f'lamina.entry.{name}')}"
+def _call(entry: str, type: llvm.FunctionType, catching: str) -> tuple[_Body, str, list[str]]:
+    """Return a body that calls the entry, the status, and the parameters that it passes on."""
+    body = _Body()
     slots = [_stored(leaf) for each in (*type.inputs, type.result) for leaf in _leaves(each)]
     body.lines.append(f"%frame = alloca ptr, i64 {len(slots)}")
     for index, stored in enumerate(slots):
@@ -95,13 +95,32 @@ def guard(name: str, callee: str, function: llvm.Func) -> str:
         )
     for index, each in enumerate(type.inputs):
         body.put(each, f"%a{index}")
-    body.lines.append(f"call void @lamina_call_from_c(ptr {entry}, ptr %frame, ptr @lamina.file)")
+    status = body.add(
+        f"call i32 @lamina_call_from_c(ptr {entry}, ptr %frame, ptr @lamina.file, {catching})"
+    )
+    return body, status, [f"{type_text(each)} %a{i}" for i, each in enumerate(type.inputs)]
+
+
+def _checked(name: str, entry: str, type: llvm.FunctionType) -> list[str]:
+    """This one returns a status, so a plain result goes through a first pointer."""
+    body, status, parameters = _call(entry, type, "i1 true, ptr %error")
+    if type.result is not llvm.VOID:
+        value, stored = body.take(type.result), type_text(type.result)
+        if stored == "i1":
+            value, stored = body.add(f"zext i1 {value} to i8"), "i8"
+        body.lines.append(f"store {stored} {value}, ptr %result, align 1")
+        parameters.insert(0, "ptr %result")
+    head = f"define i32 @{quoted(name)}({', '.join([*parameters, 'ptr %error'])}) nounwind {{"
+    return [head, *body.lines, f"ret i32 {status} }}"]
+
+
+def guard(name: str, callee: str, function: llvm.Func, checked_name: str | None = None) -> str:
+    """Defines `name`, which calls the function, whose symbol is `callee`."""
+    type, entry = function.function_type, f"@{quoted(f'lamina.entry.{name}')}"
+    body, _, parameters = _call(entry, type, "i1 false, ptr null")
     result = type_text(type.result)
     value = "" if type.result is llvm.VOID else body.take(type.result)
-    parameters = ", ".join(f"{type_text(each)} %a{i}" for i, each in enumerate(type.inputs))
-    head = (
-        f"define {_EXTENSIONS.get(result, '')} {result} @{quoted(name)}({parameters}) nounwind {{"
-    )
-    return "\n".join(
-        [*_entry(entry, callee, function), head, *body.lines, f"ret {result} {value} }}"]
-    )
+    extension = _EXTENSIONS.get(result, "")
+    head = f"define {extension} {result} @{quoted(name)}({', '.join(parameters)}) nounwind {{"
+    lines = [*_entry(entry, callee, function), head, *body.lines, f"ret {result} {value} }}"]
+    return "\n".join([*lines, *(_checked(checked_name, entry, type) if checked_name else ())])

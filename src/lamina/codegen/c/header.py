@@ -32,6 +32,15 @@ extern "C" {
 /* A fault, such as an index out of bounds, prints its place and aborts. If this is set, it gets the
  * message instead, and the function returns with no results. */
 extern void (*lamina_fault_handler)(const char *message);
+
+/* The lamina_try_ form of a function neither aborts nor calls the handler. It returns 0, or after a
+ * fault 1, with no results and with the message in its last argument, which may be NULL. */
+#ifndef LAMINA_ERROR
+#define LAMINA_ERROR
+typedef struct lamina_error {
+  char message[4608];
+} lamina_error;
+#endif
 """
 _TAIL = "#ifdef __cplusplus\n}\n#endif\n"
 #: Not every compiler has these. Where it does not, a buffer holds their bits.
@@ -46,8 +55,8 @@ class Declaration(NamedTuple):
     stated: ir.FunctionType
     #: With buffers for tensors.
     lowered: ir.FunctionType
-    #: Whether it is the C program that defines it.
-    is_import: bool = False
+    #: The symbol of the variant that returns a status. None where the C program defines it.
+    checked_symbol: str | None = None
 
 
 class _NoCType(Exception):
@@ -123,20 +132,24 @@ class _Header:
         self._names.add(name)
         return name
 
-    def _prototype(self, function: Declaration) -> str:
-        name, results = self._identifier(function.symbol), function.lowered.results
-        parameters, returned = [], "void"
+    def _prototype(self, function: Declaration, symbol: str) -> str:
+        name, results = self._identifier(symbol), function.lowered.results
+        is_checked = symbol == function.checked_symbol
+        parameters, returned = [], "int" if is_checked else "void"
         if len(results) > 1:
             fields = [f"{self._stored(type)} result{i}" for i, type in enumerate(results)]
             group = self._struct("_".join(["lamina_results", *map(_tag, results)]), fields)
             parameters.append(f"{group} *results")
-        elif results and (ir.is_memref(results[0]) or isinstance(results[0], ir.ComplexType)):
+        elif results and (
+            is_checked or ir.is_memref(results[0]) or isinstance(results[0], ir.ComplexType)
+        ):
             parameters.append(f"{self._stored(results[0])} *result")
         elif results:
             returned = self._stored(results[0])
         for number, type in enumerate(function.lowered.inputs):
             parameters += self._parameters(type, f"arg{number}")
-        label = f" __asm__({_c_string(_assembled(function.symbol))})" * (name != function.symbol)
+        parameters += ["lamina_error *error"] * is_checked
+        label = f" __asm__({_c_string(_assembled(symbol))})" * (name != symbol)
         text = f"{returned} {name}({', '.join(parameters) or 'void'}){label};"
         if len(text) > 100:
             text = (
@@ -148,12 +161,13 @@ class _Header:
         return text
 
     def declare(self, functions: Sequence[Declaration]) -> list[str]:
-        self._names.update(each.symbol for each in functions)
+        self._names.update(x for each in functions for x in (each.symbol, each.checked_symbol) if x)
         texts = []
         for function in functions:
-            duty = ". The C program defines this one." * function.is_import
+            duty = ". The C program defines this one." * (not function.checked_symbol)
             try:
-                prototype = self._prototype(function)
+                symbols = filter(None, (function.symbol, function.checked_symbol))
+                prototype = "\n".join(self._prototype(function, symbol) for symbol in symbols)
             except _NoCType as error:
                 prototype = _comment(f"{function.symbol} is not declared: C has no {error.args[0]}")
             texts.append(f"{_comment(f'@{function.name}: {function.stated}{duty}')}\n{prototype}\n")

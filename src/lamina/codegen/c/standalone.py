@@ -1,8 +1,9 @@
 """A program together with the runtime, as one unit that needs only the C library."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from lamina.codegen.c.guards import guard
 from lamina.codegen.linking import Translation, generated, translated
@@ -22,6 +23,14 @@ from lamina.targets.named import Target
 FAULT_HANDLER = "lamina_fault_handler"
 #: The lowest that is not the C library's, so that other constructors may call the unit.
 _PRIORITY = 101
+
+
+class Export(NamedTuple):
+    symbol: str
+    #: The symbol of the variant that returns a status.
+    checked_symbol: str
+    #: The function of the llvm dialect that both call.
+    callee: str
 
 
 def _run_at(section: str, functions: Sequence[str]) -> str:
@@ -46,23 +55,23 @@ def _directive(target: Target) -> bytes:
     return f"\t.arch {arm.assembler_name(features)}\n".encode() if "neon" in features else b""
 
 
-def _interface(module: SymbolTable, exports: Mapping[str, str], program: Translation) -> str:
+def _interface(module: SymbolTable, exports: Sequence[Export], program: Translation) -> str:
     """The exported functions, and what runs when the unit is loaded and unloaded."""
     position, symbols, guards = file_position(module.loc), module.symbols(), []
     start, stop = (
         {f"{name}.guarded": name for name in names}
         for names in (program.constructors, program.destructors)
     )
-    for name, callee in {**exports, **start, **stop}.items():
+    for name, checked, callee in *exports, *((x, None, y) for x, y in {**start, **stop}.items()):
         function = symbols[callee]
         assert isinstance(function, llvm.Func)
-        guards.append(guard(name, hidden_name(callee) if name in exports else callee, function))
+        guards.append(guard(name, hidden_name(callee) if checked else callee, function, checked))
     file = Path(position.file if position else "<unknown>").name + "\0"
     size = len(file.encode(errors="surrogateescape"))
     lists = ["lamina.init_array", *["lamina.fini_array"] * bool(stop)]
     head = [
         f"@lamina.file = private constant [{size} x i8] c{quoted(file)}",
-        "declare void @lamina_call_from_c(ptr, ptr, ptr)",
+        "declare i32 @lamina_call_from_c(ptr, ptr, ptr, i1, ptr)",
         "declare void @lamina_start()",
         _run_at("init_array", ["lamina_start", *start]),
         _run_at("fini_array", [*stop]) * bool(stop),
@@ -89,11 +98,8 @@ def _shared_library(code: bytes, target: Target) -> bytes:
         return library.read_bytes()
 
 
-def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix: str) -> bytes:
-    """`exports` maps each symbol of the unit to the function of the llvm dialect that it calls.
-
-    All else is internal, so that any number of units can be linked into one program.
-    """
+def emit(module: SymbolTable, exports: Sequence[Export], target: Target, suffix: str) -> bytes:
+    """All but the exports is internal, so any number of units can be linked into one program."""
     is_text = suffix in (".ll", ".s")
     program = translated(module, (), target, has_libraries=True, spells_weights=is_text)
     text = program.texts[0] + _interface(module, exports, program)
@@ -111,7 +117,7 @@ def emit(module: SymbolTable, exports: Mapping[str, str], target: Target, suffix
         *texts,
         vectorize=program.may_vectorize,
         processor=target.processor,
-        visible={*exports, FAULT_HANDLER},
+        visible={*(name for export in exports for name in export[:2]), FAULT_HANDLER},
     )
     if suffix == ".ll":
         return _with_processor(str(unit), target.processor).encode()

@@ -42,9 +42,8 @@ stack:
   ret void
 }
 
-define internal void @report(ptr %call, ptr %file) cold noinline {
-  ; The name of a file has at most 255 bytes, so its place leaves room for the rest.
-  %text = alloca [4608 x i8]
+; The text has 4,608 bytes. The name of a file has at most 255, so its place leaves room for the rest.
+define internal void @spell(ptr %call, ptr %file, ptr %text) cold noinline {
   %report.at = getelementptr %call, ptr %call, i32 0, i32 1
   %report = load { i64, i64, ptr, i64, i64 }, ptr %report.at
   %kind = extractvalue { i64, i64, ptr, i64, i64 } %report, 0
@@ -61,6 +60,12 @@ define internal void @report(ptr %call, ptr %file) cold noinline {
   %written = call i32 @llvm.umin(i32 %length, i32 511)
   %rest = getelementptr i8, ptr %text, i32 %written
   call void @describe(ptr %rest, i64 4096, i64 %kind, ptr %detail, i64 %a, i64 %b)
+  ret void
+}
+
+define internal void @report(ptr %call, ptr %file) cold noinline {
+  %text = alloca [4608 x i8]
+  call void @spell(ptr %call, ptr %file, ptr %text)
   %handler = load ptr, ptr @lamina_fault_handler
   %is_handled = icmp ne ptr %handler, null
   br i1 %is_handled, label %handle, label %abort
@@ -75,7 +80,8 @@ abort:
   unreachable
 }
 
-define void @lamina_call_from_c(ptr %function, ptr %frame, ptr %file) noinline {
+; Returns 1 after a fault. One that is caught is described in the error, if there is one.
+define i32 @lamina_call_from_c(ptr %function, ptr %frame, ptr %file, i1 %catches, ptr %error) noinline {
   %call = alloca %call, align 16
   %end = getelementptr %call, ptr null, i64 1
   %size = ptrtoint ptr %end to i64
@@ -86,8 +92,18 @@ define void @lamina_call_from_c(ptr %function, ptr %frame, ptr %file) noinline {
   %has_failed = icmp ne i64 %kind, 0
   br i1 %has_failed, label %fault, label %done
 fault:
+  br i1 %catches, label %caught, label %uncaught
+uncaught:
   call void @report(ptr %call, ptr %file)
-  br label %done
+  ret i32 1
+caught:
+  %is_wanted = icmp ne ptr %error, null
+  br i1 %is_wanted, label %describe, label %failed
+describe:
+  call void @spell(ptr %call, ptr %file, ptr %error)
+  br label %failed
+failed:
+  ret i32 1
 done:
-  ret void
+  ret i32 0
 }

@@ -71,7 +71,7 @@ class SparseFunction(SparseSignature, Picklable):
         self, name: str, signature: ir.FunctionType, loc: ir.Location, dense: Callable[..., Any]
     ) -> None:
         super().__init__(name, signature, loc)
-        self._dense, self.__name__ = dense, name
+        self.dense, self.__name__ = dense, name
 
     def __repr__(self) -> str:
         return f"<lamina function @{self._name}: {self._signature}>"
@@ -79,7 +79,7 @@ class SparseFunction(SparseSignature, Picklable):
     def __call__(self, *arguments: object) -> Any:
         fields = self.fields_of(arguments)
         try:
-            returned = self._dense(*fields)
+            returned = self.dense(*fields)
         except (TypeError, ValueError) as error:
             failure = error
         else:

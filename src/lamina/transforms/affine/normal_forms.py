@@ -5,7 +5,7 @@ from lamina.dialects import affine, arith, scf
 from lamina.dialects._structured import CountedLoop
 from lamina.ranges.accesses import Subscripts
 from lamina.rewrite import replace
-from lamina.spec import as_value, constant, folded
+from lamina.spec import as_value, constant, constant_int, folded
 from lamina.transforms.affine.nests import application, set_bounds
 
 _ZERO = ir.as_expr(0)
@@ -84,6 +84,8 @@ def coalesce(outer: ir.Op, max_depth: int | None = None) -> CountedLoop:
     ):
         raise ir.Refusal("there are no perfectly nested loops over indices", outer.loc)
     body, counts = nest[-1].regions[0].entry, [_trip_count(b, loop) for loop in nest]
+    if any(constant_int(count) == 0 for count in counts[1:]):  # It would become a divisor.
+        raise ir.Refusal("an inner loop never runs", outer.loc)
     total = counts[0]
     for count in counts[1:]:
         total = folded(b, arith.MulI(total, count))

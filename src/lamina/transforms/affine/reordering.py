@@ -179,7 +179,8 @@ def tile(band: Sequence[affine.For], sizes: Sequence[int], separates: bool = Fal
             indices.expr(loops[-1].induction_var),
         )
         set_bounds(loop, indices, [own], [own + size * loop.step, *stops])
-        gaps += [stop - own - size * loop.step for stop in stops if len(loop.upper_map.results) > 1]
+        if [*indices.results(loop.applications[1])] != [own + size * loop.step]:
+            gaps += [stop - own - size * loop.step for stop in stops]
     if separates and gaps:
         branch = new_if(b, indices, gaps, has_else=True)
         whole = band_of(ir.Builder.before(branch.then_block.terminator).clone(band[0]))

@@ -1,0 +1,1 @@
+"""Finding the first pass that changes what a program does."""
