@@ -33,7 +33,7 @@ class _Listing:
         for file, number in sorted({*places} - self._lines.keys()):
             # A saved model may name any file, so only Python's are shown.
             self._lines[file, number] = (
-                linecache.getline(file, number) if file.endswith(".py") else ""
+                linecache.getline(file, number).strip() if file.endswith(".py") else ""
             )
         self._ids = {place: f"L{n}" for n, place in enumerate(self._lines, 1)}
 
