@@ -4,8 +4,8 @@ import ctypes
 import struct
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,11 +128,13 @@ class Function(Picklable):
 
         Return `NotImplemented` if they must be passed as arrays instead.
         """
-        with suppress(MemoryError):
-            outputs = [np.empty(*layout) for layout in self._output_layouts]
-            if self._dense and (frame := self._dense.frame_for(tensors, outputs, True)):
-                self._run(call := calls.Call(), address := frame.buffer_info()[0])
-                return self._results(call, address, tensors, outputs)
+        try:
+            outputs = [*starmap(np.empty, self._output_layouts)]
+        except MemoryError:
+            return NotImplemented
+        if self._dense and (frame := self._dense.frame_for(tensors, outputs, True)):
+            self._run(call := calls.Call(), address := frame.buffer_info()[0])
+            return self._results(call, address, tensors, outputs)
         return NotImplemented
 
     @cached_property
@@ -187,6 +189,8 @@ class Function(Picklable):
         self, call: calls.Call, frame: int, arguments: Sequence[Array], outputs: Sequence[Array]
     ) -> Any:
         entry, types = self._entry, self._entry.signature.results
+        if len(outputs) == len(types) == 1 and not self._code.sanitize:
+            return outputs[0]
         results = dict(zip(entry.outputs, outputs, strict=True))
         for index, argument in entry.aliases.items():
             results[index] = arguments[argument]

@@ -39,6 +39,14 @@ def as_tensor(array: Array, dtype: torch.dtype) -> torch.Tensor:
     return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
 
 
+def is_ready(x: Any, dtype: torch.dtype | None) -> bool:
+    """Whether a value is a tensor whose memory can be passed as it is."""
+    is_plain = (
+        type(x) is torch.Tensor and x.dtype is dtype and x.is_cpu and x.layout is torch.strided
+    )
+    return is_plain and x.is_contiguous() and not (x.is_neg() or x.is_conj())
+
+
 class Caller(NamedTuple):
     #: A `lamina.runtime.function.Function`.
     function: Any
@@ -46,6 +54,15 @@ class Caller(NamedTuple):
     results: Sequence[Slot]
     #: Whether the function also takes a seed, which is drawn from PyTorch's generator.
     draws: bool = False
+
+    def direct(self, values: Sequence[torch.Tensor]) -> list[Any] | None:
+        """The common call, on tensors that are ready. None if they need a closer look."""
+        returned = self.function.call_dense(values)
+        if returned is NotImplemented:
+            return None
+        return [
+            *map(_result, [returned] if len(self.results) == 1 else returned or (), self.results)
+        ]
 
     def __call__(self, *values: Any) -> list[Any]:
         passed, copies = [], []

@@ -11,7 +11,7 @@ from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from lamina import ir
-from lamina.api.torch.calls import Caller, Slot
+from lamina.api.torch.calls import Caller, Slot, is_ready
 from lamina.frontends.torch.dtypes import is_plain
 from lamina.frontends.torch.exported import (
     argument_names,
@@ -90,6 +90,14 @@ class Forward(Picklable):
         self._call = Caller(
             function, slots, _slots(interface["outputs"]), len(self._types) > len(slots)
         )
+        is_simple = self._is_flat and not self._call.draws and not any(x.is_written for x in slots)
+        kinds = {kind for kind, _ in (*interface["inputs"], *interface["outputs"])}
+        #: The dtypes of the arguments, if all are tensors that are only read.
+        self._dtypes = (
+            [x.dtype for x in slots]
+            if is_simple and kinds == {"tensor"} and interface["outputs"]
+            else None
+        )
         numbers = pytree.tree_unflatten(range(self._in_spec.num_leaves), self._in_spec)
         trees = zip(interface["names"], [*numbers[0], *numbers[1].values()], strict=True)
         self._labels = [
@@ -102,10 +110,18 @@ class Forward(Picklable):
         return f"<lamina function forward({', '.join(self._interface['names'])})>"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        values, types = [], iter(self._types)
-        leaves = zip(
-            self._flattened(args, kwargs), self._interface["inputs"], self._labels, strict=True
+        is_listed = (
+            self._dtypes and not kwargs and len(args) == self._positional_count == len(self._dtypes)
         )
+        given = args if is_listed else self._flattened(args, kwargs)
+        if (
+            self._dtypes
+            and all(map(is_ready, given, self._dtypes))
+            and (flat := self._call.direct(given))
+        ):
+            return flat[0] if self._gives_leaf else pytree.tree_unflatten(flat, self._out_spec)
+        values, types = [], iter(self._types)
+        leaves = zip(given, self._interface["inputs"], self._labels, strict=True)
         for value, (kind, stated), label in leaves:
             if kind != "constant":
                 values.append(_checked(value, stated, next(types), label))
