@@ -15,7 +15,8 @@ def bar_chart(ratios: Mapping[int, Mapping[str, float]]) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_LEFT + _WIDTH + 50}" height="{height}"'
         ' font-family="sans-serif" font-size="11"><rect width="100%" height="100%" fill="#fff"/>',
-        '<text x="10" y="20" font-size="14">Speed as a multiple of the fastest peer\'s</text>',
+        '<text x="10" y="20" font-size="14">Speed as a multiple of the fastest of ONNX Runtime, '
+        "OpenVINO and PyTorch</text>",
     ]
     for row, name in enumerate(names):
         y = _TOP + row * pitch + pitch / 2

@@ -3,9 +3,8 @@
 import argparse
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import eager
 import iree.compiler
@@ -13,7 +12,6 @@ import iree.runtime
 import numpy as np
 import threadpoolctl
 import torch
-from chart import bar_chart
 from inputs import NAMES, aligned, draw_arguments, model_path
 from timing import interleaved
 
@@ -102,7 +100,7 @@ def compare(name: str, threads: int, rounds: int) -> float:
     return ratio
 
 
-def run(names: list[str], threads: int, rounds: int) -> Mapping[str, float]:
+def run(names: list[str], threads: int, rounds: int) -> None:
     torch.set_num_threads(threads)
     threadpoolctl.threadpool_limits(threads)
     ratios = {}
@@ -115,7 +113,6 @@ def run(names: list[str], threads: int, rounds: int) -> Mapping[str, float]:
             print(
                 f"  geometric mean {statistics.geometric_mean(found):.2f}, worst {min(found):.2f}"
             )
-    return ratios
 
 
 def main() -> None:
@@ -123,17 +120,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="models, products, or 'matmul' or 'models'")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--chart", type=Path, help="write the ratios to this .svg file")
     options = parser.parse_args()
     iree.runtime.flags.parse_flags(f"--task_topology_group_count={max(options.threads)}")
     with torch.inference_mode():
-        ratios = {
-            threads: run(options.names, threads, options.rounds) for threads in options.threads
-        }
+        for threads in options.threads:
+            run(options.names, threads, options.rounds)
     kernels = {info.get("architecture") for info in threadpoolctl.threadpool_info()} - {None}
     print(f"OpenBLAS kernel: {', '.join(kernels)}")
-    if options.chart:
-        options.chart.write_text(bar_chart(ratios))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import statistics
 import time
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -19,6 +20,7 @@ import pretrained
 import sparse
 import torch
 import torch_ops
+from chart import bar_chart
 from timing import interleaved
 
 import lamina
@@ -170,13 +172,16 @@ SECTIONS = {
 }
 #: Models that the schedule was not tuned on. They run only when asked for.
 EXTRAS = {"others": partial(models, names=[*(pretrained.MODELS.keys() - pretrained.SCORED)])}
+#: The number of threads of each section of the chart.
+CHARTED = {"models": 1, "threads": 2}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sections", nargs="*", default=[*SECTIONS])
     parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
+    parser.add_argument("--chart", type=Path, help="draw models and threads in this .svg file")
+    options, charted = parser.parse_args(), {}
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
     torch.set_num_threads(1)
@@ -187,12 +192,18 @@ def main():
         ratios = []
         for name, ours, peer, theirs in (SECTIONS | EXTRAS)[section](options.rounds):
             ratios.append(theirs / ours)
+            if section in CHARTED:
+                charted.setdefault(CHARTED[section], {})[
+                    pretrained.MODELS[name][1].split("/")[1]
+                ] = ratios[-1]
             print(
                 f"| {name} | {ours * 1e3:.3f} | {peer} | {theirs * 1e3:.3f} | {ratios[-1]:.2f} |",
                 flush=True,
             )
         mean = statistics.geometric_mean(ratios)
         print(f"\n{section}: geometric mean {mean:.2f}, worst {min(ratios):.2f}\n")
+    if options.chart and charted:
+        options.chart.write_text(bar_chart(charted))
 
 
 if __name__ == "__main__":

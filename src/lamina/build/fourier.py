@@ -6,7 +6,8 @@ in the precision of the input. Any other goes through complex<f64>.
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from lamina import ir
 from lamina.build.contractions import contract
@@ -103,28 +104,34 @@ def _radices(size: Size) -> list[int] | None:
 _cached_radices = cache(_radices)
 
 
+def _roots(steps: Any, turn: int, sign: int) -> Any:
+    """exp(sign * 2 pi i * steps / turn) for an array of steps, exact at each quarter turn."""
+    import numpy as np  # Slow to load, and `lamina-opt` seldom needs it.
+
+    roots = np.exp(sign * 2j * np.pi / turn * (steps % turn))
+    return np.where(4 * steps % turn, roots, roots.round())
+
+
+def _table(numbers: Any, dtype: ir.Type) -> Tensor:
+    type, data = ir.TensorType(numbers.shape, dtype), numbers.astype(f"f{ir.bit_width(dtype) // 8}")
+    return Tensor(emit(arith.Constant(ir.DenseAttr(type, data.tobytes()), type)))
+
+
 def _stage_matrix(
     done: int, radix: int, sign: int, parts: int, kept: int, dtype: ir.Type
 ) -> Tensor:
     """For each frequency so far: from real and imaginary parts, to those of `kept` frequencies."""
-    import numpy as np  # Slow to load, and `lamina-opt` seldom needs it.
+    import numpy as np
 
     k, p, q = np.ogrid[:done, :kept, :radix]
-    steps = (k + done * p) * q % (done * radix)
-    roots = np.exp(sign * 2j * np.pi / (done * radix) * steps)
-    roots = np.where(4 * steps % (done * radix), roots, roots.round())
+    roots = _roots((k + done * p) * q, done * radix, sign)
     table = np.array([[roots.real, -roots.imag], [roots.imag, roots.real]])[:, :parts]
-    table = table.transpose(2, 0, 3, 1, 4).astype(f"f{ir.bit_width(dtype) // 8}")
-    type = ir.TensorType(table.shape, dtype)
-    return Tensor(emit(arith.Constant(ir.DenseAttr(type, table.tobytes()), type)))
+    return _table(table.transpose(2, 0, 3, 1, 4), dtype)
 
 
-def _by_products(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) -> Tensor:
-    """Stockham's algorithm along the first axis, with the other axes along the lanes."""
-    size, *rest = (x := x.widened()).shape
-    batch, done = element_count(rest), 1
-    x = reshape(x, [1, size, batch])
-    x = concatenate([real(x), imag(x)], 0) if x.kind == "complex" else x
+def _stages(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) -> Tensor:
+    """Stockham's algorithm on [parts, size, batch], with the batch along the lanes."""
+    size, batch, done = math.prod(radices), x.shape[2], 1
     for radix in radices:
         parts, columns = x.shape[0], size // (done * radix) * batch
         kept = radix // 2 + 1 if is_halved and done * radix == size else radix
@@ -132,10 +139,39 @@ def _by_products(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) 
         matrix = _stage_matrix(done, radix, sign, parts, kept, x.dtype)
         x = contract(matrix, "kdpcq", reshape(x, [parts, done, radix, columns]), "ckqm", "dpkm")
         done *= kept
-    x = reshape(x, [2, done, *rest])
-    halves = (reshape(narrow(x, 0, part, 1), [done, *rest]) for part in (0, 1))
-    count = size // 2 + 1 if is_halved else size
-    return make_complex(*(move_axis(narrow(half, 0, 0, count), 0, -1) for half in halves))
+    return reshape(x, [2, done, batch])
+
+
+def _of_real_pairs(x: Tensor, radices: Sequence[int], sign: int) -> list[Tensor]:
+    """Half the work: the even and the odd samples of [size, batch] are one complex signal."""
+    import numpy as np
+
+    half, batch = math.prod(radices), x.shape[1]
+    z = _stages(move_axis(reshape(x, [half, 2, batch]), 1, 0), radices, sign, False)
+    roots = _roots(np.arange(half + 1), 2 * half, sign) / 2
+    cosines, sines = _table(roots.real, x.dtype), _table(roots.imag, x.dtype)
+
+    def part(is_real: bool, k: Scalar, m: Scalar) -> Scalar:
+        (a, b), (c, d) = ((z[[0, at % half, m]], z[[1, at % half, m]]) for at in (k, half - k))
+        if is_real:
+            return (a + c) * 0.5 + cosines[k] * (b + d) - sines[k] * (c - a)
+        return (b - d) * 0.5 + cosines[k] * (c - a) + sines[k] * (b + d)
+
+    return [generate([half + 1, batch], partial(part, is_real)) for is_real in (True, False)]
+
+
+def _by_products(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) -> Tensor:
+    """Transform the first axis, which becomes the last."""
+    (_, *rest), size = (x := x.widened()).shape, math.prod(radices)
+    batch, count = element_count(rest), size // 2 + 1 if is_halved else size
+    if is_halved and x.kind == "float" and size % 2 == 0 and size > _MAX_RADIX:
+        parts = _of_real_pairs(reshape(x, [size, batch]), _radices(size // 2) or (), sign)
+    else:
+        x = reshape(x, [1, size, batch])
+        x = concatenate([real(x), imag(x)], 0) if x.kind == "complex" else x
+        x = _stages(x, radices, sign, is_halved)
+        parts = [narrow(narrow(x, 0, part, 1), 1, 0, count) for part in (0, 1)]
+    return make_complex(*(move_axis(reshape(part, [count, *rest]), 0, -1) for part in parts))
 
 
 def fft(x: Tensor, axis: int, is_inverse: bool = False, is_halved: bool = False) -> Tensor:
