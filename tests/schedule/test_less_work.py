@@ -161,3 +161,33 @@ def test_lookups_run_in_vectors_and_keep_their_checks():
     ids[2, 43] = 77
     with pytest.raises(lamina.Error, match=r":12:.*77 is out of range for the size 45"):
         main(table, ids)
+
+
+def test_a_gather_of_rows_spelled_with_an_arange_reads_vectors():
+    gather = lamina.compile("""func.func @f(%x: tensor<9x64xf32>, %rows: tensor<40xi64>) -> tensor<40x64xf32> {
+      %zero = arith.constant 0 : i64
+      %size = arith.constant 64 : i64
+      %e = tensor.empty() : tensor<64xi64>
+      %arange = linalg.generic {indexing_maps = [affine_map<(j) -> (j)>], iterator_types = ["parallel"]} outs(%e : tensor<64xi64>) {
+      ^bb0(%_: i64):
+        %j = linalg.index 0 : index
+        %n = arith.index_cast %j : index to i64
+        linalg.yield %n : i64
+      } -> tensor<64xi64>
+      %out = tensor.empty() : tensor<40x64xf32>
+      %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i, j)>],
+          iterator_types = ["parallel", "parallel"]} ins(%rows, %arange : tensor<40xi64>, tensor<64xi64>) outs(%out : tensor<40x64xf32>) {
+      ^bb0(%row: i64, %column: i64, %_: f32):
+        %is_negative = arith.cmpi slt, %column, %zero : i64
+        %wrapped = arith.addi %column, %size : i64
+        %chosen = arith.select %is_negative, %wrapped, %column : i64
+        %i = arith.index_cast %row : i64 to index
+        %j = arith.index_cast %chosen : i64 to index
+        %y = tensor.extract %x[%i, %j] : tensor<9x64xf32>
+        linalg.yield %y : f32
+      } -> tensor<40x64xf32>
+      return %r : tensor<40x64xf32>
+    }""").f
+    x, rows = RNG.random((9, 64), np.float32), RNG.integers(0, 9, 40)
+    np.testing.assert_array_equal(gather(x, rows), x[rows])
+    assert any("40x64" in text and "tile" in text for text in kernels(gather, x, rows))

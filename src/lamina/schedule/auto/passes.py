@@ -22,7 +22,7 @@ from lamina.schedule.auto.requests import keeping_requests
 from lamina.schedule.auto.tiles import Settings
 from lamina.targets.machine import Machine
 from lamina.transforms.cleanup.canonicalize import canonicalize
-from lamina.transforms.linalg import simplification
+from lamina.transforms.linalg import counters, simplification
 from lamina.transforms.linalg.fusion import Policy, adds_no_work, fuse_all, only_moves_data
 from lamina.transforms.loops.invariant_code import hoist_invariant_code
 from lamina.transforms.memory.empty_tensors import unshare_destinations
@@ -68,7 +68,7 @@ def fuse_tensor_ops(
     if not any(op.results for op in function.collect(linalg.Structured)):
         return
     _pin_written_buffers(function)
-    apply_greedily(function, RuleSet(simplification.RULES, CANONICAL))
+    apply_greedily(function, RuleSet(counters.RULES, simplification.RULES, CANONICAL))
     fuse_all(function, pays)
     lay_out()
     canonicalize(function)
