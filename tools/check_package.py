@@ -1,8 +1,9 @@
 """Installs the last commit as a user would, outside the checkout, and runs it with no C compiler.
 
-python tools/check_package.py PYTHON [--lowest] [--pytest ARGUMENTS]
+python tools/check_package.py PYTHON [--lowest] [--torch] [--pytest ARGUMENTS]
 
 It needs uv and git. `--lowest` takes the oldest release of each dependency that is allowed.
+`--torch` then adds that extra, and runs a model through `torch.compile`.
 """
 
 import argparse
@@ -21,6 +22,11 @@ HELLO = """func.func @main() {
   return
 }"""
 ROOTS = "( 1, 1.41421 )"
+COMPILES = """import torch
+model = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.GELU(), torch.nn.LayerNorm(16))
+x = torch.randn(4, 8)
+torch.testing.assert_close(torch.compile(model, backend="lamina")(x), model(x))
+"""
 VERSIONS = """import sys; from importlib.metadata import version
 names = "llvmlite", "numpy", "scipy", "ml-dtypes"
 print(sys.version.split()[0], *(f"{name} {version(name)}" for name in names))
@@ -66,6 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter, or a version that uv can find")
     parser.add_argument("--lowest", action="store_true")
+    parser.add_argument("--torch", action="store_true")
     parser.add_argument("--pytest", metavar="ARGUMENTS", help="also run these tests on the wheel")
     options = parser.parse_args()
     os.environ.pop("PYTHONPATH", None)
@@ -80,6 +87,20 @@ def main() -> None:
             resolution = "lowest" if options.lowest else "highest"
             run(*install, "--resolution", resolution, requirement)
             use(environment, clone)
+            if options.torch:  # pip, unlike uv, honours the machine's choice of PyTorch's build.
+                run(*install, "pip")
+                location = requirement if kind == "git" else wheel.as_uri()
+                run(python, "-m", "pip", "install", f"lamina[torch] @ {location}")
+                variables = {"PATH": str(python.parent), "HOME": str(environment / "work")}
+                run(
+                    python,
+                    "-W",
+                    "error::UserWarning",
+                    "-c",
+                    COMPILES,
+                    cwd=variables["HOME"],
+                    env=variables,
+                )
             print(f"{kind}: ok on Python {run(python, '-c', VERSIONS)}", end="", flush=True)
         if options.pytest is not None:
             run(*install, "filecheck", "hypothesis", "pytest")
