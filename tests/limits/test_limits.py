@@ -123,3 +123,14 @@ def test_a_high_dynamic_rank_gets_a_shallow_nest(shape):
     passes = "one-shot-bufferize{bufferize-function-boundaries}, convert-linalg-to-loops"
     run_pipeline(module := load(text), parse_pipeline(f"{passes}, coalesce-deep-nests"))
     assert sum(op.name == "scf.for" for op in module.walk()) == 5
+
+
+def test_only_the_innermost_levels_of_a_deep_nest_are_analysed(monkeypatch):
+    from lamina.schedule.loops import nests
+
+    sizes, raise_all = [], nests.raise_all
+    monkeypatch.setattr(
+        nests, "raise_all", lambda op: sizes.append(len(op.walk())) or raise_all(op)
+    )
+    assert result_of(programs.NESTS["for"](60)) == 2
+    assert 0 < len(sizes) <= 10 and max(sizes) < 50

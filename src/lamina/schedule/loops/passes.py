@@ -1,33 +1,33 @@
 """`auto-schedule-loops`. The scheduler and isl are loaded only for a program that has a nest."""
 
-from math import prod
-
 from lamina import ir
 from lamina.build.loops import FINAL_LOOP
 from lamina.dialects import affine, func, memref, scf
 from lamina.rewrite import define_pass
 
-#: A nest with fewer trips, or with more ops, is not worth the time that scheduling takes.
-_MIN_TRIPS, _MAX_OPS = 2048, 600
+#: A nest with fewer trips, or with more ops or levels, is not worth the time that scheduling takes.
+_MIN_TRIPS, _MAX_OPS, _MAX_DEPTH = 2048, 600, 10
 #: What a trip count that is not static is taken to be.
 _ASSUMED_TRIPS = 4096
 Loop = affine.For | scf.For
 
 
 def _is_worthwhile(loop: Loop) -> bool:
-    ops = loop.walk()
-    stores = [op for op in ops if isinstance(op, affine.Store | memref.Store)]
-    loops = [op for op in ops if isinstance(op, Loop)]
-    if not stores or len(ops) > _MAX_OPS or any(FINAL_LOOP in op.attrs for op in loops):
+    """It looks no further than the limits, so that a very deep nest costs linear time."""
+    ops, most, deepest = list[tuple[ir.Op, int, int]]([(loop, 0, 1)]), 0, 0
+    for op, depth, trips in ops:  # Grows as it goes.
+        if isinstance(op, Loop):
+            depth, trips = (
+                depth + 1,
+                trips * (_ASSUMED_TRIPS if op.trip_count is None else op.trip_count),
+            )
+            most, deepest = max(most, trips), max(deepest, depth)
+        ops += ((inner, depth, trips) for inner in op.children())
+        if len(ops) > _MAX_OPS or depth > _MAX_DEPTH or FINAL_LOOP in op.attrs:
+            return False
+    if isinstance(loop, scf.For) and deepest == 1:  # LLVM does as well with these.
         return False
-    if isinstance(loop, scf.For) and len(loops) == 1:  # LLVM does as well with these.
-        return False
-
-    def trips(inner: ir.Op) -> int:
-        around = [x for x in loops if x.contains(inner)]
-        return prod(_ASSUMED_TRIPS if x.trip_count is None else x.trip_count for x in around)
-
-    return max(map(trips, loops)) >= _MIN_TRIPS
+    return most >= _MIN_TRIPS and any(isinstance(op, affine.Store | memref.Store) for op, *_ in ops)
 
 
 def _nests(op: ir.Op) -> list[Loop]:
