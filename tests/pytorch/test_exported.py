@@ -289,7 +289,7 @@ def test_explain(saved, tmp_path, capsys):
         line for line in capsys.readouterr().out.splitlines() if "packed once at load" in line
     ]
     assert kernels and all("conv.py:" in line for line in kernels)
-    assert "conv.py: return " in (tmp_path / "a.html").read_text()
+    assert 'data-line="conv.py:' in (tmp_path / "a.html").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")

@@ -223,3 +223,31 @@ def test_the_host_may_copy_buffers_of_buffers():
 
 def test_the_sanitizer_finds_no_fault_in_the_kernels():
     check(programs.LAYER, gpu="host", sanitize=True)
+
+
+def script(steps):
+    return f"""module attributes {{transform.with_named_sequence}} {{
+      transform.named_sequence @__transform_main(%root: !transform.any_op) {{
+        %op = transform.structured.match ops{{["linalg.matmul"]}} in %root : (!transform.any_op) -> !transform.any_op
+        {steps}
+        transform.yield
+      }}
+    }}"""
+
+
+TILED = "%t, %l = transform.structured.{} %op tile_sizes [8] : (!transform.any_op) -> (!transform.any_op, !transform.any_op)"
+
+
+@pytest.mark.parametrize(
+    ("steps", "launches"),
+    [("", 1), (TILED.format("tile_using_for"), 3), (TILED.format("tile_using_forall"), 3)],
+)
+def test_the_ops_that_a_script_leaves_run_on_the_device(requests, steps, launches):
+    check(programs.DYNAMIC_MATMUL, [(20, 9), (9, 7), (20, 7)], schedule=script(steps))
+    assert requests["launch"] >= launches
+
+
+def test_a_register_tile_is_refused_on_a_gpu():
+    steps = "transform.lamina.register_tile %op rows 4 vectors 2 : !transform.any_op"
+    with pytest.raises(lamina.Error, match="only a CPU kernel"):
+        lamina.compile(programs.DYNAMIC_MATMUL, gpu="host", schedule=script(steps), cache=False)

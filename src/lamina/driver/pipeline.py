@@ -68,17 +68,13 @@ def _sparsify(o: Options) -> Iterator[Step]:
     yield step("sparsify", vector_bits=bits, threads=o.threads, strict_order=o.strict_order)
 
 
-def _is_on_gpu(o: Options) -> bool:
-    return bool(o.gpu) and not o.schedule
-
-
 def _is_automatic(o: Options) -> bool:
     return o.optimize and not o.gpu
 
 
 def _fuse(o: Options) -> Iterator[Step]:
     yield step("precompute-weights", keep_moves=True)
-    if _is_on_gpu(o):
+    if o.gpu:
         yield step("auto-schedule-gpu")
     if _is_automatic(o):
         yield step("auto-schedule", **o.machine._asdict(), strict_order=o.strict_order)
@@ -101,7 +97,7 @@ def _emit_kernels(o: Options) -> Iterator[Step]:
         tuning = {"threads": o.threads, "strict_order": o.strict_order, "profile": o.profile}
         yield step("auto-vectorize", **o.machine._asdict(), **tuning)
         yield step("precompute-weights")
-    if _is_on_gpu(o):
+    if o.gpu:
         yield step("auto-map-to-gpu", device_buffers=not o.as_written, strict_order=o.strict_order)
 
 

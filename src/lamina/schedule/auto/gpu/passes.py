@@ -16,6 +16,7 @@ from lamina.schedule.auto.gpu.planning import plan_contraction, plan_reduction
 from lamina.schedule.auto.gpu.selection import adopt_copies, device_ops, overlaps
 from lamina.schedule.auto.grouping import find_kernels
 from lamina.schedule.auto.passes import fuse_tensor_ops
+from lamina.schedule.auto.requests import requested_tile
 from lamina.transforms.cleanup.canonicalize import canonicalize
 from lamina.transforms.cleanup.cse import cse
 from lamina.transforms.linalg.fusion import adds_no_work, only_moves_data
@@ -35,6 +36,8 @@ def _fusion_pays(consumer: linalg.Structured, operand: int, producer: linalg.Str
 @define_pass("auto-schedule-gpu", on=func.Func)
 def schedule(function: func.Func) -> None:
     """Fuse linalg ops on tensors, so that a GPU needs fewer kernels."""
+    if op := next(filter(requested_tile, function.walk()), None):
+        raise op.error("has a register tile from the script, which only a CPU kernel can use")
     fuse_tensor_ops(function, _fusion_pays)
 
 
