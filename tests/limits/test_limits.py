@@ -60,7 +60,8 @@ def test_a_large_splat_is_filled_in_on_loading(element, literal, value):
 
 
 @pytest.mark.parametrize(
-    ("name", "depth"), [("if", 1000), ("tensor_if", 1000), ("for", 140), ("tensor_for", 140)]
+    ("name", "depth"),
+    [("if", 1000), ("tensor_if", 1000), ("for", 140), ("tensor_for", 140), ("parallel", 60)],
 )
 def test_deep_nests_run_on_another_thread(name, depth):
     results = []

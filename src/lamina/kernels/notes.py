@@ -27,6 +27,11 @@ def note_scalar(op: linalg.Structured, reason: str) -> None:
     op.loc = explained(op.loc, f"{KERNEL_NOTE}{title(op)}: scalar loops, because {reason}")
 
 
+def ops_on_lines(ops: Sequence[ir.Op]) -> str:
+    lines = lines_of(ops)
+    return f"the ops on line{'s' * (',' in lines)} {lines}" if lines else "its ops"
+
+
 def lines_of(ops: Sequence[ir.Op | None]) -> str:
     lines = {at.line for op in ops if op and (at := file_position(op.loc))}
     return ", ".join(map(str, sorted(lines)))

@@ -14,7 +14,7 @@ from lamina.kernels.cpu.register_tiles import AfterRows, RegisterNest
 from lamina.kernels.cpu.threads import on_threads
 from lamina.kernels.geometry import has_polynomials, loop_order, row_loop
 from lamina.kernels.kernel import Kernel
-from lamina.kernels.notes import fusions, lines_of, title
+from lamina.kernels.notes import fusions, ops_on_lines, title
 from lamina.kernels.plans import ChainPlan, Tile, TilePlan, TransposePlan
 from lamina.spec import Index, as_value
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
@@ -138,7 +138,5 @@ def emit_chain(chain: Sequence[Kernel], plan: ChainPlan) -> None:
         in_blocks(b, extents[rows], chunks.get(rows), plan.rows, block)
 
     on_threads(b, plan.partition, extents, run)
-    lines = lines_of([kernel.op for kernel in chain])
-    _finish(
-        anchor, before, f"{title(chain[plan.largest].op)}: lines {lines} {plan.describe()}", chain
-    )
+    ops = ops_on_lines([kernel.op for kernel in chain])
+    _finish(anchor, before, f"{title(chain[plan.largest].op)}: {ops} {plan.describe()}", chain)

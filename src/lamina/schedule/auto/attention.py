@@ -28,7 +28,7 @@ from lamina.build.tensors import (
 )
 from lamina.dialects import arith, linalg, scf, tensor
 from lamina.kernels.geometry import footprint, is_contraction, reductions_of
-from lamina.kernels.notes import lines_of
+from lamina.kernels.notes import ops_on_lines
 from lamina.rewrite import replace
 from lamina.schedule.auto.attention_chains import Axes, Chain, find_chain, softmax_of
 from lamina.spec import scalar_constant_of
@@ -287,11 +287,9 @@ def fuse_attention(root: ir.Op, machine: Machine) -> None:
         with ir.Attempt(), at(b := ir.Builder.before(last)):
             blocks = _Blocks(chain, machine)
             loop, result = blocks.emit()
-            sizes, lines = (
-                "x".join(map(ir.size_text, first.static_loop_sizes)),
-                lines_of([*chain.steps]),
-            )
-            note = f"attention {sizes}: lines {lines} run together on blocks of queries"
+            sizes = "x".join(map(ir.size_text, first.static_loop_sizes))
+            ops = ops_on_lines([*chain.steps])
+            note = f"attention {sizes}: {ops} run together on blocks of queries"
             note += "; masked keys are skipped" * blocks.skips
             loop.loc = explained(first.loc, KERNEL_NOTE + note)
             value, type = result.value, last.results[0].type

@@ -156,13 +156,13 @@ class Checker:
         """What must hold before a loop for the claims to hold on each of its trips."""
         if (spans := self.bounds.spans(loop)) is None or self._places.speaks(loop):
             return None
-        for span in spans:
-            claims = [end for claim in claims for end in self._at_ends(claim, span)]
         excuses = [*excuses, *self._possible([(span.end, span.first) for span in spans])]
-        claims = [claim for claim in dict.fromkeys(claims) if not self.proves(claim, excuses)]
-        if len(claims) > _MAX_COMPARISONS or any(map(loop.defines, self._needs(claims, excuses))):
-            return None
-        return claims, excuses
+        for span in spans:  # Each may double the claims, so they are thinned at once.
+            ends = dict.fromkeys(end for claim in claims for end in self._at_ends(claim, span))
+            claims = [claim for claim in ends if not self.proves(claim, excuses)]
+            if len(claims) > _MAX_COMPARISONS:
+                return None
+        return None if any(map(loop.defines, self._needs(claims, excuses))) else (claims, excuses)
 
     def _at_ends(self, claim: Claim, span: LoopRange) -> list[Claim]:
         """Or the claim as it is, if its ends do not speak for the trips between them."""
