@@ -1,8 +1,8 @@
 """Follows the README and each page of the manual from a new folder.
 
 The Python blocks of a page run in one namespace. Each line of an `sh` block must succeed, and each
-`$ command` must print the lines that follow it, where `...` stands for any. An `mlir` block is saved
-under the name that ends the sentence before it, or else as script.mlir.
+`$ command` must print the lines that follow it, where `...` stands for any text. A block is saved
+instead if the sentence before it ends with a file's name.
 """
 
 import functools
@@ -17,7 +17,6 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-import numpy as np
 import pytest
 from test_files import COMMANDS
 
@@ -31,23 +30,19 @@ func.func @forward(%x: tensor<4x8xf32>, %w: tensor<8x32xf32>) -> tensor<4x32xf32
   return %y : tensor<4x32xf32>
 }
 """
-SCALE = """
-func.func @scale(%v: tensor<?xf32>, %k: f32) -> tensor<?xf32> {
-  return %v : tensor<?xf32>
-}
-"""
 #: The files that the pages take the reader to have.
 FILES = {
     **dict.fromkeys(["model.mlir", "program.mlir", "in.mlir", "old.mlir"], MODEL),
-    "scale.mlir": SCALE,
     "test.mlir": "func.func @main() { return }",
 }
 #: Installing, testing and measuring, and other people's tools.
 NOT_RUN = re.compile(r"\b(pip|apt-get|pytest|lit)\s|pytest$|benchmarks/|tests[./]|tools/|\.ci/")
 #: Their blocks are fragments, or are run by tests/extend.
-PYTHON_NOT_RUN = ("architecture", "extending")
-OPTIONAL_PACKAGES = ("torch", "torch_mlir", "transformers", "jax", "iree")
-BLOCK = re.compile(r"(?:`(\S+\.mlir)`:\n\n)?^```(\w*)\n(.*?)^```", re.S | re.M)
+PYTHON_NOT_RUN = ("architecture", "extending", "CONTRIBUTING")
+OPTIONAL_PACKAGES = ("torch", "transformers", "jax")
+BLOCK = re.compile(r"(?:`(\w+\.(?:mlir|c|py))`:\n\n)?^```(\w*)\n(.*?)^```", re.S | re.M)
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
 @functools.cache
@@ -87,7 +82,7 @@ def follow_transcript(block, capfd):
         if not NOT_RUN.search(command) and can_run(command):
             status, output, errors = run(command, capfd)
             assert status == (": error: " in shown), f"{command}\n{errors}"
-            pattern = "(?:.*\n)*".join(map(re.escape, shown.split("...\n")))
+            pattern = "(?s:.*)".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
             printed = errors if status else output
             assert (re.match if status else re.fullmatch)(pattern, printed), printed
 
@@ -98,34 +93,50 @@ def lacking_packages(block):
     return {name for name in needed if not importlib.util.find_spec(name)}
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.stem
-)
-def test_page(page, tmp_path, monkeypatch, capfd):
+@each_page
+def test_examples(page, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
     for name, text in FILES.items():
         Path(name).write_text(text)
-    names = {"lamina": importlib.import_module("lamina"), "source": MODEL, "__name__": "manual"}
-    names |= {"x": np.ones((4, 8), np.float32), "w": np.ones((8, 32), np.float32)}
-    lacking = set()
+    names = {"__name__": "manual"}
     for name, language, block in BLOCK.findall(page.read_text()):
-        if language == "mlir":
-            Path(name or "script.mlir").write_text(block)
+        if name:
+            Path(name).write_text(block)
             Path("both.mlir").write_text(block.replace("} {\n", "} {" + MODEL, 1))
-        elif language == "c":
-            Path("main.c").write_text(block)
         elif language == "sh":
             follow_commands(block, capfd)
         elif language == "python":
-            compile(block, page.name, "exec")
-            lacking |= (missing := lacking_packages(block))
-            if missing and page.stem == "pytorch":  # All of it builds on its first block.
-                break
-            if page.stem not in PYTHON_NOT_RUN and can_run(block) and not missing:
-                exec(block, names)
+            if lacking := lacking_packages(block):
+                pytest.skip(f"the rest of the page needs {' and '.join(sorted(lacking))}")
+            code = compile(block, page.name, "exec")
+            if page.stem not in PYTHON_NOT_RUN:
+                exec(code, names)
                 capfd.readouterr()
-        else:
+        elif not language:
             follow_transcript(block, capfd)
-    if lacking:
-        pytest.skip(f"some examples were not run, for lack of {', '.join(sorted(lacking))}")
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+
+def links(page):
+    found = re.findall(r"\]\(([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+@each_page
+def test_links(page):
+    broken = [(x, at) for x, at in links(page) if not x.exists() or (at and at not in anchors(x))]
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = ROOT / "README.md"
+    assert {*PAGES} - {path for path, _ in links(readme)} == {readme}

@@ -1,4 +1,4 @@
-"""Writes docs/support.md, and the table of flags in docs/passes.md.
+"""Writes docs/support.md, and the table of flags in docs/from-mlir/lamina-opt.md.
 
 What Lamina has comes from its registry and catalog. What it lacks comes from the headers of an
 installed MLIR 22.
@@ -23,6 +23,7 @@ from lamina.schedule.scripts.steps.patterns import has_rules
 from lamina.spec import Symbol, Terminator, registry
 
 DOCS = Path(__file__).parent.parent / "docs"
+FLAGS_PAGE = DOCS / "from-mlir" / "lamina-opt.md"
 MISSING = "Not supported:"
 _MAX_LISTED = 12
 _OP_NAME = re.compile(r'getOperationName\(\) \{\s*return ::llvm::StringLiteral\("([\w.]+)"\)')
@@ -136,4 +137,4 @@ def with_flag_table(page: str) -> str:
 
 if __name__ == "__main__":
     (DOCS / "support.md").write_text(support_page(upstream_ops()))
-    (DOCS / "passes.md").write_text(with_flag_table((DOCS / "passes.md").read_text()))
+    FLAGS_PAGE.write_text(with_flag_table(FLAGS_PAGE.read_text()))

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 # In a process of its own, since other tests declare ops and passes.
 SCRIPT = """
 import support_page as page
-print(page.support_page(set()), page.with_flag_table((page.DOCS / "passes.md").read_text()), sep="\\f", end="")
+print(page.support_page(set()), page.with_flag_table(page.FLAGS_PAGE.read_text()), sep="\\f", end="")
 """
 
 
@@ -21,4 +21,4 @@ def test_pages_are_current():
     support, flags = done.stdout.split("\f")
     written = (ROOT / "docs/support.md").read_text()
     assert re.sub(r"\nNot supported:(.+\n)+", "", written) == support
-    assert (ROOT / "docs/passes.md").read_text() == flags
+    assert (ROOT / "docs/from-mlir/lamina-opt.md").read_text() == flags

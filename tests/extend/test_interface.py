@@ -11,7 +11,7 @@ from lamina.cli import opt
 from lamina.extend import arith, func, linalg, scf, tensor
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/extending.md").read_text()
+PAGE = (ROOT / "docs/reference/extending.md").read_text()
 
 
 @pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", PAGE, re.S), ids=lambda _: "")

@@ -24,7 +24,7 @@ UNARY = {
 }
 BINARY = {"atan2": np.arctan2, "powf": np.power, "remf": np.fmod}
 SPECIAL = [0.0, -0.0, 1, -1, 2, -2, 0.5, 3, -3, np.inf, -np.inf, np.nan, 1e-40, 1e-310, 1e38, 1e308]
-#: The bounds of docs/gpu.md, in ulps.
+#: The bounds of docs/targets/gpu.md, in ulps.
 BOUNDS = {"erfc": 8, "powf": 16, "remf": 0}
 
 

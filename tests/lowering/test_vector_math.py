@@ -1,4 +1,4 @@
-"""The inline math functions of vectors, held to the bounds in docs/math.md."""
+"""The inline math functions of vectors, held to the bounds in docs/reference/math.md."""
 
 import functools
 import itertools

@@ -1,7 +1,7 @@
 """Transcendental functions as polynomials, which need no library and so vectorize.
 
 Each function reduces its argument to a short interval, and evaluates a polynomial there. NaNs flow
-through the arithmetic, so few cases need a select. docs/math.md has the error bounds.
+through the arithmetic, so few cases need a select. docs/reference/math.md has the error bounds.
 """
 
 import math as exact

@@ -1,4 +1,4 @@
-"""Which math ops on vectors become polynomials. docs/math.md has the error bounds."""
+"""Which math ops on vectors become polynomials. docs/reference/math.md has the error bounds."""
 
 from collections.abc import Callable
 from functools import partial
