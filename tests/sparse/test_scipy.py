@@ -233,3 +233,27 @@ def test_bands_merge_as_scattered_rows_do(threads):
     a[20:30] *= rng.random((10, 60)) < 0.5
     b[0] = b[41] = 0
     np.testing.assert_array_equal(program.f(sp.csr_array(a), sp.csr_array(b)).toarray(), a - b)
+
+
+LIST = "tensor<?x?xf64, #sparse_tensor.encoding<{map = (i, j) -> (i : compressed(nonunique, nonordered), j : singleton(nonunique, nonordered, soa)), crdWidth = 32}>>"
+ROWS = "tensor<?x?xf64, #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>>"
+
+
+@pytest.mark.parametrize(
+    ("op", "result"),
+    [
+        (f"sparse_tensor.convert %a : {LIST} to tensor<?x?xf64>", "tensor<?x?xf64>"),
+        (f"sparse_tensor.convert %a : {LIST} to {ROWS}", ROWS),
+        (f"arith.addf %a, %a : {LIST}", LIST),
+    ],
+    ids=["dense", "csr", "sum"],
+)
+def test_compiled_code_checks_the_indices_of_unordered_coo(op, result):
+    f = lamina.compile(
+        f"func.func @f(%a: {LIST}) -> {result} {{ %r = {op} return %r : {result} }}"
+    ).f
+    for axis, value in (0, 4), (1, 12), (0, -1), (1, -1):
+        given = sp.coo_array(sample())
+        given.coords[axis][1] = value
+        with pytest.raises(lamina.Error, match="out of range"):
+            f(given)

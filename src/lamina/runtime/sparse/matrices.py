@@ -56,6 +56,17 @@ def compressed_arrays(matrix: Matrix) -> list[Array]:
     return [indptr, indices[:count], data[:count].reshape(-1)]
 
 
+def coordinate_arrays(matrix: Matrix) -> Sequence[Array]:
+    """The `coords` of a COO array. Compiled code checks the range of each index that it uses."""
+    coords: Sequence[Array] = matrix.coords
+    for indices, size in zip(coords, matrix.shape, strict=True):
+        _require(indices.dtype.kind in "iu", "its indices are not integers")
+        _require(indices.shape == matrix.data.shape, "coords and data differ in length")
+        if size > np.iinfo(indices.dtype).max:  # A negative index would pass as unsigned.
+            _check_range(indices, size)
+    return coords
+
+
 def check(matrix: Matrix) -> None:
     """SciPy's own routines trust the indices, so this comes before any of them."""
     if matrix.format in COMPRESSED_FORMATS:
@@ -63,9 +74,7 @@ def check(matrix: Matrix) -> None:
         _require((indptr[1:] >= indptr[:-1]).all(), "indptr must not decrease")
         _check_range(indices, _extents(matrix)[1])
     elif matrix.format == "coo":
-        for indices, size in zip(matrix.coords, matrix.shape, strict=True):
-            _require(indices.dtype.kind in "iu", "its indices are not integers")
-            _require(indices.shape == matrix.data.shape, "coords and data differ in length")
+        for indices, size in zip(coordinate_arrays(matrix), matrix.shape, strict=True):
             _check_range(indices, size)
 
 

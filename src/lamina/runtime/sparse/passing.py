@@ -90,9 +90,11 @@ class Passing:
                 matrix = matrix.sorted_indices()
             fits = matrix.blocksize == self._block and matrices.is_canonical(matrix)
             return matrices.compressed_arrays(matrix) if fits else None
+        coords = matrices.coordinate_arrays(matrix)
+        keys = [coords[axis.dim] for axis in self._encoding.axes]
+        if not self._takes_any_order:
+            matrices.check(matrix)  # A merge could pass over an index without using it.
         # SciPy calls some COO arrays canonical that are not sorted, so its flag is of no use.
-        matrices.check(matrix)
-        keys = [matrix.coords[axis.dim] for axis in self._encoding.axes]
         fits = self._takes_any_order or is_rising(keys)
         return [np.array([0, len(matrix.data)]), *keys, matrix.data] if fits else None
 
