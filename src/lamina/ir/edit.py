@@ -47,7 +47,7 @@ def append_unlogged(op: Op, block: Block, before: Op | None = None) -> None:
     op.operand_uses = _add_uses(op, op.operands) if op.operands else ()
     if op.successors:
         op.successor_uses = _add_uses(op, op.successors)
-    _link_op(block, op, before)
+    (_link_op if block.is_numbered else _link)(block, op, before)
 
 
 def move(op: Op, block: Block, before: Op | None = None) -> None:

@@ -32,6 +32,10 @@ _LOCATION_OR_RESULT_NUMBER = re.compile(r"\bloc\b|#\d")
 _Place = tuple[int, int] | ir.Location
 
 
+class _BlankOp(ir.Op):
+    """An op while it is being made. CPython specializes code that always meets the same class."""
+
+
 class _Step(NamedTuple):
     """How to make one op."""
 
@@ -96,22 +100,23 @@ class RepeatedOps:
         block: ir.Block,
     ) -> bool:
         scopes, values, start = self._scopes, [], found.start(2)
-        for position, type in template.outside:
+        outside, (cls, operands, result_types, attrs, _), is_in_order, _, _, _, body = template
+        for position, type in outside:
             defined = scopes.values.get(names[position])
             if defined is None or (value := defined[0][0]).type is not type:
                 return False
             values.append(value)
         regions: Sequence[ir.Region] = ()
-        if template.body:
+        if body:
             local_names = map(names.__getitem__, template.local_names)
             if scopes.depth > MAX_REGION_DEPTH or not scopes.are_free(local_names):
                 return False
             regions = (self._body(template, values, _starts(start, pieces)),)
-        cls, operands, result_types, attrs, _ = template.op
-        used = values if template.is_in_order else [*map(values.__getitem__, operands)]
-        op = cls.create(used, result_types, attrs, regions)
+        used = values if is_in_order else [*map(values.__getitem__, operands)]
+        op: ir.Op = _BlankOp.create(used, result_types, attrs, regions)
         op.loc = ir.SourceLoc(self._lexer.source, start)
         ir.edit.append_unlogged(op, block)
+        op.__class__ = cls
         if name := found[1]:
             scopes.define(name, found.start(), op.results)
         return True
