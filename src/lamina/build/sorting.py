@@ -52,27 +52,45 @@ def argsort(shape: Shape, axis: int, precedes: Precedes, count: Size | None = No
         if is_long:
             return _first_few(shape, axis, precedes, kept)
 
-    def merge(order: Tensor, merged: Tensor, row: Shape, start: Scalar, width: Scalar) -> Tensor:
+    def merge(
+        order: Tensor, merged: Tensor, row: Shape, starts: list[Scalar], width: Scalar
+    ) -> Tensor:
+        """Merge the two runs at each start. All the pairs of runs must be equally long."""
+
         def at(index: Size) -> Shape:
             return replaced(row, axis, index)
 
-        middle, end = minimum(start + width, size), minimum(start + 2 * width, size)
+        middles, ends = ([minimum(x + n * width, size) for x in starts] for n in (1, 2))
 
-        def step(place: Scalar, merged: Tensor, left: Scalar, right: Scalar) -> Sequence[Operand]:
-            # A run that is used up reads a valid index, whose comparison then does not count.
-            first = order[at(minimum(left, middle - 1))]
-            second = order[at(where(right < end, right, start))]
-            is_right = (left >= middle) | ((right < end) & precedes(at(second), at(first)))
-            merged = merged.with_element(at(place), where(is_right, second, first))
-            return merged, left + (~is_right).to(ir.INDEX), right + is_right.to(ir.INDEX)
+        def step(done: Scalar, merged: Tensor, *cursors: Scalar) -> Sequence[Operand]:
+            lefts, rights = [*cursors[: len(starts)]], [*cursors[len(starts) :]]
+            for n, (start, middle, end) in enumerate(zip(starts, middles, ends, strict=True)):
+                left, right = lefts[n], rights[n]
+                # A run that is used up reads a valid index, whose comparison then does not count.
+                first = order[at(minimum(left, middle - 1))]
+                second = order[at(where(right < end, right, start))]
+                is_right = (left >= middle) | ((right < end) & precedes(at(second), at(first)))
+                merged = merged.with_element(at(start + done), where(is_right, second, first))
+                lefts[n], rights[n] = left + (~is_right).to(ir.INDEX), right + is_right.to(ir.INDEX)
+            return merged, *lefts, *rights
 
-        return for_range(start, minimum(end, start + kept), step, [merged, start, middle])[0]
+        return for_range(0, minimum(ends[0] - starts[0], kept), step, [merged, *starts, *middles])[
+            0
+        ]
 
     def merge_runs(order: Tensor, width: Scalar) -> Sequence[Operand]:
+        # Each step of a merge waits for the one before, so two merges side by side are as quick.
+        paired = as_tensor(size, ir.INDEX) & -(4 * width)
+
         def merge_row(row: Shape, merged: Tensor) -> list[Tensor]:
-            return for_range(
-                0, size, lambda i, x: [merge(order, x, row, i, width)], [merged], 2 * width
-            )
+            def two(i: Scalar, x: Tensor) -> list[Tensor]:
+                return [merge(order, x, row, [i, i + 2 * width], width)]
+
+            def one(i: Scalar, x: Tensor) -> list[Tensor]:
+                return [merge(order, x, row, [i], width)]
+
+            most = for_range(0, paired, two, [merged], 4 * width)
+            return for_range(paired, size, one, most, 2 * width)
 
         (merged,) = for_each(replaced(shape, axis, 1), merge_row, [empty(shape, ir.I64)])
         return merged, 2 * width
