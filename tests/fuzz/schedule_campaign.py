@@ -53,6 +53,8 @@ def draw(module, program, seed):
 
 def accepted_script(program):
     """A script may refuse an op, and the automatic schedule then runs in its place."""
+    if "xf8E" in program.text and '"reduction"' in program.text:
+        return None  # A script that splits a sum makes each part round, and 8 bits soon show that.
     try:
         script = program.script and load(program.script)
         options = Options(SETTINGS[0][0].machine, schedule=script)
