@@ -20,6 +20,6 @@ def test_the_schedule_keeps_the_results_of_the_interpreter(seed):
     check_schedule(seed)
 
 
-@pytest.mark.parametrize("seed", [*range(88), 718, 721, 2204, 2236, 4489, 4520])
+@pytest.mark.parametrize("seed", [*range(88), 718, 721, 2204, 2236, 4489, 4520, 70010])
 def test_loop_nests_keep_every_bit(seed):
-    check_loop_nest(seed, compiles=seed % 3 == 0)
+    check_loop_nest(seed, compiles=seed % 3 == 0 or seed >= 88)

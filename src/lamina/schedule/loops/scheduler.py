@@ -108,14 +108,19 @@ class Scheduler:
         """Distribute the nest, and keep that if it lets a part run in a better order."""
         block, before, after = loop.block, loop.prev, loop.next
         pending = self._distributed(loop)
+        # A corner of a triangular contraction may be a triangle too, and is not cut again.
+        corners = set[affine.For]()
         while pending:
             loop = pending.pop()
             band, line = band_of(loop) or [loop], _line(loop)
             if not is_innermost(band[-1]):
                 pending += inner_loops(band[-1].body.entry)
-            elif corners := self._try(raise_contraction, loop, self._may_alias):
+            elif loop not in corners and (
+                left := self._try(raise_contraction, loop, self._may_alias)
+            ):
                 self.notes[f"the loop on line {line} is a contraction"] = None
-                pending += corners[0]
+                pending += left[0]
+                corners.update(left[0])
             elif not self._try(self._improve_order, band):
                 pending += band[1:2]
         if not self.notes:
