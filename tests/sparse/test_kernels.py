@@ -177,3 +177,39 @@ def test_an_index_that_overflows_its_width_is_an_error(widths, array, cause):
     with pytest.raises(lamina.Error, match=f":2:.*overflows the 8 bits of the encoding's {cause}"):
         program.f(array)
     assert program.f(np.eye(255, 256, 1)) == 255
+
+
+BLOCKS = "i floordiv 3 : dense, j floordiv 2 : compressed, i mod 3 : dense, j mod 2 : dense"
+ENTRIES = "i : compressed(nonunique, nonordered), j : singleton(nonunique, nonordered)"
+
+
+@pytest.mark.parametrize("levels", [BLOCKS, ENTRIES])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_sums_that_stay_in_registers_reach_every_element(levels, threads, monkeypatch):
+    """The last blocks reach past the matrix, and rows of the list come back after others."""
+    monkeypatch.setattr(kernels, "_MIN_VISITS", 1)
+    a, v = (
+        f"tensor<?x?xf64, #sparse_tensor.encoding<{{map = (i, j) -> ({levels})}}>>",
+        "tensor<?xf64>",
+    )
+    source = f"""func.func @f(%a: {a}, %x: {v}, %y: {v}) -> {v} {{
+      %r = linalg.matvec ins(%a, %x : {a}, {v}) outs(%y : {v}) -> {v}
+      return %r : {v}
+    }}"""
+    program, rng = lamina.compile(source, threads=threads, sanitize=True), np.random.default_rng(0)
+    for rows, columns in (1, 1), (6, 4), (7, 5), (20, 9):
+        places = rng.integers(0, rows, 15).repeat(3), rng.integers(0, columns, 45)
+        given = scipy.sparse.coo_array((rng.integers(-9, 9, 45) * 1.0, places), (rows, columns))
+        x, y = np.arange(columns) + 1.0, np.arange(rows) - 3.0
+        np.testing.assert_array_equal(program.f(given, x, y), given.toarray() @ x + y)
+
+
+def test_an_absent_entry_of_a_merge_hides_the_next_one():
+    csr = matrix("csr")
+    program = lamina.compile(f"""func.func @f(%a: {csr}, %b: {csr}) -> {csr} {{
+      %r = arith.subf %a, %b : {csr}
+      return %r : {csr}
+    }}""")
+    a = np.array([[1, 0, 0, np.nan, 2, 0], [0, 0, np.inf, 0, 0, 3]])
+    b = np.array([[0, 4, 5, 0, 6, np.inf], [7, 8, 0, np.nan, 0, 0]])
+    np.testing.assert_array_equal(program.f(a, b).toarray(), a - b)

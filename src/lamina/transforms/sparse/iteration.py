@@ -12,7 +12,7 @@ from lamina.build.code import Code
 from lamina.build.terms import Term
 from lamina.dialects import vector
 from lamina.transforms.sparse.arrays import Array, plus
-from lamina.transforms.sparse.body import Element, spread
+from lamina.transforms.sparse.body import Element, is_lane_type, spread
 from lamina.transforms.sparse.building import Part
 from lamina.transforms.sparse.merging import Cursor, Cursors, Merge, Walker
 from lamina.transforms.sparse.plan import Driver, Plan
@@ -109,6 +109,10 @@ class Nest:
         if loop == self._plan.lanes:
             self._in_lanes(depth, bounds, point, cursors, sink)
             return
+        if loop in self._plan.held:
+            for place in range(self._kernel.loops[loop].block):
+                self._enter(depth + 1, point.at(loop, self._code.term(place)), cursors, sink)
+            return
         walkers = {
             driver.operand: self._walker(driver, loop, bounds, is_shared, point, cursors)
             for driver in self._plan.drivers[loop]
@@ -117,6 +121,9 @@ class Nest:
         def visit(index: Term, moved: Cursors) -> None:
             if point.width > 1 and len(moved) == 1:
                 self._prefetch_rows(loop, point, *moved.items())
+            for operand, cursor in moved.items() if self._vector_bits else ():
+                if self._plan.streams_blocks(operand, cursor.level - 1):
+                    self._storages[operand].prefetch_block(cursor.level - 1, cursor.parents.start)
             self._enter(depth + 1, point.at(loop, index), {**cursors, **moved}, sink)
 
         present = {operand: cursor.is_present for operand, cursor in cursors.items()}
@@ -191,21 +198,38 @@ class Nest:
         width = point.width_of(self._subscripts[index])
         read = partial(values.lanes, cursor.parents.start, width)
         if cursor.is_readable:
-            return Element(cursor.is_present.choose(read(), zero), cursor.is_present)
+            return Element(read(), cursor.is_present)
         value = code.guarded(cursor.is_present, read, zero)
         return Element(value, cursor.is_present)
 
     def _compute(self, point: Point, cursors: Cursors, sink: Sink) -> None:
         code, kernel = self._code, self._kernel
-        arguments = {
-            operand.argument: self._element(index, point, cursors)
-            for index, operand in enumerate(kernel.inputs)
-        }
+        elements = {at: self._element(at, point, cursors) for at in range(len(kernel.inputs))}
+        if readable := [at for at, cursor in cursors.items() if cursor.is_readable]:
+            zeroed = _zeroed(code, [elements[at] for at in readable])
+            elements.update(zip(readable, zeroed, strict=True))
+        arguments = {kernel.inputs[at].argument: element for at, element in elements.items()}
         if kernel.is_sequential:
             arguments[kernel.output.argument] = Element(sink.get(point), code.term(True))
         value, is_present = kernel.body.at(code, arguments, [point.of(e) for e in kernel.indices])
         with code.when(code.term(True) if kernel.is_sequential else is_present):
             sink.put(point, value)
+
+
+def _zeroed(code: Code, elements: Sequence[Element]) -> list[Element]:
+    """Zero for each that is absent. x86 selects floats without a branch only in a vector."""
+    values, flags = zip(*elements, strict=True)
+    type = values[0].type
+    if not is_lane_type(type) or any(value.type is not type for value in values):
+        return [Element(flag.choose(x, code.zero(x.type)), flag) for x, flag in elements]
+
+    def packed(terms: Sequence[Term]) -> Term:
+        lanes = ir.VectorType((len(terms),), terms[0].type)
+        return code(vector.FromElements([term.value for term in terms], lanes))
+
+    read = packed(values)
+    kept = packed(flags).choose(read, code.zero(read.type)).value
+    return [Element(code(vector.Extract.build(kept, [at])), flag) for at, flag in enumerate(flags)]
 
 
 class _LaneSum(Sink):

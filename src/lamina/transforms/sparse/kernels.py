@@ -20,7 +20,7 @@ from lamina.transforms.sparse.building import Appender, Part, build
 from lamina.transforms.sparse.iteration import Nest
 from lamina.transforms.sparse.kernel import Kernel, is_all_zeros, is_blank, uniform_element
 from lamina.transforms.sparse.plan import Output, Plan, best_plan
-from lamina.transforms.sparse.sinks import DenseSink, OrderedSink, TermSink, WorkspaceSink
+from lamina.transforms.sparse.sinks import OrderedSink, TermSink, WorkspaceSink, dense_sink
 from lamina.transforms.sparse.sorting import build_sorted
 from lamina.transforms.sparse.storage import Storage
 from lamina.transforms.sparse.transposing import build_by_rows
@@ -130,10 +130,10 @@ class _Emitter:
                 start = buffer.fill(start)
         self._explain(KERNEL_NOTE + str(plan))
         if (parts := self._parts) is None:
-            self._nest.emit(DenseSink(plan, buffer, start))
+            self._nest.emit(dense_sink(plan, buffer, start))
         else:
             with code.in_parallel(parts) as number:
-                self._nest.emit(DenseSink(plan, buffer, start), Part(number, parts))
+                self._nest.emit(dense_sink(plan, buffer, start), Part(number, parts))
         return buffer.as_tensor(init.type)
 
     def _most_entries(self) -> Term | None:

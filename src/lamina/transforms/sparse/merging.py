@@ -154,20 +154,21 @@ class Merge(NamedTuple):
             for position in positions.values():
                 position.add(1)
 
-        def with_branch(x: Term, y: Term) -> None:
+        def take_lesser(x: Term, y: Term) -> None:
             with code.when(x < y, lambda: take(y, second)):
                 take(x, first)
 
+        def with_branch(x: Term, y: Term) -> None:
+            with code.when(x.equals(y), lambda: take_lesser(x, y)):
+                take(x, first, second)
+
         def without_branch(x: Term, y: Term) -> None:
-            is_left = x < y
-            cursors = {first: left.take(is_left), second: right.take(~is_left)}
+            cursors = {first: left.take(x <= y), second: right.take(y <= x)}
             self.visit(x.min(y), {o: c._replace(is_readable=True) for o, c in cursors.items()})
 
-        def merge(take_lesser: Callable[[Term, Term], None]) -> None:
+        def merge(step: Callable[[Term, Term], None]) -> None:
             with code.repeat(lambda: left.has_more & right.has_more):
-                x, y = (walker.index_at(walker.position.value)[0] for walker in (left, right))
-                with code.when(x.equals(y), lambda: take_lesser(x, y)):
-                    take(x, first, second)
+                step(*(walker.index_at(walker.position.value)[0] for walker in (left, right)))
 
         if all(self._matters_with(operand).known for operand in self.walkers):
             # Which comes first is hard to predict, unless both rows have moved alike from the ones

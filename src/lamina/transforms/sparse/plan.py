@@ -6,6 +6,7 @@ Any order gives the right result, since an operand can be converted and a level 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
+from itertools import dropwhile
 from typing import NamedTuple
 
 from lamina import ir
@@ -18,6 +19,8 @@ from lamina.transforms.sparse.transposing import has_dense_rows
 
 #: What is assumed of the entries under one parent in a last sparse level.
 _ROW = 10
+#: How many elements of a block may each stay in a register.
+_MAX_HELD = 8
 #: In units of one visit to the body.
 _SORTING_COST, _LANE_COST, _STRIDE_COST, _REGISTER_COST = 12, 1 / 6, 0.5, 0.1
 
@@ -87,12 +90,16 @@ class Plan:
         self._conversions = sum(map(self._choose_encoding, kernel.stored))
         self.drivers = {loop: self._freshest(drivers) for loop, drivers in self.drivers.items()}
         self._written = {d for expr in kernel.dim_subscripts(kernel.output) for d in expr.dims}
-        #: The loops from this depth on all update one element.
+        #: The loops from this depth on all update one element, or one block of `held` elements.
         self.element_depth = 1 + max(map(self.depths.__getitem__, self._written), default=-1)
         self.output, self.row_depth = self._choose_output()
         candidates = (loop for loop in reversed(order) if self._has_lanes(loop, reorders))
         #: The loop that runs several iterations at once.
         self.lanes = next(candidates, None) if vectorizes and kernel.body.is_lanewise else None
+        #: Loops over a block of the result inside a sum. They are unrolled, one register a trip.
+        self.held = self._held_loops()
+        if self.held:
+            self.element_depth = min(self.depths[loop] for loop in order if self.reduces(loop))
 
     def subscripts(self, operand: int) -> Subscripts:
         return self.kernel.level_subscripts(self.kernel.inputs[operand], self.encodings[operand])
@@ -113,7 +120,7 @@ class Plan:
     @property
     def meets_each_element_once(self) -> bool:
         """Whether the loops pass over no element of a dense result, and come back to none."""
-        kernel, outer = self.kernel, set(self.order[: self.element_depth])
+        kernel, outer = self.kernel, {*self.order[: self.element_depth], *self.held}
         subscripts = kernel.output.subscripts
         is_plain = len({e for e in subscripts if isinstance(e, ir.AffineDim)}) == len(subscripts)
         skips = not kernel.body.presence.is_possible(lambda _: True) or any(
@@ -123,6 +130,32 @@ class Plan:
         )
         return is_plain and outer == self._written and (kernel.visits_all or not skips)
 
+    @property
+    def repeats_elements(self) -> bool:
+        """Whether the loop that picks an element may pick it many times running, as COO does."""
+        if not self.takes_entries_singly or not self.element_depth:
+            return False
+        loop = ir.AffineDim(self.order[self.element_depth - 1])
+        return not self.held and any(
+            expr is loop and not level.unique
+            for operand, encoding in self.encodings.items()
+            for level, expr in zip(encoding.levels[:-1], self.subscripts(operand), strict=False)
+        )
+
+    def _held_loops(self) -> list[int]:
+        kernel, inner = self.kernel, dropwhile(lambda loop: not self.reduces(loop), self.order)
+        held = [loop for loop in inner if not self.reduces(loop)]
+        subscripts = kernel.output.subscripts
+        is_usable = (
+            self.output is Output.DENSE
+            and kernel.accumulation is not None
+            and (self.lanes is None or self.reduces(self.lanes))
+            and all(isinstance(expr, ir.AffineDim) for expr in subscripts)
+            and all(kernel.loops[loop].is_inner and not self.drivers[loop] for loop in held)
+            and math.prod(kernel.loops[loop].block for loop in held) <= _MAX_HELD
+        )
+        return held if is_usable else []
+
     def streams(self, operand: int, level: int) -> bool:
         """Whether a level is an operand's last, and is read from end to end, row after row."""
         *outer, last = self.subscripts(operand)
@@ -130,6 +163,12 @@ class Plan:
         is_own = all(d.operand == operand for loop in loops for d in self.drivers[loop])
         has_rows = self.encodings[operand].levels[level].format is not Format.SINGLETON
         return 0 < level == len(outer) and has_rows and is_own and isinstance(last, ir.AffineDim)
+
+    def streams_blocks(self, operand: int, level: int) -> bool:
+        """Whether a level is an operand's last sparse one, with a dense block in each entry."""
+        encoding = self.encodings[operand]
+        below = list(zip(encoding.levels, encoding.axes, strict=True))[level + 1 :]
+        return bool(below) and all(kind.is_dense and axis.is_inner for kind, axis in below)
 
     def _size(self, loop: int) -> float:
         return self.kernel.likely_trips[loop]
@@ -233,7 +272,8 @@ class Plan:
             trips, share = self._trips_that_matter(loop, walked), 1.0
             if loop == self.lanes:
                 share = _LANE_COST
-            total += visits * max(trips, sum(walked.values())) * share
+            if loop not in self.held:
+                total += visits * max(trips, sum(walked.values())) * share
             visits *= max(trips * share, 1)
         inner = self.order[-1:] if self.lanes is None else [self.lanes]
         accesses = map(self.kernel.dim_subscripts, self._dense_operands())
@@ -256,6 +296,7 @@ class Plan:
         for index, encoding in self.encodings.items():
             if encoding is not (operand := kernel.inputs[index]).encoding:
                 facts.append(f"operand {operand.argument.index} is converted to fit these loops")
+        facts += [f"{kernel.loops[loop]} is unrolled" for loop in self.held]
         if self.lanes is not None:
             facts.append(f"{kernel.loops[self.lanes]} runs in vectors")
         return "; ".join([*facts, self.output.value])

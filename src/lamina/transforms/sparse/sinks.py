@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from itertools import product
 from typing import NamedTuple
 
 from lamina import ir
@@ -91,6 +92,63 @@ class DenseSink(Sink):
         accumulation, element = self._plan.kernel.accumulation, self._element
         value = point.shaped(value, self._subscripts)
         element.set(accumulation.step(element.value, value) if accumulation else value)
+
+
+class RunSink(DenseSink):
+    """Does not read back an element that it has just written, which would stall the sum."""
+
+    @contextmanager
+    def scope(self, depth: int, point: Point) -> Iterator[None]:
+        code, outer = point.code, self._plan.element_depth - 1
+        if depth == outer:
+            self._latest = code.variable(-1)
+            self._element = code.variable(code.zero(self._buffer.element_type))
+        if depth != outer + 1:
+            yield
+            return
+        index, place = point.indices[self._plan.order[outer]], list(map(point.of, self._subscripts))
+        with code.when(index.differs(self._latest.value)):
+            self._element.set(self._buffer[place])
+        self._latest.set(index)
+        yield
+        self._buffer[place] = self._element.value
+
+
+class BlockSink(DenseSink):
+    """Each element of a block has its register, so the entries of a row are read only once."""
+
+    @contextmanager
+    def scope(self, depth: int, point: Point) -> Iterator[None]:
+        if depth != self._plan.element_depth:
+            yield
+            return
+        code, held, start = point.code, self._plan.held, self._start
+        places = {}
+        for key in product(*(range(self._plan.kernel.loops[loop].block) for loop in held)):
+            indices = {**point.indices, **dict(zip(held, code.terms(key), strict=True))}
+            place = list(map(point._replace(indices=indices).of, self._subscripts))
+            places[key] = place, code.all(map(Term.__lt__, place, self._buffer.shape))
+
+        def first(place: list[Term], is_inside: Term) -> Term:
+            if isinstance(start, Term):
+                return start
+            return code.guarded(is_inside, lambda: start[place], code.zero(start.element_type))
+
+        self._block = {key: code.variable(first(*where)) for key, where in places.items()}
+        yield
+        for key, (place, is_inside) in places.items():
+            with code.when(is_inside):
+                self._buffer[place] = self._block[key].value
+
+    def put(self, point: Point, value: Term) -> None:
+        key = tuple([point.indices[loop].known or 0 for loop in self._plan.held])
+        self._element = self._block[key]
+        super().put(point, value)
+
+
+def dense_sink(plan: Plan, buffer: Array, start: Array | Term) -> DenseSink:
+    kind = BlockSink if plan.held else RunSink if plan.repeats_elements else DenseSink
+    return kind(plan, buffer, start)
 
 
 class _SparseSink(Sink):

@@ -1,5 +1,6 @@
 """Reading a sparse tensor's levels. A position or coordinate that is out of range is a fault."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -167,6 +168,12 @@ class Storage:
         self.coordinates[len(self.levels) - 1].prefetch(ahead)
         self.values.prefetch(ahead)
         self.values.prefetch(ahead + _ENTRIES_IN_LINE)
+
+    def prefetch_block(self, level: int, position: Term) -> None:
+        """The values further on of the last sparse level, below which lie dense blocks."""
+        length = math.prod(axis.block for axis in self.encoding.axes[level + 1 :])
+        for offset in range(0, min(length, _PREFETCHED_ENTRIES // 4), _ENTRIES_IN_LINE):
+            self.values.prefetch(position * length + (_PREFETCHED_ENTRIES + offset))
 
     def search(self, level: int, span: PositionRange, coordinate: Term) -> Term:
         """The first position of a sorted span whose coordinate is at least this one."""
