@@ -60,7 +60,7 @@ def _nest(b: ir.Builder, kernel: Kernel, tile: Tile) -> RegisterNest:
 
 def _emit_transpose(b: ir.Builder, op: linalg.Structured, plan: TransposePlan) -> None:
     (source, target), extents = filter(None, accesses_of(op, b)), op.loop_sizes(b)
-    square = plan.read_loop, plan.write_loop
+    square = {loop: extents[loop] for loop in (plan.read_loop, plan.write_loop)}
 
     def run(b: ir.Builder, chunks: Chunks, _: Index) -> None:
         loops = [

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from operator import and_
 from typing import NamedTuple
 
 from lamina import ir
-from lamina.build.loops import Values
+from lamina.build.loops import Values, choose
+from lamina.build.terms import Term
 from lamina.dialects import affine, memref, vector
 from lamina.dialects.vector.base import Dim, vector_of
 from lamina.kernels.cpu.iteration import Access, Chunk, Chunks, Point, in_steps
@@ -60,19 +63,41 @@ def _dim_of(access: Access, loop: int) -> int:
 
 
 def transpose_block(
-    b: ir.Builder, source: Access, target: Access, at: Point, loops: Sequence[int], side: int
+    b: ir.Builder,
+    source: Access,
+    target: Access,
+    at: Point,
+    extents: Mapping[int, Index],
+    side: int,
 ) -> None:
-    """Moves the square that chunks two loops, which each index one dimension of both buffers."""
-    block = _read(
-        b,
-        source.buffer,
-        source.locate(b, at),
-        [_dim_of(source, loop) for loop in loops],
-        [Dim(side)] * 2,
-    )
-    indices = [as_value(b, index) for index in target.locate(b, at)]
-    layout = _transfer(target.buffer, [_dim_of(target, loop) for loop in loops], [Dim(side)] * 2)
-    b.insert(vector.TransferWrite.build(block, target.buffer, indices, *layout))
+    """Moves the square that spans two loops, which each index one dimension of both buffers.
+
+    Masks are slow, so the last square of a loop overlaps the one before it, if there is one.
+    """
+    long = {n: size for n, size in extents.items() if not isinstance(size, int) or size >= side}
+
+    def move(b: ir.Builder, whole: Mapping[int, Index]) -> Values:
+        point, fits = dict(at), [loop in whole for loop in extents]
+        for loop, size in whole.items():
+            if not isinstance(size, int) or size % side:
+                point[loop] = affine.minimum(b, [d0, d1 - side], at[loop], size)
+
+        def place(access: Access) -> tuple[list[ir.Value], ir.AffineMap]:
+            indices = [as_value(b, index) for index in access.locate(b, point)]
+            dims = [_dim_of(access, loop) for loop in extents]
+            return indices, ir.AffineMap.selecting(len(indices), dims)
+
+        element, (indices, map) = ir.element_type(source.buffer.type), place(source)
+        type, zero = ir.VectorType((side, side), element), constant(b, 0, element)
+        block = b(vector.TransferRead.build(source.buffer, indices, type, zero, map, fits))
+        b.insert(vector.TransferWrite.build(block, target.buffer, *place(target), fits))
+        return ()
+
+    dynamic = [Term(b, size) >= side for size in long.values() if isinstance(size, ir.Value)]
+    if dynamic:
+        choose(b, reduce(and_, dynamic).value, lambda b: move(b, long), lambda b: move(b, {}))
+    else:
+        move(b, long)
 
 
 class Panels(NamedTuple):
