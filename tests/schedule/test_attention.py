@@ -88,3 +88,22 @@ def test_memory_is_linear_in_the_length(tmp_path, capsys):
     torch.export.save(exported(attend, randn(1, 8, 2048, 64)), tmp_path / "model.pt2")
     assert main(["explain", str(tmp_path / "model.pt2")]) == 0
     assert float(re.search(r"peak (\S+) MiB", capsys.readouterr().out)[1]) < 20
+
+
+def test_long_attention_gathers_each_head_of_interleaved_keys():
+    def attend(*qkv):
+        return F.scaled_dot_product_attention(*(x.transpose(1, 2) for x in qkv))
+
+    arguments = randn(2, 1200, 3, 8), randn(2, 50, 3, 8), randn(2, 50, 3, 16)
+    assert_same(compiled(attend, *arguments)(*arguments), attend(*arguments))
+
+
+def test_a_profile_gives_no_rate_for_work_that_the_mask_decides():
+    arguments = randn(1, 2, 70, 16), randn(1, 2, 210, 16), randn(1, 2, 210, 16), band(70, 210)
+
+    def operations(*given):
+        found = lamina.profile(compiled(F.scaled_dot_product_attention, *given), *given).kernels
+        return next(x.operations for x in found if x.description.startswith("attention"))
+
+    assert operations(*arguments) == 0
+    assert operations(*arguments[:3]) >= 4 * 2 * 70 * 210 * 16

@@ -100,16 +100,20 @@ def _is_small(op: ir.Op) -> bool:
     return all(type.is_static and type.element_count < _MIN_BYTES // 8 for type in types)
 
 
-def _static_operations(end: func.Call, loop: ir.Op) -> int:
-    """Return what a kernel does in one run of a loop around it, or 0 if that is not static."""
-    count = constant_int(end.operands[2]) or 0
-    for holder in (x for x in end.ancestors() if loop.contains(x) and x is not end):
-        for bounds in getattr(holder, "bounds", None) or [(0, 0, 1)]:
-            lower, upper, step = map(constant_int, bounds)
-            count *= (
-                0 if lower is None or upper is None or not step else len(range(lower, upper, step))
-            )
-    return count
+def _static_operations(loop: ir.Op) -> int:
+    """Return what the kernels in a loop do in one run of it, or 0 if any of that is not static."""
+    total = 0
+    for end in _ends(loop):
+        if (count := constant_int(end.operands[2])) is None:
+            return 0
+        for holder in (x for x in end.ancestors() if count and loop.contains(x) and x is not end):
+            for bounds in getattr(holder, "bounds", None) or [(0, 0, 1)]:
+                lower, upper, step = map(constant_int, bounds)
+                if lower is None or upper is None or not step:
+                    return 0
+                count *= len(range(lower, upper, step))
+        total += count
+    return total
 
 
 def _time_rest(block: ir.Block) -> None:
@@ -121,7 +125,7 @@ def _time_rest(block: ir.Block) -> None:
             parts = (x for x in op.walk() if isinstance(x, func.Call | linalg.Structured))
             is_whole = all(map(_is_small, parts))
         if is_whole or op.name == "gpu.launch":
-            operations = sum(_static_operations(end, op) for end in _ends(op))
+            operations = _static_operations(op)
             for end in _ends(op):
                 start = _start(end)
                 ir.edit.erase(end)

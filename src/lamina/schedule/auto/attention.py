@@ -42,6 +42,8 @@ _LAID_OUT = "lamina.laid_out"
 _MASKED = -1e30
 #: With fewer keys, finding the ones to skip costs more than it saves.
 _MIN_SKIPPED_KEYS = 192
+#: From this many blocks on, a copy that gathers each head's keys or values pays for itself.
+_MIN_GATHERING_BLOCKS = 24
 
 
 def is_laid_out(op: ir.Op) -> bool:
@@ -71,6 +73,12 @@ def _depends_on(value: ir.Value, body: ir.Block) -> set[ir.Value]:
     return found
 
 
+def _by_head(x: Tensor, map: ir.AffineMap, axes: Axes) -> tuple[Tensor, list[int | None]]:
+    """Move the batch dimensions to the front. Also return the loop of each dimension."""
+    order = sorted(range(x.rank), key=lambda dim: map.positions[dim] not in axes.batch)
+    return shapes.transpose(x, order), [map.positions[dim] for dim in order]
+
+
 class _Blocks:
     def __init__(self, chain: Chain, machine: Machine) -> None:
         self._chain, self._softmax = chain, softmax_of(chain)
@@ -87,6 +95,13 @@ class _Blocks:
             for index, value in enumerate(op.operands)
             if value not in chain.sources and axes.query in op.indexing_maps[index].dims
             if op.body_reads(index) and not isinstance(value.op, linalg.Fill)
+        }
+        is_long = isinstance(self._count, int) and self._count >= _MIN_GATHERING_BLOCKS
+        self._gathered = {
+            (op, index): _by_head(Tensor(value), map, chain.steps[op])
+            for op in (self._first, self._last) * is_long
+            for index, (value, map) in enumerate(zip(op.inputs, op.indexing_maps, strict=False))
+            if value not in chain.sources and (op, index) not in self._staged and map.results
         }
         #: Each result of the chain for the current block, with the key loop first if it has that.
         self._made: dict[ir.Value, Tensor] = {}
@@ -118,6 +133,7 @@ class _Blocks:
         if (op, index) in self._staged:
             (x, loops), block = self._staged[op, index], [self._at[1]]
             loops = [*loops, axes.query]
+        x, loops = self._gathered.get((op, index), (x, loops))
         kept = [loop for loop in loops if loop is not None and loop not in fixed]
         if not block and axes.query in kept:
             kept.sort(key=lambda loop: loop == axes.query)
