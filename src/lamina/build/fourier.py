@@ -1,7 +1,8 @@
 """Discrete Fourier transforms along one axis, in O(n log n) at any length.
 
 They do not normalise. A static length with small factors is a few products with small matrices,
-in the precision of the input. Any other goes through complex<f64>.
+in the precision of the input. They stand in a marked function, so that `auto-fourier` can give a
+processor a faster kernel. Any other length goes through complex<f64>.
 """
 
 import math
@@ -25,11 +26,15 @@ from lamina.build.functions import (
     sin,
     where,
 )
-from lamina.build.scope import emit
+from lamina.build.scope import at, emit, here, symbol_table
 from lamina.build.shapes import concatenate, move_axis, narrow, pad, replaced, reshape
 from lamina.build.tensors import Operand, Scalar, Size, Tensor, as_tensor, element_count, generate
-from lamina.dialects import arith
+from lamina.dialects import arith, func
+from lamina.spec import SymbolResolver
 
+#: Marks a function from the real and any imaginary parts of rows to those of their first
+#: frequencies. Its value is the sign of the exponent.
+TRANSFORM = "lamina.fourier_transform"
 #: The matrices of the last stage grow with the size times the radix.
 _MAX_RADIX, _MAX_TABULATED = 32, 2**14
 #: A pass over the data costs about as much as this much more radix.
@@ -117,6 +122,14 @@ def _table(numbers: Any, dtype: ir.Type) -> Tensor:
     return Tensor(emit(arith.Constant(ir.DenseAttr(type, data.tobytes()), type)))
 
 
+def roots_of_unity(size: int, sign: int, dtype: ir.Type) -> Tensor:
+    """One row for each, with its real and its imaginary part."""
+    import numpy as np
+
+    roots = _roots(np.arange(size), size, sign)
+    return _table(np.stack([roots.real, roots.imag], 1), dtype)
+
+
 def _stage_matrix(
     done: int, radix: int, sign: int, parts: int, kept: int, dtype: ir.Type
 ) -> Tensor:
@@ -152,7 +165,7 @@ def _of_real_pairs(x: Tensor, radices: Sequence[int], sign: int) -> list[Tensor]
     cosines, sines = _table(roots.real, x.dtype), _table(roots.imag, x.dtype)
 
     def part(is_real: bool, k: Scalar, m: Scalar) -> Scalar:
-        (a, b), (c, d) = ((z[[0, at % half, m]], z[[1, at % half, m]]) for at in (k, half - k))
+        (a, b), (c, d) = ((z[[0, n % half, m]], z[[1, n % half, m]]) for n in (k, half - k))
         if is_real:
             return (a + c) * 0.5 + cosines[k] * (b + d) - sines[k] * (c - a)
         return (b - d) * 0.5 + cosines[k] * (c - a) + sines[k] * (b + d)
@@ -160,25 +173,43 @@ def _of_real_pairs(x: Tensor, radices: Sequence[int], sign: int) -> list[Tensor]
     return [generate([half + 1, batch], partial(part, is_real)) for is_real in (True, False)]
 
 
-def _by_products(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) -> Tensor:
-    """Transform the first axis, which becomes the last."""
-    (_, *rest), size = (x := x.widened()).shape, math.prod(radices)
-    batch, count = element_count(rest), size // 2 + 1 if is_halved else size
-    if is_halved and x.kind == "float" and size % 2 == 0 and size > _MAX_RADIX:
-        parts = _of_real_pairs(reshape(x, [size, batch]), _radices(size // 2) or (), sign)
+def _by_products(planes: Sequence[Tensor], sign: int, is_halved: bool) -> list[Tensor]:
+    """From the real and any imaginary parts of rows, to those of their spectra."""
+    (batch, size), columns = planes[0].shape, [move_axis(plane, 1, 0) for plane in planes]
+    assert isinstance(size, int)
+    count = size // 2 + 1 if is_halved else size
+    if is_halved and len(planes) == 1 and size % 2 == 0 and size > _MAX_RADIX:
+        parts = _of_real_pairs(columns[0], _radices(size // 2) or (), sign)
     else:
-        x = reshape(x, [1, size, batch])
-        x = concatenate([real(x), imag(x)], 0) if x.kind == "complex" else x
-        x = _stages(x, radices, sign, is_halved)
+        x = concatenate([reshape(plane, [1, size, batch]) for plane in columns], 0)
+        x = _stages(x, _radices(size) or (), sign, is_halved)
         parts = [narrow(narrow(x, 0, part, 1), 1, 0, count) for part in (0, 1)]
-    return make_complex(*(move_axis(reshape(part, [count, *rest]), 0, -1) for part in parts))
+    return [move_axis(reshape(part, [count, batch]), 0, 1) for part in parts]
+
+
+def _of_rows(x: Tensor, sign: int, is_halved: bool) -> Tensor:
+    """Transform the last axis, in a function of its own."""
+    *rest, size = (x := x.widened()).shape
+    x = reshape(x, [element_count(rest), size])
+    planes = [real(x), imag(x)] if x.kind == "complex" else [x]
+    values, symbols, module = [plane.value for plane in planes], SymbolResolver(), symbol_table()
+    name, types = symbols.fresh_name(module, "fourier_transform"), tuple(x.type for x in values)
+    function = symbols.define(module, func.Func.build(name, types, [], "private"))
+    function.loc = here().loc
+    with at(ir.Builder.at_end(function.body.entry, here().loc)):
+        parts = _by_products(list(map(Tensor, function.arguments)), sign, is_halved)
+        results = tuple(here().insert(func.Return([part.value for part in parts])).operand_types)
+    function.update(function_type=ir.FunctionType(types, results))
+    ir.set_attr(function, TRANSFORM, ir.IntegerAttr(sign, ir.I64))
+    spectrum = make_complex(*map(Tensor, here().insert(func.Call(name, values, results)).results))
+    return reshape(spectrum, [*rest, parts[0].shape[1]])
 
 
 def fft(x: Tensor, axis: int, is_inverse: bool = False, is_halved: bool = False) -> Tensor:
     """With `is_halved`, only the frequencies up to half the size need be there."""
     radices = _radices(x.shape[axis]) if x.kind in ("float", "complex") else None
     if radices and 0 not in x.shape:
-        y = _by_products(move_axis(x, axis, 0), radices, 1 if is_inverse else -1, is_halved)
+        y = _of_rows(move_axis(x, axis, -1), 1 if is_inverse else -1, is_halved)
         return move_axis(y, -1, axis)
     x, size = x.to(C128), x.shape[axis]
     if 0 in x.shape:

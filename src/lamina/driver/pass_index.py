@@ -45,6 +45,7 @@ PASS_MODULES = {
     "lowering.vector.lengths": "keep-vector-length-calls",
     "lowering.vector.oversized": "convert-oversized-vectors-to-loops",
     "lowering.vector.transfers": "convert-vector-to-scf",
+    "schedule.auto.fourier": "auto-fourier",
     "schedule.auto.gpu.passes": "auto-map-to-gpu auto-schedule-gpu",
     "schedule.auto.outer_products": "auto-outer-products",
     "schedule.auto.passes": "auto-schedule auto-vectorize",

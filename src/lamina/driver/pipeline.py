@@ -106,6 +106,8 @@ def _bufferize(o: Options) -> Iterator[Step]:
     yield step("async-to-async-runtime")
     yield step("async-values-to-buffers")
     yield step("choose-arm-streaming", has_sme=o.machine.sme)
+    if _is_automatic(o) and not o.strict_order:
+        yield step("auto-fourier", vector_bits=o.machine.vector_bits, threads=o.threads)
     if o.optimize:
         yield step("weights-to-resources")
         yield step("precompute-weights", keep_moves=True)

@@ -110,6 +110,28 @@ class TransposePlan(NamedTuple):
         return f"transposed in squares of {self.side}{_threads(self.partition)}"
 
 
+class FourierPlan(NamedTuple):
+    """Transforms rows of `size` elements, and keeps their first `frequencies`."""
+
+    size: int
+    frequencies: int
+    #: Of the exponent, which is negative in a forward transform.
+    sign: int
+    radices: Sequence[int]
+    #: Whether each two real samples are taken as one complex number, which halves the work.
+    pairs_samples: bool
+    lanes: int
+    threads: int
+    #: How many blocks of `lanes` rows a thread must get.
+    min_blocks: int
+
+    def describe(self) -> str:
+        radices = ", ".join(map(str, self.radices))
+        return (
+            f"Fourier transform of {self.size}: radices {radices}, on {self.lanes} rows at a time"
+        )
+
+
 class ChainPlan(NamedTuple):
     """Several kernels run together on a few rows at a time, which stay in the cache."""
 

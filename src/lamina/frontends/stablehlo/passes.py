@@ -3,7 +3,7 @@
 from lamina import ir
 from lamina.analysis.calls import CallGraph
 from lamina.analysis.effects import is_dead
-from lamina.build.scope import at, here
+from lamina.build.scope import here, replacing
 from lamina.dialects import func
 from lamina.dialects.stablehlo import Operation
 from lamina.frontends.stablehlo import (  # noqa: F401 (importing them registers the rules)
@@ -27,7 +27,7 @@ def _lowered_body(function: func.Func, translator: Translator) -> ir.Region:
         if isinstance(type, ir.TupleType) or str(type).startswith("!stablehlo"):
             raise ir.Error(f"a public function cannot take or give a {type}", function.loc)
     body = ir.new_body([*map(lowered_type, inputs)])
-    with at(ir.Builder(body.entry, None, function.loc)):
+    with replacing(function, body):
         given = translator.run(function.body, *map(as_item, body.entry.arguments, inputs))
         here().insert(func.Return([*map(as_value, given, map(lowered_type, results))]))
     return body
