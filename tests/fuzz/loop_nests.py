@@ -7,6 +7,7 @@ python -m tests.fuzz.loop_nests COUNT [--first SEED]
 
 import argparse
 import random
+import signal
 import traceback
 
 import numpy as np
@@ -20,6 +21,7 @@ from lamina.text import print_op
 
 #: Each subscript stays within a side: the counters are below 12, and it adds at most two.
 SIDE, MAX_SIZE = 28, 11
+SECONDS_PER_SEED = 60
 MATRIX, VIEW = (
     f"memref<{SIDE + 1}x{SIDE + 1}xf64>",
     f"memref<{SIDE}x{SIDE}xf64, strided<[{SIDE + 1}, 1], offset: {SIDE + 2}>>",
@@ -188,12 +190,18 @@ def check(seed, compiles=True):
         assert outcome(program.f, seed) == expected, "the default pipeline"
 
 
+def _time_out(*_):
+    raise TimeoutError(f"a program took more than {SECONDS_PER_SEED} seconds")
+
+
 def main():
+    signal.signal(signal.SIGVTALRM, _time_out)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int)
     parser.add_argument("--first", type=int, default=0)
     options, failures = parser.parse_args(), 0
     for seed in range(options.first, options.first + options.count):
+        signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS_PER_SEED)
         try:
             check(seed)
         except Exception:
