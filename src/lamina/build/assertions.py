@@ -1,4 +1,4 @@
-"""The assertions that the compiler inserts, as other passes and the lowering know them."""
+"""The run-time checks that the compiler inserts, and how later passes recognise them."""
 
 from typing import Literal
 
@@ -10,12 +10,13 @@ IN_BOUNDS = "lamina.in_bounds"
 #: Marks an inserted cf.assert, and says what it checks.
 CHECK = "lamina.check"
 Subject = Literal["sizes", "values"]
-#: How a failed comparison reads.
+#: The message for a failed comparison, by its predicate.
 _FAILURES = {"eq": "{} != {}", "sle": "{} > {}", "ult": "{} is out of range for the size {}"}
 _MIRRORED = {"sge": "sle", "ugt": "ult"}
 
 
 def insert_check(b: ir.Builder, holds: ir.Value, fault: str, subject: Subject = "values") -> None:
+    """Insert a `cf.assert` that fails with the message `fault`, and mark it as a check."""
     ir.set_attr(b.insert(cf.Assert(holds, fault)), CHECK, ir.StringAttr(subject))
 
 
@@ -24,11 +25,16 @@ def is_check(op: ir.Op) -> bool:
 
 
 def with_numbers(fault: str, predicate: str, left: object, right: object) -> str:
+    """Append the failed comparison of `left` and `right` to a check's message."""
     return f"{fault}: {_FAILURES[predicate].format(left, right)}"
 
 
 def comparison_of(check: cf.Assert) -> tuple[str, ir.Value, ir.Value] | None:
-    """The predicate and the indices to report, of `comparison` or of `excuse or comparison`."""
+    """Return the predicate and the two indices that a failed check should report.
+
+    The condition must be a comparison of indices, or an `arith.ori` with one on its right.
+    Otherwise the result is None.
+    """
     op = check.condition.op
     if isinstance(op, arith.OrI):
         op = op.rhs.op

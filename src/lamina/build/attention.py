@@ -14,16 +14,17 @@ def times_transposed(x: Tensor, y: Tensor) -> Tensor:
 
 
 def inverse_root(depth: Size) -> Operand:
-    """The usual scale of the scores."""
+    """Return `1 / sqrt(depth)`, the default scale of the attention scores."""
     return float(max(depth, 1) ** -0.5) if isinstance(depth, int) else rsqrt(depth.to(ir.F64))
 
 
 def shifted_powers(x: Tensor, shift: Tensor) -> Tensor:
+    """Return `exp(x - shift)`, computed in at least f32."""
     return pointwise(lambda x, shift: exp(x.widened() - shift), x, shift)
 
 
 def safe_softmax(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-    """With zeros for a row that is wholly masked. Also gives the log of each row's divisor."""
+    """Return the softmax, and the log-sum-exp of each row. A fully masked row gives zeros."""
     largest = reduce_max(x, [axis], keepdims=True)
     shift = pointwise(lambda top: where(equal(top, dtypes.lowest(top.dtype)), 0, top), largest)
     total = reduce_sum(powers := shifted_powers(x, shift), [axis], keepdims=True)

@@ -1,4 +1,4 @@
-"""Writing loops as one would in an imperative language. Variables become the loops' arguments."""
+"""Builds scf loops and branches from imperative code. Variables become loop-carried values."""
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ def signless(type: ir.Type) -> ir.Type:
 
 
 class Variable:
-    """A mutable term. It lives until the end of the loop or condition in which it was made."""
+    """A mutable term. It lives until the end of the loop or branch in which it was created."""
 
     def __init__(self, value: Term) -> None:
         self.value = value
@@ -32,7 +32,7 @@ class Variable:
 
 
 class Routines:
-    """The private functions that generated code shares, each made when it is first called."""
+    """The private functions that generated code shares. Each is created at its first call."""
 
     def __init__(self) -> None:
         self._symbols = SymbolResolver()
@@ -55,7 +55,10 @@ class Routines:
 
 
 class Code:
-    """An insertion point. `code(op)` inserts an op and gives its result."""
+    """Emits structured control flow at an insertion point, and tracks mutable variables.
+
+    `code(op)` inserts an op and returns its result as a `Term`.
+    """
 
     def __init__(self, b: ir.Builder, routines: Routines) -> None:
         self.b, self._root, self._routines = b, b.block, routines
@@ -111,18 +114,22 @@ class Code:
         return reduce(operator.mul, numbers, Term(self, 1))
 
     def require(self, condition: Term, message: str) -> None:
+        """Assert a condition at run time, unless it is known to be true."""
         if not condition.known:
             self.b.insert(cf.Assert(condition.value, message))
 
     def call(self, body: Callable[..., None], *arguments: ir.Value) -> None:
-        """Runs `body(code, *arguments)` as a function, so that it is compiled only once."""
+        """Call a private function that `body(code, *arguments)` builds.
+
+        The function is built, and so compiled, only once for each list of argument types.
+        """
         function = self._routines.function(self, body, tuple([a.type for a in arguments]))
         self.b.insert(func.Call(callee=function.sym_name, arguments=arguments, outputs=[]))
 
     def inline(
         self, region: ir.Region, arguments: Iterable[Number], results: Sequence[Variable]
     ) -> None:
-        """Moves a region's ops here, and sets the variables to what it yields."""
+        """Inline a region here, and set the variables in `results` to the values it yields."""
         end, values = region.entry.terminator, [term.value for term in self.terms(arguments)]
         ir.inline_block(region.entry, self.b.block, self.b.anchor, values)
         for variable, new in zip(results, end.operands, strict=True):
@@ -145,7 +152,7 @@ class Code:
         return [variable.value for variable in self._variables]
 
     def _carry(self, region: ir.Region) -> list[Term]:
-        """Gives every variable an argument of the region, since any may turn out to change."""
+        """Add a block argument for every variable, since the loop may change any of them."""
         for variable in self._variables:
             raw = variable.value.raw
             type = raw.type if isinstance(raw, ir.Value) else _PYTHON_TYPES[raw.__class__]
@@ -156,6 +163,7 @@ class Code:
         return [at for at, value in enumerate(self._values()) if value is not before[at]]
 
     def _settle(self, initial: Sequence[Term], changed: Sequence[int], op: ir.Op) -> None:
+        """Insert `op`, bind the changed variables to its results, and restore the others."""
         results = dict(zip(changed, self.b.insert(op).results, strict=True))
         for at, variable in enumerate(self._variables):
             variable.value = Term(self, results[at]) if at in results else initial[at]
@@ -164,6 +172,7 @@ class Code:
     def when(
         self, condition: Term, otherwise: Callable[[], object] | None = None
     ) -> Iterator[None]:
+        """Emit the `with` block as the then branch of an `scf.if`, unless known to be taken."""
         if condition.known:
             yield
             return
@@ -183,7 +192,10 @@ class Code:
         self._settle(initial, changed, scf.If(types, condition.value, arms[0], rest))
 
     def guarded(self, condition: Term, compute: Callable[[], Number], default: Number) -> Term:
-        """As `select`, but computes the first choice only if it is taken."""
+        """Return `compute()` if the condition holds, else `default`.
+
+        Unlike a select, it runs the ops of `compute` only when the condition holds.
+        """
         if condition.known is False:
             return self.term(default)
         result = self.variable(default)
@@ -194,6 +206,7 @@ class Code:
 
     @contextmanager
     def count(self, start: Number, end: Number, step: Number = 1) -> Iterator[Term]:
+        """Emit the `with` block as the body of an `scf.for`, and yield the induction variable."""
         initial, body = self._values(), ir.new_body([ir.INDEX])
         carried = self._carry(body)
         with self.inside(body):
@@ -207,7 +220,10 @@ class Code:
 
     @contextmanager
     def repeat(self, condition: Callable[[], Term]) -> Iterator[None]:
-        """The condition changes no variable."""
+        """Emit the `with` block as the body of an `scf.while`.
+
+        The condition must not change any variable.
+        """
         initial, before, after = self._values(), ir.new_body(), ir.new_body()
         tested = self._carry(before)
         with self.inside(before):
@@ -227,7 +243,10 @@ class Code:
 
     @contextmanager
     def in_parallel(self, parts: Term) -> Iterator[Term]:
-        """Each part may get a thread. None changes a variable from outside."""
+        """Emit the `with` block as the body of an `scf.parallel`, and yield the part's index.
+
+        Each part may run on its own thread, so the body must not change any outer variable.
+        """
         start, end, step = ([bound.value] for bound in self.terms([0, parts, 1]))
         loop = self.b.insert(scf.Parallel.build(start, end, step))
         ir.set_attr(loop, WORTHWHILE, ir.UNIT)

@@ -1,4 +1,4 @@
-"""Sums of products, written as the schedule recognises them."""
+"""Contractions, written in the form that the automatic schedule recognises."""
 
 from collections.abc import Collection, Hashable, Sequence
 
@@ -15,7 +15,11 @@ def sum_of_products(
     reductions: Collection[int],
     dtype: ir.Type | None = None,
 ) -> Tensor:
-    """The sum is in `dtype`, which by default is that of the inputs, or f32 for narrow floats."""
+    """Multiply the elements of two inputs, and sum the products over the loops in `reductions`.
+
+    The sum has the type `dtype`. By default that is the inputs' promoted type, or f32 for narrow
+    floats.
+    """
     sums = dtype or dtypes.widened(dtypes.promote(*(x.dtype for x, _ in inputs)))
     zeros = full(shape, 0, sums)
     if any(0 in x.shape for x, _ in inputs) or 0 in shape:
@@ -37,7 +41,7 @@ def contract(
     labels: Sequence[Hashable],
     dtype: ir.Type | None = None,
 ) -> Tensor:
-    """As `einsum`: sum over the labels that the result lacks."""
+    """Multiply two tensors and sum over the labels that the result lacks, as `einsum` does."""
     sizes: dict[Hashable, Size] = {}
     for label, size in zip((*x_labels, *y_labels), (*x.shape, *y.shape), strict=True):
         if sizes.get(label, 1) == 1 or (isinstance(size, int) and size != 1):
@@ -60,7 +64,7 @@ def contract(
 
 
 def matmul(x: Tensor, y: Tensor, dtype: ir.Type | None = None) -> Tensor:
-    """As NumPy's: leading dimensions broadcast, and either operand may be a vector."""
+    """Multiply as NumPy's `matmul`: batch dimensions broadcast, and an operand may be a vector."""
     x_batch, y_batch = (range(-max(0, each.rank - 2), 0) for each in (x, y))
     rows, columns = ["row"] * (x.rank > 1), ["column"] * (y.rank > 1)
     result = [*max(x_batch, y_batch, key=len), *rows, *columns]

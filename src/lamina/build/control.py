@@ -34,7 +34,10 @@ def _fitted(results: Sequence[Operand], models: State) -> list[ir.Value]:
 def for_range(
     start: Size, stop: Size, trip: Callable[..., Sequence[Operand]], state: State, step: Size = 1
 ) -> list[Tensor]:
-    """`trip` gets the index and the state, and gives the next state, of the same shapes."""
+    """Emit an `scf.for` that carries `state`, and return the final state.
+
+    `trip` takes the index and the state. It returns the next state, which has the same shapes.
+    """
     lower, upper, stride = index_values([start, stop, step])
     loop = here().insert(scf.For.build(lower, upper, stride, [x.value for x in state]))
     with inside(loop.body.entry):
@@ -44,7 +47,7 @@ def for_range(
 
 
 def for_each(shape: Shape, trip: Callable[..., Sequence[Operand]], state: State) -> list[Tensor]:
-    """Visit the positions of a shape in row-major order. `trip` gets a position and the state."""
+    """Loop over a shape in row-major order. `trip` maps a position and the state to the next."""
 
     def nest(position: Shape, state: State) -> list[Tensor]:
         if len(position) == len(shape):
@@ -79,7 +82,7 @@ def _joined(first: ir.Type, second: ir.Type) -> ir.Type:
 def cond(
     condition: Scalar, then: Callable[[], State], otherwise: Callable[[], State]
 ) -> list[Tensor]:
-    """The arms give tensors of the same dtypes and ranks, whose sizes may differ."""
+    """Emit an `scf.if`. The branches must agree in dtypes and ranks, but sizes may differ."""
     regions, arms = [ir.new_body(), ir.new_body()], list[State]()
     for region, arm in zip(regions, (then, otherwise), strict=True):
         with inside(region.entry):

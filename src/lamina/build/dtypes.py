@@ -22,12 +22,12 @@ def kind_of(dtype: ir.Type) -> Kind:
 
 
 def is_integral(dtype: ir.Type) -> bool:
-    """Booleans count too."""
+    """Return whether a dtype is an integer, an index or a boolean."""
     return isinstance(dtype, ir.IntegralType)
 
 
 def signless(dtype: ir.Type) -> ir.Type:
-    """The type that values of a dtype have in the IR, since arith takes no signs."""
+    """Return the IR type that holds a dtype's values. Arith ops take only signless integers."""
     return ir.IntegerType(dtype.width) if isinstance(dtype, ir.IntegerType) else dtype
 
 
@@ -36,14 +36,17 @@ def real_of(dtype: ir.Type) -> ir.Type:
 
 
 def widened(dtype: ir.Type) -> ir.Type:
-    """The dtype to compute in: floats of fewer than 32 bits would round at every step."""
+    """Return the dtype to compute in: f32 for narrower floats, which would round at every step."""
     if isinstance(dtype, ir.ComplexType):
         return ir.ComplexType(widened(dtype.element_type))
     return ir.F32 if isinstance(dtype, ir.FloatType) and dtype.bits < 32 else dtype
 
 
 def promote(first: ir.Type, second: ir.Type) -> ir.Type:
-    """The higher kind wins, and within a kind the type that holds both."""
+    """Return the common dtype: that of the higher kind, or within a kind one that holds both.
+
+    The kinds rise from bool through integer and float to complex.
+    """
     if first is second:
         return first
     low, high = sorted((first, second), key=lambda t: (_LEVELS[kind_of(t)], ir.bit_width(t)))
@@ -61,9 +64,9 @@ def promote(first: ir.Type, second: ir.Type) -> ir.Type:
 
 
 def with_number(dtype: ir.Type | None, number: Number) -> ir.Type:
-    """A Python number changes a dtype only if it is of a higher kind."""
+    """Promote a dtype with a Python number, which changes it only if its kind is higher."""
     own = {bool: ir.I1, int: ir.I64, float: ir.F32, complex: C64}[type(number)]
-    if dtype is ir.INDEX and own is ir.F32:  # Arithmetic on sizes is Python's.
+    if dtype is ir.INDEX and own is ir.F32:  # Sizes combine with floats in f64, as in Python.
         return ir.F64
     is_higher = dtype is None or _LEVELS[kind_of(own)] > _LEVELS[kind_of(dtype)]
     return promote(dtype or own, own) if is_higher or dtype is None else dtype

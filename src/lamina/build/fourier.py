@@ -1,8 +1,9 @@
 """Discrete Fourier transforms along one axis, in O(n log n) at any length.
 
-They do not normalise. A static length with small factors is a few products with small matrices,
-in the precision of the input. They stand in a marked function, so that `auto-fourier` can give a
-processor a faster kernel. Any other length goes through complex<f64>.
+The transforms are not normalised. A static length with small factors becomes a few products with
+small matrices, in the precision of the input. These products go in a marked function, so that
+`auto-fourier` can replace it with a faster CPU kernel. Any other length is computed in
+complex<f64>.
 """
 
 import math
@@ -32,12 +33,12 @@ from lamina.build.tensors import Operand, Scalar, Size, Tensor, as_tensor, eleme
 from lamina.dialects import arith, func
 from lamina.spec import SymbolResolver
 
-#: Marks a function from the real and any imaginary parts of rows to those of their first
-#: frequencies. Its value is the sign of the exponent.
+#: Marks a function that transforms rows. It maps their real and any imaginary parts to those of
+#: their first frequencies. The attribute's value is the sign of the exponent.
 TRANSFORM = "lamina.fourier_transform"
-#: The matrices of the last stage grow with the size times the radix.
+#: Limits on the radix and the size, since the last stage's matrices grow with their product.
 _MAX_RADIX, _MAX_TABULATED = 32, 2**14
-#: A pass over the data costs about as much as this much more radix.
+#: One more pass over the data costs about as much as raising a radix by this amount.
 _STAGE_COST = 5
 
 
@@ -48,7 +49,7 @@ def _root(steps: Scalar, turn: Size, sign: int) -> Scalar:
 
 
 def _stockham(x: Tensor, sign: int) -> Tensor:
-    """Along the last axis, whose size is a power of two. Each stage doubles the merged width."""
+    """Transform the last axis, whose size is a power of two, by Stockham's radix-2 algorithm."""
     size = x.shape[-1]
     if size == 1:
         return x
@@ -77,7 +78,10 @@ def _next_power_of_two(size: Size) -> Size:
 
 
 def _bluestein(x: Tensor, sign: int) -> Tensor:
-    """A transform of any size is a convolution with a chirp, which a larger one computes."""
+    """Transform the last axis, of any size, by Bluestein's algorithm.
+
+    The transform is a convolution with a chirp, which larger power-of-two transforms compute.
+    """
     size, last = x.shape[-1], x.rank - 1
     padded = _next_power_of_two(larger(2 * size - 1, 1))
 
@@ -97,7 +101,7 @@ def _bluestein(x: Tensor, sign: int) -> Tensor:
 
 
 def _radices(size: Size) -> list[int] | None:
-    """Return the factors of a size whose stages cost least, if none need be large."""
+    """Return the cheapest factorization of a size into small radices, or None if it has none."""
     if not isinstance(size, int) or not 1 < size <= _MAX_TABULATED:
         return None
     choices = [[size]] if size <= _MAX_RADIX else []
@@ -123,7 +127,7 @@ def _table(numbers: Any, dtype: ir.Type) -> Tensor:
 
 
 def roots_of_unity(size: int, sign: int, dtype: ir.Type) -> Tensor:
-    """One row for each, with its real and its imaginary part."""
+    """Return a constant table of the `size` roots of unity, with a row (real, imaginary) each."""
     import numpy as np
 
     roots = _roots(np.arange(size), size, sign)
@@ -133,7 +137,10 @@ def roots_of_unity(size: int, sign: int, dtype: ir.Type) -> Tensor:
 def _stage_matrix(
     done: int, radix: int, sign: int, parts: int, kept: int, dtype: ir.Type
 ) -> Tensor:
-    """For each frequency so far: from real and imaginary parts, to those of `kept` frequencies."""
+    """Return the matrices of one stage, one for each of the `done` frequencies computed so far.
+
+    Each maps the real and any imaginary parts of `radix` inputs to those of `kept` frequencies.
+    """
     import numpy as np
 
     k, p, q = np.ogrid[:done, :kept, :radix]
@@ -143,7 +150,10 @@ def _stage_matrix(
 
 
 def _stages(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) -> Tensor:
-    """Stockham's algorithm on [parts, size, batch], with the batch along the lanes."""
+    """Run Stockham's algorithm on a tensor [parts, size, batch] of real and imaginary parts.
+
+    The batch is innermost, so that it lies along the vector lanes.
+    """
     size, batch, done = math.prod(radices), x.shape[2], 1
     for radix in radices:
         parts, columns = x.shape[0], size // (done * radix) * batch
@@ -156,7 +166,10 @@ def _stages(x: Tensor, radices: Sequence[int], sign: int, is_halved: bool) -> Te
 
 
 def _of_real_pairs(x: Tensor, radices: Sequence[int], sign: int) -> list[Tensor]:
-    """Half the work: the even and the odd samples of [size, batch] are one complex signal."""
+    """Transform real signals [size, batch] with half the work.
+
+    The even and the odd samples become the real and imaginary parts of one complex signal.
+    """
     import numpy as np
 
     half, batch = math.prod(radices), x.shape[1]
@@ -174,7 +187,7 @@ def _of_real_pairs(x: Tensor, radices: Sequence[int], sign: int) -> list[Tensor]
 
 
 def _by_products(planes: Sequence[Tensor], sign: int, is_halved: bool) -> list[Tensor]:
-    """From the real and any imaginary parts of rows, to those of their spectra."""
+    """Transform rows by matrix products. Real and imaginary parts are separate tensors."""
     (batch, size), columns = planes[0].shape, [move_axis(plane, 1, 0) for plane in planes]
     assert isinstance(size, int)
     count = size // 2 + 1 if is_halved else size
@@ -188,7 +201,7 @@ def _by_products(planes: Sequence[Tensor], sign: int, is_halved: bool) -> list[T
 
 
 def _of_rows(x: Tensor, sign: int, is_halved: bool) -> Tensor:
-    """Transform the last axis, in a function of its own."""
+    """Transform the last axis by calling a new function that is marked with `TRANSFORM`."""
     *rest, size = (x := x.widened()).shape
     x = reshape(x, [element_count(rest), size])
     planes = [real(x), imag(x)] if x.kind == "complex" else [x]
@@ -206,7 +219,7 @@ def _of_rows(x: Tensor, sign: int, is_halved: bool) -> Tensor:
 
 
 def fft(x: Tensor, axis: int, is_inverse: bool = False, is_halved: bool = False) -> Tensor:
-    """With `is_halved`, only the frequencies up to half the size need be there."""
+    """Transform one axis. With `is_halved`, frequencies above half the size may be left out."""
     radices = _radices(x.shape[axis]) if x.kind in ("float", "complex") else None
     if radices and 0 not in x.shape:
         y = _of_rows(move_axis(x, axis, -1), 1 if is_inverse else -1, is_halved)

@@ -56,18 +56,18 @@ _imag = elementwise("imag", complex=complex_ops.Im)
 _conj = elementwise("conj", complex=complex_ops.Conj)
 _absolute = elementwise("abs", signed=math.AbsI, float=math.AbsF, complex=complex_ops.Abs)
 _power = elementwise("power", integer=math.IPowI, float=math.PowF, complex=complex_ops.Pow)
-#: A power up to this is a few multiplications, which are faster and about as exact.
+#: Integer powers up to this become multiplications, which are faster and about as accurate.
 _MAX_MULTIPLIED_POWER = 8
 
 
 def _extended(op: type[ir.Op], formula: Elementwise) -> Elementwise:
-    """A function that the complex dialect lacks, with its formula for complex numbers."""
+    """Extend a math op that the complex dialect lacks to complex numbers, by a formula."""
     of_floats = elementwise(op.name.partition(".")[2], float=op)
     return lambda x: pointwise(formula if x.kind == "complex" else of_floats, x)
 
 
 def _complex_asin(z: Scalar) -> Scalar:
-    """Kahan's formula, which has the right side of each branch cut."""
+    """Compute asin by Kahan's formula, which is correct on both sides of each branch cut."""
     one = make_complex(as_tensor(1, real(z).dtype), -0.0)
     below, above = sqrt(make_complex(1 - real(z), -imag(z))), sqrt(z + one)
     angle = atan2(real(z), real(below) * real(above) - imag(below) * imag(above))
@@ -75,7 +75,7 @@ def _complex_asin(z: Scalar) -> Scalar:
 
 
 def _turned(z: Scalar, sign: int) -> Scalar:
-    """The product with i or -i, keeping the signs of zeros."""
+    """Multiply by i or -i, keeping the signs of zeros."""
     return make_complex(imag(z) * -sign, real(z) * sign)
 
 
@@ -178,7 +178,7 @@ def larger(x: Size, y: Size) -> Size:
 
 
 def from_end(index: Size, size: Size) -> Size:
-    """A negative index counts from the end."""
+    """Normalise an index that may be negative, and then counts from the end as in Python."""
     if isinstance(index, int):
         return index + size if index < 0 else index
     return pointwise(lambda i: where(i < 0, i + size, i), index.to(ir.INDEX))

@@ -21,7 +21,7 @@ from lamina.build.tensors import (
 
 
 def element_at(x: Operand, position: Shape) -> Scalar:
-    """The element that broadcasting gives a position."""
+    """Return the element of `x` at a position of the shape that `x` is broadcast to."""
     x = as_tensor(x)
     own = position[len(position) - x.rank :]
     return x[[0 if size == 1 else index for size, index in zip(x.shape, own, strict=True)]]
@@ -33,9 +33,10 @@ def gather(
     indices: Sequence[tuple[Tensor, int]],
     source: Callable[[Shape, Shape], Shape],
 ) -> Tensor:
-    """Each index tensor spans the result's dimensions up to an end, with which it is paired.
+    """Build a tensor of `shape` whose elements are read from `x` at computed positions.
 
-    `source` maps a position of the result, and the indices there, to a position of `x`.
+    Each index tensor is paired with `end`, and spans the result's dimensions `end - rank` to `end -
+    1`. `source` maps a position of the result, and the indices read there, to a position of `x`.
     """
     if 0 in shape:
         return empty(shape, x.dtype)
@@ -53,13 +54,13 @@ def gather(
 
 
 def take(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
-    """The dimensions of the indices take the place of the axis."""
+    """Gather along an axis, as NumPy's `take`. The dimensions of the indices replace the axis."""
     end, shape = axis + indices.rank, replaced(x.shape, axis, *indices.shape)
     return gather(x, shape, [(indices, end)], lambda at, read: [*at[:axis], *read, *at[end:]])
 
 
 def take_along(x: Tensor, indices: Tensor, axis: int) -> Tensor:
-    """The result has the shape of the indices, each of which selects along the axis."""
+    """Gather along an axis, as NumPy's `take_along_axis`. The result has the indices' shape."""
     return gather(x, indices.shape, [(indices, x.rank)], lambda at, i: replaced(at, axis, *i))
 
 
@@ -72,7 +73,8 @@ def scatter(
 ) -> Tensor:
     """Update `x` in place, once for each position of a shape, in row-major order.
 
-    `update` gives the position in `x` and the new element. `combine` joins the old one with it.
+    `update` returns the position in `x` and the new element. `combine` merges the old element with
+    the new one. Positions where `is_active` is false are skipped.
     """
 
     def write(position: Shape, x: Tensor) -> list[Tensor]:
@@ -92,7 +94,7 @@ def scatter(
 def scatter_rows(
     x: Tensor, rows: Tensor, rank: int, target: Callable[[Shape], Shape], combine: Combine | None
 ) -> Tensor:
-    """As `scatter`, where the last `rank` dimensions of `rows` go to those of `x` as a whole."""
+    """Scatter whole slices, which span the last `rank` dimensions of both `rows` and `x`."""
     outer, inner, loops = rows.shape[:-rank], rows.shape[-rank:], ir.affine_dims(rank)
 
     def trip(position: Shape, x: Tensor) -> list[Tensor]:
@@ -111,7 +113,7 @@ def scatter_rows(
 
 
 def nonzero(x: Tensor) -> Tensor:
-    """A row of indices for each element that is not zero, in row-major order."""
+    """Return a row of indices for each nonzero element, in row-major order."""
     mask = x.to(ir.I1)
     count: Size = reduce_sum(mask.to(ir.I64), range(x.rank))[()].to(ir.INDEX)
 

@@ -25,7 +25,7 @@ from lamina.build.tensors import (
 def _update_row(
     x: Tensor, row: Shape, start: Size, stop: Size, new: Callable[[Tensor, Scalar], Operand]
 ) -> Tensor:
-    """`new` gets the matrix so far and a column."""
+    """Set the columns `start` to `stop - 1` of a row, in order, to `new(matrix, column)`."""
     return for_range(start, stop, lambda j, x: [x.with_element([*row, j], new(x, j))], [x])[0]
 
 

@@ -8,12 +8,13 @@ from lamina.dialects._structured import CountedLoop
 from lamina.spec import Index, as_value
 
 Values = Sequence[ir.Value]
-#: Inserts one trip, given the induction variables and the carried values. Gives the next of those.
+#: Builds a loop's body from the induction variables and the loop-carried values, and returns the
+#: next loop-carried values.
 Trip = Callable[[ir.Builder, Values, Values], Values]
 Arm = Callable[[ir.Builder], Values]
-#: Marks a parallel loop that goes to the pool however little it seems to do.
+#: Marks a parallel loop that runs on the thread pool, however little work it seems to have.
 WORTHWHILE = "lamina.worthwhile"
-#: On such a loop, the most threads that it may have.
+#: On a parallel loop, the maximum number of threads that may run it.
 MAX_PARTS = "lamina.max_parts"
 #: Marks a loop that is already tiled and vectorized, so that LLVM does not unroll it again.
 FINAL_LOOP = "lamina.final"
@@ -22,7 +23,7 @@ FINAL_LOOP = "lamina.final"
 def loop_nest(
     b: ir.Builder, bounds: Sequence[tuple[Index, Index, Index]], trip: Trip, inits: Values = ()
 ) -> Values:
-    """One `scf.for` for each (lower, upper, step), outermost first."""
+    """Emit one `scf.for` for each (lower, upper, step), outermost first. Return the results."""
     loops, carried = [], inits
     for lower, upper, step in [[as_value(b, index) for index in triple] for triple in bounds]:
         loops.append(b.insert(scf.For.build(lower, upper, step, carried)))
@@ -59,7 +60,7 @@ def choose(b: ir.Builder, condition: ir.Value, then: Arm, otherwise: Arm) -> Val
 
 
 def stop_carrying(loop: CountedLoop, positions: Collection[int]) -> CountedLoop:
-    """Replaces a loop by one without some carried values, which are the same on every trip."""
+    """Rebuild a loop without the loop-carried values at `positions`, which must be invariant."""
     kept = [position for position in range(len(loop.inits)) if position not in positions]
     body, values = loop.regions[0].entry, list(loop.inits)
     ir.edit.set_operands(body.terminator, [loop.yielded[position] for position in kept])

@@ -16,7 +16,7 @@ _FLOATS: dict[type[ir.Op], float] = {
 
 
 def neutral(b: ir.Builder, combiner: type[arith.Binary], type: ir.Type) -> ir.Value:
-    """The scalar or splat that leaves any other value as it is when the two are combined."""
+    """Return the identity element of a combining op, as a scalar or splat constant."""
     number = _FLOATS.get(combiner)
     if number is None:
         number = combiner.identity(ir.element_type(type))

@@ -10,7 +10,7 @@ _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 
 
 def halves(x: Scalar) -> tuple[Scalar, Scalar]:
-    """The low and the high word of 64 bits."""
+    """Split 64 bits into their low and their high 32-bit word."""
     return x.to(U32), (x.to(U64) >> 32).to(U32)
 
 

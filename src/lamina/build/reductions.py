@@ -30,7 +30,10 @@ def reduce_many(
     starts: Sequence[tuple[Operand, ir.Type]],
     keepdims: bool = False,
 ) -> list[Tensor]:
-    """`body` gets an element of each input and then the totals, and gives the next totals."""
+    """Reduce several inputs together, with a total for each (start value, dtype) in `starts`.
+
+    `body` takes an element of each input and then the totals, and returns the next totals.
+    """
     shape, loops = inputs[0].shape, ir.affine_dims(inputs[0].rank)
     kept = [dim for dim in range(len(shape)) if dim not in axes]
     outputs = [
@@ -44,7 +47,7 @@ def reduce_many(
 def reduce(
     x: Tensor, axes: Collection[int], combine: Combine, start: Operand, keepdims: bool = False
 ) -> Tensor:
-    """Narrow floats are combined in f32, and the result stays so."""
+    """Reduce over some axes. Narrow floats are combined in f32, and the result is f32 too."""
     dtype = dtypes.widened(x.dtype)
     return reduce_many(
         lambda element, total: combine(total, element.to(dtype)),
@@ -68,7 +71,7 @@ def reduce_min(x: Tensor, axes: Collection[int], keepdims: bool = False) -> Tens
 
 
 def beats(x: Scalar, best: Scalar, is_largest: bool) -> Scalar:
-    """Whether `x` is strictly further to one end. NaN is beyond all numbers, at either end."""
+    """Test whether `x` is strictly larger than `best`, or smaller. NaN beats every number."""
     is_further = x > best if is_largest else x < best
     return is_further | (is_nan(x) & ~is_nan(best)) if x.kind == "float" else is_further
 
@@ -76,7 +79,7 @@ def beats(x: Scalar, best: Scalar, is_largest: bool) -> Scalar:
 def arg_extremum(
     x: Tensor, axes: Sequence[int], is_largest: bool, keepdims: bool = False
 ) -> list[Tensor]:
-    """The extreme value, and the row-major offset among the axes at which it first occurs."""
+    """Return the maximum or minimum, and the row-major offset of its first place in the axes."""
     dtype, sizes = dtypes.widened(x.dtype), [x.shape[axis] for axis in axes]
 
     def body(element: Scalar, best: Scalar, place: Scalar) -> Sequence[Operand]:
@@ -94,7 +97,7 @@ def scan(
     axis: int,
     is_reversed: bool = False,
 ) -> list[Tensor]:
-    """The inclusive scan, in linear time. `combine` gets the totals and then the next elements."""
+    """Compute an inclusive scan in linear time. `combine` takes the totals, then the elements."""
     shape = inputs[0].shape
     if not shape or 0 in shape:
         return [*inputs]

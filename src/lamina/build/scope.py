@@ -12,11 +12,13 @@ _FUNCTION: ContextVar[ir.Op] = ContextVar("function")
 
 
 def here() -> ir.Builder:
+    """Return the builder for the current insertion point."""
     return _BUILDER.get()
 
 
 @contextmanager
 def at(b: ir.Builder) -> Iterator[None]:
+    """Make `b` the current builder for the duration of the `with` block."""
     token = _BUILDER.set(b)
     try:
         yield
@@ -31,7 +33,7 @@ def inside(block: ir.Block) -> AbstractContextManager[None]:
 
 @contextmanager
 def replacing(function: ir.Op, body: ir.Region) -> Iterator[None]:
-    """Build a new body for a function, which still has its old one."""
+    """Build into `body`, a detached region that will later replace the function's body."""
     token = _FUNCTION.set(function)
     try:
         with at(ir.Builder(body.entry, None, function.loc)):
@@ -41,7 +43,7 @@ def replacing(function: ir.Op, body: ir.Region) -> Iterator[None]:
 
 
 def symbol_table() -> SymbolTable:
-    """Return the module that gets any functions which the new ops call."""
+    """Return the enclosing module, in which to define any functions that new ops call."""
     holder = _FUNCTION.get(None) or here().block.parent_op
     module = holder and holder.enclosing(SymbolTable)
     if not isinstance(module, SymbolTable):

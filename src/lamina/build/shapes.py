@@ -27,12 +27,15 @@ from lamina.dialects import linalg, tensor
 
 
 def replaced(items: Shape, axis: int, *new: Size) -> list[Size]:
-    """A shape or a position with any number of entries in the place of one."""
+    """Return a shape or a position with the entry at `axis` replaced by any number of entries."""
     return [*items[:axis], *new, *items[axis + 1 :]]
 
 
 def _runs(old: Shape, new: Shape) -> Iterator[tuple[range, range]]:
-    """Pairs the shortest runs of two shapes that are known to hold as many elements."""
+    """Yield the reassociation groups of a reshape, as pairs of ranges of dimensions.
+
+    Each pair is the shortest runs of `old` and `new` that are known to hold equally many elements.
+    """
 
     def factors(sizes: Shape) -> tuple[Size, list[int]]:
         static = element_count([size for size in sizes if isinstance(size, int)])
@@ -82,7 +85,7 @@ def flatten(x: Tensor) -> Tensor:
 
 
 def unsqueeze(x: Tensor, axes: Collection[int]) -> Tensor:
-    """The axes are those of the result."""
+    """Insert dimensions of size 1. `axes` are their positions in the result."""
     sizes = iter(x.shape)
     return reshape(x, [1 if dim in axes else next(sizes) for dim in range(x.rank + len(axes))])
 
@@ -100,7 +103,7 @@ def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
 
 
 def transpose(x: Tensor, order: Sequence[int]) -> Tensor:
-    """Dimension `n` of the result is dimension `order[n]` of `x`."""
+    """Permute the dimensions, so that dimension `n` of the result is `order[n]` of `x`."""
     shape, moved = [x.shape[dim] for dim in order], [dim for dim in order if x.shape[dim] != 1]
     if moved == sorted(moved):
         return reshape(x, shape)
@@ -130,6 +133,7 @@ def insert_slice(x: Tensor, part: Tensor, offsets: Shape, strides: Shape | None 
 
 
 def narrow(x: Tensor, axis: int, start: Size, size: Size, step: Size = 1) -> Tensor:
+    """Slice one axis, taking `size` elements from `start` on."""
     if start == 0 and step == 1 and size == x.shape[axis]:
         return x
     offsets, strides = replaced([0] * x.rank, axis, start), replaced([1] * x.rank, axis, step)
@@ -137,7 +141,7 @@ def narrow(x: Tensor, axis: int, start: Size, size: Size, step: Size = 1) -> Ten
 
 
 def concatenate(parts: Sequence[Tensor], axis: int) -> Tensor:
-    """Each part is inserted, so that the op that computes it can write it in place."""
+    """Concatenate with `tensor.insert_slice`, so that each part can be computed in place."""
     if len(parts) == 1:
         return parts[0]
     *starts, size = accumulate((part.shape[axis] for part in parts), initial=0)
@@ -148,7 +152,7 @@ def concatenate(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 
 def pad(x: Tensor, low: Shape, high: Shape, element: Operand = 0) -> Tensor:
-    """A negative amount removes elements."""
+    """Pad each dimension with `element`. A negative amount removes elements."""
     if all(amount == 0 for amount in (*low, *high)):
         return x
     shape = [before + size + after for before, size, after in zip(low, x.shape, high, strict=True)]

@@ -11,12 +11,16 @@ from lamina.build.tensors import Operand, Scalar, Shape, Size, Tensor, as_tensor
 
 #: Whether the element at one position must come before that at another.
 Precedes = Callable[[Shape, Shape], Scalar]
-#: The first few of many times as many elements are found by insertion.
+#: Top-k uses insertion if k is at most the first number, and the axis is at least the second number
+#: times as long as k.
 _MAX_INSERTED, _MIN_EXCESS = 64, 8
 
 
 def _first_few(shape: Shape, axis: int, precedes: Precedes, count: int) -> Tensor:
-    """Keep a sorted list, whose last entry most elements need only be compared with."""
+    """Return the indices of the first `count` elements in sorted order, by insertion.
+
+    Most elements need only be compared with the last entry of the sorted list.
+    """
 
     def select(row: Shape, order: Tensor) -> list[Tensor]:
         def at(index: Size) -> Shape:
@@ -44,7 +48,7 @@ def _first_few(shape: Shape, axis: int, precedes: Precedes, count: int) -> Tenso
 
 
 def argsort(shape: Shape, axis: int, precedes: Precedes, count: Size | None = None) -> Tensor:
-    """The indices along the axis, in sorted order: all, or the first `count` in O(n log count)."""
+    """Return the indices that sort an axis: all, or the first `count` in O(n log count)."""
     size = shape[axis]
     kept = size if count is None else count
     if isinstance(kept, int) and 0 < kept <= _MAX_INSERTED and 0 not in shape:
@@ -66,7 +70,7 @@ def argsort(shape: Shape, axis: int, precedes: Precedes, count: Size | None = No
             lefts, rights = [*cursors[: len(starts)]], [*cursors[len(starts) :]]
             for n, (start, middle, end) in enumerate(zip(starts, middles, ends, strict=True)):
                 left, right = lefts[n], rights[n]
-                # A run that is used up reads a valid index, whose comparison then does not count.
+                # An exhausted run still reads a valid index, and its comparison is ignored.
                 first = order[at(minimum(left, middle - 1))]
                 second = order[at(where(right < end, right, start))]
                 is_right = (left >= middle) | ((right < end) & precedes(at(second), at(first)))
@@ -79,7 +83,7 @@ def argsort(shape: Shape, axis: int, precedes: Precedes, count: Size | None = No
         ]
 
     def merge_runs(order: Tensor, width: Scalar) -> Sequence[Operand]:
-        # Each step of a merge waits for the one before, so two merges side by side are as quick.
+        # A merge is bound by latency, so two interleaved merges take no longer than one.
         paired = as_tensor(size, ir.INDEX) & -(4 * width)
 
         def merge_row(row: Shape, merged: Tensor) -> list[Tensor]:
@@ -105,7 +109,7 @@ def argsort(shape: Shape, axis: int, precedes: Precedes, count: Size | None = No
 def sort(
     x: Tensor, axis: int, is_descending: bool = False, count: Size | None = None
 ) -> tuple[Tensor, Tensor]:
-    """The sorted elements, or the first `count`, and their indices. NaN is the largest."""
+    """Return the sorted elements, or the first `count`, and their indices. NaN is the largest."""
 
     def precedes(first: Shape, second: Shape) -> Scalar:
         low, high = x[first].widened(), x[second].widened()

@@ -51,7 +51,7 @@ def _in_f64(function: Callable[..., Scalar]) -> Callable[..., Scalar]:
 
 
 def polynomial(x: Scalar, coefficients: Sequence[Operand]) -> Scalar:
-    """From the highest power down."""
+    """Evaluate a polynomial by Horner's rule. The coefficients start at the highest power."""
     return reduce(
         lambda total, c: total * x + c, coefficients[1:], as_tensor(coefficients[0], x.dtype)
     )
@@ -94,7 +94,7 @@ def digamma(x: Scalar) -> Scalar:
 
 @_in_f64
 def zeta(s: Scalar, q: Scalar) -> Scalar:
-    """Hurwitz's, by the Euler-Maclaurin formula."""
+    """Compute the Hurwitz zeta function by the Euler-Maclaurin formula."""
     total, a = (
         reduce(lambda total, k: total + power(q + k, -s), range(1, _SHIFT), power(q, -s)),
         q + _SHIFT,
@@ -118,7 +118,7 @@ def polygamma(n: Scalar, x: Scalar) -> Scalar:
 
 @_in_f64
 def bessel_i1e(x: Scalar) -> Scalar:
-    """A power series up to 20, and an asymptotic one from there."""
+    """Compute `exp(-|x|) * I1(x)`: by a power series up to 20, and an asymptotic one beyond."""
     size = absolute(x)
     half = minimum(size, 20) * 0.5
     terms = [1 / (math.factorial(k) * math.factorial(k + 1)) for k in range(40, -1, -1)]
@@ -132,7 +132,7 @@ def bessel_i1e(x: Scalar) -> Scalar:
 
 
 def erfinv(given: Scalar) -> Scalar:
-    """In f32 for floats up to that. Newton's method refines the result for f64."""
+    """Compute the inverse of erf in f32. For an f64 operand, refine it by Newton's method."""
     x = given.widened()
     size = absolute(x)
     w = -log1p(-(x * x))
@@ -149,7 +149,7 @@ def erfinv(given: Scalar) -> Scalar:
 
 
 def next_after(x: Scalar, target: Scalar) -> Scalar:
-    """In the operands' own type."""
+    """Return the float next to `x` in the direction of `target`, in the operands' own type."""
     integer = ir.IntegerType(width := ir.bit_width(x.dtype))
     bits, is_away = bitcast(x, integer), equal(target > x, x > 0)
     least = bitcast(target, integer) & -(1 << width - 1) | 1

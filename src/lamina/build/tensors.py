@@ -17,9 +17,10 @@ from lamina.spec import Index, constant, folded
 
 
 def elementwise(name: str, **ops: Callable[..., ir.Op]) -> Elementwise:
-    """A function that broadcasts and promotes its operands, and then applies the op of their kind.
+    """Make a function that broadcasts and promotes its operands, and applies the op for their kind.
 
-    The keys are kinds. "integer" stands for signed and unsigned, and "bits" for those and bool.
+    Each keyword is a `Kind`. "integer" stands for signed and unsigned, and "bits" for those and
+    bool.
     """
     groups = {"integer": ("signed", "unsigned"), "bits": ("signed", "unsigned", "bool")}
     by_kind: Mapping[str, Callable[..., ir.Op]] = {
@@ -76,7 +77,7 @@ class Tensor:
     def __init__(
         self, value: ir.Value, dtype: ir.Type | None = None, shape: Shape | None = None
     ) -> None:
-        """`shape` spares the `tensor.dim` ops for sizes that are at hand."""
+        """Wrap a value. Passing `shape` avoids `tensor.dim` ops for sizes that are at hand."""
         self.value, self.dtype, self._shape = value, dtype or ir.element_type(value.type), shape
 
     @property
@@ -117,7 +118,7 @@ class Tensor:
         return self.to(dtypes.widened(self.dtype))
 
     def __getitem__(self, position: Size | Shape) -> Scalar:
-        """One element. A scalar is its own only element."""
+        """Extract one element. Indexing a scalar returns the scalar."""
         if not is_shaped(self):
             return self
         indices = position if isinstance(position, Sequence) else [position]
@@ -128,7 +129,7 @@ class Tensor:
         return self.like(emit(tensor.Insert(scalar, self.value, index_values(position))))
 
     def like(self, value: ir.Value) -> Tensor:
-        """Another value of the same dtype and shape."""
+        """Wrap another value that has this tensor's dtype and shape."""
         return Tensor(value, self.dtype, self._shape)
 
     def __bool__(self) -> NoReturn:
@@ -147,7 +148,7 @@ class Tensor:
         return self if _is_unit(self, other, 1) else _floor_divide(self, other)
 
     def __mod__(self, other: Operand) -> Tensor:
-        """Of integers, with the sign of the divisor."""
+        """Return the integer remainder, which has the sign of the divisor as in Python."""
         return self - self // other * other
 
     def __neg__(self) -> Tensor:
@@ -202,7 +203,7 @@ def common_dtype(operands: Sequence[Operand]) -> ir.Type:
 
 
 def as_tensor(operand: Operand, dtype: ir.Type | None = None) -> Tensor:
-    """A number becomes a constant scalar."""
+    """Convert an operand to a dtype. A Python number becomes a constant scalar."""
     dtype = dtype or common_dtype([operand])
     if isinstance(operand, Tensor):
         return operand.to(dtype)
@@ -238,7 +239,7 @@ def element_count(shape: Shape) -> Size:
 
 
 def with_shape(x: Tensor, shape: Shape) -> Tensor:
-    """The same tensor, with a type that is static exactly where `shape` is."""
+    """Cast a tensor to a type that is static exactly where `shape` is."""
     type = ir.TensorType(static_shape(shape), signless(x.dtype))
     value = x.value if x.value.type is type else folded(here(), tensor.Cast(x.value, type))
     return Tensor(value, x.dtype, shape)
@@ -267,7 +268,7 @@ def broadcast_shapes(*shapes: Shape) -> list[Size]:
 
 
 def broadcasting(shape: Shape, target: Shape) -> Subscripts:
-    """How an operand of one shape is read by loops over another."""
+    """Return the subscripts with which loops over `target` read an operand of `shape`."""
     first = len(target) - len(shape)
     return [
         0 if size == 1 and target[dim] != 1 else ir.AffineDim(dim)
@@ -276,7 +277,7 @@ def broadcasting(shape: Shape, target: Shape) -> Subscripts:
 
 
 def loop_index(loop: int) -> Scalar:
-    """In the body of a `structured` op."""
+    """Return a loop's index, as `linalg.index`. Call it only in the body of a linalg op."""
     return Tensor(emit(linalg.Index(loop)))
 
 
@@ -287,7 +288,10 @@ def structured(
     loop_count: int,
     reductions: Collection[int] = (),
 ) -> list[Tensor]:
-    """A `linalg.generic`. `body` gets an element of each input and output, and gives the latter."""
+    """Emit a `linalg.generic`, and return its results.
+
+    `body` takes an element of each input and each output, and returns the new output elements.
+    """
     operands = [*inputs, *outputs]
 
     def elements(b: ir.Builder, arguments: Sequence[ir.Value]) -> list[ir.Value]:
@@ -315,8 +319,8 @@ def as_sequence(results: Any) -> Sequence[Any]:
 def compute(
     shape: Shape, element: Callable[..., Operand], *inputs: tuple[Tensor, Subscripts]
 ) -> Tensor:
-    """A new tensor, each of whose elements is a function of one element of each input."""
-    # The body comes first, since it decides the dtype.
+    """Build a tensor, each of whose elements is a function of one element of each input."""
+    # The body is built first, since it decides the result's dtype.
     block = ir.Block([signless(x.dtype) for x, _ in inputs])
     with at(ir.Builder(block, None, here().loc)):
         pairs = zip(block.arguments, inputs, strict=True)
@@ -336,12 +340,12 @@ def compute(
 
 
 def generate(shape: Shape, element: Callable[..., Operand]) -> Tensor:
-    """A new tensor, each of whose elements is a function of its indices."""
+    """Build a tensor, each of whose elements is a function of its indices."""
     return compute(shape, lambda: element(*map(loop_index, range(len(shape)))))
 
 
 def pointwise(function: Callable[..., Operand], *operands: Any) -> Tensor:
-    """Apply a function of scalars under broadcasting. What is not a tensor is passed as it is."""
+    """Map a function of scalars over broadcast tensors. Other operands are passed unchanged."""
     tensors = list(dict.fromkeys(filter(is_shaped, operands)))
     if not tensors:
         return as_tensor(function(*operands))

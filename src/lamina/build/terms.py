@@ -29,10 +29,10 @@ Operand: TypeAlias = "Term | ir.Value | float"
 
 
 class Term:
-    """A value, and the place where Python's operators insert ops on it. Integers are signed.
+    """A value with an insertion point, at which Python's operators emit ops. Integers are signed.
 
-    A Python number beside a term is a constant of the term's type. In a `Code`, a term may also
-    hold an index or a condition that is known now, and ops on such terms fold.
+    A Python number that is combined with a term becomes a constant of the term's type. In a `Code`,
+    a term may also hold an index or a condition that is known at compile time. Ops on those fold.
     """
 
     __slots__ = ("raw", "site")
@@ -63,6 +63,7 @@ class Term:
 
     @property
     def known(self) -> int | None:
+        """Return the value if it is known at compile time, and otherwise None."""
         return self.raw if isinstance(self.raw, int) else None
 
     @property
@@ -74,7 +75,7 @@ class Term:
         return ir.bit_width(ir.element_type(self.type))
 
     def like(self, other: Operand) -> "Term":
-        """The other operand as a term at the same place."""
+        """Convert another operand to a term with the same insertion point."""
         if isinstance(other, Term):
             return other
         if not isinstance(self.site, ir.Builder) and not isinstance(other, float):
@@ -104,7 +105,7 @@ class Term:
         return self.apply(arith.Select, yes, no)
 
     def compare(self, predicate: str, other: Operand) -> "Term":
-        """The predicate is one of `arith.cmpi`. Floats take the signed ones."""
+        """Compare by a predicate of `arith.cmpi`. For floats, use the signed predicates."""
         other = self.like(other)
         if self.known is not None and other.known is not None:
             return Term(self.site, _RELATIONS[predicate](self.known, other.known))
@@ -119,7 +120,7 @@ class Term:
         return self.compare("ne", other)
 
     def is_index_of(self, size: Operand) -> "Term":
-        """Whether this is from 0 up to but not including the size."""
+        """Test whether `0 <= self < size`."""
         return self.compare("ult", size)
 
     def is_nan(self) -> "Term":
@@ -178,7 +179,7 @@ class Term:
         return self.like(other) / self
 
     def __floordiv__(self, other: Operand) -> "Term":
-        """For integers that are not negative, as `%` is."""
+        """Divide as unsigned integers, as `%` does, so neither operand may be negative."""
         return self if (other := self.like(other)).known == 1 else self.apply(arith.DivUI, other)
 
     def __mod__(self, other: Operand) -> "Term":
@@ -223,7 +224,10 @@ class Term:
         return self.apply(arith.ShRUI, other)
 
     def __bool__(self) -> bool:
-        """True, so that an optional term can be tested. A condition has no value until run time."""
+        """Return True, so that `if term:` can test an optional term.
+
+        A condition in a `Code` raises instead, since it has no value until run time.
+        """
         if self.type is ir.I1 and not isinstance(self.site, ir.Builder):
             raise ir.MisuseError("a term has its value only at run time")
         return True

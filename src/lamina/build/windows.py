@@ -20,6 +20,7 @@ class Window(NamedTuple):
     high: Shape
 
     def spans(self, kernel: Shape) -> list[Size]:
+        """Return the extent of the dilated kernel along each dimension."""
         return [(size - 1) * step + 1 for size, step in zip(kernel, self.dilations, strict=True)]
 
     def positions(self, sizes: Shape, kernel: Shape) -> list[Size]:
@@ -39,7 +40,11 @@ class Window(NamedTuple):
 
 
 def _split(x: Tensor, axis: int, groups: int) -> tuple[Tensor, bool]:
-    """Split channels into groups. Also says whether a group has several, and so a dimension."""
+    """Split a channel axis into (groups, channels per group).
+
+    Also return whether the result has a dimension for the channels within a group. It has none if
+    there are several groups of one channel each.
+    """
     each = x.shape[axis] // groups
     if groups > 1 and each != 1:
         return reshape(x, replaced(x.shape, axis, groups, each)), True
@@ -68,7 +73,10 @@ def convolution(
 
 
 def _in_phases(x: Tensor, filters: Tensor, window: Window, sizes: Shape, groups: int) -> Tensor:
-    """Each phase of the stride is a plain convolution, which spares the products with zeros."""
+    """Compute a transposed convolution as one plain convolution for each phase of the stride.
+
+    This avoids multiplying by the zeros that dilating the input would insert.
+    """
     (features, channels, *kernel), rank = filters.shape, len(sizes)
     pairs = [
         ((size + stride - 1) // stride, stride)
@@ -95,7 +103,7 @@ def _in_phases(x: Tensor, filters: Tensor, window: Window, sizes: Shape, groups:
 def transposed_convolution(
     x: Tensor, filters: Tensor, window: Window, sizes: Shape, groups: int = 1
 ) -> Tensor:
-    """The gradient of `convolution` for an input of these spatial sizes."""
+    """Return the gradient of `convolution` for its input, whose spatial sizes are `sizes`."""
     features, channels, *kernel = filters.shape
     grouped = reshape(filters, [groups, features // groups, channels, *kernel])
     swapped = transpose(grouped, [0, 2, 1, *range(3, grouped.rank)])
@@ -113,7 +121,7 @@ def transposed_convolution(
 def filter_gradient(
     x: Tensor, gradient: Tensor, window: Window, kernel: Shape, groups: int = 1
 ) -> Tensor:
-    """The gradient of `convolution` for its filters, given that for its result."""
+    """Return the gradient of `convolution` for its filters, given the gradient of its result."""
     features, channels, rank = gradient.shape[1], x.shape[1] // groups, len(kernel)
     x, gradient = (
         reshape(each, replaced(each.shape, 1, groups, each.shape[1] // groups))
@@ -134,9 +142,10 @@ def reduce_windows(
     window: Window,
     starts: Sequence[tuple[Operand, ir.Type]],
 ) -> list[Tensor]:
-    """Reduce each window over the last dimensions. The padding is the first start value.
+    """Reduce each window over the last dimensions. The first start value is also the padding.
 
-    `body` gets an element and the totals. Its loops are those of the result, and then the taps.
+    `body` takes an element and the totals. The op's loops run over the result, and then over the
+    window.
     """
     first, loops = x.rank - len(kernel), ir.affine_dims(x.rank + len(kernel))
     shape = [*x.shape[:first], *window.positions(x.shape[first:], kernel)]
@@ -146,7 +155,7 @@ def reduce_windows(
     places, taps = loops[first : x.rank], loops[x.rank :]
     inputs = [
         (window.padded(x, starts[0][0]), [*loops[:first], *window.subscripts(places, taps)]),
-        (empty(kernel, x.dtype), taps),  # It only gives the loops their sizes.
+        (empty(kernel, x.dtype), taps),  # This operand only sets the window loops' sizes.
     ]
     return structured(
         lambda element, _, *totals: body(element, *totals),

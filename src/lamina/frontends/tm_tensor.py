@@ -46,7 +46,10 @@ def _scan(op: tm_tensor.Scan, x: Tensor, _: Tensor, start: Tensor) -> Sequence[T
 
 
 def _order(op: ir.Op, keys: Sequence[Tensor], axis: int, count: Size | None = None) -> Tensor:
-    """The region may or may not hold for equal elements, so it is asked both ways."""
+    """Return the indices that sort the keys by the op's comparator.
+
+    The comparator may be strict or not, so it is evaluated both ways to make it strict.
+    """
 
     def holds(first: Shape, second: Shape) -> Scalar:
         return _region(op, *(key[position] for key in keys for position in (first, second)))

@@ -29,10 +29,10 @@ def interpret(
     max_steps: int | None = None,
     refuses_poison: bool = False,
 ) -> list[Any]:
-    """Runs a function of a verified module. What the program prints goes to `write`.
+    """Run a function of a verified module, and pass what it prints to `write`.
 
-    A memref argument is written back to its array. The caller counts as freeing the buffers that
-    are returned. Undefined elements come back as zeros, unless poison is refused.
+    A memref argument is written back to its array. Returned buffers do not count as leaks.
+    Undefined elements come back as zeros, but with `refuses_poison` poison is an error.
     """
     symbols = module.symbols() if isinstance(module, SymbolTable) else {}
     function = symbols.get(name)
@@ -70,7 +70,7 @@ def _call(
     if len(arguments) != len(inputs):
         raise ir.Error(f"the function takes {len(inputs)} arguments, but got {len(arguments)}")
     values = []
-    #: An array that is passed twice is one buffer. Each is kept with its first bytes.
+    #: An array that is passed twice gets one buffer. Its initial bytes are kept to detect writes.
     lent: dict[int, tuple[Any, Buffer, bytes]] = {}
     for argument, type, own in zip(arguments, inputs, stated.inputs, strict=True):
         value = _imported(_as_type(argument, own, type), type)
@@ -111,13 +111,13 @@ def _call(
 
 
 def _as_type(array: Any, old: ir.Type, new: ir.Type) -> Any:
-    """Change only the sign of the elements."""
+    """View an array as a type that differs only in the signedness of its elements."""
     fits = old is not new and getattr(array, "dtype", None) == dtype_of(old)
     return array.view(dtype_of(new)) if fits else array
 
 
 def _lanes(element: ir.Type) -> tuple[int, ...]:
-    """The dimensions that elements which are vectors add to an array."""
+    """Return the trailing dimensions that a vector element type adds to a NumPy array."""
     return element.shape if isinstance(element, ir.VectorType) else ()
 
 

@@ -20,13 +20,13 @@ from lamina.interpreter.values import (
     to_bytes,
 )
 
-#: A "tensor" buffer is one that bufferization has yet to place, so it may be freed or not.
+#: A "tensor" buffer is one that bufferization has yet to place, so freeing it is optional.
 Storage = Literal["heap", "stack", "global", "constant", "argument", "tensor"]
 _UNWRITTEN, _WRITTEN, _POISONED = b"\0", b"\1", b"\2"
 
 
 class MemoryFault(ir.Error):
-    """The program misused memory. One without a location gets that of the op that was running."""
+    """A misuse of memory. If it has no location, it gets that of the op that was running."""
 
 
 def require_copyable(
@@ -96,7 +96,7 @@ class Heap:
         self.live: dict[Allocation, None] = {}
         #: The buffers that have been stored in buffers, by handle.
         self.stored: list[Buffer] = []
-        #: How many owners a buffer has beside its first, as tasks share it.
+        #: The number of extra owners of each buffer that async tasks share.
         self.other_owners: Counter[Allocation] = Counter()
         self._next_address = 4096
 
@@ -108,7 +108,7 @@ class Heap:
         loc: ir.Location,
         layout: ir.StridedLayout | None = None,
     ) -> "Buffer":
-        """What a layout leaves dynamic is as it would be in row-major order."""
+        """Allocate a buffer. Any stride or offset that the layout leaves dynamic is row-major."""
         require_no_negative(shape)
         strides, offset = list(ir.row_major_strides(shape)), 0
         if layout:
@@ -136,7 +136,7 @@ class Heap:
     def allocate_as(
         self, type: ir.Type, shape: Sequence[int], storage: Storage, loc: ir.Location
     ) -> "Buffer":
-        """With the element type and the layout of a memref type."""
+        """Allocate a buffer with the element type and the layout of a memref type."""
         layout = type.strided if isinstance(type, ir.MemRefType) else None
         return self.allocate(shape, ir.element_type(type), storage, loc, layout)
 
@@ -226,7 +226,10 @@ Container = Buffer | Array
 
 
 def element_of(container: Container, indices: Sequence[int], loc: ir.Location) -> Any:
-    """Reads a buffer or a tensor for the op at `loc`, with the same checks."""
+    """Read an element of a buffer or a tensor for the op at `loc`, checking the bounds.
+
+    An element that was never written gives an `Undefined`.
+    """
     if isinstance(container, Buffer):
         element, fault = container.peek(indices), container.allocation.fault
     else:
@@ -249,17 +252,17 @@ def set_element(container: Container, indices: Sequence[int], element: Any) -> N
 
 
 def writable(container: Container) -> Container:
-    """What a destination-style op writes to: a buffer itself, or a copy of a tensor."""
+    """Return what a destination-style op writes to: a buffer itself, or a copy of a tensor."""
     return container if isinstance(container, Buffer) else container.copy()
 
 
 def tensors_among(*containers: Container) -> list[Array]:
-    """The results of a destination-style op that has written to these."""
+    """Return the tensors among a destination-style op's outputs, which are its results."""
     return [container for container in containers if not isinstance(container, Buffer)]
 
 
 def checked(array: Array, indices: Sequence[int]) -> tuple[int, ...]:
-    """The indices of an element, or the leading ones of a part."""
+    """Bounds-check the indices of an element, or the leading indices of a subarray."""
     for index, size in zip(indices, array.shape, strict=False):
         if not 0 <= index < size:
             where = f"{list(indices)}, in a shape of {list(array.shape)}"

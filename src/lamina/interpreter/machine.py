@@ -1,4 +1,4 @@
-"""Runs ops one at a time. The modules beside this one say what each op does."""
+"""Runs ops one at a time. The modules in `ops` say what each op does."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ from lamina.interpreter.heap import Allocation, Buffer, Heap
 from lamina.interpreter.values import Undefined, UndefinedUseError
 from lamina.spec import FunctionLike, Index, SymbolResolver
 
-#: Gives the op's result, a list for any other number of results, or for a branch a `Jump`.
+#: Runs an op. Returns its one result, a list for any other number of results, or a branch's `Jump`.
 Semantics = Callable[[Any, "Machine"], Any]
 SemanticsT = TypeVar("SemanticsT", bound=Semantics)
 _MAX_CALL_DEPTH = 1000
@@ -19,7 +19,7 @@ _inherited: dict[type, Semantics | None] = {}
 
 
 def semantics(*classes: type[ir.Op]) -> Callable[[SemanticsT], SemanticsT]:
-    """Decorates what ops of these classes or interfaces do. The most specific entry counts."""
+    """Register the semantics of these op classes or interfaces. The most specific entry wins."""
 
     def register(function: SemanticsT) -> SemanticsT:
         _semantics.update(dict.fromkeys(classes, function))
@@ -35,7 +35,7 @@ def semantics_of(cls: type[ir.Op]) -> Semantics | None:
 
 
 class AssertionFailure(ir.Error):
-    """In a task, this may be no more than that task's error."""
+    """A failed assertion. In an async task, it may only put that task in the error state."""
 
     def __init__(self, message: str, op: ir.Op) -> None:
         super().__init__(message, op.loc)
@@ -60,25 +60,25 @@ class Machine:
         self.heap = Heap()
         self.symbols = SymbolResolver()
         self.globals: dict[ir.Op, Buffer] = {}
-        #: The point that each running structured op has reached, innermost last.
+        #: The current loop indices of each running linalg op, innermost op last.
         self.iterations: list[Sequence[int]] = []
         self.stack: list[Allocation] = []
         self._values: dict[ir.Value, Any] = {}
         self._call_depth = 0
-        #: What a dialect keeps for the whole run, under a key of its own.
+        #: State that a dialect keeps for the whole run, under a key of its own.
         self.shared: dict[object, Any] = {}
         #: Called when the outermost function ends, with any exception that ends it.
         self.on_return: list[Callable[[BaseException | None], None]] = []
 
     def fork(self, captured: Sequence[ir.Value]) -> "Machine":
-        """The state of another thread of control, which starts with these values."""
+        """Return the state for another thread of control, which sees only the captured values."""
         other = copy.copy(self)
         other.iterations, other.stack = [], []
         other._values = {value: self._values[value] for value in captured}
         return other
 
     def __getitem__(self, index: Index) -> Any:
-        """For an op that depends on the value, so that it must not be `Undefined`."""
+        """Return a value that the op's behaviour depends on. Raise if it is `Undefined`."""
         if isinstance(index, int):
             return index
         value = self._values[index]
@@ -90,7 +90,7 @@ class Machine:
         return [self[index] for index in indices]
 
     def carried(self, value: ir.Value) -> Any:
-        """For an op that only passes the value on."""
+        """Return a value that the op only passes on, and that may therefore be `Undefined`."""
         return self._values[value]
 
     def all_carried(self, values: Sequence[ir.Value]) -> list[Any]:
@@ -116,7 +116,7 @@ class Machine:
             self.stack.pop().release(op.loc)
 
     def run(self, region: ir.Region, arguments: Sequence[Any] = ()) -> list[Any]:
-        """Gives the operands of the terminator that leaves the region."""
+        """Run a region, and return the operands of the terminator that leaves it."""
         block = region.entry
         while True:
             if next(self._steps, None) is None:
@@ -140,7 +140,7 @@ class Machine:
             self._values[op.results[0]] = outcome
 
     def located(self, op: ir.Op, meaning: Semantics | None) -> Any:
-        """Applies semantics to an op, and gives its errors the op's location."""
+        """Run an op's semantics, and give any error the op's location."""
         if meaning is None:
             raise ir.Error(f"the interpreter cannot run '{op.name}'", op.loc)
         try:

@@ -24,13 +24,14 @@ MAX_ELEMENTS = 2**26
 
 @dataclass(slots=True)
 class Undefined:
-    """Poison, or what a read of uninitialised memory gives. Either may be copied about.
+    """Poison, or the result of reading uninitialised memory. Either may be copied freely.
 
-    Computing with poison gives poison; computing with the other is the read's fault.
+    Computing with poison gives poison. Computing with an uninitialised value is a fault, which is
+    reported at the read.
     """
 
     loc: ir.Location = ir.UNKNOWN
-    #: Makes the fault of the read. None for poison.
+    #: Creates the error for the uninitialised read. It is None for poison.
     fault: Callable[[str], ir.Error] | None = None
 
     def error(self, use: ir.Location) -> ir.Error:
@@ -43,7 +44,7 @@ class Undefined:
 
 
 class UndefinedUseError(Exception):
-    """The machine turns this into the value's error, since it knows which op is running."""
+    """Signals a use of an `Undefined`. The machine reports it, since it knows the running op."""
 
     def __init__(self, value: Undefined) -> None:
         self.value = value
@@ -62,12 +63,12 @@ def poison(type: ir.Type, loc: ir.Location) -> Any:
 
 
 def positions(shape: Iterable[int]) -> Iterator[tuple[int, ...]]:
-    """All of them, in row-major order."""
+    """Iterate over all positions of a shape, in row-major order."""
     return product(*map(range, shape))
 
 
 def advanced(shape: Sequence[int], indices: Sequence[int], distance: int) -> list[int]:
-    """The position that lies some elements on in row-major order. It may be out of bounds."""
+    """Advance a position by `distance` elements in row-major order, possibly out of bounds."""
     result = list(indices)
     for dim in range(len(shape) - 1, 0, -1):
         distance, result[dim] = divmod(result[dim] + distance, shape[dim] or 1)
@@ -96,7 +97,7 @@ def uninitialised(shape: Sequence[int]) -> Array:
 
 
 def array_of(shape: Sequence[int], elements: Iterable[Any]) -> Array:
-    """From elements in row-major order. They may be vectors themselves."""
+    """Build an array from elements in row-major order. The elements may be vectors."""
     array = uninitialised(shape)
     flat = array.reshape(-1)
     for index, element in enumerate(elements):
@@ -124,7 +125,7 @@ def constant_value(attribute: ir.Attribute) -> Any:
 
 @cache
 def size_in_bytes(type: ir.Type) -> int:
-    """The distance between a buffer's elements. A buffer in a buffer is stored as a handle."""
+    """Return the size of one element of a buffer. A memref element is stored as a handle."""
     if isinstance(type, ir.VectorType):
         return type.element_count * size_in_bytes(type.element_type)
     if isinstance(type, ir.IntegralType | ir.FloatType | ir.ComplexType):
@@ -161,7 +162,7 @@ def from_bytes(data: bytes | bytearray, type: ir.Type) -> Any:
 
 
 def reinterpreted(value: Any, old: ir.Type, new: ir.Type) -> Any:
-    """The bits of a number, or of each element of an array, as another type."""
+    """Reinterpret the bits of a number, or of each element of an array, as another type."""
     if isinstance(value, np.ndarray):
         return array_of(value.shape, (reinterpreted(each, old, new) for each in value.flat))
     if value is None or isinstance(value, Undefined):

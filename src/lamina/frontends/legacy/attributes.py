@@ -1,4 +1,4 @@
-"""The attributes of ops in generic form, which have changed their names and their kinds."""
+"""Upgrades the attributes of ops in generic form, whose names or kinds have changed."""
 
 from lamina import ir
 from lamina.frontends.legacy.findings import Findings
@@ -20,7 +20,7 @@ _NUMBER_LISTS = (
     *("position", "rawConstantIndices", "reduction_dims", "static_high", "static_low"),
     *("static_offsets", "static_position", "static_sizes", "static_strides"),
 )
-#: The lists in which -1 once stood for a size that is an operand.
+#: The lists in which -1 used to mark a dynamic size.
 _SIZES = ("static_high", "static_low", "static_sizes")
 _SEGMENTS_FIELD = AttrField[object](kinds.I32_ARRAY)
 
@@ -55,7 +55,7 @@ def upgrade_attributes(
     schema, attrs = cls.schema, {}
     for old_key, attribute in given.items():
         key = _KEYS.get(old_key, old_key)
-        # The maps are only a cache, and some ops have reordered their loops since.
+        # The memoized maps are only a cache, and are stale for ops whose loop order has changed.
         if key == "linalg.memoized_indexing_maps" or (key == SEGMENTS and not schema.has_segments):
             continue
         if old_key in schema.inherent or key not in schema.inherent:

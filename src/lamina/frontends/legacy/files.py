@@ -19,7 +19,7 @@ def _read(source: ir.Source, allow_unregistered: bool, findings: Findings) -> ir
 
 
 def upgrade(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
-    """The verified module of a file that is known to be old."""
+    """Parse, upgrade and verify a file that is known to be old MLIR."""
     findings = Findings()
     module = _read(source, allow_unregistered, findings)
     findings.warn()
@@ -27,7 +27,7 @@ def upgrade(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
 
 
 def reread(source: ir.Source, allow_unregistered: bool, failure: ir.Error) -> ir.Op:
-    """For a file that failed as MLIR 22. That failure stands unless the file is surely old."""
+    """Retry a file that failed as MLIR 22. Raise `failure` unless the file is certainly old."""
     findings = Findings()
     try:
         module = _read(source, allow_unregistered, findings)
@@ -42,7 +42,7 @@ def reread(source: ir.Source, allow_unregistered: bool, failure: ir.Error) -> ir
 
 
 def rename_utilities(module: ir.Op) -> None:
-    """For a valid module, in which only the names of the runner's functions can be old."""
+    """Rename the runner's utility functions in a module that is otherwise valid MLIR 22."""
     findings = Findings()
     rewrites.rename_utilities(module, findings)
     findings.warn()

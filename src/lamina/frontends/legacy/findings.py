@@ -1,4 +1,4 @@
-"""The old spellings that one file has."""
+"""Collects the old spellings that are found in one file, to warn about them."""
 
 import warnings
 
@@ -9,11 +9,12 @@ from lamina.ir.errors import diagnostic
 class Findings:
     def __init__(self) -> None:
         self._places: dict[str, ir.Location] = {}
-        #: Whether some spelling cannot be a mere mistake in MLIR 22.
+        #: Whether some spelling proves that the file is old, and is not just MLIR 22 with a
+        #: mistake.
         self.is_surely_old = False
 
     def add(self, old: str, new: str, loc: ir.Location, *, is_sure: bool = True) -> None:
-        """Only the first place of each kind of spelling is kept."""
+        """Record an old spelling. Only the first location of each kind is kept."""
         self._places.setdefault(f"{old} is old MLIR; MLIR 22 has {new}", loc)
         self.is_surely_old |= is_sure
 

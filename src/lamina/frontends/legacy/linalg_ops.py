@@ -52,7 +52,7 @@ class MatmulUnsigned(_Matmul, name="linalg.matmul_unsigned"):
 
 
 class _Elemwise(OldOp, Casting, Pointwise):
-    """Converts its inputs, which may be scalars, to the output's element type first."""
+    """An elementwise op that first casts its inputs, even scalars, to the output's element type."""
 
     fun: Prop[str]
     new = "'linalg.elementwise'"
@@ -89,12 +89,12 @@ class ElemwiseBinary(_Elemwise, name="linalg.elemwise_binary"):
 
 
 def fill(b: ir.Builder, value: ir.Value, output: ir.Value) -> ir.Op:
-    """A fill used to convert its value."""
+    """Build a `linalg.fill`, with the conversion of its value that the old op did implicitly."""
     return linalg.Fill.build(scalars.convert(b, value, ir.element_type(output.type)), output)
 
 
 def copy(source: ir.Value, target: ir.Value, attrs: dict[str, ir.Attribute]) -> ir.Op:
-    """A copy could permute either side."""
+    """Build the equivalent of an old `linalg.copy`, which could permute its input or output."""
     given = [attrs.get(key) for key in ("inputPermutation", "outputPermutation")]
     if not any(given):
         return linalg.Copy.build(source, target)

@@ -1,4 +1,4 @@
-"""The former custom forms of the llvm dialect, most of which leaned on typed pointers."""
+"""The old custom syntax of the llvm dialect, most of which relied on typed pointers."""
 
 from typing import TYPE_CHECKING
 

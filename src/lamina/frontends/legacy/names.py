@@ -1,4 +1,4 @@
-"""What has only changed its name."""
+"""The ops, enum cases, attributes and runner functions that have only been renamed."""
 
 import re
 
@@ -42,9 +42,9 @@ _OPS = {
     "transform.structured.tile_to_forall_op": "transform.structured.tile_using_forall",
     "transform.structured.tile_to_scf_for": "transform.structured.tile_using_for",
 }
-#: The cases of enumerations, with each name that they have in some enumeration today.
+#: Maps each old enum case to its current names, which differ from one enum to another.
 CASES = {"maxf": ("maximumf", "maxnumf"), "minf": ("minimumf", "minnumf")}
-#: Attributes of any op or function argument. None is for those that mean nothing any more.
+#: Renamed attributes of any op or function argument. None marks one that is now dropped.
 ANNOTATIONS = {
     "bufferization.escape": None,
     "linalg.buffer_layout": "bufferization.buffer_layout",
@@ -64,7 +64,7 @@ def is_op_today(name: str, default_dialect: str) -> bool:
 
 
 def new_utility_name(name: str) -> str | None:
-    """For the functions of the runner's libraries, which were in snake case."""
+    """Return the current name of a runner utility that had a snake-case name, or else None."""
     if not (match := _UTILITY.fullmatch(name)):
         return None
     first, *rest = match[2].split("_")

@@ -34,10 +34,10 @@ _FLAT, _UPDATED = VECTOR.of_rank(1), Same(VECTOR.of_rank(0, 1))
 
 
 class OldOp(OpDef):
-    """Lives only from parsing until the whole file is read."""
+    """An op of old MLIR. The parser creates it, and it is replaced once the whole file is read."""
 
     is_registered = False
-    #: How warnings speak of this spelling, if not by the op's name, and of the new one.
+    #: How warnings describe the old spelling (by default, the op's name) and the new one.
     old: ClassVar[str] = ""
     new: ClassVar[str]
 
@@ -47,11 +47,11 @@ class OldOp(OpDef):
             OLD_OPS[name] = cls
 
     def upgraded(self, b: ir.Builder) -> ir.Op:
-        """The op that gives this one's results, not yet inserted. `b` is for any that it needs."""
+        """Return the op that replaces this one, not yet inserted. Use `b` for any helper ops."""
         raise NotImplementedError
 
     def counterparts(self, new: ir.Op) -> Sequence[ir.Value]:
-        """The results of what `upgraded` gave, in the order of this op's."""
+        """Return the results of the replacement op, in the order of this op's results."""
         return new.results
 
 
@@ -96,7 +96,7 @@ class StandardSplat(_Splat, name="std.splat"):
 
 
 def _lane(b: ir.Builder, position: ir.Value | None) -> tuple[list[ir.Value], tuple[int, ...]]:
-    """The dynamic and the static position, of which a vector of rank 0 has neither."""
+    """Return the dynamic and the static position of a lane. Both are empty for rank 0."""
     if position is None:
         return [], ()
     return [arith.convert(b, position, ir.INDEX, unsigned=True)], (ir.DYNAMIC,)
@@ -137,7 +137,7 @@ class MultiReduction(OldOp, name="vector.multi_reduction"):
 
 
 def _transposed(b: ir.Builder, op: OpDef, flat: ir.Value, rows: int, columns: int) -> ir.Value:
-    """LLVM's flat matrices are stored by columns, so the plain reshape of one is its transpose."""
+    """Reshape a flat matrix to 2-D. This gives its transpose, since LLVM's are column-major."""
     type = extents.ranked(flat)
     fits = rows > 0 and type.element_count == rows * columns
     op.require(fits, f"cannot hold {rows} rows and {columns} columns in {type}")
@@ -189,7 +189,7 @@ class _ExpandShape(OldOp):
         self.require(len(groups) == rank and covers, "needs a group for each of its source's sizes")
 
     def _size(self, b: ir.Builder, source_dim: int, group: Sequence[int]) -> Index:
-        """Of the one dynamic dimension in a group."""
+        """Compute the size of the one dynamic dimension in a reassociation group."""
         shape = extents.ranked(self.result).shape
         known = [shape[dim] for dim in group if shape[dim] != ir.DYNAMIC]
         is_determined = len(known) == len(group) - 1 and all(known)

@@ -1,4 +1,4 @@
-"""The passes of MLIR 14 to 21 that have gone, each as the passes that do its job today."""
+"""The removed passes of MLIR 14 to 21. Each runs the passes that do its job today."""
 
 import warnings
 from typing import Annotated
@@ -20,7 +20,7 @@ _SUCCESSORS = {
     "linalg-init-tensor-to-alloc-tensor": ["empty-tensor-to-alloc-tensor"],
     "eliminate-alloc-tensors": ["eliminate-empty-tensors"],
 }
-#: The dialects that each of the partial bufferizations took on.
+#: The dialects that each partial bufferization pass handled.
 _PARTIAL = {
     "bufferization-bufferize": "bufferization",
     "linalg-bufferize": "linalg",
@@ -45,7 +45,7 @@ def _partial(dialects: str) -> str:
 
 
 def _given(**options: object) -> str:
-    """Only the options that differ from their defaults, all of which are false, 0 or empty."""
+    """Format the pass options that are set. Every default is false, 0 or empty, and is omitted."""
     return "".join(f" {key.replace('_', '-')}={value}" for key, value in options.items() if value)
 
 

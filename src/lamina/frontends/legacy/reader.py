@@ -28,7 +28,7 @@ def _position_of(error: ir.Error) -> int:
 
 
 class Reader(Parser):
-    """Leaves an `OldOp` wherever an op takes more than parsing to upgrade."""
+    """Parses old and current syntax. An op that parsing alone cannot upgrade becomes an `OldOp`."""
 
     remembers = False
 
@@ -43,7 +43,7 @@ class Reader(Parser):
 
     @property
     def builder(self) -> ir.Builder:
-        """Inserts before the op that is being read."""
+        """Return a builder that inserts before the op that is being parsed."""
         return ir.Builder.at_end(self._blocks[-1], self.loc(self.op_offset))
 
     def op(self, block: ir.Block) -> None:
@@ -79,7 +79,7 @@ class Reader(Parser):
         try:
             return self._old_custom_op(full_name)
         except ir.Error as error:
-            # The form that got further is the one that was meant.
+            # Report the error of the syntax that parsed further, which is likely the one meant.
             raise (
                 failure if failure and _position_of(failure) >= _position_of(error) else error
             ) from None
@@ -147,7 +147,7 @@ class Reader(Parser):
 
     def one_of(self, choices: Any) -> str:
         word = self.token.strip('"')
-        # A vector kind of that name ignored NaNs, and an atomic kind kept them.
+        # `maxf` and `minf` ignored NaNs as vector kinds, but propagated them as atomic kinds.
         for new in names.CASES.get(word, ())[:: -1 if "add" in choices else 1]:
             if new in choices and word not in choices:
                 self._findings.rename(word, new, self.loc())
@@ -175,7 +175,7 @@ class Reader(Parser):
         self._alias_pointees[name], self.pointees = self.pointees[-1:] * is_pointer, []
 
     def _llvm_member(self) -> ir.Type:
-        """Inside an LLVM type, another goes without `!llvm.`."""
+        """Parse a type nested in an LLVM type, where the prefix `!llvm.` may be omitted."""
         if cls := registry.find_term(f"!llvm.{self.token}"):
             self.advance()
             member: ir.Type = self.nested(lambda: self.term_body(cls))
@@ -242,7 +242,10 @@ class Reader(Parser):
         return ir.StridedLayout(tuple(self.delimited("[", size)), offset)
 
     def _memref_type(self, offset: int) -> ir.Type:
-        """Before `strided` came, strides were only another way to write an affine map."""
+        """Parse a memref type, and in a file with no `strided<...>` convert its layout to that.
+
+        Before the attribute existed, strides were only another way to write an affine map.
+        """
         type = super()._memref_type(offset)
         if self._has_strided_layouts or not isinstance(type, ir.MemRefType) or not type.layout:
             return type

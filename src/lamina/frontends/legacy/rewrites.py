@@ -1,4 +1,4 @@
-"""What is upgraded once a whole file is read, because it takes more than one op's text."""
+"""The upgrades that run after a whole file is parsed, since they need more than one op's text."""
 
 from collections.abc import Callable
 
@@ -50,7 +50,10 @@ def _upgrade_old_op(op: OldOp) -> None:
 
 
 def _merge_reductions(loop: scf.Parallel, findings: Findings) -> None:
-    """Each reduction was an op of its own, anywhere in a body that ended with a yield."""
+    """Merge a loop's `scf.reduce` ops into one terminator.
+
+    Each reduction used to be a separate op, anywhere in a body that ended with `scf.yield`.
+    """
     if not loop.regions or not loop.regions[0].has_one_block:
         return
     body = loop.regions[0].entry
@@ -95,7 +98,10 @@ def _upgrade_fill_or_copy(op: OpDef, findings: Findings) -> None:
 
 
 def _sharpen_subview(op: memref.SubView, findings: Findings) -> None:
-    """The type of a subview of lower rank could leave a known offset dynamic."""
+    """Give a subview's type its static offset, and cast the result back to the stated type.
+
+    The type of a rank-reducing subview used to be allowed to leave a known offset dynamic.
+    """
     if is_valid(op):
         return
     try:
@@ -155,7 +161,7 @@ def _rename_annotations(op: ir.Op, findings: Findings) -> None:
 
 
 def rename_utilities(module: ir.Op, findings: Findings) -> None:
-    """Only declarations are renamed: a program's own function keeps whatever name it has."""
+    """Rename the declarations of runner utilities. Functions with a body keep their names."""
     functions = [op for op in module.collect(FunctionLike) if op.regions]
     declared = {op.attrs.get("sym_name"): op for op in functions}
     renamed: dict[ir.Attribute, ir.Attribute] = {}
@@ -173,7 +179,7 @@ def rename_utilities(module: ir.Op, findings: Findings) -> None:
 
 
 def upgrade_ops(module: ir.Op, findings: Findings) -> None:
-    """The IR is not verified yet, so nothing here relies on an op's fields."""
+    """Upgrade a parsed module. It is not verified yet, so no op's fields can be trusted."""
     symbols = SymbolResolver()
     for op in module.walk_inner_first():
         _rename_annotations(op, findings)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from lamina.frontends.legacy.reader import Reader
 
 _LEVEL_KEYS, _SLICE_KEYS = ("dimLevelType", "lvlTypes"), ("slice", "dimSlices")
-#: In the order in which they apply.
+#: The keys that hold affine maps, in the order in which the maps apply.
 _MAP_KEYS = ("higherOrdering", "dimOrdering", "dimToLvl")
 _WIDTH_KEYS = {
     "pointerBitWidth": "pos_width",
@@ -27,7 +27,7 @@ _PLAIN_LEVELS = {
 
 
 def is_old(p: "Reader") -> bool:
-    """At the start of an encoding's body, where the parser also stays."""
+    """Return whether the encoding body ahead has the old syntax, without consuming any input."""
     start = p.offset
     p.expect("<", "{")
     while p.token in ("posWidth", "crdWidth"):  # Both spellings have these.

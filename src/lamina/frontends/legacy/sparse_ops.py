@@ -61,7 +61,7 @@ class Insert(OldOp, name="sparse_tensor.insert"):
 
 
 class _LevelArray(OldOp):
-    """The level was an operand at first, and then an attribute."""
+    """Returns one level's array. The level was at first an operand, and later an attribute."""
 
     tensor = Operand(SPARSE_TENSOR)
     dim = OptionalOperand(ir.INDEX)

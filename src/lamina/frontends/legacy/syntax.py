@@ -1,4 +1,4 @@
-"""The former custom forms of ops that are still there. Each reads straight into today's op."""
+"""The old custom syntax of ops that still exist. Each parser builds the current op directly."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,6 +26,8 @@ FORMS: dict[str, Form] = {}
 
 
 def form(name: str, old: str, new: str) -> Callable[[Parse], Parse]:
+    """Register a parser for an op's old syntax. Warnings describe it with `old` and `new`."""
+
     def register(parse: Parse) -> Parse:
         FORMS[name] = Form(parse, old, new)
         return parse
@@ -40,7 +42,7 @@ def attrs_then_colon(p: "Reader") -> dict[str, ir.Attribute]:
 
 
 def positions(p: "Reader") -> list[Index]:
-    """`[0 : i32, 1]`. These were attributes once, so they could have types."""
+    """Parse a list such as `[0 : i32, 1]`. Positions were once attributes, so may have types."""
 
     def position() -> Index:
         if p.at_operand:

@@ -22,7 +22,10 @@ def _nested(types: Sequence[ir.Type], leaves: Iterator[Tensor]) -> list[Item]:
 
 
 def _counter(op: Any) -> tuple[int, ir.Value] | None:
-    """Return the place and the bound of a signed integer that the loop counts up by 1."""
+    """Return the operand index and the bound of a while loop's counter, or None if it has none.
+
+    A counter is a signed integer that the body increments by 1, up to a loop-invariant bound.
+    """
     test, arguments = op.condition.entry.terminator.operands[0].op, op.condition.entry.arguments
     if getattr(test, "comparison_direction", None) != "LT" or test.operands[0] not in arguments:
         return None
@@ -49,7 +52,11 @@ def _counter(op: Any) -> tuple[int, ir.Value] | None:
 
 @lowers("while")
 def _while(t: Translator, op: Any, *operands: Item) -> list[Item]:
-    """What the body passes on unchanged is not carried, so a weight stays a weight within it."""
+    """Lower a while loop, as an `scf.for` if it has a counter.
+
+    Values that the body yields unchanged are not loop-carried, so that a weight is still recognised
+    as one inside the loop.
+    """
     body, counted = op.body.entry, _counter(op)
     pairs = enumerate(zip(body.arguments, body.terminator.operands, strict=True))
     carried = [n for n, (old, new) in pairs if old is not new and (not counted or n != counted[0])]

@@ -1,4 +1,4 @@
-"""The custom calls that JAX emits for a processor: LAPACK, dynamic shapes and annotations."""
+"""The custom calls that JAX emits for CPUs: LAPACK, dynamic shapes and annotations."""
 
 import re
 from functools import partial
@@ -67,7 +67,7 @@ def _custom_call(t: Translator, op: Any, *operands: Tensor) -> list[Tensor]:
         case _ if name in _ANNOTATIONS:
             return [*operands]
         case "shape_assertion":
-            # The message's numbered blanks stand for sizes, in the sentences after the first two.
+            # Drop the message's trailing details. Placeholders such as {0} stand for sizes.
             message = re.split(
                 r" (?:Using the following|Obtained|Please see)", op.attrs["error_message"].value
             )[0]

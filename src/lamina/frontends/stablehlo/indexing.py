@@ -25,7 +25,7 @@ from lamina.frontends.stablehlo.translator import Translator, lowers, result_typ
 
 
 def _index(start: Scalar) -> Scalar:
-    """An unsigned start past the greatest index must not turn negative."""
+    """Convert a start to an index, saturating so that a large unsigned one is not negative."""
     is_wide = start.kind == "unsigned" and ir.bit_width(start.dtype) == 64
     return (minimum(start, 2**63 - 1) if is_wide else start).to(ir.INDEX)
 
@@ -71,7 +71,7 @@ class _Indexing:
         self.outer_shape = [n for dim, n in enumerate(indices.shape) if dim != self._vector_dim]
 
     def component(self, outer: Sequence[Any], number: int) -> list[Any]:
-        """Where the indices hold one component of the start for a position."""
+        """Return the position in the indices of component `number` of the start at `outer`."""
         has_dim = self._vector_dim < self.indices.rank
         return [*outer[: self._vector_dim], *[number] * has_dim, *outer[self._vector_dim :]]
 
@@ -82,7 +82,7 @@ class _Indexing:
         return [origin.get(dim, 0) for dim in range(self._rank)]
 
     def merged(self, outer: Sequence[Any], inner: Sequence[Any]) -> list[Any]:
-        """Interleave entries for the batch and for the window, as the result or the updates do."""
+        """Interleave batch and window entries in the order of the result's or updates' axes."""
         rest, window = iter(outer), iter(inner)
         return [
             next(window if dim in self.windows else rest) for dim in range(len(outer) + len(inner))
@@ -141,7 +141,7 @@ def _index_select(t: Translator, op: Any, x: Tensor, indices: Tensor) -> Tensor:
 
 @lowers("scatter")
 def _scatter(t: Translator, op: Any, *operands: Tensor) -> list[Tensor]:
-    """A window that does not lie wholly within the operand is skipped."""
+    """Lower a scatter to loops. A window that is not wholly within the operand is skipped."""
     count = len(op.results)
     inputs, indices, updates = operands[:count], operands[count], operands[count + 1 :]
     dims, whole = _Indexing(op.scatter_dimension_numbers, inputs[0], indices), inputs[0].shape

@@ -32,7 +32,7 @@ from lamina.frontends.stablehlo.translator import (
 )
 from lamina.spec import constant
 
-#: A tensor of integers with at most this many elements is followed element by element.
+#: The elements of integer tensors up to this size are tracked, in `Translator.elements`.
 _MAX_TRACKED = 32
 
 
@@ -185,7 +185,7 @@ def _computed_slice(t: Translator, op: ir.Op, x: Tensor, *bounds: Tensor) -> Ten
 
 
 def pad(x: Tensor, element: Scalar, low: Shape, high: Shape, steps: Shape) -> Tensor:
-    """`steps` are one more than the interior padding."""
+    """Apply edge and interior padding. Each of `steps` is the interior padding plus one."""
     if any(step != 1 for step in steps):
         shape = [
             larger((size - 1) * step + 1, 0) for size, step in zip(x.shape, steps, strict=True)
@@ -224,7 +224,7 @@ def _width(dtype: ir.Type) -> int:
 
 @lowers("bitcast_convert")
 def _bitcast(t: Translator, op: ir.Op, x: Tensor) -> Tensor:
-    """The narrower elements lie along a last dimension, with the lowest bits first."""
+    """Reinterpret bits. Narrower elements lie along an extra last dimension, lowest bits first."""
     dtype, x = result_type(op).element_type, shaped(x)
     old, new, loops = _width(x.dtype), _width(dtype), ir.affine_dims(x.rank)
     if old == new:

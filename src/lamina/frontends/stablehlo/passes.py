@@ -58,7 +58,7 @@ def legalize_to_linalg(root: ir.Op) -> None:
     named = {x.root for op in root.collect(Operation) for x in symbol_references(op)}
     helpers = {f for f in root.collect(func.Func) if f.sym_name in named and not f.is_declaration}
     functions |= dict.fromkeys(helpers)
-    # A function without ops may still pass on a tuple or an unsigned tensor.
+    # A function that only returns its arguments may still pass on a tuple or an unsigned tensor.
     called = {graph.callees[call] for f in functions for call in graph.calls_in[f]}
     plain = {f for f in called if isinstance(f, func.Func) and len(f.walk()) == 2}
     translator = Translator({*functions, *plain})

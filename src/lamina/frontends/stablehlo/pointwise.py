@@ -37,7 +37,7 @@ def _with_sign(x: Scalar, sign: Literal["", "u"]) -> Scalar:
 
 
 def convert(x: Scalar, dtype: ir.Type) -> Scalar:
-    """A float that an integer type cannot hold saturates, and NaN gives 0."""
+    """Convert a scalar. From float to integer, values out of range saturate and NaN gives 0."""
     if dtypes.kind_of(dtype) != "complex":
         x = f.real(x)
     if dtypes.kind_of(dtype) not in ("signed", "unsigned") or dtypes.is_integral(x.dtype):
@@ -49,7 +49,7 @@ def convert(x: Scalar, dtype: ir.Type) -> Scalar:
 
 
 def total_order_key(x: Scalar) -> Scalar:
-    """A signed integer that orders as IEEE 754's totalOrder does."""
+    """Map a float to an integer key that sorts in the order of IEEE 754's totalOrder."""
     bits = f.bitcast(x, integer := ir.IntegerType(ir.bit_width(x.dtype)))
     if isinstance(x.dtype, ir.FloatType) and not x.dtype.format.is_signed:
         return _with_sign(bits, "u")
@@ -86,7 +86,7 @@ def _safe_divisor(x: Scalar, y: Scalar) -> Scalar:
 
 
 def _divide(x: Scalar, y: Scalar) -> Scalar:
-    """An integer over 0 has all bits set, and the least integer over -1 is itself."""
+    """Divide. For integers, `x / 0` has all bits set, and `INT_MIN / -1` is `INT_MIN`."""
     if not dtypes.is_integral(x.dtype):
         return x / y
     return f.where(equal(y, 0), -1, f.quotient(x, _safe_divisor(x, y)))
@@ -219,7 +219,7 @@ _MATH: dict[str, Callable[..., Scalar]] = {
     "logistic": lambda x: 1 / (1 + f.exp(-x)),
 }
 _FUNCTIONS |= {name: _in_f32(function) for name, function in _MATH.items()}
-#: These also get the op.
+#: These functions take the op, for its attributes, before the elements.
 _WITH_ATTRIBUTES: dict[str, Callable[..., Scalar]] = {
     "compare": _compare,
     "convert": lambda op, x: convert(x, result_type(op).element_type),

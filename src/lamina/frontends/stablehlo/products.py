@@ -52,7 +52,10 @@ def _einsum(t: Translator, op: Any, x: Tensor, y: Tensor) -> Tensor:
 
 
 def _grouped(x: Tensor, roles: list[str], role: str, groups: int) -> tuple[Tensor, list[str]]:
-    """Split a dimension into "g" and itself, or rename it if each group has one element."""
+    """Split the dimension `role` into the groups, "g", and the elements within a group.
+
+    If each group has one element, the dimension is only renamed to "g".
+    """
     if groups == 1:
         return x, roles
     axis = roles.index(role)
@@ -63,7 +66,11 @@ def _grouped(x: Tensor, roles: list[str], role: str, groups: int) -> tuple[Tenso
 
 @lowers("convolution", "dynamic_conv")
 def _convolution(t: Translator, op: Any, x: Tensor, kernel: Tensor, *amounts: Tensor) -> Tensor:
-    """Each operand keeps its layout. The loops are named by the roles of the dimensions."""
+    """Lower a convolution without transposing its operands.
+
+    Each loop is named by the role of its dimension, such as "b" for the batch. A prime marks a
+    reduction loop.
+    """
     x_roles, kernel_roles, roles = map(list, op.dimension_numbers.layouts)
     spatial, ones = [*map(str, range(x.rank - 2))], [1] * (x.rank - 2)
     padding = t.sizes(*amounts) if amounts else op.padding or [0] * 2 * len(spatial)
@@ -147,7 +154,7 @@ def _transposed(x: Tensor) -> Tensor:
 
 
 def cholesky(a: Tensor, is_lower: bool) -> list[Tensor]:
-    """The factor, and LAPACK's status."""
+    """Return the Cholesky factor, and the status that LAPACK's `potrf` would report."""
     factor, status = linear_algebra.cholesky((_transposed(a) if is_lower else a).widened())
     return [(_transposed(factor) if is_lower else factor).to(a.dtype), status]
 
@@ -161,7 +168,7 @@ def _cholesky(t: Translator, op: Any, a: Tensor) -> Tensor:
 def triangular_solve(
     a: Tensor, b: Tensor, is_left: bool, is_lower: bool, is_unit: bool, transposition: str
 ) -> Tensor:
-    """`x @ a = b` is solved as its transpose."""
+    """Solve `a @ x = b`, or if not `is_left` then `x @ a = b`, by transposing both sides."""
     wide, is_turned = a.widened(), (transposition != "NO_TRANSPOSE") == is_left
     wide = conj(wide) if transposition == "ADJOINT" else wide
     sides = _transposed(wide) if is_turned else wide, (b if is_left else _transposed(b)).widened()
@@ -175,7 +182,7 @@ def _triangular_solve(t: Translator, op: Any, a: Tensor, b: Tensor) -> Tensor:
 
 
 class _Features:
-    """Computes across all dimensions but that of the features."""
+    """The statistics of batch normalization, over all dimensions except the feature dimension."""
 
     def __init__(self, op: Any, x: Tensor) -> None:
         self._axes, self._dtype = [dim for dim in range(x.rank) if dim != op.feature_index], x.dtype

@@ -1,4 +1,4 @@
-"""Rules for random numbers. `rng_bit_generator` lays its bits out as XLA does on a processor."""
+"""Rules for random numbers. `rng_bit_generator` lays its bits out as XLA does on CPUs."""
 
 import math
 from collections.abc import Sequence
@@ -41,7 +41,11 @@ def _pick(words: Sequence[Scalar], number: Size) -> Scalar:
 
 
 def _threefry(state: Tensor, shape: Shape, dtype: ir.Type) -> list[Tensor]:
-    """Narrow elements come in pairs along the first even dimension, or else the longest."""
+    """Return the new state and the random bits of the THREE_FRY algorithm.
+
+    Elements of fewer than 64 bits are drawn in pairs, along the first dimension of even size, or
+    else the longest.
+    """
     is_wide, sizes = ir.bit_width(dtype) == 64, [*shape] or [1]
     static = [size for size in sizes if isinstance(size, int)]
     if len(static) < len(sizes) > 1 and not is_wide:
@@ -64,7 +68,11 @@ def _threefry(state: Tensor, shape: Shape, dtype: ir.Type) -> list[Tensor]:
 
 
 def _philox(state: Tensor, shape: Shape, dtype: ir.Type) -> list[Tensor]:
-    """The counter has 128 bits. In a state of two words, the key is also its high half."""
+    """Return the new state and the random bits of the PHILOX algorithm.
+
+    The counter has 128 bits. If the state has only two words, the key is also the counter's high
+    half.
+    """
     each, is_long = 2 if ir.bit_width(dtype) == 64 else 4, state.shape != (2,)
     key, low, high = halves(state[0]), state[1], state[2 if is_long else 0]
 
@@ -102,7 +110,7 @@ def _bits(t: Translator, op: Any, state: Tensor) -> list[Tensor]:
 
 
 def _next_key(t: Translator, op: ir.Op) -> Scalar:
-    """Count the draws in a global of the program."""
+    """Return a fresh key, by incrementing a global counter of the draws."""
     type, module = ir.MemRefType((), ir.I64), op.enclosing(SymbolTable)
     if module is not None and t.symbols.lookup(op, _COUNTER) is None:
         zero = ir.DenseAttr.splat(ir.TensorType((), ir.I64), 0)

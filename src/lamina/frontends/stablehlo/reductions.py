@@ -28,7 +28,7 @@ from lamina.frontends.stablehlo.movement import pad
 from lamina.frontends.stablehlo.pointwise import total_order_key
 from lamina.frontends.stablehlo.translator import Translator, lowers, result_type, shaped
 
-#: Gets the totals and then the next elements.
+#: Takes the totals and then the next elements, and returns the new totals.
 Combine = Callable[..., list[Tensor]]
 
 
@@ -37,7 +37,7 @@ def _starts(op: ir.Op, given: Sequence[Scalar]) -> list[Scalar]:
 
 
 def _step(combine: Combine, count: int, *scalars: Scalar) -> list[Tensor]:
-    """As the body of a linalg op, which gets the elements first."""
+    """Adapt `combine` to be the body of a linalg op, which takes the elements before the totals."""
     totals = scalars[-count:]
     return combine(*totals, *(x.to(total.dtype) for x, total in zip(scalars, totals, strict=False)))
 
@@ -56,7 +56,10 @@ class Sliding(NamedTuple):
     base_dilations: Shape
 
     def is_cumulative(self, shape: Shape, axis: int, is_reversed: bool) -> Tensor | bool:
-        """Whether each window covers all elements up to its place, or from it, on one axis."""
+        """Test whether the windows are the prefixes of one axis, or if reversed its suffixes.
+
+        The reduction is then a scan. With dynamic sizes, the answer may be a run-time value.
+        """
         strides, dilations, *pads = self.window
         none = [0] * len(shape)
         wanted = [shapes.replaced(none, axis, shape[axis] - 1), none][:: -1 if is_reversed else 1]
@@ -80,7 +83,10 @@ def reduce_window(
     sliding: Sliding,
     is_simple: bool,
 ) -> list[Tensor]:
-    """`is_simple` says that `combine` is one op, which works for wider floats too."""
+    """Reduce each window, as a scan if the windows are cumulative.
+
+    `is_simple` means that `combine` is a single op, so that it also works on widened floats.
+    """
     (sizes, window, base_dilations), rank = sliding, inputs[0].rank
 
     def slide() -> list[Tensor]:
@@ -150,7 +156,7 @@ def _reduce_window(t: Translator, op: Any, *operands: Tensor) -> list[Tensor]:
 
 @lowers("select_and_scatter")
 def _select_and_scatter(t: Translator, op: Any, x: Tensor, source: Tensor, start: Scalar) -> Tensor:
-    """First find the element that each window selects. Padding is never selected."""
+    """Find the element that each window selects, which is never padding, and scatter to it."""
     rank, window, sizes = x.rank, _window(op, x.rank), op.window_dimensions or [1] * x.rank
     loops, (start,), source = ir.affine_dims(2 * rank), _starts(op, [start]), shaped(source)
     if 0 in x.shape or 0 in source.shape:

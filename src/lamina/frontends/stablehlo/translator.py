@@ -1,7 +1,7 @@
-"""Walks StableHLO ops, and builds what each means through the rule that is registered for it.
+"""Translates StableHLO ops one by one, each through the rule that is registered for it.
 
-A tensor of rank 0 becomes a scalar, a tuple becomes a Python tuple, and a token an empty one.
-Calls are inlined, since the types of their operands change in this way.
+A tensor of rank 0 becomes a scalar, a tuple becomes a Python tuple, and a token an empty tuple.
+Calls are inlined, since this changes the types of their operands.
 """
 
 from collections import ChainMap
@@ -19,16 +19,16 @@ from lamina.rewrite import replace
 from lamina.spec import SymbolResolver
 
 Item: TypeAlias = "Tensor | tuple[Item, ...]"
-#: Gets the translator, the op and its operands. Gives the result, or a list of the results.
+#: Takes the translator, the op and its operands. Returns the result, or a list of the results.
 Rule = Callable[..., Any]
 RuleT = TypeVar("RuleT", bound=Rule)
 _RULES: dict[str, Rule] = {}
-#: A chain of functions that each call the next twice would grow without bound.
+#: Limits on inlining, since a chain of functions that each call the next twice grows exponentially.
 _MAX_OPS, _MAX_CALL_DEPTH = 2_000_000, 100
 
 
 def lowers(*names: str) -> Callable[[RuleT], RuleT]:
-    """A name without a dialect is one of stablehlo."""
+    """Register a rule for the named ops. A name without a dialect is in stablehlo."""
 
     def register(rule: RuleT) -> RuleT:
         _RULES.update({name if "." in name else f"stablehlo.{name}": rule for name in names})
@@ -38,7 +38,7 @@ def lowers(*names: str) -> Callable[[RuleT], RuleT]:
 
 
 def shaped(x: Tensor) -> Tensor:
-    """A scalar as a tensor of rank 0."""
+    """Wrap a scalar in a tensor of rank 0. Return a tensor unchanged."""
     return x if is_shaped(x) else full([], x)
 
 
@@ -60,7 +60,7 @@ def lowered_type(type: ir.Type) -> ir.Type:
 
 
 def as_value(x: Item, type: ir.Type) -> ir.Value:
-    """For a user outside StableHLO, which needs exactly this type."""
+    """Convert an item to a value of exactly this type, for a user outside StableHLO."""
     if not isinstance(x, Tensor):
         raise unsupported(f"a {type} can be used only by StableHLO's ops and private functions")
     if not ir.is_tensor(type):
@@ -72,7 +72,7 @@ def as_value(x: Item, type: ir.Type) -> ir.Value:
 
 
 def _fitted(x: Item, type: ir.Type) -> Item:
-    """Check a rule's result against the stated type, and take over the sizes that it knows."""
+    """Check a rule's result against the op's result type, and adopt that type's static sizes."""
     if not isinstance(x, Tensor) or not isinstance(type, ir.TensorType):
         return x
     if not type.rank and not x.rank:
@@ -92,10 +92,12 @@ def has_rule(name: str) -> bool:
 
 
 class Translator:
+    """Maps StableHLO values to the items built for them. Calls to `inlined` are inlined."""
+
     def __init__(self, inlined: Container[func.Func]) -> None:
         self.inlined, self.known = inlined, ChainMap[ir.Value, Item]()
         self.symbols, self._ops, self._depth = SymbolResolver(), 0, 0
-        #: The one element of each tensor that is known to be filled with it.
+        #: Maps each tensor that is known to be a splat to its element.
         self.splats: dict[Tensor, Scalar] = {}
         #: The elements of small tensors of integers, which mostly are shapes.
         self.elements: dict[Tensor, list[Size]] = {}
@@ -108,7 +110,7 @@ class Translator:
         return filled
 
     def sizes(self, x: Tensor) -> list[Size]:
-        """The elements of a small tensor of integers, in row-major order."""
+        """Return the elements of a small integer tensor as sizes, in row-major order."""
         if x in self.elements:
             return [n if isinstance(n, int) else n.to(ir.INDEX) for n in self.elements[x]]
         positions: list[list[Size]] = [[]]
@@ -119,12 +121,12 @@ class Translator:
         return [x[position].to(ir.INDEX) for position in positions]
 
     def shape(self, op: ir.Op, given: Tensor, number: int = 0) -> list[Size]:
-        """The shape of a result: its static sizes, and otherwise those of an operand."""
+        """Return a result's shape, taking its dynamic sizes from the shape operand `given`."""
         pairs = zip(result_type(op, number).shape, self.sizes(given), strict=True)
         return [size if static == ir.DYNAMIC else static for static, size in pairs]
 
     def run(self, region: ir.Region, *arguments: Any) -> list[Any]:
-        """Build a region's ops for some arguments, and return what it gives."""
+        """Translate a region with these arguments, and return its terminator's operands."""
         if not region.has_one_block:
             raise unsupported("a function with StableHLO's ops must have one block")
         known: dict[ir.Value, Item] = dict(zip(region.entry.arguments, arguments, strict=True))
@@ -183,7 +185,7 @@ class Translator:
             ) from None
 
     def _copy(self, op: ir.Op) -> Sequence[Item]:
-        """An op of another dialect. Its regions may hold more of StableHLO."""
+        """Clone an op of another dialect, and translate any StableHLO ops in its regions."""
         used = {*op.operands, *(v for region in op.regions for v in region.captured_values())}
         mapping = {v: as_value(self.known[v], v.type) for v in used if v in self.known}
         copy = here().clone(op, mapping)

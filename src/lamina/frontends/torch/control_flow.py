@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _region(lowering: "Lowering", trip: Size | None) -> Iterator[None]:
-    """Each trip of a loop draws other random numbers."""
+    """Open a scope for sizes. In a loop, also derive a new random seed for each iteration."""
     outer = lowering.sizes, lowering.seed
     lowering.sizes = Sizes(lowering.sizes)
     if trip is not None and lowering.seed is not None:
@@ -70,7 +70,7 @@ def _while_loop(
 def _scan(
     lowering: "Lowering", body: GraphModule, start: Any, sequences: Any, fixed: Any
 ) -> list[Tensor]:
-    """The body gives the next state, and then one row of each stacked result."""
+    """Lower a scan. The body returns the next state, and then one row of each stacked result."""
     count, carried = sequences[0].shape[0], len(start)
     rows = [node.meta["val"] for node in body.graph.output_node().args[0][carried:]]
     stacks = [empty([count, *map(lowering.sizes, x.shape)], dtype_of(x.dtype)) for x in rows]
@@ -86,7 +86,11 @@ def _scan(
 
 
 def _wrapped(lowering: "Lowering", *arguments: Any) -> Any:
-    """The modes come before the graph. What they change is already in its nodes' dtypes."""
+    """Inline the graph that a wrapper such as autocast calls.
+
+    The arguments before the graph set modes. They are ignored, since the dtypes of the graph's
+    nodes already show their effect.
+    """
     start = next(n for n, each in enumerate(arguments) if isinstance(each, GraphModule))
     return lowering.run(arguments[start], arguments[start + 1 :])[0]
 

@@ -1,4 +1,4 @@
-"""Has PyTorch rewrite one op that has no rule as a graph of others.
+"""Uses PyTorch to decompose an op that has no rule into a graph of other ops.
 
 Tracing costs milliseconds for each op, so it is done once for each op and signature, rather than
 for a whole model.
@@ -26,7 +26,7 @@ _core_table = cache(_core_aten_decompositions_post_autograd)
 
 
 def _definition(op: Any) -> Callable[..., Any] | None:
-    """Those that end in Core ATen are preferred to those that end in `prims`."""
+    """Return an op's decomposition, preferring one into Core ATen to one into `prims`."""
     if not isinstance(op, torch._ops.OpOverload):
         return None
     if op._schema.is_mutable:  # Tracing makes it functional.
@@ -40,7 +40,7 @@ def _definition(op: Any) -> Callable[..., Any] | None:
 
 
 def describe(value: Any) -> str:
-    """All that the lowering can see of a traced value."""
+    """Return a key for a traced value, with every property that the lowering can depend on."""
     if isinstance(value, torch.Tensor):
         numbers = (*value.shape, *(value.stride() if value.layout == torch.strided else ()))
         return f"{value.dtype}{[expression_of(n) for n in numbers]}{value.device}"
@@ -54,7 +54,7 @@ class Decompositions:
         self._graphs: dict[tuple[Any, str], GraphModule | None] = {}
 
     def of(self, node: Node) -> tuple[GraphModule | None, list[Node]]:
-        """The graph, if PyTorch has one, and the nodes for its inputs."""
+        """Return a node's decomposition, or None if it has none, and the nodes of its inputs."""
         leaves, spec = pytree.tree_flatten((node.args, dict(node.kwargs)))
         values = [x.meta.get("val") if isinstance(x, Node) else x for x in leaves]
         places = [n for n, x in enumerate(values) if isinstance(x, torch.Tensor | Symbolic)]
@@ -78,7 +78,7 @@ def _trace(op: Any, values: list[Any], places: list[int], spec: Any) -> GraphMod
 
     modes = (x.fake_mode for x in values if isinstance(x, FakeTensor))
     mode = next(modes, None) or FakeTensorMode(shape_env=_shape_env(values))
-    # With oneDNN, a recurrent layer would become one of its ops.
+    # Disable oneDNN, or a recurrent layer would decompose into an opaque oneDNN op.
     plain = torch.backends.mkldnn.flags(
         enabled=False, deterministic=None, allow_tf32=None, fp32_precision=None
     )

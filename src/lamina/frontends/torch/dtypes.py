@@ -32,21 +32,25 @@ def dtype_of(dtype: torch.dtype) -> ir.Type:
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """A subclass that dispatches its own ops, as quantized weights do, has no memory to read."""
+    """Return whether a tensor's memory can be read directly.
+
+    That is not so for a subclass that dispatches its own ops, as quantized weights do.
+    """
     return not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
 
 
 def dense(tensor: torch.Tensor) -> torch.Tensor:
-    """The tensor itself, if its memory holds just its values in row-major order, or else a copy."""
+    """Return the tensor if its memory holds just its values in row-major order, or else a copy."""
     if tensor.is_conj() or tensor.is_neg():
         tensor = tensor.resolve_conj().resolve_neg()
     return tensor if tensor.is_contiguous() else tensor.detach().contiguous()
 
 
 def memory_of(tensor: torch.Tensor) -> memoryview:
-    """The bytes of a dense tensor, which they keep alive.
+    """Return a view of a dense tensor's bytes, which keeps the tensor alive.
 
-    `Tensor.numpy` lacks some dtypes, and would forbid ever resizing the tensor.
+    `Tensor.numpy` is not used, since it lacks some dtypes and would forbid ever resizing the
+    tensor.
     """
     data = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
     data.owner = tensor

@@ -21,7 +21,7 @@ _UNKNOWN_CLASS = re.compile(r"Deserializing (\S+) in pytree is not registered")
 
 
 def argument_names(program: ExportedProgram) -> list[str]:
-    """The names of the positional arguments, and then of the keyword ones, as it was exported."""
+    """Return the names of the positional and then the keyword arguments, as they were exported."""
     assert program.call_spec.in_spec is not None
     args, kwargs = program.call_spec.in_spec.children()
     signature = program.module_call_graph[0].signature
@@ -30,7 +30,10 @@ def argument_names(program: ExportedProgram) -> list[str]:
 
 
 def _aliases(program: ExportedProgram) -> dict[str, str]:
-    """Guards name an input by its path among the arguments, or by its place in the flat list."""
+    """Map each name by which a guard may refer to an input to the name of its placeholder.
+
+    Guards name an input by its path among the arguments, or by its index in the flattened list.
+    """
     inputs = [
         s.arg.name for s in program.graph_signature.input_specs if s.kind == InputKind.USER_INPUT
     ]
@@ -44,7 +47,7 @@ def _aliases(program: ExportedProgram) -> dict[str, str]:
 
 
 def graph_of(program: ExportedProgram) -> Graph:
-    """As it stands, whatever its updates."""
+    """Return a program's graph as it is, without functionalizing its in-place updates."""
     signature, weights, names = program.graph_signature, {}, {}
     tensors: dict[Any, Any] = {**program.constants, **program.state_dict}
     for spec in signature.input_specs:
@@ -68,18 +71,21 @@ def graph_of(program: ExportedProgram) -> Graph:
 
 
 def functional_graph_of(program: ExportedProgram) -> Graph:
-    """With no updates but those that the lowering can follow."""
+    """Return a program's graph, functionalized unless all its in-place updates are simple."""
     graph = graph_of(program)
     if mutations.has_only_simple_updates(graph.module):
         return graph
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # Of its own internals.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # From PyTorch itself.
         functional = graph_of(program.run_decompositions({}))
     return functional._replace(guards=graph.guards, aliases=graph.aliases)
 
 
 @contextmanager
 def _logged_errors() -> Iterator[list[BaseException]]:
-    """PyTorch only logs why a file cannot be loaded, with a traceback, and raises another error."""
+    """Collect the exceptions that `torch.export` logs, and suppress its log.
+
+    PyTorch only logs why a file cannot be loaded, with a traceback, and then raises another error.
+    """
     errors: list[BaseException] = []
 
     def keep(record: logging.LogRecord) -> bool:
@@ -95,7 +101,7 @@ def _logged_errors() -> Iterator[list[BaseException]]:
 
 
 def _stand_in_for(name: str) -> None:
-    """A class of the model's results that this process has not imported becomes a dict."""
+    """Register a dict in place of a class in the model's results that has not been imported."""
 
     def unflatten(values: Iterable[Any], context: list[Any]) -> dict[str, Any]:
         is_dataclass = bool(context) and isinstance(context[0], list)

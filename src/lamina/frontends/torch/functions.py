@@ -34,19 +34,20 @@ _ASSUMED_MIN_SIZE = 2
 
 
 class Graph(NamedTuple):
-    """A graph, and the roles of its placeholders and outputs. Placeholders go by their names."""
+    """A graph, and the roles of its placeholders and outputs. Placeholders are keyed by name."""
 
     module: GraphModule
     #: The tensors that the program holds. All other tensors and symbols are its arguments.
     weights: Mapping[str, torch.Tensor] = {}
-    #: The outputs, by position, that are no results but the new values of placeholders.
+    #: Maps the position of each output that is not a result to the placeholder that it updates.
     updates: Mapping[int, str] = {}
     #: The order in memory of the dimensions of a placeholder or an output, if not row-major.
     orders: Mapping[str | int, Sequence[int]] = {}
-    #: What calls must meet: the bounds of symbols, and conditions in Python. None trusts them.
+    #: The bounds of symbols. With None, a call is trusted to give sizes that fit the graph.
     ranges: Mapping[Any, Any] | None = None
+    #: Conditions in Python that each call must meet.
     guards: Sequence[str] = ()
-    #: The names by which the guards know each placeholder.
+    #: Maps each name that the guards use to the name of a placeholder.
     aliases: Mapping[str, str] = {}
 
     @property
@@ -55,7 +56,7 @@ class Graph(NamedTuple):
 
     @property
     def arguments(self) -> list[Node]:
-        """The function takes these, and then an i64 seed if it `draws`."""
+        """Return the placeholders that are arguments. If the graph `draws`, an i64 seed follows."""
         return [
             node
             for node in self.placeholders
@@ -68,13 +69,14 @@ class Graph(NamedTuple):
 
     @property
     def draws(self) -> bool:
+        """Return whether any node draws random numbers."""
         return any(is_random(node) for each in self._modules() for node in each.graph.nodes)
 
     def _modules(self) -> list[GraphModule]:
         return [each for each in self.module.modules() if isinstance(each, GraphModule)]
 
     def fingerprint(self) -> str:
-        """Equal for graphs that lower to the same module, with the same weights."""
+        """Return a hash of all that determines the lowered module, including the weights."""
         lines, tensors = [torch.__version__, repr((torch.get_default_dtype(), self[2:]))], {}
         for module in self._modules():
             for node in module.graph.nodes:
@@ -97,7 +99,7 @@ class Graph(NamedTuple):
 
 
 def is_dynamic(meta: Any) -> bool:
-    """Whether a traced value is one that the program takes or computes, not a constant."""
+    """Return whether a traced value is a tensor or a symbol, rather than a Python constant."""
     return isinstance(meta, torch.Tensor | Symbolic)
 
 
@@ -214,7 +216,10 @@ class _Importer:
         return emit(memref.GetGlobal(name, type))
 
     def _bind_sizes(self, lowering: Lowering, inputs: Mapping[Node, Any]) -> Sequence[Any]:
-        """Gives the list to which PyTorch adds what its decompositions assume of the sizes."""
+        """Bind the symbolic sizes to those of the inputs, and check their bounds and guards.
+
+        Return PyTorch's live list of guards, to which decompositions add what they assume.
+        """
         pairs = []
         for node, x in inputs.items():
             if isinstance(meta := node.meta.get("val"), Symbolic):
@@ -250,7 +255,7 @@ class _Importer:
 
 
 def to_module(graph: Graph, name: str) -> ir.Op:
-    """`name` stands for the whole model in diagnostics."""
+    """Lower a graph to a module. Diagnostics use `name` as the location of the whole model."""
     importer = _Importer(graph, name)
     importer.build()
     return importer.module

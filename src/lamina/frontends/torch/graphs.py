@@ -21,14 +21,14 @@ from lamina.frontends.torch.rules.creation import mix
 from lamina.frontends.torch.sizes import Sizes, Symbolic
 from lamina.frontends.torch.weights import Weights
 
-#: Decompositions that nest deeper are going round in a circle.
+#: Decompositions that nest deeper than this are taken to be cyclic.
 _MAX_DEPTH = 20
 
 
 class NoLowering(ir.Refusal):
     """Lamina has no rule for an op, and PyTorch no decomposition."""
 
-    #: The name of its node in the outermost graph.
+    #: The name of the failing node in the outermost graph.
     node = ""
 
 
@@ -48,7 +48,7 @@ def is_random(node: Node) -> bool:
 
 
 def _arguments(op: Any, args: Sequence[Any], kwargs: Any) -> list[tuple[Any, Any]]:
-    """Each parameter of the op's schema, with its value."""
+    """Pair each parameter of the op's schema with its given or default value."""
     return [
         (each, args[n] if n < len(args) else kwargs.get(each.name, each.default_value))
         for n, each in enumerate(op._schema.arguments)
@@ -56,7 +56,7 @@ def _arguments(op: Any, args: Sequence[Any], kwargs: Any) -> list[tuple[Any, Any
 
 
 def _needed(module: GraphModule) -> list[Node]:
-    """Without dead code, for which Lamina needs no rules."""
+    """Return the graph's live nodes, so that dead code needs no rules."""
     needed: dict[Node, None] = {}
     for node in reversed(module.graph.nodes):
         is_kept = node.op in ("output", "placeholder") or mutations.is_update(node)
@@ -69,7 +69,7 @@ def _needed(module: GraphModule) -> list[Node]:
 
 
 class Lowering:
-    """What the graphs of one function share: the model's, and those nested in it."""
+    """The state for lowering one function, shared by the model's graph and its nested graphs."""
 
     def __init__(self, weights: Weights, seed: Scalar | None = None) -> None:
         self.weights, self.sizes = weights, Sizes()
@@ -78,7 +78,7 @@ class Lowering:
         self._decompositions, self._depth = Decompositions(), 0
 
     def run(self, module: GraphModule, inputs: Sequence[Any]) -> tuple[Any, list[Any]]:
-        """The graph's output, and the final value of each input, which it may have updated."""
+        """Lower a graph. Return its output, and each input's value after in-place updates."""
         placeholders = module.graph.find_nodes(op="placeholder")
         values: dict[Node, Any] = dict(zip(placeholders, inputs, strict=True))
 
@@ -99,7 +99,7 @@ class Lowering:
         raise AssertionError("a graph ends with its output")
 
     def _blamed(self, node: Node, refusal: ir.Refusal) -> ir.Refusal:
-        """The innermost op of the model's own graphs is named, with any that it decomposed to."""
+        """Attribute a refusal to the model's innermost op, rather than to its decomposition."""
         if self._depth:
             return refusal
         if not isinstance(refusal, NoLowering):

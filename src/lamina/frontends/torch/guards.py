@@ -43,12 +43,12 @@ _FUNCTIONS = {
     "ceil": "CeilToInt",
     "round": "RoundToInt",
 }
-#: Each input is made dense before a call, so how the example lay in memory does not matter.
+#: Guards that mention these are skipped, since each input is made contiguous before a call.
 _OF_LAYOUTS = ".stride()", ".storage_offset()", "._base"
 
 
 def _path(node: ast.expr) -> list[str] | None:
-    """The keys of `L['x'][0].y`."""
+    """Return the keys in a path such as `L['x'][0].y`, or None for any other expression."""
     match node:
         case ast.Name(id="L"):
             return []
@@ -88,7 +88,7 @@ def _evaluate(node: ast.expr, inputs: Mapping[str, Any]) -> Any:
 
 
 def check_guard(code: str, inputs: Mapping[str, Any]) -> None:
-    """`inputs` has each under its keys, joined by underscores."""
+    """Emit a run-time check of a guard. `inputs` is keyed by paths, joined with underscores."""
     if not any(word in code for word in _OF_LAYOUTS):
         holds = _evaluate(ast.parse(code, mode="eval").body, inputs)
         check(holds, f"the model was exported for sizes with {code}", "sizes")

@@ -9,7 +9,8 @@ from lamina import ir
 from lamina.ir.location import FileLoc
 
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
-#: By its place among the packages, since a saved model names the files of another machine.
+#: Matches PyTorch's own frames. It does not use the local install path, since a saved model may
+#: name the files of another machine.
 _OF_TORCH = re.compile(r"-packages[/\\]torch[/\\]|^<")
 
 

@@ -1,7 +1,8 @@
-"""Which tensors a graph updates in place, and whether those updates are simple.
+"""Finds the tensors that a graph updates in place, and whether those updates are simple.
 
-An update is simple if no other view of the tensor's memory is read afterwards. The tensor then
-just takes a new value. PyTorch has to rewrite a graph with any other, which takes seconds.
+An update is simple if no other view of the tensor's memory is read afterwards. The tensor then just
+takes a new value. A graph with any other update must be functionalized by PyTorch, which takes
+seconds.
 """
 
 import operator
@@ -12,7 +13,8 @@ import torch
 from torch.fx import GraphModule, Node
 
 aten = torch.ops.aten
-#: These update running statistics without saying so. Each has the position of its flag.
+#: These ops update running statistics, although their schemas do not say so. Each maps to the
+#: position of the flag that enables the update.
 _NORMS = {aten.batch_norm: 5, aten.native_batch_norm: 5, aten.instance_norm: 5}
 _DROPOUTS = (aten.dropout, aten.feature_dropout, aten.alpha_dropout, aten.feature_alpha_dropout)
 
@@ -28,7 +30,7 @@ def is_update(node: Node) -> bool:
 
 
 def is_view(node: Node) -> bool:
-    """Whether its schema lets the result share the memory of the first argument."""
+    """Return whether the node's schema lets its result alias its first argument."""
     if node.target is operator.getitem:
         return isinstance(node.args[0], Node) and is_view(node.args[0])
     schema = _schema(node)
@@ -36,7 +38,11 @@ def is_view(node: Node) -> bool:
 
 
 def _may_share(node: Node) -> list[Node]:
-    """Composite ops such as `einsum` and `dropout` may give a view without saying so."""
+    """Return the inputs that the node's result may alias.
+
+    Composite ops such as `einsum` and `dropout` may return a view although their schemas do not say
+    so.
+    """
     if is_view(node) or node.target is operator.getitem:
         return node.all_input_nodes[:1]
     if isinstance(node.target, torch._ops.HigherOrderOperator):
@@ -58,7 +64,7 @@ def _tensors(value: Any) -> Iterator[torch.Tensor]:
 
 
 def updated(node: Node) -> Node:
-    """The tensor that an update writes to, by its first name."""
+    """Follow a chain of in-place updates back to the node of the tensor that they write to."""
     while is_update(node) and isinstance(node.args[0], Node):
         node = node.args[0]
     return node
@@ -86,7 +92,7 @@ def has_only_simple_updates(module: GraphModule, is_nested: bool = False) -> boo
     if not any(map(is_update, nodes)):
         return True
     order = {node: number for number, node in enumerate(nodes)}
-    #: The nodes that made each node's memory, and for each of those the nodes that share it.
+    #: For each node, the nodes that allocated its memory; and for each of those, its aliases.
     owners, sharers = dict[Node, set[Node]](), dict[Node, list[Node]]()
     for node in nodes:
         if is_update(node):

@@ -1,9 +1,9 @@
 """The table of rules, each of which says what an ATen op means in terms of `lamina.build`.
 
 A rule takes the op's positional arguments in the order of its schema, with defaults filled in, and
-those keyword-only ones that it names. With a keyword `out`, it also gets the `Result` that PyTorch
-inferred. What it returns is converted to that dtype. It returns `NotImplemented` to leave a case to
-PyTorch's decomposition.
+the keyword-only arguments that it names. If it has a keyword `out`, that gets the `Result` that
+PyTorch inferred. The rule's result is converted to the inferred dtype. A rule returns
+`NotImplemented` to leave a case to PyTorch's decomposition.
 """
 
 import inspect
@@ -24,6 +24,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Result(NamedTuple):
+    """The dtype and the sizes that PyTorch inferred for an op's result."""
+
     dtype: ir.Type
     #: None if a size depends on the data.
     sizes: list[Size] | None
@@ -54,7 +56,7 @@ def _add(ops: tuple[Any, ...], rule: Rule) -> None:
 
 @cache
 def rule_for(op: Any) -> Rule | None:
-    """A rule for a packet, such as `aten.add`, covers each overload that writes to no argument."""
+    """Find an op's rule. A rule for a packet, such as `aten.add`, covers non-mutating overloads."""
     if op in RULES or not isinstance(op, torch._ops.OpOverload):
         return RULES.get(op)
     return None if op._schema.is_mutable else RULES.get(op.overloadpacket)
@@ -69,7 +71,7 @@ def lowers(*ops: Any) -> Callable[[F], F]:
 
 
 def promoted(*operands: Operand) -> ir.Type:
-    """PyTorch's rule: a tensor of rank 0 or a number counts only if it is of a higher kind."""
+    """Promote as PyTorch does: a number or 0-d tensor counts only if it is of a higher kind."""
 
     def stand_in(x: Operand) -> Any:
         if not isinstance(x, Tensor):
@@ -87,10 +89,10 @@ def _cast(operand: Any, dtype: ir.Type) -> Any:
 
 
 def lowers_pointwise(*ops: Any, converts: bool = True) -> Callable[[F], F]:
-    """For a rule on scalars, which then broadcasts.
+    """Register a rule on scalars, which is mapped over the broadcast operands.
 
-    Its operands are converted to the dtype of the result, or to f32 if that is a narrower float.
-    Without `converts`, they keep their dtypes.
+    The operands are converted to the dtype of the result, or to f32 if that is a narrower float.
+    With `converts=False`, they keep their dtypes.
     """
 
     def register(function: F) -> F:
@@ -109,17 +111,17 @@ def lowers_pointwise(*ops: Any, converts: bool = True) -> Callable[[F], F]:
 
 
 def axis_of(x: Tensor, dim: int) -> int:
-    """A tensor of rank 0 takes 0 and -1."""
+    """Normalise a dimension that may be negative. A tensor of rank 0 accepts 0 and -1."""
     return dim % max(1, x.rank)
 
 
 def axes_of(x: Tensor, dims: int | list[int] | None) -> list[int]:
-    """None and an empty list both stand for all."""
+    """Normalise and sort a list of dimensions. None and an empty list both mean all of them."""
     listed = [dims] if isinstance(dims, int) else dims or range(x.rank)
     return sorted(axis_of(x, dim) for dim in listed) if x.rank else []
 
 
 def repeated(values: Any, count: int) -> list[Any]:
-    """A list that has one entry stands for that entry in every dimension."""
+    """Expand a single value, or a list of one, to `count` entries. Other lists are only copied."""
     values = values if isinstance(values, list | tuple) else [values]
     return [*values] * count if len(values) == 1 else [*values]

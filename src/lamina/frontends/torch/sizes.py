@@ -34,7 +34,7 @@ def modulo(x: Any, y: Any) -> Any:
     return x - x // y * y
 
 
-#: By the name of the class of a SymPy expression.
+#: How to evaluate a SymPy expression, by the name of its class.
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "Add": _folded(operator.add),
     "Mul": _folded(operator.mul),
@@ -79,10 +79,10 @@ def expression_of(value: Any) -> Any:
 
 
 class Sizes:
-    """The value of each expression that is known. Equal expressions give the same scalar."""
+    """Evaluates symbolic sizes as scalars, with a cache so that equal expressions share one."""
 
     def __init__(self, outer: "Sizes | None" = None) -> None:
-        """What is computed in a region is not available after it."""
+        """Start a scope, nested in `outer` so that a region's values are not used after it."""
         self._values: ChainMap[Any, Any] = outer._values.new_child() if outer else ChainMap()
 
     def knows(self, value: Any) -> bool:
@@ -92,7 +92,7 @@ class Sizes:
         return not expr.is_Symbol and all(map(self.knows, expr.args))
 
     def bind(self, value: Any, actual: Operand) -> None:
-        """Learn what an expression is, and so the symbol that it is a linear function of."""
+        """Record an expression's value. If it is linear in one unknown symbol, solve for that."""
         expr = expression_of(value)
         if self.knows(expr):
             return

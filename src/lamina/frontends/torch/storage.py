@@ -16,7 +16,7 @@ from lamina.frontends.torch.sizes import Sizes
 
 
 def memory_order(tensor: torch.Tensor) -> list[int] | None:
-    """The dimensions from the outermost in memory, if the elements lie without gaps or overlap."""
+    """Return the dimensions from outermost to innermost in memory, or None for gaps or overlap."""
     pending, order, step = list(range(tensor.ndim)), list[int](), 1
     while pending:
         fitting = [
@@ -48,7 +48,7 @@ def _written(flat: Tensor, x: Tensor, strides: Shape, first: Size) -> Tensor:
 
 
 def _storage(x: Tensor, meta: torch.Tensor, sizes: Sizes) -> Tensor:
-    """The memory from the tensor's first element to its last. What lies between is zero."""
+    """Rebuild a tensor's flat storage, from its first element to its last, with zeros in gaps."""
     if (order := memory_order(meta)) is not None:
         return flatten(transpose(x, order))
     strides = [sizes(stride) for stride in meta.stride()]
@@ -70,7 +70,7 @@ def as_strided(
     sizes: Sizes,
     is_decomposed: bool,
 ) -> Tensor:
-    """It may reach outside its operand, so it reads the tensor that owns the memory."""
+    """Lower `as_strided`. It may reach outside its operand, so it reads the view's base tensor."""
     owner: Any = node.args[0]
     given = args[3] if len(args) > 3 else None
     offset = sizes(owner.meta["val"].storage_offset()) if given is None else given

@@ -10,12 +10,12 @@ from lamina.build.tensors import Tensor, empty
 from lamina.frontends.torch.dtypes import dense, dtype_of, is_plain, memory_of
 from lamina.spec import constant
 
-#: Up to so many elements stay in the IR, where they can fold.
+#: Tensors with at most this many elements are inline constants, so that they can fold.
 _MAX_INLINE_ELEMENTS = 8
 
 
 def identity_of(tensor: torch.Tensor) -> object:
-    """Equal for tied weights."""
+    """Return a key that is equal for tensors that view the same data, such as tied weights."""
     return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_conj()
 
 

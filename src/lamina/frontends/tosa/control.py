@@ -21,7 +21,7 @@ def _truth(b: ir.Builder, value: ir.Value) -> ir.Value:
 def _move(
     graph: ir.Region, block: ir.Block, given: tuple[ir.Value, ...]
 ) -> tuple[ir.Builder, list[ir.Value]]:
-    """Return the end of the block, and what the graph yields."""
+    """Inline a region at the end of a block. Return a builder there, and the yielded values."""
     b, end = ir.Builder.at_end(block, graph.entry.terminator.loc), graph.entry.terminator
     arguments = [as_type(b, *pair) for pair in zip(given, graph.entry.argument_types, strict=True)]
     ir.inline_block(graph.entry, block, None, arguments)

@@ -18,7 +18,7 @@ def _either(first: Shape, second: Shape) -> Shape:
 
 
 def _refine(value: ir.Value, shape: Shape) -> None:
-    """An op of another dialect gets a cast to the type that it had."""
+    """Refine a value's type to a shape. Users outside TOSA get a cast back to the old type."""
     old, own = value.type, shape_of(value)
     if (
         shape is None
@@ -45,7 +45,7 @@ def _through(region: ir.Region, given: Sequence[Shape]) -> list[Shape]:
 
 
 def _loop_shapes(op: control.While) -> list[Shape]:
-    """Start from the inputs' shapes, and give up each size that a trip changes."""
+    """Infer a loop's shapes as a fixed point. A size that an iteration changes becomes dynamic."""
     shapes = [*map(shape_of, op.inputs)]
     while True:
         with ir.Attempt():
@@ -80,7 +80,10 @@ def _stored(type: ir.Type) -> ir.Type:
 
 
 def drop_quantization(root: ir.Op) -> None:
-    """Scales and zero points are operands of TOSA's ops, so the types add nothing to them."""
+    """Replace quantized types by their storage types.
+
+    Nothing is lost, since TOSA's ops take their scales and zero points as operands.
+    """
     for op in root.walk() if registry.is_loaded("quant") else ():
         arguments = [x for region in op.regions for block in region.blocks for x in block.arguments]
         for value in (*op.results, *arguments):

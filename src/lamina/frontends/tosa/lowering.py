@@ -18,7 +18,7 @@ from lamina.rewrite import replace
 
 #: Which of upstream's passes lowers an op.
 Group = Literal["named", "linalg", "tensor", "constants", "scaling", "scf"]
-#: Gets the op, and for each operand a `Tensor` or a list of sizes.
+#: Takes the op, and for each operand a `Tensor`, or a list of sizes for a shape operand.
 Rule = Callable[..., Any]
 RuleT = TypeVar("RuleT", bound=Rule)
 _RULES: dict[str, tuple[Group, Rule]] = {}
@@ -75,7 +75,7 @@ class _Lowering:
         self._shapes: dict[ir.Value, list[Size]] = {}
 
     def _size(self, value: ir.Value, dim: int) -> Size:
-        """Sizes that are known to be equal are one object, which spares tests for broadcasting."""
+        """Return a size. Sizes known to be equal are one object, which avoids broadcast checks."""
         size = self._sizes.of(value, dim)
         return size if isinstance(size, int) else self._scalars.setdefault(size, Tensor(size))
 

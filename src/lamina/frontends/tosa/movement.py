@@ -115,7 +115,7 @@ def _scatter(op: ir.Op, x: Tensor, indices: Tensor, rows: Tensor) -> Tensor:
 
 @lowers("linalg", "resize")
 def _resize(op: Any, x: Tensor, scale: Shape, offset: Shape, border: Shape) -> Tensor:
-    """Integers are not divided by the scale, so that the interpolation is exact."""
+    """Resize an image. Integer results are not divided by the scale, so that they are exact."""
     (batch, *sizes, channels), is_float = x.shape, x.kind == "float"
     units, steps = scale[::2], scale[1::2]
     dtype = ir.F32 if is_float and x.dtype is not ir.F64 else result_dtype(op)

@@ -1,4 +1,4 @@
-"""The passes that lower TOSA. Upstream's each take their share of the ops."""
+"""The passes that lower TOSA. Each pass with an upstream name lowers only its group of ops."""
 
 from typing import Annotated
 

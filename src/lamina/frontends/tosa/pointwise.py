@@ -43,7 +43,7 @@ def _common_size(sizes: Sequence[Size]) -> Size:
 
 
 def _spread(x: Tensor, shape: Shape) -> Tensor:
-    """A size that is not static may turn out to be 1, and is then broadcast."""
+    """Broadcast each dynamic dimension whose size turns out at run time to be 1."""
     open_dims = [
         dim
         for dim, size in enumerate(x.shape)
@@ -122,7 +122,7 @@ def _identity(op: ir.Op, x: Tensor) -> Tensor:
 
 
 def extremum(op: Any, dtype: ir.Type, is_largest: bool) -> tuple[Callable[..., Tensor], Operand]:
-    """Return the function for an op's NaN mode, and the value that it ignores."""
+    """Return the max or min function for an op's NaN mode, and that function's identity."""
     if op.nan_mode == "IGNORE" and isinstance(dtype, ir.FloatType):
         return elementwise(
             "extremum", float=arith.MaxNumF if is_largest else arith.MinNumF
@@ -199,7 +199,7 @@ def _negate(op: Any, x: Tensor, input_zp: Tensor, output_zp: Tensor) -> Tensor:
 
 @lowers("linalg", "rescale")
 def _rescale(op: Any, x: Tensor, multiplier: Tensor, shift: Tensor, *zeros: Tensor) -> Tensor:
-    """INEXACT_ROUND allows the result of SINGLE_ROUND."""
+    """Rescale integers. INEXACT_ROUND is computed as SINGLE_ROUND, which it permits."""
     source, target = (
         _unsigned(dtype) if is_unsigned else dtypes.signless(dtype)
         for dtype, is_unsigned in (
@@ -240,7 +240,7 @@ def _cast(op: ir.Op, x: Tensor) -> Tensor:
     dtype = result_dtype(op)
 
     def rounded(x: Scalar) -> Scalar:
-        """Each end is a power of two, or next to one, so that the comparisons are exact."""
+        """Round and saturate. Both limits are 0 or powers of two, so comparisons are exact."""
         low, high, near = (
             dtypes.lowest(dtype),
             dtypes.highest(dtype),

@@ -33,7 +33,7 @@ FEATURES_LAST = ContextVar("features_last", default=False)
 
 
 def _centered(op: Any, pairs: Sequence[tuple[Tensor, Tensor, str]]) -> list[Tensor]:
-    """Subtract the zero points. Bytes then take 16 bits, in which products are still quick."""
+    """Subtract the zero points. This widens i8 only to i16, in which products are still fast."""
     if pairs[0][0].kind == "float" or all(is_zero(getattr(op, field)) for *_, field in pairs):
         return [x for x, *_ in pairs]
     wide = ir.IntegerType(min(64, 2 * max(8, *(ir.bit_width(x.dtype) for x, *_ in pairs))))
@@ -122,7 +122,7 @@ def _pooled(op: Any, x: Tensor, combine: Combine, start: Operand, dtype: ir.Type
     shape = [x.shape[0], *window.positions(x.shape[1:3], op.kernel), x.shape[3]]
     inputs = [
         (_padded(x, window, start), [n, *window.subscripts([h, w], taps), c]),
-        (empty(op.kernel, dtype), taps),  # It only gives the loops their sizes.
+        (empty(op.kernel, dtype), taps),  # This operand only sets the window loops' sizes.
     ]
     output = full(shape, start, dtype), [n, h, w, c]
     return structured(lambda x, _, total: combine(total, x.to(dtype)), inputs, [output], 6, (4, 5))[
@@ -137,7 +137,7 @@ def _max_pool(op: ir.Op, x: Tensor) -> Tensor:
 
 @lowers("named", "avg_pool2d")
 def _average_pool(op: Any, x: Tensor, input_zp: Tensor, output_zp: Tensor) -> Tensor:
-    """The padding does not count. Integers are divided as the specification does it."""
+    """Average each window, excluding padding. Integers are divided as TOSA's specification says."""
     sums = _pooled(op, x, operator.add, 0, _sum_type(op))
 
     def covered(dim: int) -> Size:
@@ -184,7 +184,11 @@ def _from_blocks(op: ir.Op, data: Tensor, scales: Tensor) -> Tensor:
 
 @lowers("linalg", "cast_to_block_scaled")
 def _to_blocks(op: ir.Op, x: Tensor) -> list[Tensor]:
-    """A block's largest magnitude gets the largest exponent of the format, and saturates."""
+    """Quantize in blocks, and return the data and the scales.
+
+    Each scale gives its block's largest magnitude the format's largest exponent. Values beyond the
+    format's range saturate.
+    """
     dtype, blocks = result_dtype(op), _in_blocks(x.to(ir.F32))
     if not isinstance(dtype, ir.FloatType):
         raise ir.Refusal(f"Lamina cannot compute with {dtype}")

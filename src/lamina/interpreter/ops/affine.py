@@ -24,7 +24,7 @@ def _results(m: Machine, application: affine.Application) -> tuple[int, ...]:
 
 
 def _poison_for(op: ir.Op, m: Machine) -> list[Any]:
-    """Poison for each result if an operand is poison, and otherwise nothing."""
+    """Return poison for each result if any operand is poison, and otherwise an empty list."""
     poisoned = first_poison(m.all_carried(op.operands))
     return [poisoned] * len(op.results) if poisoned else []
 

@@ -28,7 +28,7 @@ def _like(value: ir.Value, lanes: Iterable[Any]) -> Array:
 
 
 def _dot(op: ir.Op, total: Any, lhs: Sequence[Any], rhs: Sequence[Any]) -> Any:
-    """The instruction's name says which factors are unsigned. Floats are rounded once."""
+    """Add a dot product to `total`, rounding floats once. The op's name gives the signedness."""
     if poison := first_poison([total, *lhs, *rhs]):
         return poison
     name, element = op.name.rpartition(".")[2], ir.element_type(op.operands[-1].type)

@@ -37,7 +37,7 @@ def alloc_tensor(op: bufferization.AllocTensor, m: Machine) -> Any:
 
 @semantics(bufferization.DeallocTensor)
 def dealloc_tensor(op: bufferization.DeallocTensor, m: Machine) -> None:
-    """A tensor has no storage here."""
+    """Do nothing, since the interpreter's tensors have no storage to free."""
 
 
 @semantics(bufferization.MaterializeInDestination)

@@ -15,7 +15,7 @@ from lamina.spec import CallLike, FunctionLike, Index
 
 @semantics(builtin.UnrealizedConversionCast)
 def unrealized_cast(op: builtin.UnrealizedConversionCast, m: Machine) -> list[Any]:
-    """Only a change of an integer's signedness, or between index and i64, has a meaning."""
+    """Run a cast that changes at most an integer's signedness, or between index and i64."""
     if op.operand_types == op.result_types:
         return m.all_carried(op.operands)
     types = [ir.element_type(type) for type in (*op.operand_types, *op.result_types)]

@@ -90,7 +90,7 @@ def winograd(op: linalg.Winograd, m: Machine) -> Array:
 
 
 def _tiles(op: linalg.Relayout, m: Machine) -> dict[int, int]:
-    """The size of the tile along each tiled dimension, once the shapes are known to fit them."""
+    """Map each tiled dimension to its tile size, and check that the shapes fit the tiles."""
     tiles = dict(zip(op.inner_dims_pos, m.all(op.inner_tiles), strict=True))
     plain, packed = m[op.plain].shape, m[op.packed].shape
     if min(tiles.values(), default=1) < 1:

@@ -29,7 +29,7 @@ def alloca_scope(op: memref.AllocaScope, m: Machine) -> list[Any]:
         return m.run(op.body)
 
 
-# What a stack scope becomes when its region is lowered to blocks.
+# `memref.alloca_scope` becomes these two intrinsics when its region is lowered to blocks.
 @semantics(llvm.intrinsic("stacksave"))
 def stack_save(op: ir.Op, m: Machine) -> int:
     return len(m.stack)
@@ -100,7 +100,7 @@ def atomic(op: memref.AtomicRMW | memref.GenericAtomicRMW, m: Machine) -> Any:
 
 @semantics(memref.Prefetch, memref.DmaWait)
 def no_effect(op: ir.Op, m: Machine) -> None:
-    """A hint, or a wait for a transfer that was complete as soon as it started."""
+    """Do nothing: a prefetch is only a hint, and a DMA completes as soon as it starts."""
 
 
 def _space(buffer: ir.Value) -> int:
@@ -114,7 +114,7 @@ def transfer(
     target: tuple[ir.Value, Sequence[int]],
     counts: Sequence[ir.Value],
 ) -> None:
-    """A DMA. Runs of elements lie a stride apart in the slower memory: that of the lower space."""
+    """Run a DMA. Any stride applies to the slower memory, which has the lower memory space."""
     count, *striding = m.all(counts)
     stride, run = striding or (1, 1)
     if run <= 0:

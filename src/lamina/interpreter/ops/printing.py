@@ -1,4 +1,4 @@
-"""`vector.print`, and the functions of MLIR's runner utilities, with the bytes that those print."""
+"""`vector.print` and MLIR's runner utilities, with the same output as upstream's."""
 
 import math
 import threading
@@ -60,7 +60,7 @@ def _rows_text(value: Any, type: ir.Type, depth: int = 1) -> str:
     if isinstance(value, np.ndarray):
         separator = ", " + "\n" * (value.ndim > 1) + " " * depth
         return f"[{separator.join(_rows_text(part, type, depth + 1) for part in value)}]"
-    if type is ir.I8:  # C++ streams take these for characters.
+    if type is ir.I8:  # Upstream's C++ streams print an i8 as a character.
         return bytes([defined(value) & 0xFF]).decode("utf-8", "surrogateescape")
     return _number_text(value, type)
 

@@ -16,7 +16,7 @@ _detached: dict[tuple[Any, ir.Type], Scalar] = {}
 
 
 def first_poison(numbers: Sequence[Any]) -> Undefined | None:
-    """Checks the inputs of a computation, which must not have been read uninitialised."""
+    """Return the first poison input, or None. Raise if an input was read uninitialised."""
     found = None
     for number in numbers:
         if type(number) is Undefined:
@@ -39,7 +39,7 @@ def evaluate(op: Scalar, numbers: Sequence[Any]) -> list[Any]:
 
 
 def function_of(cls: Any, type: ir.Type, arity: int = 2) -> Callable[..., Any]:
-    """What an op computes whose operands and result are all of one scalar type."""
+    """Return a Python function for an op whose operands and result all have one scalar type."""
     if (cls, type) not in _detached:
         _detached[cls, type] = cls(*ir.Block([type] * arity).arguments)
     op = _detached[cls, type]
@@ -47,7 +47,7 @@ def function_of(cls: Any, type: ir.Type, arity: int = 2) -> Callable[..., Any]:
 
 
 def atomic_function(kind: str, type: ir.Type) -> Callable[..., Any]:
-    """Gives the new value from the old one and an operand."""
+    """Return the function that an atomic kind applies to the old value and the operand."""
     return (lambda _, new: new) if kind == "assign" else function_of(arith.ATOMIC_OPS[kind], type)
 
 

@@ -1,4 +1,4 @@
-"""What the ops on tensors and on memrefs share: sizes, boxes and reshapes."""
+"""What the ops on tensors and on memrefs share: sizes, slices and reshapes."""
 
 import math
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def require_shape(shape: Sequence[int], type: ir.Type) -> None:
 
 
 def box_of(op: Subset, m: Machine, shape: Sequence[int]) -> list[tuple[int, int, int]]:
-    """The offset, size and stride in each dimension, which must lie within the shape."""
+    """Return a slice's (offset, size, stride) in each dimension, checked against the shape."""
     box = list(zip(m.all(op.offsets), m.all(op.sizes), m.all(op.strides), strict=True))
     sizes = [size for _, size, _ in box]
     require_no_negative(sizes)
@@ -57,7 +57,7 @@ def reassociated_shape(op: Reassociating, m: Machine, shape: Sequence[int]) -> t
 
 
 def stated_shape(op: ir.Op, m: Machine) -> tuple[int, ...]:
-    """For a reshape, whose operands are the source and a container of the new sizes."""
+    """Return the checked result shape of a reshape, whose second operand holds the new sizes."""
     source, sizes = m.all(op.operands)
     shape = tuple(map(defined, elements_of(sizes, op.loc).flat))
     if min(shape, default=0) < 0 or math.prod(shape) != math.prod(source.shape):

@@ -1,6 +1,6 @@
 """The async dialect. Tasks take turns, and each starts as late as it can: when all others wait.
 
-A task that waits in the middle needs its Python stack kept, so each has a thread. Only one runs.
+A suspended task must keep its Python stack, so each task has a thread. Only one runs at a time.
 """
 
 import threading
@@ -16,6 +16,8 @@ from lamina.interpreter.machine import AssertionFailure, Machine, semantics
 
 
 class Handle:
+    """An async token, value or group. It is ready once it has been set `pending` times."""
+
     def __init__(self, pending: int = 1) -> None:
         #: How many more times it must be set. A group is set by each of its members.
         self.pending = pending
@@ -42,7 +44,7 @@ class _Cancelled(BaseException):
 
 
 class Scheduler:
-    """Each thread of control is known by the semaphore that it sleeps on."""
+    """Runs one task at a time. Each task is identified by the semaphore that it sleeps on."""
 
     def __init__(self, m: Machine) -> None:
         self._machine, self._main = m, threading.Semaphore(0)
@@ -51,7 +53,8 @@ class Scheduler:
         self._sleeping: set[threading.Semaphore] = set()
         self._unfinished = Handle(0)
         self._failure: BaseException | None = None
-        #: The buffers that values own. Handles are not counted here, so these last to the end.
+        #: The buffers that async values own. Handles have no reference counts here, so these
+        #: buffers are freed when the run ends.
         self.held: list[Buffer] = []
         m.on_return.append(self._finish)
 
@@ -134,7 +137,10 @@ class Scheduler:
 def _run_task(
     m: Machine, owner: ir.Op, inputs: Callable[[], Sequence[Any] | None], outcomes: Sequence[Handle]
 ) -> None:
-    """`inputs` gives the body's arguments, or None if something awaited is an error."""
+    """Run a task's body, and set its result handles.
+
+    `inputs` returns the body's arguments, or None if a dependency is in the error state.
+    """
     results = None
     try:
         with m.allocation_scope(owner):
@@ -239,7 +245,7 @@ def load(op: runtime.Load, m: Machine) -> list[Any]:
 
 @semantics(runtime.Counting)
 def count(op: runtime.Counting, m: Machine) -> None:
-    """Python frees handles."""
+    """Ignore reference counting, since Python's garbage collector frees the handles."""
 
 
 @semantics(runtime.NumWorkerThreads)

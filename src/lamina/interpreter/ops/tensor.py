@@ -103,7 +103,7 @@ def reassociate(op: tensor.ExpandShape | tensor.CollapseShape, m: Machine) -> An
 
 
 def _selection(op: Subset, m: Machine, whole: Array) -> tuple[Any, list[int], tuple[int, ...]]:
-    """A NumPy index for the box, the box's shape, and the part's."""
+    """Return a slice's NumPy index, its full-rank shape, and its rank-reduced shape."""
     box = box_of(op, m, whole.shape)
     sizes = [size for _, size, _ in box]
     counts = [0] * len(box) if 0 in sizes else sizes
@@ -136,7 +136,7 @@ def insert_slice(op: tensor.InsertSlice, m: Machine) -> Array:
 def _gathered(
     shape: Sequence[int], coordinates: Array, dims: Sequence[int], loc: ir.Location
 ) -> Iterator[list[int]]:
-    """Where each element of the pieces lies in the whole, in the pieces' row-major order."""
+    """Yield the position in the whole tensor of each gathered or scattered element, in order."""
     for piece in positions(coordinates.shape[:-1]):
         fixed = {d: defined(element_of(coordinates, (*piece, i), loc)) for i, d in enumerate(dims)}
         for at in positions(1 if dim in fixed else size for dim, size in enumerate(shape)):

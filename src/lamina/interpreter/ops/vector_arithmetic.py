@@ -36,7 +36,7 @@ def _active(op: ir.Op, m: Machine, shape: Sequence[int]) -> Iterator[tuple[int, 
 
 
 def _totals(m: Machine, acc: ir.Value) -> Array:
-    """A copy to accumulate into, which for a scalar has rank 0."""
+    """Copy an accumulator so that it can be updated. A scalar becomes an array of rank 0."""
     value = m.carried(acc)
     return value.copy() if isinstance(value, np.ndarray) else filled((), value)
 

@@ -78,7 +78,11 @@ def transfer_write(op: vector.TransferWrite, m: Machine) -> list[Array]:
 
 
 def _block(base: Buffer, start: Sequence[int], lanes: Iterator[Position]) -> Lanes:
-    """The lanes lie along the last dimensions. In a dense buffer, a row runs on into the next."""
+    """Yield each lane with its indices in the buffer, for a vector load or store.
+
+    The lanes lie along the buffer's last dimensions. In a dense buffer, a row may run on into the
+    next.
+    """
     is_dense = base.is_dense
     for lane in lanes:
         steps = (*[0] * len(start), *lane)[len(lane) :]

@@ -34,12 +34,12 @@ def rearrange(op: vector.Rearranging, m: Machine) -> Array:
 
 @semantics(vector.ShapeCast)
 def shape_cast(op: vector.ShapeCast, m: Machine) -> Any:
-    """Apart from the others, since `origin` does not follow lanes of scalable dimensions."""
+    """Reshape directly, since `Rearranging.origin` cannot follow lanes of scalable dimensions."""
     return m[op.source].reshape(vector.type_of(op.result).shape)
 
 
 def _position(op: vector.Extract | vector.Insert, m: Machine, whole: Array) -> Any:
-    """A NumPy index, or None for the position that gives poison."""
+    """Return the op's position as a NumPy index, or None if it has the poison index."""
     position = m.all(op.position)
     return None if vector.POISON_INDEX in position else (*checked(whole, position), ...)
 
@@ -129,7 +129,10 @@ def make_mask(op: vector.ConstantMask | vector.CreateMask, m: Machine) -> Array:
 
 @semantics(vector.Mask)
 def masked_region(op: vector.Mask, m: Machine) -> list[Any]:
-    """The op in the body asks for the mask. Without one, the passthru goes round the value."""
+    """Run a `vector.mask`. The masked op applies the mask itself, through `enclosing_mask`.
+
+    If the body has no such op, the inactive lanes of the yielded value come from any passthru.
+    """
     results = m.run(op.body)
     if op.masked is not None or op.passthru is None:
         return results

@@ -30,7 +30,7 @@ _U64 = ir.IntegerType(64, "u")
     *(aten._efficientzerotensor, prims.empty_permuted, prims.empty_strided),
 )
 def zeros(*_: object, out: Result) -> Tensor:
-    """What PyTorch leaves undefined is zero, so that no result shows old memory."""
+    """Fill with zeros, even for `empty`, so that no result exposes stale memory."""
     return full(out.shape, 0, out.dtype)
 
 
@@ -73,7 +73,7 @@ def _bits(shape: Shape, seed: Scalar) -> Tensor:
 
 
 def _uniform(shape: Shape, seed: Scalar, dtype: ir.Type = ir.F64) -> Tensor:
-    """In [0, 1), with no more digits than the dtype holds, so that none rounds up to 1."""
+    """Draw from [0, 1), with no more digits than the dtype holds, so that none rounds up to 1."""
     digits = {"f64": 53, "f32": 24, "f16": 11}.get(str(dtype), 8)
     return pointwise(lambda x: (x >> 64 - digits).to(ir.F64) * 0.5**digits, _bits(shape, seed))
 
@@ -93,7 +93,7 @@ def uniform(_: Tensor, low: float, high: float, *, out: Result, seed: Scalar) ->
 
 @lowers(aten.randn, aten.randn_like)
 def randn(*_: object, out: Result, seed: Scalar) -> Tensor:
-    """By Box and Muller's transform."""
+    """Draw from the standard normal distribution by the Box-Muller transform."""
     first, second = (_uniform(out.shape, mix(seed, -n)) for n in (2, 3))
     radius, angle = f.sqrt(-2 * f.log1p(-first)), second * (2 * math.pi)
     if isinstance(out.dtype, ir.ComplexType):

@@ -29,7 +29,7 @@ from lamina.frontends.torch.registry import Result, aten, axis_of, lowers
 from lamina.frontends.torch.rules.views import select
 
 Indices = Sequence[Tensor | None]
-#: A row this long is worth writing as a whole.
+#: Rows at least this long are scattered as slices, rather than element by element.
 _MIN_ROW = 16
 _COMBINERS: dict[str | None, Combine | None] = {
     None: None,
@@ -41,7 +41,7 @@ _COMBINERS: dict[str | None, Combine | None] = {
 
 
 def _ranked(x: Tensor) -> Tensor:
-    """These ops read a tensor of rank 0 as a vector."""
+    """Reshape a tensor of rank 0 to a vector of one element, as the indexing ops treat it."""
     return x if x.rank else reshape(x, [1])
 
 
@@ -69,7 +69,7 @@ def nonzero(x: Tensor) -> Tensor:
 
 
 class _Selection:
-    """What NumPy's indexing by arrays selects."""
+    """The elements that NumPy's advanced indexing selects, and the shape that they form."""
 
     def __init__(self, x: Tensor, indices: Indices) -> None:
         expanded: list[Tensor | None] = []
@@ -83,7 +83,8 @@ class _Selection:
         self.indices = {dim: index for dim, index in enumerate(expanded) if index is not None}
         common = broadcast_shapes(*(index.shape for index in self.indices.values()))
         dims = [*self.indices]
-        # The dimensions of the indices stay in their place only if those are adjacent.
+        # The indices' dimensions replace the indexed ones if those are adjacent, and else come
+        # first.
         self._start = dims[0] if dims and dims[-1] - dims[0] < len(dims) else 0
         self.end = self._start + len(common)
         rest = [size for dim, size in enumerate(x.shape) if dim not in dims]
@@ -218,7 +219,7 @@ def bincount(x: Tensor, weights: Tensor | None, least: Size, *, out: Result) -> 
 
 @lowers(aten.histc)
 def histc(x: Tensor, count: int, low: Operand, high: Operand) -> Tensor:
-    """Equal bounds stand for those of the data."""
+    """Compute a histogram. If the bounds are equal, use the minimum and maximum of the data."""
     x = flatten(x).widened()
     if low == high:
         low, high = reduce_min(x, [0])[()], reduce_max(x, [0])[()]
@@ -280,7 +281,7 @@ def embedding_bag(
     *,
     out: Sequence[Result],
 ) -> list[Tensor]:
-    """The modes are sum, mean and max. The other results are for the backward pass."""
+    """Pool each bag by sum, mean or max (modes 0 to 2). The other results serve the gradient."""
     dtype, last = dtypes.widened(table.dtype), offsets.shape[0] - 1
 
     def visit(bag: Scalar, column: Size) -> list[Tensor]:

@@ -109,7 +109,7 @@ def batch_norm(
     momentum: float,
     epsilon: float,
 ) -> Sequence[Tensor | None]:
-    """Also gives the batch's mean and inverse deviation, and the new running statistics."""
+    """Return the result, the batch's mean and inverse deviation, and the new running statistics."""
     axes = [0, *range(2, x.rank)]
     if is_training:
         variance, mean = (squeeze(each, axes) for each in moments(x, axes))

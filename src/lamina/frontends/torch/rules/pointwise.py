@@ -92,7 +92,7 @@ def remainder(x: Operand, y: Operand) -> Operand:
 
 @lowers_pointwise(aten.floor_divide)
 def floor_divide(x: Scalar, y: Operand) -> Operand:
-    """For floats it is Python's, which agrees with `remainder` where `floor(x / y)` would not."""
+    """Divide as Python's `//` does. For floats, `floor(x / y)` could disagree with `remainder`."""
     if x.kind != "float":
         return x // y
     rest = f.remainder(x, y)
@@ -160,7 +160,7 @@ def fmin(x: Scalar, y: Scalar) -> Operand:
 
 
 def _shift(x: Operand, count: Operand, is_left: bool) -> Operand:
-    """A count that is negative or past the width shifts every bit out."""
+    """Shift left or right. A count that is negative or past the width shifts every bit out."""
     dtype = next(each.dtype for each in (x, count) if isinstance(each, Tensor))
     x, count, last = as_tensor(x, dtype), as_tensor(count, dtype), ir.bit_width(dtype) - 1
     is_past = (count < 0) | (count > last)

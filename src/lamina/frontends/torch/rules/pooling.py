@@ -29,14 +29,14 @@ from lamina.build.windows import Window, reduce_windows
 from lamina.frontends.torch.registry import Result, aten, lowers, repeated
 from lamina.frontends.torch.rules.reductions import mean_over
 
-#: For each spatial dimension, the first index of a window and the one after its last.
+#: Maps an output position to the half-open range of its window in each spatial dimension.
 Bounds = Callable[[Shape], list[tuple[Size, Size]]]
 
 
 def _window(
     sizes: Shape, counts: Shape, kernel: Any, stride: Any, padding: Any, step: Any
 ) -> Window:
-    """With as much padding after as `counts` windows need, which is how ceil_mode counts."""
+    """Return a window with enough high padding for `counts` positions, as `ceil_mode` needs."""
     strides, steps, low = (repeated(each, len(sizes)) for each in (stride or kernel, step, padding))
     spans = Window(strides, steps, low, low).spans(repeated(kernel, len(sizes)))
     parts = zip(counts, strides, spans, sizes, low, strict=True)
@@ -47,7 +47,7 @@ def _window(
 def _max_pool(
     rank: int, x: Tensor, kernel: Any, *options: Any, out: Sequence[Result]
 ) -> list[Tensor]:
-    """The values are pooled on their own, which is faster, as the indices are often not used."""
+    """Return the maxima and their indices, from separate ops since the indices are often unused."""
     sizes, first, dtype = x.shape[-rank:], x.rank - rank, dtypes.widened(x.dtype)
     window, taps = (
         _window(sizes, out[0].shape[-rank:], kernel, *options[:3]),

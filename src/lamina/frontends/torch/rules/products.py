@@ -33,7 +33,7 @@ def product(x: Tensor, y: Tensor, *_: object, out: Result) -> Tensor:
 def _with_bias(totals: Tensor, bias: Tensor, beta: Operand, alpha: Operand) -> Tensor:
     def element(total: Scalar, bias: Scalar) -> Scalar:
         total = total if alpha == 1 else total * as_tensor(alpha, total.dtype)
-        if beta == 0:  # Even a NaN is then ignored.
+        if beta == 0:  # PyTorch then ignores the bias, even if it is NaN.
             return total
         return total + (bias if beta == 1 else bias * as_tensor(beta, total.dtype))
 
@@ -105,7 +105,10 @@ def convolution_backward(
     groups: int,
     _wanted: Sequence[bool],
 ) -> list[Tensor]:
-    """A transposed convolution is the gradient of a plain one, so the roles swap."""
+    """Return the gradients for the input, the weight and the bias.
+
+    A transposed convolution is the gradient of a plain one, so for it the two swap roles.
+    """
     window, kernel = _window(x.rank - 2, stride, padding, dilation), weight.shape[2:]
     if is_transposed:
         # Output padding that is less than the dilation may leave room for one more window.
@@ -119,7 +122,7 @@ def convolution_backward(
 
 
 class _Attention:
-    """Where several heads of queries share one of keys, each tensor gets a dimension for that."""
+    """Computes attention scores. For grouped-query attention, it splits the heads into groups."""
 
     def __init__(self, query: Tensor, key: Tensor, scale: Operand | None) -> None:
         heads = [x.shape[-3] if x.rank > 2 else 1 for x in (query, key)]
@@ -162,7 +165,7 @@ def attention(
     scale: Operand | None,
     out: Sequence[Result],
 ) -> list[Tensor]:
-    """Also gives the log of each row's divisor, for the backward pass."""
+    """Return the attention, and the log-sum-exp of each row of scores for the backward pass."""
     heads = _Attention(query, key, scale)
     scores = heads.scores(query, key, attn_mask, is_causal)
     weights, logs = safe_softmax(scores, scores.rank - 1)

@@ -96,7 +96,7 @@ lowers(aten.min.dim)(lambda *arguments: [amin(*arguments), argmin(*arguments)])
 
 
 def moments(x: Tensor, axes: Sequence[int], correction: Any = 0) -> tuple[Tensor, Tensor]:
-    """The variance and the mean, in two passes, with the axes kept."""
+    """Return the variance and the mean, computed in two passes. The axes are kept, with size 1."""
     centre = mean_over(x := x.widened(), axes)
     distance = f.absolute(x - centre) if x.kind == "complex" else x - centre
     freedom = larger(count_of(x, axes) - correction, 0)
@@ -144,7 +144,7 @@ def cdist(x: Tensor, y: Tensor, order: float, *_: object) -> Tensor:
 
 @lowers(aten._pdist_forward)
 def pdist(x: Tensor, order: float, *, out: Result) -> Tensor:
-    """The pairs are those above the diagonal, row by row."""
+    """Return the distances between rows, for the pairs above the diagonal in row-major order."""
     count = x.shape[0]
 
     def first(pair: Scalar) -> Scalar:
@@ -161,7 +161,7 @@ def pdist(x: Tensor, order: float, *, out: Result) -> Tensor:
 
 def _running(combine: Callable[[Scalar, Scalar], Operand]) -> Callable[..., Tensor]:
     def rule(x: Tensor, dim: int, *, out: Result) -> Tensor:
-        # As in PyTorch, the totals of f32 have twice its digits.
+        # As in PyTorch, f32 is accumulated in f64.
         wide = {ir.F32: ir.F64, dtypes.C64: dtypes.C128}.get(out.dtype, dtypes.widened(out.dtype))
         return scan(combine, [x.to(out.dtype).to(wide)], axis_of(x, dim))[0]
 
@@ -179,7 +179,7 @@ lowers(aten.logcumsumexp)(_running(_log_add_exp))
 
 
 def _running_extremum(x: Tensor, dim: int, is_largest: bool) -> list[Tensor]:
-    """Of equal elements, the last wins."""
+    """Return the cumulative maxima or minima and their indices. On a tie, the last index wins."""
 
     def combine(best: Scalar, place: Scalar, element: Scalar, index: Scalar) -> list[Operand]:
         stays = beats(best, element, is_largest)
@@ -217,7 +217,7 @@ def kthvalue(x: Tensor, k: Size, dim: int, _: bool, *, out: Sequence[Result]) ->
 
 @lowers(aten.median.dim)
 def median(x: Tensor, dim: int, _: bool, *, out: Sequence[Result]) -> list[Tensor]:
-    """The lower of two middle elements, or the first NaN."""
+    """Return the median and its index: the lower of two middle elements, or the first NaN."""
     x, axis = reshape(x, x.shape or [1]), axis_of(x, dim)
     middle = kthvalue(x, (x.shape[axis] + 1) // 2, dim, False, out=out)
     largest = [reshape(each, out[0].shape) for each in arg_extremum(x, [axis], True)]
@@ -225,7 +225,7 @@ def median(x: Tensor, dim: int, _: bool, *, out: Sequence[Result]) -> list[Tenso
 
 
 def _normalised(x: Tensor, count: Size, mode: int) -> Tensor:
-    """PyTorch's modes divide by 1, by the root of the count, and by the count."""
+    """Scale a Fourier transform. Modes 0, 1 and 2 divide by 1, `sqrt(count)` and `count`."""
     if not mode:
         return x
     return x * f.power(as_tensor(count, ir.F64), -mode / 2).to(dtypes.real_of(x.dtype))

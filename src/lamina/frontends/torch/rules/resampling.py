@@ -85,7 +85,10 @@ def _along(x: Tensor, axis: int, count: Size, taps: Taps, aligns: bool, factor: 
 
 
 def _interpolate(taps: Taps, x: Tensor, _: Any, aligns: bool, *scales: Any, out: Result) -> Any:
-    """The last axis goes first, since it alone needs gathers, and the input is mostly smaller."""
+    """Interpolate one spatial axis at a time.
+
+    Only the last axis needs gathers, so it goes first, while the tensor is usually still small.
+    """
     if x.kind != "float" or 0 in (*x.shape, *out.shape):
         return NotImplemented
     listed: Sequence[Any] = scales[0] if isinstance(scales[0], Sequence) else scales
@@ -104,11 +107,11 @@ for _name in "linear1d", "bilinear2d", "trilinear3d", "bicubic2d":
 
 
 def _pad_from_edges(reflects: bool, x: Tensor, amounts: Shape, *, out: Result) -> Any:
-    """Copy each part of the result as a block, where a decomposition would gather each element."""
+    """Pad by reflection or replication, with block copies rather than a gather of each element."""
     if not all(isinstance(n, int) and n >= 0 for n in amounts) or 0 in x.shape:
         return NotImplemented
     sides = [*zip(amounts[::2], amounts[1::2], strict=True), *[(0, 0)] * x.rank][: x.rank][::-1]
-    # For each axis and each part of it: its place, its length, and where it starts in `x`.
+    # The low, middle and high part of each axis, as (offset in the result, length, start in `x`).
     parts = [
         [
             (0, low, 1 if reflects else 0),

@@ -74,7 +74,7 @@ def swap(x: Tensor, first: int = 0, second: int = -1) -> Tensor:
 
 
 def _bound(index: Size | None, size: Size, default: Size) -> Size:
-    """As Python reads the bounds of a slice."""
+    """Normalise a slice bound as Python does: count a negative one from the end, and clamp it."""
     if index is None or index == 0:
         return default if index is None else 0
     return smaller(larger(from_end(index, size), 0), size)
@@ -129,7 +129,7 @@ def split(x: Tensor, _: Size, dim: int, *, out: Sequence[Result]) -> list[Tensor
 
 @lowers(aten.cat.default, prims.cat)
 def cat(parts: Sequence[Tensor], dim: int, *, out: Result) -> Tensor:
-    """A tensor of the shape [0] may stand among those of any rank."""
+    """Concatenate, skipping empty parts: PyTorch allows the shape [0] among those of any rank."""
     filled = [part.to(out.dtype) for part in parts if 0 not in part.shape]
     if not filled:
         return empty(out.shape, out.dtype)
@@ -151,7 +151,7 @@ def repeat(x: Tensor, counts: Shape, *, out: Result) -> Tensor:
 
 @lowers(aten.constant_pad_nd)
 def constant_pad(x: Tensor, amounts: Shape, value: Operand) -> Tensor:
-    """The amounts come in pairs, from the last dimension backwards."""
+    """Pad with a constant. The amounts are (low, high) pairs, from the last dimension backwards."""
     none = [0] * (x.rank - len(amounts) // 2)
     return shapes.pad(x, [*none, *amounts[::2][::-1]], [*none, *amounts[1::2][::-1]], value)
 
@@ -204,7 +204,7 @@ def view_as_complex(x: Tensor) -> Tensor:
 
 @lowers(aten.view.dtype, prims.view_of_dtype)
 def view_as_dtype(x: Tensor, _: object, *, out: Result) -> Tensor:
-    """Elements of another width are joined or split along the last dimension, little-endian."""
+    """Reinterpret bits. If the widths differ, join or split along the last axis, little-endian."""
     if x.kind == "complex":
         x = view_as_real(x)
     if isinstance(out.dtype, ir.ComplexType):
@@ -251,4 +251,4 @@ def constrain(size: Size, *, min: int | None, max: int | None) -> None:
 
 @lowers(aten._assert_tensor_metadata)
 def assert_metadata(*_: Any) -> None:
-    """The types of the program's arguments have settled it."""
+    """Emit nothing, since the types of the program's arguments already guarantee the metadata."""
