@@ -1,4 +1,4 @@
-"""`lamina.compile`. The compiler proper is imported only when the cache has no answer."""
+"""`lamina.compile`. The compiler proper is imported only on a cache miss."""
 
 import os
 from pathlib import Path
@@ -40,15 +40,19 @@ def compile(
     gpu: str | None = None,
     schedule: "Source | None" = None,
 ) -> Program:
-    """Compiles MLIR text, a module, the file at a path, or what PyTorch or JAX has exported.
+    """Compile MLIR text, a module, the file at a path, or what PyTorch or JAX has exported.
 
-    `threads` is the most that a call may use: by default, one for each processor that it may
-    use. With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on
-    disk and reused. `target` is "host", "avx2", "avx512", or "aarch64" with features, as in
-    "aarch64+sve", which is emulated if need be. `vector_bits` is the length of SVE vectors.
-    With `strict_order`, floats are summed in the written order, and each product is rounded.
-    `gpu` is the back end for kernels: "cuda", "vulkan" or "host". By default LAMINA_GPU names it.
-    `schedule` is a transform script, as text, a path or a module. It runs before the automatic one.
+    `threads` is the most threads that a call may use: by default, one for each available processor.
+    With `sanitize`, a misuse of memory raises `Error`. With `cache`, compiled code is kept on disk
+    and reused. With `strict_order`, floats are summed in the written order, and each product is
+    rounded.
+
+    `target` is "host", "avx2", "avx512", or "aarch64" with features, as in "aarch64+sve", which is
+    emulated if need be. `vector_bits` is the length of SVE vectors. `gpu` is the back end for
+    kernels: "cuda", "vulkan" or "host". By default LAMINA_GPU names it.
+
+    `schedule` is a transform script, as text, a path or a module. It runs before the automatic
+    schedule.
     """
     options: dict[str, object] = {
         "threads": threads,

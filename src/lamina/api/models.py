@@ -10,7 +10,10 @@ from lamina.ir.sources import Model, read_source
 
 
 def model_of(source: object) -> Model | None:
-    """A framework that is not imported has made no model."""
+    """Return the `Model` for a PyTorch or JAX export, or None for any other source.
+
+    Only frameworks that are already imported are checked, since no other can have made it.
+    """
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(source, torch.export.ExportedProgram):
         from lamina.api.torch.exported import ExportedModel
@@ -29,7 +32,7 @@ def model_of(source: object) -> Model | None:
 
 
 class _ModelFile(Model):
-    """It is loaded only if needed, so a command that finds it in the cache needs no PyTorch."""
+    """A `.pt2` file that is loaded lazily, so that a cache hit needs no PyTorch."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -51,6 +54,7 @@ def _load(path: Path) -> Model:
 
 
 def read_program(path: Path, needs_interface: bool = False) -> ir.Source:
+    """Read MLIR or a `.pt2` model. The model is loaded lazily, unless `needs_interface` is set."""
     if path.suffix.lower() != ".pt2":
         return read_source(path, takes_blobs=True)
     return _load(path) if needs_interface else _ModelFile(path)

@@ -25,7 +25,7 @@ class Module:
 
 
 def origin(module: Module) -> ir.Source | None:
-    """The text that a module was read from."""
+    """Return the source that a module was parsed from, if it is known."""
     return module._op.loc.source if isinstance(module._op.loc, ir.SourceLoc) else None
 
 
@@ -38,14 +38,14 @@ def parse(source: str | PathLike[str]) -> Module:
 
 
 def load(source: Source | ir.Source) -> ir.Op:
-    """As `read`, with the dialects of front ends and of plug-ins lowered."""
+    """Read a module as `read` does, and lower the dialects of front ends and plug-ins."""
     lower_front_ends(module := read(source))
     return module
 
 
 @raised_recursion_limit()
 def read(source: Source | ir.Source) -> ir.Op:
-    """A verified module that the caller may edit."""
+    """Return a verified module that the caller may edit."""
     if isinstance(source, Module):
         return ir.clone(source._op)
     if not isinstance(source, str | PathLike | ir.Source):
@@ -67,13 +67,13 @@ def read(source: Source | ir.Source) -> ir.Op:
 
 
 def read_module(source: ir.Source, allow_unregistered: bool = False) -> ir.Op:
-    """Parses and verifies. Text that is not MLIR 22 is tried as that of an older release."""
+    """Parse and verify a module. Text that is not valid MLIR 22 is retried as an older release."""
     try:
         module = parse_module(source, allow_unregistered=allow_unregistered)
         verify(module)
     except ir.Error as error:
         if isinstance(source, Bytecode):
-            if not str(error).startswith(source.name):  # Ops keep the places of their text.
+            if not str(error).startswith(source.name):  # Ops keep their original text's locations.
                 error.note("it was read from this bytecode", FileLoc(source.name, 0, 0))
             raise
         from lamina.frontends.legacy.files import reread

@@ -1,4 +1,4 @@
-"""Programs in pickles: the text or the model, the options, and code for a machine that can use it.
+"""Pickles a program as its source, its options, and code that a compatible machine can reuse.
 
 A pickle calls `restore`, so that function must keep its name and its module.
 """
@@ -46,7 +46,7 @@ class Recipe:
 
 
 def picklable(compiled: Compiled, options: Mapping[str, object]) -> Program:
-    """`options` are the keywords of `lamina.compile`."""
+    """Make a program and its functions picklable. `options` are `lamina.compile`'s keywords."""
     program, recipe = compiled.program, Recipe(compiled, options)
     program._made_by = recipe, None
     for name in dir(program):

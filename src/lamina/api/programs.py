@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 
 class Shipped(NamedTuple):
-    """The code that came along in a pickle."""
+    """The compiled code that a pickle contains."""
 
     stamp: bytes | None
     payload: bytes
     buffers: Sequence[Any]
 
     def image_for(self, request: object, source: ir.Source) -> Image | None:
-        """None if it is for another processor, or from another version of Lamina."""
+        """Return the image, or None if it is for another processor or another version of Lamina."""
         if self.stamp is None or self.stamp != cache.portable_stamp(request):
             return None
         image: Image = cache.unpickled(self.payload, self.buffers, source)
@@ -44,7 +44,10 @@ def compile_source(
     options: Mapping[str, Any],
     profile: bool = False,
 ) -> Compiled:
-    """`options` are the keywords of `lamina.compile`, with a schedule as its text and name."""
+    """Compile and load a source, reusing the code from a pickle or the cache if possible.
+
+    `options` are the keywords of `lamina.compile`, with a schedule as its text and name.
+    """
     request, bits = checked_options({k: x for k, x in options.items() if k != "schedule"})
     request, script = request._replace(profile=profile), options.get("schedule")
     text = source if isinstance(source, ir.Source) else _origin(source)

@@ -45,7 +45,7 @@ class StoredModel(Model):
 
     @classmethod
     def of(cls, model: Model, stored: Stored) -> "StoredModel":
-        """Only a pickle reads the weights again, so they wait on disk."""
+        """Make a stored model. Borrowed weights are spilled to disk, as only pickles read them."""
         mlir, weights, _ = spilled(stored) if stored.is_borrowed else stored
         return cls(model.text, model.name, mlir, weights, model.interface)
 

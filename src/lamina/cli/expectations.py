@@ -1,4 +1,4 @@
-"""`-verify-diagnostics`: holds diagnostics against the `expected-error` comments and their kin."""
+"""`-verify-diagnostics`: checks diagnostics against `expected-error` and similar comments."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class _Diagnostic(NamedTuple):
 
 @contextmanager
 def expectations_of(source: ir.Source) -> Iterator[None]:
-    """Swallows the block's error and remarks if they are expected, and raises if they are not."""
+    """Capture the block's error and remarks, and raise unless they match the expectations."""
     remarks: list[tuple[str, str, ir.Location]] = []
     found, token = [], REMARKS.set(remarks)
     try:
@@ -36,7 +36,7 @@ def expectations_of(source: ir.Source) -> Iterator[None]:
 
 
 def _check(source: ir.Source, found: list[_Diagnostic]) -> None:
-    """A note needs no expectation."""
+    """Match diagnostics with the source's expectations. An unexpected note is not an error."""
     unmet, expected = [], set[_Diagnostic]()
     for match in _EXPECTATION.finditer(source.text):
         severity, is_regex, _, _, text = match.groups()

@@ -14,7 +14,7 @@ from lamina.targets.named import target_named
 
 
 def _profile(module: ir.Op, script: ir.Op | None, options: argparse.Namespace) -> Profile | str:
-    """Run the program as `lamina run --random --profile` does, or say why that cannot be."""
+    """Run the program as `lamina run --random --profile` does, or return why it cannot be run."""
     if options.no_run:
         return "--no-run was given"
     if not target_named(options.target).is_native:
@@ -31,7 +31,7 @@ def _profile(module: ir.Op, script: ir.Op | None, options: argparse.Namespace) -
                 image, program, lambda: program[name](*arguments), not image.binary.prints
             )
     except ir.Error as error:
-        if options.entry or options.input:  # The user asked for this very run.
+        if options.entry or options.input:  # The user asked for this run explicitly.
             raise
         return error.message
 

@@ -14,7 +14,7 @@ PLUGIN_FLAGS = {
 
 
 def load_plugins(arguments: Sequence[str]) -> None:
-    """This comes before the other flags are read, since a plug-in's passes may be among them."""
+    """Load the plug-ins that the flags name. Do this first, since their passes may be flags too."""
     for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
         name, equals, value = word.lstrip("-").partition("=")
         if word.startswith("-") and name in PLUGIN_FLAGS and (equals or following):
@@ -22,9 +22,9 @@ def load_plugins(arguments: Sequence[str]) -> None:
 
 
 class Flags:
-    """`switches` and `valued` map each flag's name to its help.
+    """A parsed command line. `switches` and `valued` map each flag's name to its help.
 
-    The flags that are `ordered` take a value only after `=`, and are kept in `sequence`.
+    The flags in `ordered` take a value only after `=`, and are kept in order in `sequence`.
     """
 
     def __init__(
@@ -68,7 +68,7 @@ class Flags:
         self.help = f"Usage: {command} [FLAG]... [FILE]\n\n{''.join(lines)}"
 
     def value(self, name: str, default: str) -> str:
-        """The last that was given."""
+        """Return the last value that was given for a flag, or the default."""
         return [default, *self.values[name]][-1]
 
     def count(self, name: str) -> int | None:
@@ -77,11 +77,11 @@ class Flags:
         return int(text) if text else None
 
     def choice(self, name: str, choices: Sequence[str]) -> str:
-        """The first is the default."""
+        """Return a flag's value, which must be one of `choices`. The first is the default."""
         if (value := self.value(name, choices[0])) not in choices:
             raise ir.Error(f"-{name} is one of {', '.join(choices)}, not '{value}'")
         return value
 
     def listed(self, name: str) -> list[str]:
-        """All that were given, each of which may be a list with commas."""
+        """Return all the values that were given for a flag, splitting each at commas."""
         return [item for value in self.values[name] for item in value.split(",") if item]

@@ -24,8 +24,11 @@ TEXT_SUFFIXES = (".mtx", ".tns")
 
 
 def choose_entry(module: ir.Op, name: str | None) -> "FunctionLike":
-    """Without a name, @main or else the only public function. A private one is made public."""
-    # A program from the cache is run without these.
+    """Find the function to run, and make it public.
+
+    Without a name, this is the only public function, or else @main.
+    """
+    # These are imported here because a cached program runs without them.
     from lamina.driver.boundary import public_functions
     from lamina.spec import FunctionLike, SymbolTable
 
@@ -74,7 +77,7 @@ def read_arguments(function: "FunctionLike | Entry", options: argparse.Namespace
 
 
 def read_argument_files(texts: Sequence[str], name: str, types: Sequence[ir.Type]) -> list[Any]:
-    """Return the first arguments of a function."""
+    """Read and check the leading arguments of a function from their `--input` values."""
     if len(texts) > len(types):
         raise ir.Error(f"@{name} takes {len(types)} arguments, but was given {len(texts)}")
     try:
@@ -85,14 +88,14 @@ def read_argument_files(texts: Sequence[str], name: str, types: Sequence[ir.Type
 
 
 def _shaped(value: object, type: ir.Type) -> object:
-    """A number will do for a tensor of rank 0."""
+    """Convert a number to an array if the type is a shaped type of rank 0."""
     if isinstance(type, ir.ShapedType) and not type.rank and not isinstance(value, np.ndarray):
         return checked_arguments("", [type.element_type], [value])[0]
     return value
 
 
 def saved_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """A .npy file cannot name bf16 or an 8-bit float, so it holds those as bytes."""
+    """Return the dtype to use in a .npy file, which holds bf16 and 8-bit floats as raw bytes."""
     return np.dtype(f"V{dtype.itemsize}") if dtype.isbuiltin == 2 else dtype
 
 

@@ -117,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _with_inputs_joined(arguments: Sequence[str]) -> list[str]:
-    """argparse would take a number such as -1e-3 or -inf for a flag."""
+    """Join each `--input` to its value, since argparse would take -1e-3 or -inf for a flag."""
     words = iter(arguments)
     return [f"{word}={next(words, '')}" if word == "--input" else word for word in words]
 

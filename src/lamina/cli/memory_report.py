@@ -23,12 +23,12 @@ class Item(NamedTuple):
     file: str
     line: int
     type: ir.Type
-    #: In bytes, or None where only a run can tell.
+    #: The size in bytes, or None if it is dynamic.
     size: int | None
     reason: str
     #: The steps of its function during which it holds data.
     span: range
-    #: What becomes of a buffer.
+    #: How a buffer's life ends, such as "returned". It is empty for a copy.
     fate: str
     is_in_loop: bool
     is_temporary: bool
@@ -43,7 +43,7 @@ class FunctionReport(NamedTuple):
     kernels: list[tuple[str, int, str]]
 
     def live_bytes(self, *, only_temporaries: bool = False) -> list[int]:
-        """At each step, counting the buffers whose sizes are known."""
+        """Return the bytes that are live at each step, counting only buffers of static size."""
         changes = [0] * (1 + max((item.span.stop for item in self.items), default=0))
         for item in self.items:
             if not item.is_copy and (item.is_temporary or not only_temporaries):
@@ -73,7 +73,7 @@ def size_text(size: int | None) -> str:
 
 @raised_recursion_limit()
 def report(module: ir.Op, options: Options) -> list[FunctionReport]:
-    """Takes the module through the default passes, as far as its frees."""
+    """Run the default pipeline on a module through deallocation, and report on its functions."""
     written = {op.sym_name for op in module.collect(func.Func)}
     advance(module, options, Stage.FREED)
     reports = (_Reporter(op).report() for op in module.collect(func.Func) if not op.is_declaration)
@@ -135,7 +135,7 @@ class _Reporter:
 
     def _items(self) -> Iterator[Item]:
         for output in self._function.arguments:
-            if reason_at(output.loc):  # Python allocates it in the program's place.
+            if reason_at(output.loc):  # This is an output, which the Python caller allocates.
                 first = min((self._order[user] for user in output.users), default=0)
                 yield _item(output, range(first, len(self._order)), "returned", is_copy=False)
         for op, at in self._order.items():

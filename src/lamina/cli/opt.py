@@ -122,7 +122,7 @@ class Invocation:
 
 
 def split_source(source: ir.Source, marker: str = _MARKER) -> Iterator[ir.Source]:
-    """The parts between markers, which keep their line numbers."""
+    """Split a source at the markers. The parts keep their original line numbers."""
     line = source.first_line
     for text in re.split(rf"{re.escape(marker)}(?![-/])", source.text):
         yield ir.Source(text, source.name, line)
@@ -138,7 +138,7 @@ def _pass_list() -> str:
 
 
 def _information(flags: Flags) -> str | None:
-    """What is printed in place of any IR."""
+    """Return the text for a flag such as `-help` or `-version`, which is printed instead of IR."""
     if {"help", "list-passes", "show-dialects"} & {*flags.switches}:
         plugins.load_installed()
     if "help" in flags.switches:
@@ -193,7 +193,8 @@ def _run(arguments: Sequence[str]) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is not None:
         return exit_status(lambda: _run(arguments))
-    # As a process of its own: collecting the IR, now or on exit, would only take time.
+    # The process ends with this command, so collecting the IR, now or on exit, would only take
+    # time.
     if not any("split-input-file" in word for word in sys.argv):
         gc.disable()
     status = exit_status(lambda: _run(sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""A program's report as one HTML page, which needs nothing else and has no scripts."""
+"""Renders a program's report as one self-contained HTML page with no scripts."""
 
 import linecache
 import re
@@ -23,7 +23,7 @@ def _shortened(line: str) -> str:
 
 
 class _Listing:
-    """All of an MLIR file. Of a model, the lines of its Python that the report names."""
+    """The page's source listing: a whole MLIR file, or the Python lines that the report names."""
 
     def __init__(self, source: ir.Source, places: Sequence[Place]) -> None:
         is_text = type(source) is ir.Source
@@ -127,7 +127,7 @@ def _memory(listing: _Listing, function: FunctionReport) -> Iterator[str]:
 
 
 def as_page(functions: Sequence[FunctionReport], profile: Profile | str, source: ir.Source) -> str:
-    """In place of a profile, a string says why there is none."""
+    """Render the report as HTML. `profile` may be a string that says why there is no profile."""
     places = [(item.file, item.line) for function in functions for item in function.items]
     places += (kernel[:2] for function in functions for kernel in function.kernels)
     places += () if isinstance(profile, str) else (kernel[:2] for kernel in profile.kernels)

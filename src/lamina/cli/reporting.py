@@ -16,7 +16,10 @@ from lamina.ir.sources import decode_source, read_source
 
 
 def exit_status(job: Callable[[], int]) -> int:
-    """Runs a command. A fault of the input is a message and status 1, never a traceback."""
+    """Run a command and return its exit status.
+
+    Bad input gives an error message and status 1, never a traceback.
+    """
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # The caller has closed it.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -26,7 +29,7 @@ def exit_status(job: Callable[[], int]) -> int:
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
             status = job()
         sys.stdout.flush()
-    except Crash as crash:  # The command ends as it would have with native code.
+    except Crash as crash:  # Die of the same signal, as native code would have.
         report(crash)
         if crash.signal != signal.SIGKILL:
             signal.signal(crash.signal, signal.SIG_DFL)
@@ -67,7 +70,7 @@ def version_text() -> str:
 
 
 def read_input(name: str) -> ir.Source:
-    """`-` is standard input."""
+    """Read a file, or standard input if the name is `-`."""
     return (
         decode_source(sys.stdin.buffer.read(), "<stdin>")
         if name == "-"
@@ -76,14 +79,17 @@ def read_input(name: str) -> ir.Source:
 
 
 def read_program(name: str) -> ir.Source:
-    """As `read_input`, but it may be a model's file."""
+    """Read a file as `read_input` does, but also accept a `.pt2` model."""
     from lamina.api import models
 
     return read_input(name) if name == "-" else models.read_program(Path(name))
 
 
 def write_output(name: str, data: str | bytes) -> None:
-    """`-` is standard output. Call this last, so that a failure leaves the file alone."""
+    """Write a file, or standard output if the name is `-`.
+
+    Call this last, so that a command that fails leaves the file unchanged.
+    """
     if isinstance(data, str):
         data = data.encode(errors="surrogateescape")
     if name == "-":
@@ -100,9 +106,10 @@ def _is_replaceable(path: Path, target: Path) -> bool:
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
-    """By renaming full copies, once all are written.
+    """Write each file to a temporary where possible, and rename them once all are written.
 
-    So a full disk or Ctrl-C leaves the old contents, and a process keeps a library that it loaded.
+    A full disk or Ctrl-C thus leaves the old contents, and a process keeps a library that it
+    loaded.
     """
     staged: dict[Path, tuple[Path, Path]] = {}
     try:
@@ -129,7 +136,7 @@ def write_files(files: Mapping[Path, bytes]) -> None:
 
 @contextmanager
 def default_signals() -> Iterator[None]:
-    """Python's handlers would wait for compiled code to return."""
+    """Let SIGINT and SIGPIPE end the process. Python's handlers would wait for compiled code."""
     saved = {
         number: signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGPIPE)
     }

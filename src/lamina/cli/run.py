@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from lamina.spec import FunctionLike
 
 _TIMING_SECONDS, _MAX_TIMED_CALLS = 0.5, 1000
-#: What runs the function, and its arguments.
+#: A callable that runs the chosen function, and the arguments to pass to it.
 Ready = tuple[Callable[[Sequence[Array]], Sequence[Any]], list[Array]]
 
 
@@ -86,7 +86,7 @@ def _arguments(function: "FunctionLike | Entry", options: argparse.Namespace) ->
 def _read(
     source: ir.Source, schedule: ir.Source | None, options: argparse.Namespace
 ) -> tuple[ir.Op, ir.Op | None, str, list[Array]]:
-    """The program, the schedule, the function to run and its arguments."""
+    """Return the program, the schedule, the name of the function to run, and its arguments."""
     from lamina.api.module import load
 
     function = choose_entry(module := load(source), options.entry)
@@ -99,7 +99,7 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
     arguments: list[Array] | None = None
 
     def make() -> tuple[str, Image]:
-        nonlocal arguments  # A wrong one is reported before the wait.
+        nonlocal arguments  # They are read first, to report a bad one before compiling.
         module, script, name, arguments = _read(source, schedule, options)
         return name, request.compile(module, script)
 
@@ -126,7 +126,8 @@ def _compiled(source: ir.Source, schedule: ir.Source | None, options: argparse.N
             return run(arguments)
         is_profiled, first = False, list[Any]()
         profile = measure(image, program, lambda: first.extend(run(arguments)), repeats=False)
-        if first and not image.binary.prints:  # Its result is its point, so it may run again.
+        # A function with results and no output is taken to be safe to repeat.
+        if first and not image.binary.prints:
             profile = measure(image, program, lambda: run(arguments), repeats=True)
         print(profile, file=sys.stderr)
         return first

@@ -1,4 +1,4 @@
-"""`lamina-runner`: lowers what is left of a program, and calls one function that takes nothing."""
+"""`lamina-runner`: finishes lowering a program, and calls one function that has no arguments."""
 
 import ctypes
 import re
@@ -57,7 +57,7 @@ _DEFAULT_LEVEL = 2
 
 
 def _refusal(summary: str, detail: str, loc: ir.Location) -> ir.Error:
-    """Scripts look for the summary, which is upstream's."""
+    """Return an error whose note is `summary`, the upstream wording that scripts look for."""
     return ir.Error(detail, loc).note(f"Error: {summary}", ir.UNKNOWN)
 
 
@@ -81,7 +81,7 @@ def _find_entry(module: SymbolTable, name: str, result: str) -> FunctionLike:
 
 
 def _load_libraries(paths: Sequence[str], target: Target) -> list[str]:
-    """Gives those that are for another processor, and so are left to its linker."""
+    """Load the shared libraries. For an emulated target, return their paths for the linker."""
     foreign = []
     for path in paths:
         if _BUILT_IN.fullmatch(Path(path).name):
@@ -121,7 +121,7 @@ def _lower(module: ir.Op, options: Options) -> None:
 
 def _options(flags: Flags, target: Target) -> Options:
     sanitize, libraries = "sanitize" in flags.switches, flags.listed("shared-libs")
-    # Programs that are written for one of MLIR's GPU runtimes rely on its habits.
+    # Programs that are written for one of MLIR's GPU runtimes rely on what that runtime prints.
     named = set(map(backend_of_library, libraries))
     return Options(
         target.machine,

@@ -50,7 +50,7 @@ def _values(path: str, words: Array, element: ir.Type) -> Array:
 
 
 def _read_text(path: str, type: ir.ShapedType) -> Matrix:
-    """A vector may be a matrix of one column, which is how Matrix Market files usually hold one."""
+    """Read a .mtx or .tns file. A vector may be stored as a one-column Matrix Market matrix."""
     shape = (*type.shape, 1) if type.rank == 1 and _is_matrix_file(path) else type.shape
     file = read_tensor_file(path, shape, type.element_type)
     words = np.frombuffer(file.entries, np.int64).reshape(-1, len(shape) + 2)
@@ -123,7 +123,7 @@ def _text(matrix: Matrix, suffix: str) -> str:
 
 
 def file_of(path: str, result: Any) -> bytes:
-    """The suffix picks the format. Any other than these three gets a dense .npy file."""
+    """Encode a result as .npz, .mtx or .tns, by the path's suffix, or else as a dense .npy file."""
     suffix, data = Path(path).suffix.lower(), io.BytesIO()
     if suffix == ".npz":
         scipy.sparse.save_npz(data, result)

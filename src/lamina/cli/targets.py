@@ -18,7 +18,7 @@ _ARM_VARIANTS = ("aarch64+sve", "aarch64+sve2", "aarch64+sme", "aarch64+sme2")
 
 @cache
 def _emulated() -> set[str] | str:
-    """The features, or why the emulator does not work."""
+    """Return the emulated processor's features, or a message that says why the emulator fails."""
     try:
         return emulated_features()
     except ir.Error as error:

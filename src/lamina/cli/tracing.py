@@ -24,7 +24,7 @@ VALUED = {
     "mlir-print-ir-before": "Print the IR before each of these passes",
     "mlir-print-ir-after": "Print the IR after each of these passes",
 }
-#: Where MLIR's title for a pass is not its name in capitalized words.
+#: The passes whose title in MLIR is not simply their name in CamelCase.
 _TITLES = {"cse": "CSE", "canonicalize": "Canonicalizer", "symbol-dce": "SymbolDCE"}
 
 

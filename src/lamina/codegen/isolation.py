@@ -1,4 +1,4 @@
-"""Generating code in a child process, since LLVM ends the process on what it has no code for."""
+"""Runs code generation in a child process, since LLVM aborts on IR that it cannot compile."""
 
 import faulthandler
 import os
@@ -48,14 +48,15 @@ def _failure(log: str, module: SymbolTable, target: str) -> ir.Error:
 
 
 def _wait_for(child: int) -> None:
-    with suppress(ChildProcessError):  # Where SIGCHLD is ignored, it has ended with no status.
+    with suppress(ChildProcessError):  # If SIGCHLD is ignored, the child leaves no status.
         os.waitpid(child, 0)
 
 
 def isolated(job: Callable[[], bytes], module: SymbolTable, target: str) -> bytes:
-    """What the job gives. If it ends its process, that is an error in the module."""
+    """Run `job` in a forked child, and return its result. If the child dies, raise `ir.Error`."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as log:
-        # The child uses only LLVM, and jit.py has a fork wait until no thread is in there.
+        # Forking is safe: the child uses only LLVM, and jit.py delays a fork until no thread is in
+        # LLVM.
         with warnings.catch_warnings(action="ignore"):
             if not (child := os.fork()):
                 _serve(job, output, log)

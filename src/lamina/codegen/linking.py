@@ -21,7 +21,7 @@ from lamina.targets.instructions import dot_instructions
 from lamina.targets.machine_code import function_attributes, optimized, set_matrix_layout
 from lamina.targets.named import Target, target_named
 
-#: The program's own accesses, in the scheme of library/checks.ll.
+#: The TBAA tag for the program's own loads and stores, in the type hierarchy of library/checks.ll.
 _DATA_TAG = '!tbaa !{!{!"data", !{!"lamina"}}, !{!"data", !{!"lamina"}}, i64 0}'
 _PRINTERS = ("print", "put", "_mlir_ciface_print", "lamina_print", "mlirAsyncRuntimePrint")
 _INSTRUCTIONS = llvm.CallIntrinsic, llvm.InlineAsm
@@ -34,7 +34,7 @@ class Translation(NamedTuple):
     constructors: list[str]
     destructors: list[str]
     external: list[str]
-    #: LLVM's vectorizer takes the length of vectors to be the same throughout a function.
+    #: False if the program sets the vector length, which LLVM's vectorizer assumes to be constant.
     may_vectorize: bool
     #: The globals that the texts only declare.
     weights: list[Weight]
@@ -50,7 +50,11 @@ def translated(
     has_libraries: bool = False,
     spells_weights: bool = False,
 ) -> Translation:
-    """With `has_libraries`, a linker will find what the module leaves undefined."""
+    """Translate a module to LLVM IR for a target. This edits the module.
+
+    With `has_libraries`, undefined symbols are left for the linker to find. With `spells_weights`,
+    the weights are written into the IR.
+    """
     fill_on_load(module)
     if target.architecture == "x86_64":
         bfloat.expand(module)
@@ -81,7 +85,10 @@ def translated(
 
 
 def generated(emit: Callable[[], bytes], module: SymbolTable, target: Target) -> bytes:
-    """Runs LLVM's code generator. For x86, it fails only on instructions that a program names."""
+    """Run LLVM's code generator through `emit`, in a child process if it might abort.
+
+    For x86, it can abort only on inline assembly and intrinsics that the program names itself.
+    """
     own = {row.intrinsic for row in dot_instructions(target.machine)}
     names_instructions = any(
         isinstance(op, _INSTRUCTIONS)
@@ -134,7 +141,7 @@ def assemble(
 
 
 def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
-    """Replaces the lists of constructors, or of destructors, by one function. Gives its name."""
+    """Replace the constructor or destructor lists with one function, and list its name, if any."""
     ops = [op for op in module.regions[0].entry.ops if isinstance(op, cls)]
     if not ops:
         return []
@@ -151,7 +158,10 @@ def _gather(module: SymbolTable, cls: type[llvm.Structors]) -> list[str]:
 
 
 def _external_names(module: SymbolTable, must_exist: bool) -> list[str]:
-    """What the module uses and does not define. To exist is to be in the runtime or here."""
+    """Return the symbols that the module uses but does not define.
+
+    With `must_exist`, raise an error unless the runtime or this process defines each one.
+    """
     symbols, found = module.symbols(), dict[str, ir.Op]()
     for op in module.walk():
         if isinstance(op, llvm.Call | llvm.AddressOf):

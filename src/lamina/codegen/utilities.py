@@ -21,7 +21,7 @@ declare i64 @lamina_verify_buffer(i64, ptr, i64, ptr, i64, ptr, ptr)
 
 
 class _Element(NamedTuple):
-    """`parts` numbers of an LLVM type, and how printf shows them."""
+    """An element type, as `parts` numbers of the LLVM type `number`, with its printf format."""
 
     number: str
     bytes: int
@@ -58,7 +58,7 @@ def _string(name: str, text: str) -> str:
 
 
 def _loads(element: _Element, pointer: str) -> list[str]:
-    """Defines `%POINTER.0` and so on."""
+    """Return loads of an element's parts, which define `%POINTER.0` and so on."""
     return [
         f"%{pointer}.at{i} = getelementptr {element.number}, ptr %{pointer}, i64 {i}\n"
         f"%{pointer}.{i} = load {element.number}, ptr %{pointer}.at{i}, align 1"
@@ -106,7 +106,7 @@ def _agree(name: str, element: _Element) -> list[str]:
 
 
 def _opened(pointer: str) -> str:
-    """Defines `%POINTER.rank` and `%POINTER.buffer` from a pointer to an unranked descriptor."""
+    """Return IR that loads `%POINTER.rank` and `%POINTER.buffer` from an unranked descriptor."""
     return (
         f"%{pointer}.pair = load {{i64, ptr}}, ptr %{pointer}\n"
         f"%{pointer}.rank = extractvalue {{i64, ptr}} %{pointer}.pair, 0\n"
@@ -115,7 +115,7 @@ def _opened(pointer: str) -> str:
 
 
 def _printer(name: str, element: _Element, form: str) -> list[str]:
-    """`form` is `shape`, a rank such as `2d`, or nothing."""
+    """Define a `printMemref` function. `form` is `shape`, a rank such as `2d`, or empty."""
     rank = form[0] if form.endswith("d") else "2" if element.parts > 2 else None
     if rank:
         parameters, start = "ptr %m.buffer", f"%m.rank = add i64 0, {rank}"
@@ -174,7 +174,7 @@ def _sorter(name: str, element: _Element, form: str) -> list[str]:
 
 
 def _filler(name: str, element: _Element, form: str) -> list[str]:
-    """`form` is the rank. One loop counts the elements, and takes each number apart."""
+    """Define a `fillResource` function of rank `form`, as one loop with a delinearized index."""
     dims = range(int(form))
     fields = ["ptr %allocated", "ptr %aligned", "i64 %offset0"]
     fields += (f"i64 %{what}{dim}" for what in ("size", "stride") for dim in dims)
@@ -206,7 +206,8 @@ def _filler(name: str, element: _Element, form: str) -> list[str]:
     ]
 
 
-#: The name of each family holds a form and an element. Those in lower case are MLIR 14's.
+#: Maps a name pattern, which captures a form and an element type, to its generator. The snake_case
+#: names are MLIR 14's.
 _FAMILIES: dict[str, Callable[[str, _Element, str], list[str]]] = {
     rf"(?:{C_PREFIX})?printMemref(Shape|)({_KIND})": _printer,
     rf"{C_PREFIX}printMemref(\dd)({_KIND})": _printer,
@@ -221,6 +222,7 @@ _BY_LOWER_CASE |= {"float": _ELEMENTS["F32"], "int": _ELEMENTS["I32"], "int8": _
 
 
 def definition(name: str) -> str | None:
+    """Return the LLVM IR of the runner utility with this name, or None if there is none."""
     for pattern, family in _FAMILIES.items():
         if match := re.fullmatch(pattern, name):
             form, kind = (part.replace("_", "").lower() for part in match.groups())
@@ -234,6 +236,6 @@ def takes_unranked(name: str) -> bool:
 
 
 def modules_for(names: Iterable[str]) -> list[str]:
-    """One that defines those of the names that are such utilities, if there are any."""
+    """Return a list with one module that defines the utilities among `names`, or an empty list."""
     texts = [text for text in map(definition, names) if text]
     return ["\n".join([_DECLARATIONS, *texts])] if texts else []

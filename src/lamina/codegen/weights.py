@@ -1,7 +1,7 @@
-"""Keeps large globals out of LLVM's hands.
+"""Keeps the data of large globals out of LLVM.
 
-Code in this process is given their addresses. For an object file, LLVM lays out a placeholder of
-the same size, which is then overwritten.
+JIT-compiled code is given their addresses when it is loaded. For an object file, LLVM lays out a
+placeholder of the same size, which is then overwritten.
 """
 
 from lamina import ir
@@ -14,7 +14,7 @@ from lamina.spec import SymbolTable
 
 
 class Computed(ir.Resource):
-    """One whose data is in a blob that nothing else will change, and so needs no copy."""
+    """A resource whose data is in a blob that nothing else changes, and so needs no copy."""
 
     def blob(self) -> Blob:
         raise NotImplementedError

@@ -18,9 +18,10 @@ Array = np.ndarray[Any, np.dtype[Any]]
 def checked_arguments(
     name: str, types: Sequence[ir.Type], given: Sequence[object], unwritten: Container[int] = ()
 ) -> list[Array]:
-    """Each as an array of its type's dtype, though a buffer may have the other byte order.
+    """Check a call's arguments, and return each as an array of its type's dtype.
 
-    A scalar has rank 0. `unwritten` are the buffers that the function only reads.
+    A scalar becomes an array of rank 0, and a memref argument may keep a non-native byte order.
+    `unwritten` holds the positions of the memrefs that the function only reads.
     """
     if len(given) != len(types):
         raise TypeError(f"@{name} takes {len(types)} arguments, but was given {len(given)}")
@@ -32,7 +33,7 @@ def checked_arguments(
         if ir.is_memref(type) and number not in unwritten:
             written += [number] * array.flags.writeable
         arrays.append(array)
-    # The compiler takes a buffer that is written to overlap no other argument.
+    # The compiler assumes that a written buffer overlaps no other argument.
     for one, other in product(written, range(len(types))):
         if one != other and np.shares_memory(arrays[one], arrays[other]):
             if ir.is_memref(types[other]):
@@ -50,7 +51,10 @@ def exclusive(arrays: Sequence[Array], number: int) -> Array:
 
 
 def write_back(what: str, value: Any, array: Array, written: Array) -> None:
-    """`array` stands for the caller's value, and the function was given `written` in its place."""
+    """Copy what a function wrote to `written`, a temporary copy, back to the caller's `value`.
+
+    `array` is the NumPy form of `value`. Raise `ValueError` if it cannot hold the new contents.
+    """
     if array.flags.writeable:
         array[...] = written
     elif getattr(value, "is_conj", bool)() or getattr(value, "is_neg", bool)():
@@ -76,7 +80,7 @@ def checked_array(what: str, type: ir.Type, value: Any) -> Array:
         raise TypeError(f"{what} must be an array for {type}, not a {value.__class__.__name__}")
     array, dtype = np.asarray(value), dtype_of(ir.element_type(type))
     wanted = dtype if array.dtype.isnative else dtype.newbyteorder()
-    # A signless integer is only bits, so either sign will do.
+    # A signless integer is only bits, so both signed and unsigned arrays are accepted.
     is_signless = getattr(ir.element_type(type), "sign", None) == "" and dtype.kind == "i"
     if is_signless and (array.dtype.kind, array.itemsize) == ("u", dtype.itemsize):
         array = array.view(wanted)

@@ -1,4 +1,4 @@
-"""Machine code with all that loading it takes."""
+"""A compiled object file with the metadata needed to load it, and its loader."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +18,8 @@ class Binary(NamedTuple):
     constructors: Sequence[str]
     destructors: Sequence[str]
     prints: bool
-    #: The functions of the runtime that it calls, and the object file of each part that these need.
+    #: The runtime functions that the code calls, and the object files of the runtime parts that
+    #: they need.
     imported: Sequence[str]
     runtime: Mapping[str, bytes]
     target: str = "host"
@@ -27,7 +28,10 @@ class Binary(NamedTuple):
 
 
 def load(binary: Binary, locate: Locate) -> Any:
-    """The result maps each exported name to its address, and keeps the code loaded."""
+    """Load a binary into this process, and run its constructors.
+
+    The result maps each exported name to its address, and keeps the code loaded.
+    """
     parts.adopt(binary.runtime)
     blobs = {weight.symbol: weight.loaded() for weight in binary.weights}
     imported = jit.runtime_symbols(binary.imported) | {name: x.address for name, x in blobs.items()}
@@ -48,7 +52,10 @@ def load(binary: Binary, locate: Locate) -> Any:
 
 
 def locator(loc: ir.Location, files: Sequence[str] = ()) -> Locate:
-    """Turns the sites that compiled code reports into locations. See `lowering.faults.site`."""
+    """Return a function that maps a line and column from compiled code to a source location.
+
+    With `files`, the column is the number of a file. See `site` in `lowering/instrument/faults.py`.
+    """
 
     def locate(line: int, column: int) -> ir.Location:
         if files:

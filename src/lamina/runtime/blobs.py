@@ -1,16 +1,16 @@
-"""Data that lies beside compiled code."""
+"""Weights and other bulk data, which are stored separately from compiled code."""
 
 import pickle
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
-#: Of the memory of every weight: a cache line, and the widest vector.
+#: The alignment of every weight, in bytes. It is the size of a cache line and of the widest vector.
 ALIGNMENT = 64
 
 
 class Blob:
-    """Bytes that a pickle may keep out of band, so that a reader can map them."""
+    """Bytes that pickle can store out of band, so that a reader can memory-map them."""
 
     def __init__(self, data: Any) -> None:
         self.array = np.frombuffer(data, np.uint8)
@@ -37,13 +37,13 @@ class Blob:
 
 
 class Weight(NamedTuple):
-    """A global with its first contents."""
+    """A global that is kept outside the object file, with its initial contents."""
 
     symbol: str
     blob: Blob
     is_constant: bool
 
     def loaded(self) -> Blob:
-        """Memory for one loaded program. All of them share that of a constant."""
+        """Return the memory for one loaded program. Programs share an aligned constant."""
         is_usable = self.is_constant and self.blob.address % ALIGNMENT == 0
         return self.blob if is_usable else self.blob.copy()

@@ -11,15 +11,15 @@ from lamina import ir
 from lamina.runtime.jit import runtime_symbols
 from lamina.targets.abi import STORAGE
 
-#: Gives the location that a line and a column stand for.
+#: Maps a line and a column that compiled code reports to a source location.
 Locate = Callable[[int, int], ir.Location]
 _LIVE = -1
-#: Each is told the address of a call that has ended, and whether it failed.
+#: Hooks that run after each call. They take the address of the `Call` and whether it failed.
 AFTER_CALL: list[Callable[[int, bool], None]] = []
 
 
 class SizeError(ir.Error, ValueError):
-    """Sizes that must agree do not: a fault at a line of the program, and a wrong shape."""
+    """A run-time size mismatch. It has a source location, and is also a `ValueError`."""
 
 
 class _Fault(IntEnum):
@@ -34,12 +34,13 @@ class _Fault(IntEnum):
     CHECK = auto()
     STACK = auto()
     INTERRUPT = auto()
-    #: Tasks cannot go on, or a file cannot be used. The detail says why.
+    #: Async tasks cannot make progress, or a file cannot be used. `Call.detail` points to the
+    #: message.
     STUCK = -1
 
 
 class Record(ctypes.Structure):
-    """`%record` of library/types.ll."""
+    """The sanitizer's record of one buffer. It mirrors `%record` in library/types.ll."""
 
     _fields_ = [
         (name, c_int64)
@@ -60,12 +61,12 @@ class Record(ctypes.Structure):
 
 @cache
 def _runtime(name: str, count: int) -> Any:
-    """A function of integers and pointers. Calling it releases the GIL."""
+    """Wrap a runtime function of `count` integers or pointers. Calling it releases the GIL."""
     return ctypes.CFUNCTYPE(c_int64, *[c_void_p] * count)(runtime_symbols([name])[name])
 
 
 class Call(ctypes.Structure):
-    """`%call` of library/types.ll."""
+    """The runtime's state for one call. It mirrors `%call` in library/types.ll."""
 
     _fields_ = [
         ("jump", c_int64 * 64),
@@ -77,11 +78,11 @@ class Call(ctypes.Structure):
     ]
 
     def invoke(self, name: str, *words: int) -> int:
-        """Calls a function of the runtime that takes this call first."""
+        """Call a runtime function, passing the address of this `Call` as its first argument."""
         return int(_runtime(name, 1 + len(words))(ctypes.addressof(self), *words))
 
     def read(self, address: int, size: int) -> bytes:
-        """Memory of the process that the code runs in, which under emulation is another."""
+        """Read memory of the process that runs the code, which under emulation is not this one."""
         return ctypes.string_at(address, size)
 
     def text(self, address: int) -> str:
@@ -91,7 +92,10 @@ class Call(ctypes.Structure):
         return Record.from_buffer_copy(self.read(address, ctypes.sizeof(Record)))
 
     def run(self, function: int, frame: int, locate: Locate, code_bounds: Any = None) -> None:
-        """With `interrupts.code_bounds`, Ctrl-C ends the call."""
+        """Call the entry point at address `function` with a frame, and raise any fault.
+
+        If `code_bounds` is given (see `interrupts.code_bounds`), Ctrl-C interrupts the call.
+        """
         try:
             if code_bounds is None:
                 self.invoke("lamina_call", function, frame)
@@ -106,21 +110,24 @@ class Call(ctypes.Structure):
                 hook(ctypes.addressof(self), bool(self.kind))
 
     def borrow(self, first: int, size: int) -> int:
-        """The sanitizer's record of an argument."""
+        """Register an argument's memory with the sanitizer, and return its record's address."""
         return self.invoke("lamina_checked_borrow", first, size, STORAGE.index("argument"), 0)
 
     def finish(self) -> None:
-        """Frees all that the sanitizer holds."""
+        """Free all the memory that the sanitizer holds for this call."""
         self.invoke("lamina_checked_finish")
 
     def check_for_leaks(self, results: Collection[int], locate: Locate) -> None:
-        """`results` are the records of the buffers that the caller takes."""
+        """Raise an error if the call leaked a heap buffer.
+
+        `results` are the addresses of the records of the buffers that are returned to the caller.
+        """
         leaks = dict(self._records(self.heap))
         taken = [leaks.pop(address) for address in results if address in leaks]
         if leaks:
-            # What is stored in a global, an argument or a result can still be freed.
+            # A buffer that is reachable from a global, an argument or a result is not a leak.
             holders = [*taken, *dict(self._records(self.borrowed)).values()]
-            for holder in holders:  # Grows as it goes.
+            for holder in holders:  # The loop appends to this worklist.
                 words = memoryview(self.read(holder.first, holder.size // 8 * 8)).cast("q")
                 holders += (leaks.pop(word) for word in leaks.keys() & words)
         if leaks:
@@ -187,6 +194,7 @@ class Call(ctypes.Structure):
 
 
 def explain(error: ir.Error, record: Record, locate: Locate) -> ir.Error:
+    """Add notes to a memory error that say where the buffer was allocated and freed."""
     if record.site:
         error.note("the buffer was allocated here", _place(record.site, locate))
     if record.released != _LIVE:

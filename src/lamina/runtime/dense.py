@@ -1,4 +1,4 @@
-"""The common call, in a microsecond an argument: arrays and indices that go in as they are."""
+"""The fast call path, for contiguous arrays and indices. It takes a microsecond an argument."""
 
 from array import array
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ Frame: TypeAlias = "array[int]"
 
 
 def _address(given: Array) -> int:
-    """The buffer protocol is the quicker way, for the arrays that it covers."""
+    """Return an array's data pointer, through the faster buffer protocol where that applies."""
     if given.flags.writeable and given.size and given.dtype.isbuiltin == 1:
         return addressof(c_char.from_buffer(given))  # type: ignore[arg-type]
     return int(given.ctypes.data)
@@ -24,13 +24,16 @@ def _address(given: Array) -> int:
 
 @lru_cache(256)
 def _extents(shape: tuple[int, ...], expected: tuple[int, ...]) -> "Frame | None":
-    """The sizes and strides of a descriptor, if the shape will do."""
+    """Return a descriptor's sizes and strides, or None if `shape` does not match `expected`."""
     fits = ir.sizes_agree(shape, expected)
     return array("q", (*shape, *ir.row_major_strides(shape))) if fits else None
 
 
 class DenseArguments:
-    """A frame with all that the types fix already in it. The last tensors are outputs."""
+    """Builds call frames from a template that holds everything that the types determine.
+
+    The `types` after the first `input_count` are those of the output tensors.
+    """
 
     def __init__(
         self,
@@ -56,7 +59,7 @@ class DenseArguments:
     def frame_for(
         self, arguments: Sequence[Any], outputs: Sequence[Array], is_checked: bool = False
     ) -> "Frame | None":
-        """Return None if an argument needs a closer look.
+        """Return the frame for a call, or None if an argument needs the fully checked path.
 
         With `is_checked`, an argument may also be a framework's tensor that is known to be dense,
         writable and of the right dtype. It has `shape`, `nbytes` and `data_ptr()`.
@@ -89,7 +92,7 @@ class DenseArguments:
         return None if self._written and not self._can_write(arguments, frame) else frame
 
     def _can_write(self, arguments: Sequence[Any], frame: Frame) -> bool:
-        """Whether each buffer that is written allows it, and overlaps no other argument."""
+        """Return whether each written buffer is writable and overlaps no other argument."""
         spans = sorted(
             (frame[slot[0] + 1], given.nbytes, number in self._written)
             for number, (given, slot) in enumerate(zip(arguments, self._slots, strict=False))

@@ -11,21 +11,21 @@ from lamina import ir
 from lamina.runtime.arguments import Array
 from lamina.runtime.dtypes import dtype_of
 
-#: The address space as one buffer. A ctypes array of each size would take longer than a small call.
-#: It starts past 0, because NumPy takes a null buffer for none.
+#: A view of the whole address space, since making a ctypes array type for each size would take
+#: longer than a small call. It starts past 0, because NumPy treats a null buffer as no buffer.
 _START = 1
 _MEMORY = memoryview((ctypes.c_char * sys.maxsize).from_address(_START))
 
 
 def layout_for(type: ir.Type, array: Array) -> ir.StridedLayout:
-    """What a function expects of an argument. Tensors come in row-major order."""
+    """Return the layout that a function expects of an argument. Tensors are row-major."""
     if isinstance(type, ir.MemRefType) and type.layout and type.strided:
         return type.strided
     return ir.StridedLayout(ir.row_major_strides(array.shape))
 
 
 def in_layout(array: Array, layout: ir.StridedLayout) -> Array:
-    """The array itself if its strides will do, or else a copy whose strides do."""
+    """Return the array if it can be read in place with `layout`, and otherwise a copy that can."""
     dims = zip(array.shape, array.strides, layout.strides, strict=True)
     is_readable = array.flags.aligned and array.dtype.isnative
     if is_readable and all(
@@ -60,7 +60,10 @@ def descriptor_of(array: Array, layout: ir.StridedLayout, allocated: int) -> byt
 
 
 def read_descriptor(address: int, rank: int, element: ir.Type) -> tuple[int, Array]:
-    """The allocated pointer, and a view of the elements that lasts only as long as the buffer."""
+    """Read a memref descriptor, and return its allocated pointer and a view of its elements.
+
+    The view is valid only until the buffer is freed.
+    """
     words = struct.unpack_from(f"{3 + 2 * rank}q", _MEMORY, address - _START)
     allocated, aligned, offset, *extents = words
     shape, dtype = extents[:rank], dtype_of(element)

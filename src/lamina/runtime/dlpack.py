@@ -18,9 +18,9 @@ _SMALL_FLOATS = {
     14: "float8_e8m0fnu",
 }
 _UNSIGNED = 1
-#: Where each kind of capsule has its DLDataTypeCode.
+#: The byte offset of the DLDataTypeCode in each kind of capsule.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
-#: Where a versioned one has its flags, and those for a read-only tensor and for a copy.
+#: The byte offset of a versioned capsule's flags, and the mask of its read-only and is-copied bits.
 _FLAGS, _UNWRITABLE = 24, 0b11
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -31,7 +31,7 @@ capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_
 
 
 class _AsBits:
-    """Exports small floats as unsigned integers, and notes what they were."""
+    """Wraps a tensor to export small floats as unsigned integers, and records their real dtype."""
 
     def __init__(self, tensor: Any) -> None:
         self._tensor, self.small_float = tensor, ""
@@ -53,7 +53,10 @@ class _AsBits:
 
 
 class _Memory:
-    """NumPy takes every unversioned capsule to be read-only, and before 2.2.5 every capsule."""
+    """Exposes an array's memory with the right read-only flag.
+
+    NumPy treats every unversioned capsule as read-only, and before 2.2.5 every capsule.
+    """
 
     def __init__(self, array: np.ndarray[Any, np.dtype[Any]], is_read_only: bool) -> None:
         self._array, interface = array, array.__array_interface__
@@ -61,7 +64,8 @@ class _Memory:
 
 
 def from_dlpack(what: str, tensor: Any) -> np.ndarray[Any, np.dtype[Any]]:
-    # PyTorch exports no tensor that has a gradient, or a conjugation or negation still to do.
+    # PyTorch cannot export a tensor that requires a gradient, or has a lazy conjugation or
+    # negation.
     is_copy = False
     if hasattr(tensor, "resolve_neg"):
         is_copy = tensor.is_conj() or tensor.is_neg()

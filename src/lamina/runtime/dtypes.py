@@ -16,7 +16,8 @@ _DTYPES: dict[str, Any] = {
     "complex<f32>": np.complex64,
     "complex<f64>": np.complex128,
 }
-#: Those of ml_dtypes, which takes longer to import than NumPy does.
+#: The dtypes that come from ml_dtypes. It is imported lazily, since it loads more slowly than
+#: NumPy.
 _SMALL_TYPES = {
     "bf16": "bfloat16",
     **{f"{sign}i{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4)},
@@ -36,7 +37,7 @@ _SMALL_TYPES = {
 
 @lru_cache(1024)
 def dtype_of(type: ir.Type) -> np.dtype[Any]:
-    """Of a number's type, or of the elements of a tensor, a memref or a vector."""
+    """Return the dtype of a scalar type, or of the elements of a tensor, memref or vector."""
     while isinstance(type, ir.ShapedType):
         type = type.element_type
     if str(type) in _SMALL_TYPES:

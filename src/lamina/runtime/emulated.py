@@ -21,12 +21,15 @@ from lamina.runtime.function import Code, Entry, Function, check_not_freed, entr
 from lamina.runtime.jit import process
 from lamina.targets.abi import GLOBAL_POINTER
 
-#: A copy keeps this much of its address, for a program that assumes an alignment.
+#: A copy in the guest keeps its address modulo this, since a program may assume an alignment.
 _ALIGNMENT = 256
 
 
 def _span(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
-    """How many bytes a view covers before its first element, and in all. Strides count bytes."""
+    """Return how many bytes a view spans before its first element, and in total.
+
+    The strides are in bytes.
+    """
     if 0 in shape:
         return 0, 0
     reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
@@ -34,7 +37,7 @@ def _span(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[
 
 
 class _Crossing:
-    """The buffers of one call."""
+    """Moves the buffers of one call between this process and the guest."""
 
     def __init__(self, call: GuestCall, code: Code, cleanup: ExitStack) -> None:
         self._call, self._code, self._cleanup = call, code, cleanup
@@ -46,7 +49,11 @@ class _Crossing:
         return address
 
     def send(self, type: ir.Type, slot: int) -> tuple[bytes, Array, int]:
-        """What stands for a buffer in the other frame, its view here, and its place there."""
+        """Copy the memref argument at address `slot` to the guest.
+
+        Return the bytes of its slot in the guest's frame, a view of the local buffer, and the
+        guest's address of its first element.
+        """
         remote, is_ranked = self._call.process, isinstance(type, ir.MemRefType)
         rank, address = (
             (type.rank, slot)
@@ -76,7 +83,7 @@ class _Crossing:
         return np.ndarray(shape, dtype, self._call.read(first - before, size), before, strides)
 
     def receive(self, type: ir.Type, data: bytes, loc: ir.Location) -> Array:
-        """A result, from its slot of the other frame."""
+        """Copy a memref result from the guest, given the bytes of its slot in the guest's frame."""
         if isinstance(type, ir.UnrankedMemRefType):
             rank, address = struct.unpack("2q", data)
             data = self._call.read(self.free_later(address), 8 * (3 + 2 * rank))
@@ -97,7 +104,7 @@ def _allocated(data: bytes) -> int:
 
 
 def _as_returned(type: ir.Type, array: Array) -> bytes:
-    """The slot of a result that lies on this process's heap."""
+    """Copy a result to this process's heap, and return the bytes of its frame slot."""
     address = _allocated(array.tobytes())
     layout = ir.StridedLayout(ir.row_major_strides(array.shape))
     data = struct.pack("2q", address, address) + descriptor_of(array, layout, 0)[16:]
@@ -106,10 +113,10 @@ def _as_returned(type: ir.Type, array: Array) -> bytes:
 
 
 class EmulatedFunction(Function):
-    """The library of its `code` is a `Guest`."""
+    """A function that runs under the emulator. Its `code.library` is a `Guest`."""
 
     def __init__(self, entry: Entry, code: Code) -> None:
-        # What this process sees is unchecked code that gives its results away.
+        # The guest does the sanitizing, so `Function` sees plain code whose results it owns.
         super().__init__(entry, code._replace(sanitize=False, as_written=False))
         self._remote = code
 
@@ -134,7 +141,7 @@ class EmulatedFunction(Function):
         address = crossing.free_later(call.process.store(bytes(data)))
         try:
             call.run(call.process.address(entry_symbol(entry.name)), address, code.locate)
-        finally:  # What was written before a fault stays written.
+        finally:  # Writes that came before a fault are copied back too.
             for view, first in written if call.process.is_usable else ():
                 view[...] = crossing.fetch(first, view.shape, view.strides, view.dtype)
         data[:], buffers = call.read(address, len(data)), []

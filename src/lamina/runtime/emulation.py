@@ -32,7 +32,7 @@ def _features_of(process: Process) -> set[str]:
 
 
 def emulated_features() -> set[str]:
-    """Those of the emulator's processor. This tries the linker and the emulator as a run would."""
+    """Return the features of the emulated processor. This links and emulates as a real run does."""
     process = _launch([parts.foreign_object("guest", target_named("aarch64").processor)])
     try:
         return _features_of(process)
@@ -41,7 +41,7 @@ def emulated_features() -> set[str]:
 
 
 class GuestCall(Call):
-    """A copy of the state of a call in another process, which is read again after each step."""
+    """A local copy of the guest's `Call` state, which is refreshed after each `invoke`."""
 
     process: Process
     address: int
@@ -68,7 +68,10 @@ class GuestCall(Call):
 
 
 class Guest:
-    """A loaded binary. Once a crash or Ctrl-C has ended its process, the next call starts anew."""
+    """A binary that is loaded under the emulator.
+
+    If a crash or Ctrl-C ends its process, the next call starts a new one.
+    """
 
     def __init__(
         self,
@@ -110,7 +113,7 @@ class Guest:
 
     @contextmanager
     def call(self) -> Iterator[GuestCall]:
-        """Calls take turns."""
+        """Set up the state of one call in the guest. A lock serializes the calls."""
         with self._lock:
             if not self._process.is_usable:
                 self._start()
@@ -126,7 +129,7 @@ class Guest:
                     process.call("free", call.address)
 
     def run(self, name: str, frame: "_CData") -> None:
-        """Calls an entry point whose frame holds no pointers."""
+        """Call an entry point whose frame holds no pointers, and copy the frame back."""
         with self.call() as call:
             address, size = call.process.store(bytes(frame)), ctypes.sizeof(frame)
             call.run(call.process.address(name), address, self._locate)

@@ -23,23 +23,25 @@ from lamina.targets.abi import GLOBAL_POINTER
 
 
 class Entry(NamedTuple):
-    """How a function is called."""
+    """The signature and calling convention of one compiled function."""
 
     name: str
     loc: ir.Location
-    #: As the program states it.
+    #: The type that the source declares, except that sparse tensors are expanded to their fields.
     signature: ir.FunctionType
-    #: With buffers for tensors.
+    #: The type after bufferization, with memrefs in place of tensors.
     lowered: ir.FunctionType
     #: The results that the caller allocates, and passes after the arguments.
     outputs: Sequence[int]
-    #: Where each lowered argument and result lies in the frame, and last the frame's size.
+    #: The byte offset of each lowered argument and result in the frame, followed by the frame's
+    #: size.
     offsets: Sequence[int] = ()
-    #: As the program states it, if `signature` has the fields of sparse tensors in their place.
+    #: The type that the source declares, if it has sparse tensors.
     sparse_signature: ir.FunctionType | None = None
-    #: The buffers among the arguments that are never written.
+    #: The positions of the memref arguments that are never written.
     unwritten: frozenset[int] = frozenset()
-    #: The tensors among the arguments that are updated in place, and the results that they become.
+    #: The positions of the tensor arguments that are updated in place. `aliases` maps a result's
+    #: position to that of the argument whose buffer it reuses.
     donated: frozenset[int] = frozenset()
     aliases: Mapping[int, int] = {}
 
@@ -49,7 +51,7 @@ class Entry(NamedTuple):
 
 
 class Code(NamedTuple):
-    """What the functions of one program share."""
+    """The loaded code and the settings that all functions of a program share."""
 
     #: Maps each entry point's name to its address, and keeps the code loaded.
     library: Any
@@ -65,6 +67,7 @@ def entry_symbol(name: str) -> str:
 
 
 def check_passable(name: str, signature: ir.FunctionType, loc: ir.Location) -> None:
+    """Raise an error if a signature has a type that cannot be passed as a NumPy value."""
     for type in signature.inputs + signature.results:
         try:
             if isinstance(type, ir.VectorType):
@@ -85,7 +88,7 @@ def check_not_freed(result: calls.Record, code: Code, loc: ir.Location) -> None:
 
 
 class Function(Picklable):
-    """Takes NumPy arrays and numbers, and gives one result, a tuple of several, or None."""
+    """A compiled function of NumPy arrays and numbers. It returns a result, a tuple, or None."""
 
     def __init__(self, entry: Entry, code: Code) -> None:
         self._entry, self._code, self.__name__ = entry, code, entry.name
@@ -111,7 +114,10 @@ class Function(Picklable):
         return self.call_into(arguments, None)
 
     def call_into(self, arguments: Sequence[Any], outputs: Sequence[Array] | None) -> Any:
-        """Write the results that `Entry.outputs` names into these dense arrays, or new ones."""
+        """Call the function, and write the results in `Entry.outputs` into the given arrays.
+
+        The arrays must be contiguous. If `outputs` is None, new ones are allocated.
+        """
         try:
             if outputs is None:
                 outputs = [np.empty(*layout) for layout in self._output_layouts]
@@ -139,7 +145,7 @@ class Function(Picklable):
 
     @cached_property
     def _output_layouts(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
-        _ = self._offsets  # It refuses the types that have no dtype.
+        _ = self._offsets  # This raises an error for types that have no dtype.
         types: list[Any] = [self._entry.signature.results[n] for n in self._entry.outputs]
         return [(type.shape, dtype_of(type)) for type in types]
 
@@ -149,7 +155,8 @@ class Function(Picklable):
         for index in entry.donated:
             given[index] = exclusive(given, index)
         frame = (ctypes.c_char * offsets[-1])()
-        #: What the frame points to, and the caller's buffers that were passed as copies.
+        #: `held` keeps alive what the frame points to. `copies` lists the written buffers that were
+        #: passed as copies.
         held: list[object] = []
         copies: list[tuple[int, Array]] = []
         try:
@@ -234,7 +241,7 @@ class Function(Picklable):
 
     def _returned(self, call: calls.Call, slots: Sequence[int]) -> list[Any]:
         code, results = self._code, list[Any]()
-        #: The place among the results of the first view of each block.
+        #: Maps each allocated pointer to the position of the first result that views it.
         firsts: dict[int, int] = {}
         for type, slot in zip(self._entry.lowered.results, slots, strict=True):
             if not ir.is_memref(type):
@@ -260,7 +267,11 @@ class Function(Picklable):
         return results
 
     def _owning(self, allocated: int, view: Array) -> Array:
-        """Takes over the block behind a view, or else copies the view and frees the block."""
+        """Return a result as an array that owns its memory.
+
+        NumPy takes over the allocation if it can. Otherwise the view is copied, and the allocation
+        is freed unless it is a global's or the program or the sanitizer manages it.
+        """
         if self._code.sanitize or self._code.as_written or allocated == GLOBAL_POINTER:
             return view.copy()
         if (array := adopted(allocated, view)) is None:

@@ -1,4 +1,4 @@
-"""A process under the emulator, whose functions are called and whose memory is read by a socket."""
+"""A process under the emulator. Python calls its functions and reads its memory over a socket."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from lamina import ir
 from lamina.ir.errors import Crash
 from lamina.targets.toolchain import emulator
 
-#: library/guest.ll's request: a function and its arguments.
+#: The length of a request to library/guest.ll: a function's address and its arguments.
 _REQUEST_WORDS = 7
 _STREAMS = (0, 1, 2)
 _CLOSING_SECONDS = 5
@@ -65,7 +65,7 @@ class Process:
 
     @property
     def is_usable(self) -> bool:
-        """A child of a fork must not speak to its parent's process."""
+        """Whether the process is alive and ours. A forked child must not use its parent's guest."""
         return self.end.alive and self._owner == os.getpid()
 
     def address(self, name: str) -> int:
@@ -77,7 +77,7 @@ class Process:
         return self._addresses[name]
 
     def call(self, name: str, *words: int | bytes) -> int:
-        """Bytes are passed as a C string, which lasts for the call."""
+        """Call a function by name. A `bytes` argument is passed as a temporary C string."""
         passed = [self.store(each + b"\0") if isinstance(each, bytes) else each for each in words]
         result, _ = self._request(self.address(name), passed)
         for word, address in zip(words, passed, strict=True):
@@ -101,7 +101,7 @@ class Process:
         return address
 
     def follow_parent(self) -> None:
-        """Takes on what native code would share with Python: its variables, folder and streams."""
+        """Give the guest Python's current environment, working directory and standard streams."""
         known, self._environment = self._environment, dict(os.environb)
         for name in known.keys() - self._environment.keys():
             self.call("unsetenv", name)
@@ -116,7 +116,10 @@ class Process:
                 self._share(number)
 
     def _share(self, descriptor: int) -> None:
-        """Lays out a `msghdr`, its `iovec` and room for one descriptor, and has that received."""
+        """Make a file descriptor of the guest refer to the same file as ours.
+
+        This lays out a `msghdr`, its `iovec` and room for one descriptor, and calls `recvmsg`.
+        """
         at = self.allocate(104)
         self.write(at, struct.pack("9q", 0, 0, at + 56, 1, at + 72, 24, 0, at + 96, 1))
         self._request(self.address("recvmsg"), [self._descriptor, at, 0], descriptor=descriptor)
@@ -133,7 +136,7 @@ class Process:
         size: int = 0,
         descriptor: int | None = None,
     ) -> tuple[int, bytes]:
-        """The function's result, and the `size` bytes that it sends before that."""
+        """Call a guest function, and return its result and the `size` bytes that it sends first."""
         padding = [0] * (_REQUEST_WORDS - 1 - len(words))
         request = struct.pack(f"{_REQUEST_WORDS}q", function, *words, *padding)
         answer = self._exchange(size + 8, [request, data], descriptor)
@@ -152,7 +155,7 @@ class Process:
                 answer += more
         except ConnectionError:
             pass
-        except BaseException:  # Such as Ctrl-C. The answer would come to the next request.
+        except BaseException:  # After Ctrl-C, say, the next request would read this one's answer.
             self.end()
             raise
         if len(answer) < size:
@@ -160,7 +163,11 @@ class Process:
         return bytes(answer)
 
     def _death(self) -> BaseException:
-        """What ends Python when it happens to native code ends it here too, except for a crash."""
+        """Return the exception to raise for a guest that has stopped answering.
+
+        An exit or a broken pipe has the effect that it would in native code. Any other signal
+        becomes a `Crash`.
+        """
         try:
             status = self._process.wait(_CLOSING_SECONDS)
         except subprocess.TimeoutExpired:

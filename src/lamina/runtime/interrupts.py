@@ -6,7 +6,7 @@ from _signal import SIGINT, default_int_handler, getsignal  # type: ignore[impor
 from ctypes import Array, c_int64
 from threading import get_ident, main_thread
 
-#: Where glibc's ucontext_t has the program counter.
+#: The byte offset of the program counter in glibc's ucontext_t.
 _COUNTER_OFFSETS = {"x86_64": 168, "aarch64": 440}
 #: Elf64_Shdr and Elf64_Sym.
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
@@ -14,12 +14,19 @@ _SYMBOL_TABLE = 2
 
 
 def is_awaited() -> bool:
-    """Whether Ctrl-C is to raise KeyboardInterrupt here. `signal.getsignal` is ten times slower."""
+    """Return whether Ctrl-C would raise KeyboardInterrupt in this thread.
+
+    This uses `_signal`, because `signal.getsignal` is ten times slower.
+    """
     return getsignal(SIGINT) is default_int_handler and get_ident() == main_thread().ident
 
 
 def code_bounds(code: bytes, symbol: str, address: int) -> "Array[c_int64] | None":
-    """For the section of an object file that has a symbol, which was loaded at this address."""
+    """Return the start and size of the loaded section that holds `symbol`, given its address.
+
+    A third word is the offset of the program counter in a signal's context. Return None if the
+    architecture or the symbol is unknown.
+    """
     if (counter := _COUNTER_OFFSETS.get(os.uname().machine)) is None:
         return None
     first, count = struct.unpack_from("<40xQ12xH", code)

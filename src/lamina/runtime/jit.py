@@ -18,7 +18,10 @@ _lock = threading.RLock()
 
 
 def _hold_locks() -> None:
-    """A fork must not find one held by a thread that the child lacks. LLVM's is always inner."""
+    """Take the locks before a fork, so that no thread that the child lacks can hold one.
+
+    LLVM's lock is always taken last.
+    """
     _lock.acquire()
     llvm.ffi.lib._lock.__enter__()
 
@@ -36,7 +39,7 @@ os.register_at_fork(
 class Library(dict[str, int]):
     """The address of each exported name. The code stays loaded for as long as this is held."""
 
-    #: Whatever holds the memory that the code was given addresses in.
+    #: Keeps alive the memory that the code refers to, such as its weights.
     data: object = None
 
 
@@ -47,14 +50,17 @@ def _unload(tracker: llvm.ResourceTracker, engine: llvm.LLJIT) -> None:
 
 @cache
 def process() -> ctypes.CDLL:
-    """All symbols of this process."""
+    """Return a handle to all symbols of this process, including the system's math libraries."""
     for name in _SYSTEM_LIBRARIES:
         ctypes.CDLL(name, ctypes.RTLD_GLOBAL)
     return ctypes.CDLL(None)
 
 
 def load(code: bytes, exported: Collection[str], imported: Mapping[str, int]) -> Library:
-    """Each has an engine of its own, since an engine keeps a trace of all that it has loaded."""
+    """Load an object file into this process.
+
+    Each file gets its own JIT engine, since an engine retains some memory for all that it loads.
+    """
     process()
     host_features()  # Starts LLVM.
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
@@ -81,7 +87,7 @@ def _load_part(part: str) -> Library:
 
 
 def runtime_symbols(names: Iterable[str]) -> dict[str, int]:
-    """The addresses of those of the names that the runtime defines."""
+    """Return the address of each name that the runtime defines, loading its part if needed."""
     wanted = set(names)
     with _lock:
         return {
@@ -93,5 +99,5 @@ def runtime_symbols(names: Iterable[str]) -> dict[str, int]:
 
 
 def is_defined(name: str) -> bool:
-    """By the runtime, or by a library of this process."""
+    """Return whether the runtime or a library of this process defines a symbol."""
     return parts.defines(name) or ("\0" not in name and hasattr(process(), name))

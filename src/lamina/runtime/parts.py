@@ -1,4 +1,4 @@
-"""The files of `library/`: what each defines, and its machine code for a processor."""
+"""The parts of the runtime library (the files of `library/`): their symbols and machine code."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -32,7 +32,7 @@ PARTS = (
 )
 #: The one function of the runtime that is written in Python.
 GPU_REQUEST = "lamina_gpu_request"
-#: The object file of each part that has been compiled, here or for a stored program.
+#: The object file of each part, whether compiled in this process or adopted from a stored program.
 _objects: dict[str, bytes] = {}
 
 
@@ -59,11 +59,12 @@ def object_of(part: str) -> bytes:
 
 @cache
 def foreign_object(part: str, processor: Processor) -> bytes:
+    """Compile a part for a processor other than this process's."""
     return compile_object(text_of(part), level=1, processor=processor)
 
 
 def parts_for(names: Iterable[str]) -> list[str]:
-    """The parts that define these functions, and those that they use."""
+    """Return the parts that define these functions, and the parts that those depend on."""
     wanted, found = set(names), []
     for part in reversed(PARTS):
         if not wanted.isdisjoint(defined_in(part)):
@@ -73,7 +74,7 @@ def parts_for(names: Iterable[str]) -> list[str]:
 
 
 def objects_for(names: Iterable[str], processor: Processor | None = None) -> dict[str, bytes]:
-    """The object files of those parts, for this process unless a processor is given."""
+    """Return the object files of `parts_for(names)`, for this process or a given processor."""
     return {
         part: foreign_object(part, processor) if processor else object_of(part)
         for part in parts_for(names)
@@ -81,7 +82,7 @@ def objects_for(names: Iterable[str], processor: Processor | None = None) -> dic
 
 
 def adopt(objects: Mapping[str, bytes]) -> None:
-    """Takes what `objects_for` gave in another process, to spare compiling it again."""
+    """Cache object files that `objects_for` returned in another process, to avoid recompiling."""
     _objects.update(objects)
 
 
@@ -90,10 +91,16 @@ def all_names() -> list[str]:
 
 
 def needed_by(code: bytes) -> list[str]:
-    """The runtime's functions that an object file may call. LLVM adds calls that the IR lacks."""
+    """Return the runtime functions that an object file may call.
+
+    This searches the object file and not the IR, because LLVM adds calls of its own.
+    """
     return [name for name in (*all_names(), GPU_REQUEST) if name.encode() + b"\0" in code]
 
 
 def defines(name: str) -> bool:
-    """library/checks.ll counts too, although it is inlined into programs and so is no part."""
+    """Return whether the runtime defines a function.
+
+    That includes library/checks.ll, which is inlined into programs and so is not in `PARTS`.
+    """
     return name == GPU_REQUEST or any(name in defined_in(part) for part in (*PARTS, "checks"))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 
 class Picklable:
-    """A program or one of its functions. Those in one pickle come back as parts of one program."""
+    """A program or one of its functions. Those that share a pickle unpickle as one program."""
 
     #: An object that unpickles as the program, and the name of the function if this is one.
     _made_by: tuple[object, str | None] | None = None

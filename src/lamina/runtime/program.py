@@ -44,9 +44,11 @@ def missing_function(name: str, names: Collection[str]) -> str:
 
 
 class Image(NamedTuple):
+    """A compiled program that is not loaded yet. This is what the cache and pickles store."""
+
     binary: binaries.Binary
     entries: Sequence[Entry]
-    #: The module's.
+    #: The location of the module.
     loc: ir.Location
     sanitize: bool
     as_written: bool
@@ -56,7 +58,7 @@ class Image(NamedTuple):
     kernels: Sequence[tuple[str, int, str]] = ()
 
     def load(self, vector_bits: int | None = None) -> Program:
-        """Each program that this gives has globals of its own."""
+        """Load the code. Each program that this returns has its own globals."""
         locate, target = binaries.locator(self.loc, self.files), target_named(self.binary.target)
         if target.is_native:
             set_vector_bits(target.machine, vector_bits, process().prctl)

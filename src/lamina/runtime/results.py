@@ -11,9 +11,9 @@ from lamina.runtime.arguments import Array
 from lamina.runtime.dlpack import capsule_pointer
 from lamina.runtime.jit import process
 
-#: Below this many bytes, a copy takes no longer.
+#: Below this many bytes, copying is as fast as taking over the allocation.
 _MIN_BYTES = 128 * 1024
-#: From NumPy's headers: the place of PyArray_NewFromDescr in its API, and two flags.
+#: From NumPy's headers: the index of PyArray_NewFromDescr in its C API table, and two array flags.
 _NEW_FROM_DESCR, _OWNS_DATA, _WRITEABLE = 94, 0x4, 0x400
 
 
@@ -44,9 +44,10 @@ def _libc(name: str, *inputs: Any) -> Any:
 
 
 def adopted(block: int, view: Array) -> Array | None:
-    """An array that is the view and owns the block from malloc, if it can be and that pays.
+    """Return an array like `view` that owns the malloc'd `block`, or None if a copy is better.
 
-    NumPy hands the data of an array that has no allocator of its own to `free`.
+    The view must be large, contiguous and at the start of the block. NumPy calls `free` on the data
+    of an array that has no allocator of its own.
     """
     if view.nbytes < _MIN_BYTES or not view.flags.c_contiguous or view.ctypes.data != block:
         return None

@@ -24,13 +24,13 @@ class _Request(ctypes.Structure):
 
 class TensorFile(NamedTuple):
     shape: tuple[int, ...]
-    #: For each entry, words of 64 bits: its coordinates, and then two for its value.
-    #: That is an integer and a zero, or the real and the imaginary part as doubles.
+    #: For each entry, a 64-bit word for each coordinate, and then two words for the value: an
+    #: integer and a zero, or the real and imaginary parts as doubles.
     entries: bytes
 
 
 def read_tensor_file(path: str, shape: Sequence[int], element: ir.Type) -> TensorFile:
-    """The file must agree with the static sizes, and its values must suit the element type."""
+    """Read a file, which must match the static sizes in `shape` and suit the element type."""
     symbols = runtime_symbols(["lamina_reader_load", "lamina_reader_size", "lamina_words_close"])
     rank, parts = len(shape), 2 if isinstance(element, ir.ComplexType) else 1
     bits = element.bits if isinstance(element, ir.IntegralType) else 0

@@ -8,7 +8,7 @@ from lamina.runtime.blobs import ALIGNMENT, Weight
 from lamina.targets.host import Processor
 from lamina.targets.machine_code import compile_object
 
-#: An object file reaches its globals by offsets of 32 bits.
+#: Code addresses its globals with 32-bit offsets.
 _MAX_LINKED_BYTES = 2**31 - 2**26
 MARK_BYTES = 16
 
@@ -18,7 +18,10 @@ def _mark(weight: Weight) -> bytes:
 
 
 def placeholders(weights: Sequence[Weight]) -> str:
-    """LLVM IR that defines each weight as a mark and zeros, which no optimization may read."""
+    """Return LLVM IR that defines each weight as a unique marker followed by zeros.
+
+    The globals are `externally_initialized`, so that no optimization reads their contents.
+    """
     if (total := sum(weight.blob.array.size for weight in weights)) > _MAX_LINKED_BYTES:
         raise ir.Error(
             f"{total >> 20} MiB of weights are past the limit of 2 GiB for an object file"
@@ -33,9 +36,9 @@ def placeholders(weights: Sequence[Weight]) -> str:
 
 
 def filled_in(code: bytes, weights: Sequence[Weight]) -> bytes:
-    """An object file with the weights over their placeholders."""
+    """Return the object file with each placeholder overwritten by its weight."""
     places, last = [], 0
-    for weight in weights:  # They mostly lie in order. One that turned out unused is missing.
+    for weight in weights:  # They are mostly in order, and LLVM drops an unused one.
         found = code.find(_mark(weight), last)
         if (found := code.find(_mark(weight), 0, last) if found < 0 else found) >= 0:
             places.append((found, weight.blob.array.data))

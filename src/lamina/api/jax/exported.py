@@ -1,4 +1,4 @@
-"""`program.main` of the result of `jax.export.export`, which is called as the function is."""
+"""Wraps a compiled JAX export, so that `program.main` is called like the original function."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,7 +17,7 @@ def is_key(value: Any) -> bool:
 
 
 def _generator(aval: Any) -> str | None:
-    """Return the name of a typed key's generator. An abstract key tells it only while traced."""
+    """Return the name of a typed key's PRNG, which an abstract key reveals only under tracing."""
     names: list[str] = []
     if is_key(aval):
         key = jax.ShapeDtypeStruct((), aval.dtype)
@@ -26,7 +26,10 @@ def _generator(aval: Any) -> str | None:
 
 
 def exported_model(exported: Any) -> LoweredModel:
-    """Its interface is what pickles keep, so the keys below stay as they are."""
+    """Return the model for an exported function.
+
+    Pickles store its `interface`, so the keys of that dictionary must not change.
+    """
     if "cpu" not in exported.platforms:
         listed = ", ".join(exported.platforms)
         raise ir.Error(f"the function was exported for {listed}; export it with platforms=['cpu']")
@@ -35,7 +38,7 @@ def exported_model(exported: Any) -> LoweredModel:
         "framework": "jax",
         "in_tree": exported.in_tree,
         "out_tree": exported.out_tree,
-        # A module for several platforms first takes the number of one.
+        # A module for several platforms takes the platform's index as its first argument.
         "platform": exported.platforms.index("cpu") if exported.platforms[1:] else None,
         "kept": [*exported.module_kept_var_idx],
         "generators": [*map(_generator, exported.out_avals)],
@@ -53,7 +56,7 @@ def _as_array(value: Any) -> Any:
 
 
 class Main(Picklable):
-    """Takes and gives the pytrees that the function was exported with."""
+    """A compiled function that takes and returns the pytrees that it was exported with."""
 
     def __init__(
         self, function: Callable[..., Any], entry: Entry, interface: Mapping[str, Any]

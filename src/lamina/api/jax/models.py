@@ -25,7 +25,7 @@ def _user_frame(stack: LocationAttr) -> LocationAttr:
 
 
 def _inherit_locations(module: ir.Op) -> None:
-    """The ops of JAX's own functions have no line, so they get that of the first call."""
+    """Give ops with no location, as in JAX's own functions, the location of their first caller."""
     from lamina.analysis.calls import CallGraph
 
     graph = CallGraph(module)
@@ -36,7 +36,10 @@ def _inherit_locations(module: ir.Op) -> None:
 
 
 class LoweredModel(Model):
-    """The weights take the place of the first arguments. `donated` counts among the others."""
+    """A StableHLO module, with weights to bind as constants to its first arguments.
+
+    `donated` holds positions among the remaining arguments.
+    """
 
     def __init__(
         self, stablehlo: str, weights: Sequence[Array] = (), donated: Collection[int] = ()
@@ -53,7 +56,7 @@ class LoweredModel(Model):
         from lamina.text import parse_module
 
         module = parse_module(ir.Source(self._stablehlo, self.name))
-        for op in module.walk():  # The text is of no use to a reader, but the Python code is.
+        for op in module.walk():  # Errors should point at the user's Python, not at the StableHLO.
             op.loc = _user_frame(location_attr(op.loc))
         _inherit_locations(module)
         note_source_files(module)

@@ -18,20 +18,21 @@ from lamina.api.jax.models import ENTRY, LoweredModel
 from lamina.driver.requests import image_of
 from lamina.runtime.function import Entry, Function
 
-#: Whether JAX is tracing a function for Lamina, so that one that it calls becomes part of it.
-#: JAX keeps traces that differ in this apart.
+#: Whether JAX is tracing a function for Lamina, in which case nested jitted functions are inlined.
+#: JAX caches traces separately for each value.
 IS_TRACING = jax.make_user_context(False)
-#: A constant of up to so many elements stays in the IR, where it can fold.
+#: A constant of up to this many elements stays in the IR, where it can fold.
 _MAX_INLINE_ELEMENTS = 8
 Arrays = Sequence[Any]
 
 
 def _is_packed(dtype: Any) -> bool:
-    """XLA keeps several such elements in a byte, and Lamina one."""
+    """Return whether XLA packs several elements of a dtype into a byte. Lamina stores one."""
     return dtype.kind != "b" and jax.dtypes.itemsize_bits(dtype) < 8
 
 
 def _plain(x: Any) -> Any:
+    """Convert a PRNG key or a packed array to an ordinary array that can be passed to Lamina."""
     if is_key(x):
         return jax.random.key_data(x)
     return x.astype(np.float32) if _is_packed(x.dtype) else x
@@ -108,7 +109,10 @@ def stage(
     options: Mapping[str, Any],
     donated: Collection[int] = (),
 ) -> Arrays:
-    """Under `jax.vmap` and `jax.grad`, the transformed function is compiled in the same way."""
+    """Compile a function, and stage a call of it in the current JAX trace.
+
+    Under `jax.vmap` and `jax.grad`, the transformed function is compiled in the same way.
+    """
 
     @jax.custom_batching.custom_vmap
     def batchable(*arguments: Any) -> Arrays:

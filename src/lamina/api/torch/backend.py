@@ -27,7 +27,8 @@ from lamina.ir.errors import diagnostic, suggestion
 from lamina.ir.sources import Model
 
 _OPTIONS = "freeze", *OPTIONS
-#: Dynamo gives one graph to all instances of a class, and each that is frozen holds its weights.
+#: The most compiled variants to keep of a graph. Dynamo shares one graph among all instances of a
+#: class, and each frozen variant holds its instance's weights.
 _MAX_VARIANTS = 8
 
 
@@ -48,7 +49,7 @@ def _slot(meta: Any) -> Slot:
 
 
 class _Run:
-    """A run of ops. It is compiled for each number of threads and each set of frozen weights."""
+    """A sequence of ops, compiled once for each thread count and set of frozen weights."""
 
     __name__ = __qualname__ = "compiled"
 
@@ -71,7 +72,7 @@ class _Run:
         orders |= {inputs[n].name: x.order for n, x in zip(self._passed, self._slots, strict=True)}
         self._graph = graph._replace(orders=orders)
         self._variants = OrderedDict[object, tuple[Caller, object]]()
-        # Lowering finds the ops that have no rule, and tells Dynamo what it assumes of sizes.
+        # Lower now to find the ops that have no rule, and to give Dynamo the guards on sizes.
         if self._frozen or any(isinstance(meta_of(x), torch.SymInt) for x in inputs.values()):
             to_module(self._graph, "<model>")
         if not self._frozen:
@@ -84,7 +85,7 @@ class _Run:
             model = _GraphModel(self._graph._replace(weights=weights))
             image, bits = image_of(model, {**self._options, "threads": threads})
             results = [_slot(meta) for meta in self._metas if is_dynamic(meta)]
-            # The weights are held, so that no others take their addresses.
+            # The weights are kept alive, so that no other tensors can reuse their addresses.
             self._variants[key] = Caller(image.load(bits)[ENTRY], self._slots, results), weights
             if len(self._variants) > _MAX_VARIANTS:
                 self._variants.popitem(last=False)
@@ -96,7 +97,7 @@ class _Run:
 
 
 def _foreign_tensor(node: Node) -> str | None:
-    """A description of one that the op takes or gives, and that Lamina cannot hold."""
+    """Describe a tensor that the op takes or returns and Lamina does not support, if any."""
     for x in pytree.tree_leaves([each.meta.get("val") for each in (node, *node.all_input_nodes)]):
         if isinstance(x, torch.Tensor) and not (
             x.is_cpu and x.layout == torch.strided and x.dtype in DTYPES
@@ -123,7 +124,8 @@ class _Backend:
         given = module.graph.find_nodes(op="placeholder")
         weights = {given[position] for position in frozen}
         ops = [node for node in module.graph.nodes if node.op == "call_function"]
-        # Random numbers come from PyTorch's generator, so a seed gives what it does without Lamina.
+        # Random ops stay in PyTorch, so that a seed gives the same numbers as it does without
+        # Lamina.
         eager = set(filter(is_random, ops))
         for node in ops:
             if foreign := _foreign_tensor(node):
@@ -155,7 +157,10 @@ def backend(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Callable[..., Any]:
-    """`options` are the keywords of `lamina.compile`, and "freeze"."""
+    """Compile a graph for `torch.compile`.
+
+    `options` are the keywords of `lamina.compile`, and "freeze".
+    """
     options = options or {}
     if mode not in (None, "default"):
         raise ValueError(f"Lamina has no mode '{mode}'; it takes options: {', '.join(_OPTIONS)}")
@@ -177,6 +182,9 @@ def backend(
 
 
 def _is_weight(node: Node, value: object) -> bool:
-    """Dynamo names an input by its path, which for a module's buffer is through `_buffers`."""
+    """Return whether an input is a parameter or a buffer of a module.
+
+    Dynamo names an input by its path, which for a buffer goes through `_buffers`.
+    """
     is_buffer = isinstance(value, torch.Tensor) and "_buffers_" in node.name
     return isinstance(value, torch.nn.Parameter) or is_buffer

@@ -15,7 +15,7 @@ _SIGNED = {getattr(torch, f"uint{bits}"): getattr(torch, f"int{bits}") for bits 
 
 
 class Slot(NamedTuple):
-    """How one argument or result crosses."""
+    """How one argument or result is passed between PyTorch and compiled code."""
 
     #: None for a number.
     dtype: torch.dtype | None
@@ -48,6 +48,8 @@ def is_ready(x: Any, dtype: torch.dtype | None) -> bool:
 
 
 class Caller(NamedTuple):
+    """Calls a compiled function on PyTorch tensors, converting their layouts where needed."""
+
     #: A `lamina.runtime.function.Function`.
     function: Any
     arguments: Sequence[Slot]
@@ -56,7 +58,7 @@ class Caller(NamedTuple):
     draws: bool = False
 
     def direct(self, values: Sequence[torch.Tensor]) -> list[Any] | None:
-        """The common call, on tensors that are ready. None if they need a closer look."""
+        """Take the fast path for tensors that pass `is_ready`. Return None if it does not apply."""
         returned = self.function.call_dense(values)
         if returned is NotImplemented:
             return None

@@ -31,7 +31,7 @@ Inputs = Sequence[Any]
 
 
 def _prefix(graph: Graph, ops: Sequence[Node]) -> tuple[Graph, list[Node]]:
-    """Return a graph of some first ops, and the nodes that it returns."""
+    """Return a graph of a prefix of the ops, and the nodes whose values it returns."""
     new, copies, inside = torch.fx.Graph(), dict[Node, Node](), {*ops}
     for node in *graph.placeholders, *ops:
         copies[node] = new.node_copy(node, copies.__getitem__)
@@ -96,7 +96,7 @@ def _draws(model: ExportedModel, graph: Graph, read: Callable[..., Inputs]) -> l
         inputs = (x for x in graph.placeholders if x.name not in graph.weights)
         pairs = zip(pytree.tree_leaves(example), inputs, strict=True)
         candidates.append([value for value, node in pairs if is_dynamic(meta_of(node))])
-        # The example's sizes meet whatever the model assumes of them.
+        # The example's sizes satisfy whatever the model assumes about its shapes.
         shapes = zip(types, candidates[0], strict=True)
         types = tuple(
             t.replace(shape=tuple(x.shape)) if hasattr(x, "shape") else t for t, x in shapes
@@ -109,7 +109,7 @@ def _draws(model: ExportedModel, graph: Graph, read: Callable[..., Inputs]) -> l
         )
     accepted = list[Inputs]()
     for values in candidates[: 1 if len(given) == count else None]:
-        with suppress(Exception):  # Whatever PyTorch raises, it refuses this draw.
+        with suppress(Exception):  # Any exception means that PyTorch rejects these arguments.
             _eager(graph, values := [*given, *values[len(given) :]])
             accepted.append(values)
     if not accepted:
@@ -120,7 +120,10 @@ def _draws(model: ExportedModel, graph: Graph, read: Callable[..., Inputs]) -> l
 def check_model(
     model: ir.Source, read: Callable[..., Inputs], tell: Callable[[str], object]
 ) -> str:
-    """Return a summary, or raise `ir.Error`. `read(name, types)` gives the first arguments."""
+    """Compare a model with PyTorch, and return a summary or raise `ir.Error` at the first bad op.
+
+    `read(name, types)` returns the leading arguments that the user gave. `tell` reports progress.
+    """
     assert isinstance(model, ExportedModel)
     graph = functional_graph_of(model.program)
     if graph.draws:

@@ -1,4 +1,4 @@
-"""`program.forward` of an exported program, which is called as the model is."""
+"""Wraps a compiled `ExportedProgram`, so that `program.forward` is called like the model."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -76,7 +76,7 @@ def _slots(leaves: Sequence[tuple[str, Any]]) -> list[Slot]:
 
 
 class Forward(Picklable):
-    """Takes the arguments that the model was exported with, and gives what the model gives."""
+    """A compiled model that takes and returns the same structures as the exported one."""
 
     def __init__(self, function: Callable[..., Any], entry: Entry, interface: Interface) -> None:
         self.__name__, self._interface = entry.name, interface
@@ -137,7 +137,7 @@ class Forward(Picklable):
         return flat[0] if self._gives_leaf else pytree.tree_unflatten(flat, self._out_spec)
 
     def _flattened(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-        """An argument that was exported by position may also be given by name."""
+        """Flatten the arguments to leaves. A positional argument may also be given by name."""
         names, count = self._interface["names"], self._positional_count
         if len(args) > count or kwargs.keys() != {*names[len(args) :]}:
             wanted = ", ".join([*names[:count], *(f"{name}=..." for name in names[count:])])
@@ -155,7 +155,7 @@ class Forward(Picklable):
 
 
 def _is_same(value: Any, constant: Any) -> bool:
-    """NaN is the same as itself."""
+    """Return whether an argument equals an exported constant, treating NaN as equal to itself."""
     is_array = isinstance(value, torch.Tensor | np.ndarray)
     return not is_array and (value == constant or repr(value) == repr(constant))
 

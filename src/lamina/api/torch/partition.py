@@ -12,7 +12,7 @@ from torch.fx.node import map_arg
 
 from lamina.frontends.torch import mutations
 
-#: Gets a run of ops as a graph, and the nodes for its inputs. Gives what to call in its place.
+#: Takes a run of ops as a graph, and the nodes of its inputs. Returns the function to call instead.
 Compiler = Callable[[GraphModule, Sequence[Node]], Callable[..., Sequence[Any]]]
 
 
@@ -27,7 +27,7 @@ def _base(node: Any) -> Any:
 
 
 def _parent(node: Node) -> Node:
-    """The op whose result a `getitem` takes apart, or else the node."""
+    """Return the op whose result a `getitem` indexes, or the node itself if it is no `getitem`."""
     is_part = node.target is operator.getitem and isinstance(node.args[0], Node)
     return _parent(node.args[0]) if is_part else node
 
@@ -47,6 +47,8 @@ def _subgraph(
 
 
 class Partition:
+    """Rebuilds a graph with each run of ops that are not in `eager` replaced by a compiled call."""
+
     def __init__(self, module: GraphModule, eager: Collection[Node]) -> None:
         self._module, self._graph, self._values = module, Graph(), dict[Node, Node]()
         self._eager, self._output = eager, module.graph.output_node()
@@ -59,7 +61,8 @@ class Partition:
         }
 
     def _is_eager(self, node: Node) -> bool:
-        # An op that PyTorch runs may hold a view of an input, so updates then stay in its hands.
+        # An eager op may hold a view of an input, so if there is any, in-place updates run eagerly
+        # too.
         return _parent(node) in self._eager or (bool(self._eager) and mutations.is_update(node))
 
     def _value(self, node: Node) -> Node:

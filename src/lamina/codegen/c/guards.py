@@ -1,7 +1,8 @@
-"""The exported functions of a built program, as LLVM IR. Each reports the faults of what it calls.
+"""The exported wrappers of a built program, as LLVM IR. Each reports the faults of its callee.
 
-The runtime calls an entry point with one pointer, so values cross in slots on the stack. The frame
-lists the slots: one for each number or vector of the arguments, and then of the result.
+The runtime calls an entry point with one pointer, so values are passed in stack slots. That pointer
+is to the frame, an array with a slot's address for each scalar or vector of the arguments, and then
+of the result.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from lamina import ir
 from lamina.codegen.llvm_ir.constants import member_types, quoted, type_text
 from lamina.dialects import llvm
 
-#: C expects these results to fill their register.
+#: The C ABI expects these result types to be extended to a full register.
 _EXTENSIONS = {"i1": "zeroext", "i8": "signext", "i16": "signext"}
 
 
@@ -20,7 +21,7 @@ def _members(type: ir.Type) -> list[ir.Type] | None:
 
 
 def _stored(type: ir.Type) -> str:
-    """LLVM cannot store most masks of SVE as they are."""
+    """Return the LLVM type of a value's slot. Most SVE masks cannot be stored without widening."""
     text = type_text(type)
     return text.replace(" x i1>", " x i8>") if text.startswith("<vscale") else text
 
@@ -34,7 +35,7 @@ def _leaves(type: ir.Type) -> Iterator[ir.Type]:
 
 
 class _Body:
-    """Slots are taken in order, by each `put` and `take`."""
+    """The instructions of a function body. Each `put` and `take` uses the frame's next slots."""
 
     def __init__(self) -> None:
         self.lines: list[str] = []
@@ -102,7 +103,7 @@ def _call(entry: str, type: llvm.FunctionType, catching: str) -> tuple[_Body, st
 
 
 def _checked(name: str, entry: str, type: llvm.FunctionType) -> list[str]:
-    """This one returns a status, so a plain result goes through a first pointer."""
+    """Define the variant that returns a status, and stores any result through its first pointer."""
     body, status, parameters = _call(entry, type, "i1 true, ptr %error")
     if type.result is not llvm.VOID:
         value, stored = body.take(type.result), type_text(type.result)
@@ -115,7 +116,10 @@ def _checked(name: str, entry: str, type: llvm.FunctionType) -> list[str]:
 
 
 def guard(name: str, callee: str, function: llvm.Func, checked_name: str | None = None) -> str:
-    """Defines `name`, which calls the function, whose symbol is `callee`."""
+    """Return LLVM IR that defines `name` as a wrapper of `function`, whose symbol is `callee`.
+
+    With `checked_name`, also define a variant that returns a status.
+    """
     type, entry = function.function_type, f"@{quoted(f'lamina.entry.{name}')}"
     body, _, parameters = _call(entry, type, "i1 false, ptr null")
     result = type_text(type.result)

@@ -43,28 +43,28 @@ typedef struct lamina_error {
 #endif
 """
 _TAIL = "#ifdef __cplusplus\n}\n#endif\n"
-#: Not every compiler has these. Where it does not, a buffer holds their bits.
+#: Not every C compiler has these types. Without them, a buffer's elements are declared as uint16_t.
 _HALVES = {"f16": ("_Float16", "__FLT16_MAX__"), "bf16": ("__bf16", "__BFLT16_MAX__")}
 _FLOATS = {"f32": "float", "f64": "double"}
 
 
 class Declaration(NamedTuple):
     symbol: str
-    #: What the program says, for the comment.
+    #: The function's name and type in the source, for the comment above its prototype.
     name: str
     stated: ir.FunctionType
-    #: With buffers for tensors.
+    #: The type after bufferization, with memrefs in place of tensors.
     lowered: ir.FunctionType
     #: The symbol of the variant that returns a status. None where the C program defines it.
     checked_symbol: str | None = None
 
 
 class _NoCType(Exception):
-    """Its argument is the type that C cannot name."""
+    """Raised for a type that C cannot name, which is the exception's argument."""
 
 
 def _comment(text: str) -> str:
-    """Whatever the text, it neither ends the comment nor joins lines."""
+    """Return a C comment, replacing any characters that could end it or splice lines."""
     plain = "".join(c if c.isprintable() and c.isascii() and c != "\\" else "_" for c in text)
     return f"/* {re.sub(r'(?<=[*])/|(?<=/)[*]', '_', plain).replace('??/', '??_')} */"
 
@@ -78,7 +78,8 @@ def _c_string(text: str) -> str:
 
 class _Header:
     def __init__(self) -> None:
-        #: Each is guarded, since the headers of several programs may meet.
+        #: Each typedef has an include guard, since one C file may include the headers of several
+        #: programs.
         self.types: dict[str, str] = {}
         self._names = set[str]()
 
@@ -92,7 +93,7 @@ class _Header:
         return name
 
     def _stored(self, type: ir.Type) -> str:
-        """The C type of a value in memory."""
+        """Return the C type of a value in memory."""
         name = str(type)
         if isinstance(type, ir.ComplexType):
             part = self._stored(type.element_type)
@@ -155,7 +156,7 @@ class _Header:
             text = (
                 f"{returned} {name}(\n    " + ",\n    ".join(parameters or ["void"]) + f"){label};"
             )
-        for kind, (_, macro) in _HALVES.items():  # Bits would go in the wrong registers.
+        for kind, (_, macro) in _HALVES.items():  # A uint16_t would go in the wrong register.
             if any(each.startswith(f"lamina_{kind}") for each in (returned, *parameters)):
                 text = f"#ifdef {macro}\n{text}\n#endif"
         return text
@@ -175,14 +176,14 @@ class _Header:
 
 
 def _assembled(symbol: str) -> str:
-    """GCC hands a label to the assembler as it is, which takes odd names only in quotes."""
+    """Quote an unusual symbol for an `__asm__` label, which GCC passes to the assembler as is."""
     if re.fullmatch(r"[\w.$]+", symbol, re.ASCII):
         return symbol
     return '"' + symbol.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _tag(type: ir.Type) -> str:
-    """A name for a type, within that of a struct."""
+    """Return the spelling of a type within the name of a struct."""
     if isinstance(type, ir.MemRefType):
         return f"{type.rank}d_{_tag(type.element_type)}"
     if isinstance(type, ir.UnrankedMemRefType):

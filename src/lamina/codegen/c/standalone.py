@@ -21,7 +21,8 @@ from lamina.targets.named import Target
 
 #: A variable that all units of a process share. See library/exports.ll.
 FAULT_HANDLER = "lamina_fault_handler"
-#: The lowest that is not the C library's, so that other constructors may call the unit.
+#: The lowest constructor priority that is not reserved, so that other constructors may call the
+#: unit.
 _PRIORITY = 101
 
 
@@ -34,7 +35,10 @@ class Export(NamedTuple):
 
 
 def _run_at(section: str, functions: Sequence[str]) -> str:
-    """LLVM's own lists would go to `.ctors`, which not every linker honours."""
+    """Return a global that lists functions in the section `.init_array` or `.fini_array`.
+
+    LLVM's own lists would go to `.ctors`, which not every linker honours.
+    """
     place = f'section ".{section}.{_PRIORITY:05}", align 8'
     return f"@lamina.{section} = private global {_pointers(functions)}, {place}"
 
@@ -44,19 +48,19 @@ def _pointers(names: Sequence[str]) -> str:
 
 
 def _with_processor(text: str, processor: Processor) -> str:
-    """Whoever compiles the text then needs no flags to get the same instructions."""
+    """Add the processor to the function attributes, so that compiling the IR needs no flags."""
     stated = f'"target-cpu"="{processor.cpu}" "target-features"="{processor.features}"'
     return re.sub(r"^(attributes #\d+ = {.*) }$", rf"\1 {stated} }}", text, flags=re.M)
 
 
 def _directive(target: Target) -> bytes:
-    """An Arm assembler refuses the instructions of features that it was not told of."""
+    """Return an `.arch` directive, since an Arm assembler rejects undeclared features."""
     features = target.machine.features
     return f"\t.arch {arm.assembler_name(features)}\n".encode() if "neon" in features else b""
 
 
 def _interface(module: SymbolTable, exports: Sequence[Export], program: Translation) -> str:
-    """The exported functions, and what runs when the unit is loaded and unloaded."""
+    """Return LLVM IR for the unit's exported functions, constructors and destructors."""
     position, symbols, guards = file_position(module.loc), module.symbols(), []
     start, stop = (
         {f"{name}.guarded": name for name in names}
@@ -81,7 +85,7 @@ def _interface(module: SymbolTable, exports: Sequence[Export], program: Translat
 
 
 def _called_unseen(text: str, target: Target) -> list[str]:
-    """The runtime's functions that LLVM may call only once it generates code."""
+    """Return the runtime functions that the IR does not call, but LLVM's code generator may."""
     helps_sme = target.machine.sme and '"aarch64_' in text
     return [
         name
@@ -99,13 +103,16 @@ def _shared_library(code: bytes, target: Target) -> bytes:
 
 
 def emit(module: SymbolTable, exports: Sequence[Export], target: Target, suffix: str) -> bytes:
-    """All but the exports is internal, so any number of units can be linked into one program."""
+    """Compile a program and the runtime to a `.ll`, `.s`, `.o` or `.so` file, as `suffix` says.
+
+    Everything but the exports is internal, so any number of units can be linked into one program.
+    """
     is_text = suffix in (".ll", ".s")
     program = translated(module, (), target, has_libraries=True, spells_weights=is_text)
     text = program.texts[0] + _interface(module, exports, program)
     texts, unseen = [text, *program.texts[1:]], _called_unseen(text, target)
     called = {name for each in texts for name in re.findall(r"^declare [^@]*@\"?(\w+)", each, re.M)}
-    # A name that the program spells verbatim meets its definition only in the object file.
+    # A verbatim symbol name is resolved only in the object file, so its definition must be kept.
     kept = [*unseen, *(name for name in parts.all_names() if f'@"\\01{name}"' in text)]
     if kept:
         lines = [f"declare void @{name}()" for name in kept]

@@ -1,4 +1,4 @@
-"""NVIDIA's `ptxas`, for those who want its verdict or its figures. The driver has its own copy."""
+"""Runs NVIDIA's `ptxas` for its diagnostics and statistics. The driver has its own assembler."""
 
 import shlex
 import shutil
@@ -12,7 +12,7 @@ from lamina.rewrite.passes import DEBUG_TOPICS
 
 
 def run_ptxas(ptx: str, chip: str, options: str, loc: ir.Location) -> None:
-    """What it prints goes to standard error."""
+    """Assemble PTX with `ptxas`, and forward its messages to standard error."""
     if (tool := shutil.which("ptxas")) is None:
         raise ir.Error("ptxas-cmd-options needs ptxas on PATH: install the CUDA toolkit", loc)
     try:

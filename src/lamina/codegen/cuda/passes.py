@@ -1,4 +1,4 @@
-"""MLIR's passes for CUDA. What they leave still has the kernels' text, so any back end runs it."""
+"""MLIR's passes for CUDA. Their output keeps the kernels' source, so any back end can run it."""
 
 import sys
 from typing import Annotated, Literal
@@ -20,7 +20,7 @@ Format = Annotated[
     Literal["fatbin", "fatbinary", "bin", "binary", "isa", "assembly"],
     Inert("each format gives PTX, which the driver assembles for its device"),
 ]
-#: By the ptxas of CUDA 13.
+#: The oldest chip that the ptxas of CUDA 13 supports.
 _OLDEST_ASSEMBLED = "sm_75"
 
 

@@ -27,7 +27,7 @@ from lamina.targets.abi import FAILURE_WORD
 from lamina.targets.host import Processor
 from lamina.targets.machine_code import optimized
 
-#: The first version of PTX that serves each chip. Lamina's stack buffers need 7.3.
+#: The oldest PTX version that supports each chip, or 7.3, which Lamina's stack buffers need.
 _CHIPS = {
     **dict.fromkeys(("sm_70", "sm_72", "sm_75", "sm_80", "sm_86"), 73),
     "sm_87": 74,
@@ -43,9 +43,9 @@ _CHIPS = {
 }
 _VERSIONS = (*range(73, 79), *range(80, 89))
 _OLDEST, _WITH_CLUSTERS = "sm_70", "sm_90"
-#: Before PTX 8.1, and since.
+#: The limits on the size of a kernel's parameters before and since PTX 8.1, and that version.
 _MAX_PARAMETER_BYTES, _WITH_LONG_PARAMETERS = (4096, 32764), 81
-#: What the driver links to any module.
+#: The functions that the driver links into every module.
 _SYSTEM_CALLS = ("vprintf", "__assertfail", "malloc", "free")
 _UNSIZED = re.compile(r"dynamic_shared(_\d+)?")
 
@@ -56,7 +56,10 @@ def generation(chip: str) -> int:
 
 
 def chip_of(module: gpu.Module, target: nvvm.Target) -> str:
-    """PTX for an older chip runs on each newer one, so the oldest that will do is taken."""
+    """Return the oldest chip that suits both the target and the module's ops.
+
+    PTX for an older chip runs on every newer one.
+    """
     if target.get("triple") != nvvm.TRIPLE:
         raise module.error(f"can only be compiled for {nvvm.TRIPLE}")
     if target.get("link"):
@@ -114,14 +117,14 @@ def _llvm_text(module: gpu.Module, ambiguous: Sequence[str], flushes: bool) -> s
 
 
 def _allow_approximations(module: gpu.Module) -> None:
-    """As `nvcc --use_fast_math`: fused multiply-adds, and approximate division and roots."""
+    """Allow fused multiply-adds and approximate division and roots, like `nvcc --use_fast_math`."""
     for op in module.collect(OpDef):
         if "fastmathFlags" in op.schema.props:
             op.update(fastmath=getattr(op, "fastmath") | {"afn", "arcp", "contract"})  # noqa: B009
 
 
 def _parameter_bytes(module: gpu.Module) -> int:
-    """The most that any kernel of a lowered module takes."""
+    """Return the largest size of any kernel's parameters in a lowered module."""
     sizes = [0]
     for kernel in (op for op in module.collect(llvm.Func) if gpu.KERNEL in op.attrs):
         sizes.append(layout_of(llvm.StructType(tuple(kernel.body.entry.argument_types))).size)
@@ -134,7 +137,10 @@ def _parameter_bytes(module: gpu.Module) -> int:
 def optimize_modules(
     modules: Sequence[gpu.Module],
 ) -> tuple[binding.ModuleRef, binding.TargetMachine]:
-    """Lowers the modules and links them. Kernels that share a name get their module's before it."""
+    """Lower, link and optimize the modules.
+
+    Kernels that share a name get their module's name as a prefix.
+    """
     targets = [_target_of(module) for module in modules]
     chip = max(map(chip_of, modules, targets), key=generation)
     asked = (int(n) for t in targets for n in re.findall(r"\+ptx(\d{2})\b", t.get("features")))

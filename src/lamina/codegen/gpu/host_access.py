@@ -9,7 +9,7 @@ from lamina.dialects import func, gpu, memref
 from lamina.runtime.gpu.interface import HOST_ACCESS
 from lamina.spec import RegionBranch, SymbolResolver
 
-#: Stands for all buffers that are stored in memory, or that pass through an indirect call.
+#: A node that stands for all buffers that are stored in memory or passed through an indirect call.
 _UNTRACKED = object()
 _ELEMENT_ACCESSES = memref.Load, memref.Store, memref.AtomicRMW, memref.GenericAtomicRMW
 
@@ -31,7 +31,10 @@ def refuse_direct_access(allocation: gpu.Alloc, symbols: SymbolResolver) -> None
 
 
 def _flows(op: ir.Op, aliasing: Aliasing, symbols: SymbolResolver) -> Iterator[tuple[object, ...]]:
-    """Pairs of a source and a target. A function and a number stand for one of its results."""
+    """Yield the op's data-flow edges as (source, target) pairs.
+
+    The node `(function, n)` stands for result `n` of a function.
+    """
     arguments = (v for region in op.regions for block in region.blocks for v in block.arguments)
     for value in buffers([*op.results, *arguments]):
         yield from ((source, value) for source in aliasing.sources(value))
@@ -56,14 +59,14 @@ def _flows(op: ir.Op, aliasing: Aliasing, symbols: SymbolResolver) -> Iterator[t
 
 
 def reached_by(allocations: Sequence[ir.Value], ops: Sequence[ir.Op], root: ir.Op) -> set[ir.Value]:
-    """The buffers that the allocations may flow to, through branches, calls and memory."""
+    """Return the buffers that the allocations may flow to, through branches, calls and memory."""
     aliasing, symbols = Aliasing(root), SymbolResolver()
     targets = defaultdict[object, list[object]](list)
     for op in ops:
         for source, target in _flows(op, aliasing, symbols):
             targets[source].append(target)
     found, pending = set[object](allocations), list[object](allocations)
-    for node in pending:  # Grows as it goes.
+    for node in pending:  # The loop appends to this worklist.
         pending += (new := [each for each in targets[node] if each not in found])
         found.update(new)
     return {node for node in found if isinstance(node, ir.Value) and ir.is_memref(node.type)}

@@ -1,4 +1,4 @@
-"""The passes of the default pipeline. They import the rest only for a program with gpu ops."""
+"""The default pipeline's GPU passes. They import the back ends only for a program with gpu ops."""
 
 from lamina import ir
 from lamina.rewrite import define_pass

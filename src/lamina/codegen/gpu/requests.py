@@ -1,4 +1,4 @@
-"""The host's gpu ops as requests to `runtime/gpu/requests.py`, and a table of those requests."""
+"""Lowers the host's gpu ops to requests to `runtime/gpu/requests.py`, and builds their table."""
 
 import base64
 import json
@@ -25,7 +25,7 @@ from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, as_value, con
 from lamina.transforms.gpu.kernels import written_parameters
 
 _TYPES = LLVMTypes()
-#: Kinds of fault: one whose detail is its whole message, and Ctrl-C.
+#: The runtime's fault codes for an error whose detail is the whole message, and for Ctrl-C.
 _FAULT, _INTERRUPT = -1, 11
 
 
@@ -40,7 +40,7 @@ def _address(b: ir.Builder, buffer: ir.Value) -> ir.Value:
 class _Requests:
     def __init__(self) -> None:
         self.listed: list[Any] = []
-        #: The stand-ins for the address of the plan, which is known last.
+        #: Placeholders for the address of the plan, which is built after all of its requests.
         self.plans: list[ir.Op] = []
 
     def send(
@@ -51,7 +51,7 @@ class _Requests:
         written: Container[int] = (),
         **details: object,
     ) -> ir.Value:
-        """Gives where the result is."""
+        """Emit a request and a check of its status, and return a pointer to its result."""
         described, offsets, end = [], [], 24
         for index, type in enumerate(value.type for value in operands):
             is_buffer = isinstance(type, ir.MemRefType)
@@ -79,7 +79,8 @@ class _Requests:
             b.insert(llvm.Store(lowered, values.offset_by(b, frame, offset), 8))
         self.plans.append(plan := b.insert(llvm.Zero(llvm.PTR)))
         call = call_external(b, "lamina_current_call", [], llvm.PTR).results[0]
-        # Ctrl-C can end the callback anywhere, so a request is unserved until that says otherwise.
+        # Ctrl-C can abort the callback anywhere, so the status is "unserved" until the callback
+        # sets it.
         status, unserved = values.offset_by(b, frame, 16), values.constant(b, -1)
         b.insert(llvm.Store(unserved, status))
         arguments = [plan.results[0], values.constant(b, len(self.listed)), frame, call]
@@ -132,13 +133,13 @@ class _Requests:
 
 
 def _saturated_product(left: Term, right: Term) -> Term:
-    """-1 if a factor is negative or the product does not fit."""
+    """Return the product, or -1 if a factor is negative or the product is too large."""
     exact = left.to(ir.IntegerType(128)) * right.to(ir.IntegerType(128))
     return ((left < 0) | (right < 0) | (exact > 2**62)).choose(-1, exact.to(ir.INDEX))
 
 
 def _maybe_on_device(container: ir.Op) -> set[ir.Value]:
-    """The buffers that may be views of a `gpu.alloc`."""
+    """Return the buffers that may be views of a `gpu.alloc`."""
     aliasing, users = Aliasing(container), dict[ir.Value, list[ir.Value]]()
     pending = []
     for op in container.walk():
@@ -151,7 +152,7 @@ def _maybe_on_device(container: ir.Op) -> set[ir.Value]:
             ):
                 pending.append(value)
     found = set(pending)
-    for value in pending:  # Grows as it goes.
+    for value in pending:  # The loop appends to this worklist.
         pending += (new := [user for user in users.get(value, ()) if user not in found])
         found.update(new)
     return found
@@ -163,10 +164,12 @@ def lower_to_requests(
     compile_module: Callable[[gpu.Module], bytes],
     reports_failures: bool,
 ) -> None:
+    """Replace the host's gpu ops with runtime requests, and embed the compiled `gpu.module`s."""
     modules = list(container.collect(gpu.Module))
     inside = {op for module in modules for op in module.walk()}
     ops = [op for op in container.walk()[1:] if op not in inside]
-    # Tasks count the owners of a buffer, and free it themselves, so theirs stay on the host.
+    # Async tasks reference-count and free shared buffers themselves, so such a program allocates on
+    # the host.
     has_owners = any(SHARED in op.attrs for op in ops)
     allocations = {
         op for op in ops if isinstance(op, gpu.Alloc) and not (has_owners or op.type.layout)
@@ -179,7 +182,8 @@ def lower_to_requests(
     unsure = _maybe_on_device(container) if allocations else set()
     kernels = {(m.sym_name, kernel.sym_name): kernel for m in modules for kernel in m.kernels}
     requests = _Requests()
-    for op in reversed(ops):  # Uses come first, while their operands are as they were analysed.
+    # Rewrite users first, while their operands are still the values that were analysed.
+    for op in reversed(ops):
         b = ir.Builder.before(op)
         for value in doubtful.intersection(op.operands):
             if is_host_access(op, value, symbols):
@@ -231,6 +235,9 @@ def lower_to_requests(
 
 
 def _moves_numbers(op: ir.Op) -> bool:
-    """Buffers of buffers, such as the deallocator's, are never on a device."""
+    """Return whether a copy is of ranked buffers of numbers.
+
+    Buffers of buffers, such as the deallocator's, are never on a device.
+    """
     types = op.operand_types
     return all(isinstance(type, ir.MemRefType) and not holds_buffers(type) for type in types)

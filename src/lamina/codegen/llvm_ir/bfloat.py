@@ -1,4 +1,4 @@
-"""bf16 for x86, as integers and f32. LLVM would call a function to round, or to move, each lane."""
+"""Expands bf16 to integer and f32 ops for x86, where LLVM would call a function for each lane."""
 
 from lamina import ir
 from lamina.dialects import llvm
@@ -6,7 +6,7 @@ from lamina.lowering.llvm import values
 from lamina.rewrite import replace
 
 _QUIET_NAN = 0x7FC0
-#: An f32 holds integers of this many bits exactly, so they are rounded only once on their way.
+#: An f32 holds integers of this many bits exactly, so converting through it rounds only once.
 _EXACT_BITS = 24
 _READERS = llvm.FCmp, llvm.FPToSI, llvm.FPToUI, llvm.FPExt
 _SIGN_OPS = llvm.FNeg, llvm.intrinsic("fabs"), llvm.intrinsic("copysign")
@@ -18,7 +18,7 @@ _MOVERS: tuple[type[ir.Op], ...] = (
 
 
 def expand(module: ir.Op) -> None:
-    """The results stay the same, since each op's is still rounded to bf16."""
+    """Expand the ops on bf16. Results do not change, since each op still rounds to bf16."""
     for op in module.walk():
         if any(map(_is_bfloat, op.operands + op.results)):
             b = ir.Builder.before(op)
@@ -78,7 +78,10 @@ def _widened(b: ir.Builder, value: ir.Value) -> ir.Value:
 
 
 def _rounded(b: ir.Builder, value: ir.Value) -> ir.Value:
-    """Bits whose high half is the result. Just under half, and the last bit kept, are added."""
+    """Round an f32 to the nearest even bf16, and return an i32 with the result in its high half.
+
+    This adds just under half a unit in the last place, plus the lowest bit that is kept.
+    """
     bits = _as(b, value, ir.I32)
 
     def word(number: int) -> ir.Value:

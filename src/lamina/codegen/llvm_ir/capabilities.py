@@ -1,4 +1,4 @@
-"""Refusing what LLVM has no code for on a target, since it would end the process."""
+"""Rejects ops that LLVM cannot compile for a target, since LLVM would abort the process."""
 
 from lamina import ir
 from lamina.dialects import llvm
@@ -19,7 +19,7 @@ _NEVER_PADDED = (
     "fptosi",
     "fptoui",
 )
-#: It pads these from one lane only.
+#: LLVM can pad these ops only if they have a single lane.
 _PADDED_FROM_ONE = ("masked.load", "masked.store", "lane.mask")
 
 

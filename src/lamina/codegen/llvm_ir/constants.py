@@ -72,7 +72,7 @@ def member_types(type: ir.Type) -> list[ir.Type]:
 
 
 def constant_text(value: ir.Attribute, type: ir.Type) -> str:
-    """Without the type."""
+    """Return the LLVM IR of a constant, without its type."""
     match value:
         case ir.IntegerAttr():
             return _number(value.value, type)
@@ -104,7 +104,10 @@ def constant_text(value: ir.Attribute, type: ir.Type) -> str:
 
 
 def initializer_text(value: ir.Attribute, type: ir.Type) -> str:
-    """With the type. Tables go as one string, which LLVM reads far faster than numbers."""
+    """Return a global's type and initializer.
+
+    Dense data is written as one string, which LLVM parses far faster than numbers.
+    """
     if isinstance(value, ir.ElementsAttr) and (dense := value.dense()).data.strip(b"\0"):
         data = dense.stored()
         if len(data) == layout_of(type).size and data:

@@ -10,12 +10,12 @@ from lamina.spec import constant_int
 _CASTS = (llvm.PtrToInt, llvm.IntToPtr, llvm.Bitcast, llvm.AddrSpaceCast, llvm.Trunc)
 _LEAVES = (llvm.Constant, llvm.AddressOf, llvm.Undef, llvm.Poison, llvm.Zero)
 _MAX_DEPTH = 100
-#: The members that were inserted in an aggregate, the latest first, by their positions in it.
+#: The positions and values that were inserted into an aggregate, the latest first.
 _Inserted = list[tuple[tuple[int, ...], ir.Value]]
 
 
 class Initializer:
-    """`leaf` spells a constant or an address."""
+    """Prints a global's initializer region. `leaf` prints a constant or an address."""
 
     def __init__(self, leaf: Callable[[ir.Value], str]) -> None:
         self._leaf = leaf
@@ -44,7 +44,7 @@ class Initializer:
         raise ir.Error("this cannot be computed before the program is loaded", value.loc)
 
     def _assembled(self, type: ir.Type, inserted: _Inserted, depth: int) -> str:
-        """The last of `inserted` is the whole aggregate."""
+        """Print the aggregate that results from insertions. The last of `inserted` is its base."""
         *parts, (_, base) = inserted
         while position := _position(base.op):
             assert base.op is not None

@@ -32,7 +32,7 @@ _OPCODES: dict[object, str] = {}
 
 
 def _opcode(op: ir.Op, name: str | None = None) -> str:
-    """With its flags."""
+    """Return an op's opcode, followed by its flags."""
     key = type(op), name, *op.attrs.items()
     if key not in _OPCODES:
         words = [name or op.name.removeprefix("llvm.")]
@@ -44,7 +44,7 @@ def _opcode(op: ir.Op, name: str | None = None) -> str:
 
 
 def instruction(op: ir.Op, n: Names) -> str | None:
-    """Without the name of its result. None for an op that is not an instruction."""
+    """Return an op's instruction without its result's name, or None if it is not an instruction."""
     match op:
         case llvm.Binary():
             return f"{_opcode(op)} {n.typed(op.operands[0])}, {n.value(op.operands[1])}"
@@ -121,7 +121,7 @@ def _memory_access(op: llvm.MemoryAccess, n: Names) -> str:
 
 
 def _intrinsic(op: llvm.Intrinsic, n: Names) -> str:
-    """LLVM declares the function, and completes its name from the types."""
+    """Print a call of an intrinsic. LLVM declares it, and mangles its name from the types."""
     arguments = [n.typed(value) for value in op.operands]
     if alignment := getattr(op, "alignment", None):
         address = op.operands[at := op.span("address").start]
@@ -151,7 +151,7 @@ def _assembly(op: llvm.InlineAsm, n: Names) -> str:
 
 
 def parameter(type: ir.Type, attrs: ir.DictAttr | None) -> str:
-    """The type, with those attributes that change how a value is passed."""
+    """Return a parameter's type, with the attributes that affect how it is passed."""
     words = [type_text(type)]
     for key, value in attrs.mapping.items() if attrs else ():
         name = key.removeprefix("llvm.")
@@ -169,7 +169,7 @@ def _terminator(op: ir.Op, n: Names) -> str | None:
         case llvm.CondBr():
             return f"br {n.typed(op.condition)}, {n.target(op, 0)}, {n.target(op, 1)}"
         case llvm.Switch():
-            # Of equal cases the first counts, and LLVM allows only one.
+            # LLVM rejects duplicate cases, so only the first, which is the one taken, is kept.
             firsts = {number: index for index, (number, _) in reversed([*enumerate(op.cases, 1)])}
             cases = (
                 f"{op.flag.type} {number}, {n.target(op, index)}"

@@ -6,14 +6,14 @@ from lamina.ir.elements import storage_bytes
 from lamina.lowering.llvm import values
 from lamina.lowering.llvm.types import layout_of
 
-#: Code reaches its globals by offsets of 32 bits.
+#: Code addresses its globals with 32-bit offsets.
 _MAX_BYTES = 2**31
 _MAX_STORED_BYTES = 2**20
 _FIRST = 0
 
 
 def fill_on_load(module: ir.Op) -> None:
-    """Leaves each large splat out of the object file, and adds a constructor that writes it."""
+    """Leave each large splat out of the object file, and add a constructor that writes it."""
     for op in [op for op in module.regions[0].entry.ops if isinstance(op, llvm.Global)]:
         dense = op.value
         if not isinstance(dense, ir.DenseAttr) or not dense.data.strip(b"\0"):

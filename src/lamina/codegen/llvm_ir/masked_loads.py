@@ -15,7 +15,7 @@ _LOAD = llvm.intrinsic("masked.load")
 
 
 def _lanes(b: ir.Builder, whole: ir.Value, first: int, count: int) -> ir.Value:
-    """With zeros past the end."""
+    """Extract `count` lanes from lane `first` on, padding with zeros past the end."""
     assert isinstance(whole.type, ir.VectorType)
     picked = [min(lane, whole.type.element_count) for lane in range(first, first + count)]
     return b(llvm.ShuffleVector(whole, b(llvm.Zero(whole.type)), picked))

@@ -35,8 +35,9 @@ def translate(
     attributes: str = "",
     access_tag: str = "",
 ) -> str:
-    """With `exported`, all other definitions are internal, under names that no library has.
+    """Translate a module to LLVM IR.
 
+    If `exported` is given, all other definitions become internal, under names that no library has.
     `attributes` go on each function, and the metadata `access_tag` on each load and store.
     """
     symbols, structors = list[llvm.Func | llvm.Global](), dict[str, list[tuple[int, str]]]()
@@ -100,7 +101,7 @@ class _Writer:
         self._numbers = count()
 
     def value(self, value: ir.Value) -> str:
-        """Constants are spelled where they are used."""
+        """Return the text of an operand. Constants are printed inline at each use."""
         name = self._names.get(value)
         if name is None:
             op = value.owner
@@ -127,7 +128,7 @@ class _Writer:
         return f"label %{self._edge(op, index) if _needs_own_block(op, index) else label}"
 
     def _edge(self, op: ir.Op, index: int) -> str:
-        """The block that an edge comes from."""
+        """Return the label that a phi names as the source of a branch's edge."""
         return self._labels[op.block] + f".{index}" * _needs_own_block(op, index)
 
     def function(self, op: llvm.Func, linkage: str, attributes: str) -> str:
@@ -199,7 +200,10 @@ class _Writer:
 
 
 def _loop_depth(body: ir.Region, order: list[ir.Block]) -> int:
-    """The most loops that are open at once as the blocks are written. `order` tells back edges."""
+    """Estimate the deepest loop nesting from the layout of the blocks.
+
+    `order` is the reverse postorder, which identifies the back edges.
+    """
     ranks = {block: rank for rank, block in enumerate(order)}
     places = {block: place for place, block in enumerate(body.blocks)}
     changes = [0] * (len(places) + 1)
@@ -212,7 +216,7 @@ def _loop_depth(body: ir.Region, order: list[ir.Block]) -> int:
 
 
 def _needs_own_block(op: ir.Op, index: int) -> bool:
-    """A phi cannot tell apart two edges from one block."""
+    """Return whether to split an edge, since a phi cannot distinguish two edges from one block."""
     successor = op.successors[index]
     return (
         bool(successor.arguments)

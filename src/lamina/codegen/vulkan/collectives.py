@@ -16,12 +16,12 @@ from lamina.rewrite.rewriter import Replacement
 from lamina.spec import constant
 
 Combine = Callable[[ir.Builder, ir.Value, ir.Value], ir.Value]
-#: Of the most threads that a workgroup may have.
+#: The number of steps in a tree reduction over the largest workgroup, of 1,024 threads.
 _MAX_HALVINGS = 10
 
 
 class _Slots:
-    """Holds each thread's value from when it is made until `read`."""
+    """A workgroup array with a slot for each thread's value, which is valid until `read`."""
 
     def __init__(self, b: ir.Builder, value: ir.Value) -> None:
         self.b, self.lane = b, Term(b, b(gpu.LaneId()))
@@ -36,14 +36,17 @@ class _Slots:
         b.insert(gpu.Barrier())
 
     def read(self, thread: Term) -> ir.Value:
-        """The thread's own value, if there is no such other."""
+        """Return another thread's value, or this thread's own if that thread does not exist."""
         slot = thread.compare("ult", self.count).choose(thread, self.own)
         value = self.b(memref.Load(self._array, [slot.value]))
         self.b.insert(gpu.Barrier())
         return value
 
     def reduce(self, rank: Term, halvings: int, stride: int, combine: Combine) -> ir.Value:
-        """Over groups of threads that are `stride` apart. `rank` is this one's place in its own."""
+        """Emit a tree reduction over groups of threads that are `stride` apart.
+
+        `rank` is this thread's position in its group.
+        """
 
         def halve(b: ir.Builder, counters: Values, _: Values) -> Values:
             distance = Term(b, constant(b, 1)) << Term(b, counters[0])
@@ -106,7 +109,7 @@ def _broadcast(b: ir.Builder, op: gpu.SubgroupBroadcast, active: ir.Value) -> Re
     return slots.read(slots.first + Term(b, lane).to(ir.INDEX))
 
 
-#: Each also takes whether the thread takes part.
+#: Each expansion also takes an i1 that says whether the thread is active.
 _EXPANSIONS: dict[type, Callable[..., Replacement]] = {
     gpu.AllReduce: _all_reduce,
     gpu.SubgroupReduce: _subgroup_reduce,
@@ -118,7 +121,7 @@ _EXPANSIONS: dict[type, Callable[..., Replacement]] = {
 
 def expand_collectives(kernel: gpu.Func) -> None:
     active = make_uniform(kernel)
-    # A condition may itself come from one of these, so the last goes first.
+    # An op's predicate may be the result of an earlier collective, so expand in reverse order.
     for op in reversed(kernel.walk()):
         if expand := _EXPANSIONS.get(type(op)):
             b = ir.Builder.before(op)

@@ -11,7 +11,7 @@ from lamina.spec import Branch, CallLike
 
 
 def run(w: Writer, region: ir.Region, arguments: Lanes, results: Lanes) -> None:
-    """Writes a region. What it yields is assigned to the variables `results`."""
+    """Emit a region, and assign what it yields to the variables `results`."""
     if region.is_empty:
         return
     entry = region.entry
@@ -58,7 +58,7 @@ def _for(op: scf.For, w: Writer) -> Lanes:
         is_over = compared("uge" if op.is_unsigned else "sge", counter, w.one(op.upper), bits)
         w.line(f"if {is_over} {{ break; }}")
         run(w, op.body, w.lets([counter, *carried]), carried)
-        # The step after the last trip may not fit the counter.
+        # Exit before the last increment, which could overflow the counter.
         left = wrapped(f"{w.one(op.upper)} - {counter}", bits)
         w.line(f"if ({left}) <= {w.one(op.step)} {{ break; }}")
         w.assign([counter], [wrapped(f"{counter} + {w.one(op.step)}", bits)])
@@ -82,10 +82,10 @@ def _call(op: ir.Op, w: Writer) -> Lanes:
 
 
 class _Blocks:
-    """The blocks after a region's first, in order, each guarded by whether it is the next to run.
+    """Emits a region's later blocks in order, each guarded by a test that it is the next to run.
 
-    Blocks that form a cycle lie in a loop. Threads that take different branches thus meet again
-    wherever their paths do, as a barrier needs.
+    Blocks that form a cycle are wrapped in a loop. Divergent threads thus reconverge wherever their
+    paths join, as a barrier requires.
     """
 
     def __init__(self, w: Writer, region: ir.Region, results: Lanes) -> None:
@@ -95,7 +95,8 @@ class _Blocks:
         (self._next,) = w.variables([ir.I32])
         later = self._order[1:]
         self._incoming = {block: w.variables(block.argument_types) for block in later}
-        #: A name ends with its guard, so a value that other blocks use is kept in variables.
+        #: A `let` goes out of scope with its guard, so values that other blocks use are kept in
+        #: variables.
         self._kept = {
             value: w.variables([value.type])
             for block in later
@@ -153,7 +154,10 @@ class _Blocks:
 
 
 def _leading_to(head: ir.Block, among: set[ir.Block]) -> set[ir.Block]:
-    """For the first of some blocks in reverse postorder, these are the blocks of its cycles."""
+    """Return the blocks of `among` that can reach `head` without leaving `among`.
+
+    If `head` comes first in reverse postorder, these are the blocks of its cycles.
+    """
     found, pending = set[ir.Block](), [head]
     while pending:
         new = among.intersection(pending.pop().predecessors) - found

@@ -1,7 +1,7 @@
-"""Takes shuffles and subgroup reductions out of the control flow in which threads may differ.
+"""Moves shuffles and subgroup reductions out of divergent control flow, by predication.
 
-They become barriers, which all threads of a block must reach. So every thread goes through such a
-branch or loop, and the ops between the shuffles run under a condition that says who is in it.
+These ops become barriers, which all threads of a block must reach. So every thread executes such a
+branch or loop, and the ops between the shuffles are guarded by whether the thread is active.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _PER_THREAD = (
 
 
 def _controls(op: ir.Op) -> list[ir.Value]:
-    """The values that decide how often the op's blocks run."""
+    """Return the values that decide whether and how often the op's blocks run."""
     if isinstance(op, scf.While):
         return [op.test.condition]
     branches = (block.terminator for region in op.regions for block in region.blocks)
@@ -33,7 +33,7 @@ def _controls(op: ir.Op) -> list[ir.Value]:
 
 
 def _may_differ(values: Values) -> bool:
-    """Between the threads of a block."""
+    """Return whether any of the values may differ between the threads of a block."""
     pending, seen = list(values), set[ir.Value]()
     while pending:
         if (value := pending.pop()) in seen or isinstance(value.op, gpu.AllReduce):
@@ -78,7 +78,7 @@ class _Predicator:
         otherwise.insert(scf.Yield([otherwise(ub.Poison(value.type)) for value in kept]))
 
     def _run(self, b: ir.Builder, block: ir.Block, active: Term) -> Values:
-        """Moves a block's ops to the builder's place, and gives what it yields."""
+        """Move a block's ops to the builder, predicated on `active`, and return what it yields."""
         for holds, group in groupby(block.ops[:-1], _holds_lane_ops):
             if not holds:
                 self._guard(b, list(group), active.value)
@@ -89,6 +89,7 @@ class _Predicator:
         return block.terminator.operands
 
     def open(self, op: ir.Op, is_active: ir.Value) -> None:
+        """Rewrite an op so that all threads execute it, with `is_active` as the predicate."""
         b = ir.Builder.before(op)
         active = Term(b, is_active)
         if isinstance(op, _AMONG_LANES):
@@ -106,7 +107,10 @@ class _Predicator:
             raise _refusal(op)
 
     def _repetition(self, b: ir.Builder, op: scf.While, is_active: ir.Value) -> Values:
-        """All threads go on until none would. Each carries whether it does, and its results."""
+        """Rewrite an `scf.while` so that all threads iterate until none is active.
+
+        Each thread carries its own predicate and its results through the loop.
+        """
         types, blanks = op.result_types, [b(ub.Poison(type)) for type in op.result_types]
         loop = b.insert(scf.While.build([is_active, *blanks, *op.inits], [ir.I1, *types]))
 
@@ -129,7 +133,7 @@ class _Predicator:
         return loop.results[1:]
 
     def _loop(self, b: ir.Builder, op: scf.For, active: Term) -> Values:
-        """All threads make as many trips as the one with the most."""
+        """Rewrite an `scf.for` so that all threads run for the largest trip count of any thread."""
         lower, upper, step = (Term(b, bound) for bound in (op.lower, op.upper, op.step))
         has_trips = active & lower.compare("ult" if op.is_unsigned else "slt", upper)
         count = (upper - lower - 1).apply(arith.DivUI, has_trips.choose(step, 1)) + 1
@@ -156,7 +160,7 @@ def _refusal(op: ir.Op) -> ir.Error:
 
 
 def make_uniform(kernel: gpu.Func) -> dict[ir.Op, ir.Value]:
-    """Gives, for each op that was moved, whether the thread would have reached it."""
+    """Make control flow around subgroup ops uniform, and return each moved op's predicate."""
     predicator, pending = _Predicator(), list[ir.Op]([kernel])
     while pending:
         op = pending.pop()

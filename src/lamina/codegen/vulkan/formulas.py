@@ -23,7 +23,7 @@ def _add_with_carry(op: Any, rw: Rewriter) -> Outcome:
 
 @_RULES.add(arith.MulSIExtended, arith.MulUIExtended)
 def _full_product(op: Any, rw: Rewriter) -> Outcome:
-    """From the products of halves, so it needs no wider integers."""
+    """Expand an extended multiplication. For 32 and 64 bits, multiply halves to avoid widening."""
     x, y, is_unsigned = Term(rw, op.lhs), Term(rw, op.rhs), isinstance(op, arith.MulUIExtended)
     type = ir.element_type(op.lhs.type)
     if x.bits not in (32, 64):
@@ -69,7 +69,7 @@ _FORMULAS: dict[type[ir.Op], Callable[..., Term | None]] = {
 
 
 def expand_functions(root: ir.Op) -> None:
-    """Vulkan lets its own exp, log and sin be wrong in their last dozen bits, so none is used."""
+    """Expand the math ops. Vulkan's own exp, log and sin may lose a dozen bits, so none is used."""
     convert(root, _RULES)
     apply_formulas(root, _FORMULAS)
     expand_math(root, ops=("clampf", "round", "rsqrt"))

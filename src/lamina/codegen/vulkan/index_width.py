@@ -1,7 +1,7 @@
-"""Whether a shader may hold indices in 32 bits. Wider ones are slow, if a device has them.
+"""Decides whether a shader can use 32-bit indices. Wider ones are slow, or unsupported.
 
-It then holds the low half of each index. That is enough for addresses, and for the ops whose low
-bits depend only on those of their operands. Any other use needs an index that is known to fit.
+Such a shader holds the low half of each index. That is enough for addresses, and for the ops whose
+low bits depend only on those of their operands. Any other use needs an index that is known to fit.
 """
 
 from lamina import ir
@@ -26,7 +26,7 @@ def _is_index(value: ir.Value) -> bool:
 
 
 def _from_launch(kernel: gpu.Func, value: ir.Value) -> Interval | None:
-    """A launch checks that its indices and its grid fit."""
+    """Return the range that the launch guarantees for a value, by checking its indices and grid."""
     op = value.op
     if isinstance(op, gpu.ThreadId | gpu.BlockDim | gpu.BlockId | gpu.GridDim):
         is_block = isinstance(op, gpu.ThreadId | gpu.BlockDim)

@@ -26,7 +26,7 @@ class View(NamedTuple):
 
     @staticmethod
     def of(w: Writer, value: ir.Value) -> "View":
-        """With the numbers that the type fixes."""
+        """Return the view of a value, with literals for the static parts of its type."""
         type, (array, base, *lanes) = memref.type_of(value), w[value]
         layout = memref.layout_of(type)
         fixed = zip((layout.offset, *type.shape, *layout.strides), lanes, strict=True)
@@ -43,7 +43,7 @@ def size_of(type: ir.Type) -> int:
 
 
 def _byte_offsets(w: Writer, type: ir.Type) -> list[int]:
-    """Of each lane of an element, as the host lays it out."""
+    """Return the byte offset of each lane of an element, in the host's layout."""
     if ir.is_memref(type):
         raise ir.Refusal("its buffers cannot hold buffers")
     parts = w.parts(type)
@@ -96,7 +96,7 @@ def _dynamic_memory(op: ir.Op, w: Writer) -> Lanes:
 
 @translates(memref.GetGlobal)
 def _global(op: memref.GetGlobal, w: Writer) -> Lanes:
-    """`preparation` has made local copies of the constants."""
+    """Reject a global. `preparation` has already replaced the constant ones with local copies."""
     raise ir.Refusal("a kernel's globals must be constants, or lie in workgroup memory")
 
 
@@ -145,7 +145,7 @@ def _hint(op: ir.Op, w: Writer) -> None:
 
 
 def _address(w: Writer, buffer: ir.Value, indices: Iterable[ir.Value]) -> str:
-    """The byte at which an element lies."""
+    """Return an expression for the byte offset of an element in its array."""
     view, size = View.of(w, buffer), size_of(ir.element_type(buffer.type))
     pairs = zip(indices, view.strides, strict=True)
     terms = [f"integer32({view.offset})", *(f"u32({w.one(at)}) * {step}" for at, step in pairs)]
@@ -153,7 +153,7 @@ def _address(w: Writer, buffer: ir.Value, indices: Iterable[ir.Value]) -> str:
 
 
 def _read_word(w: Writer, array: str, word: str) -> str:
-    """With no array, of the launch's arguments."""
+    """Return a load of one word. An empty `array` stands for the launch's arguments."""
     if not array:
         return f"arguments[({word}) / 4u][({word}) % 4u]"
     return w.storages.call("load", array, word)
@@ -201,7 +201,7 @@ def _store_element(op: memref.Store, w: Writer) -> None:
 
 
 def _lane_steps(op: Any, w: Writer) -> Sequence[str]:
-    """How many elements each lane lies from the first."""
+    """Return each lane's offset from the first lane, in elements."""
     shape, strides = op.vector_type.shape, View.of(w, op.base).strides
     if isinstance(op, vector.Gather | vector.Scatter):
         if op.base_type.rank > 1 and not getattr(op.base_type, "is_contiguous", True):
@@ -248,7 +248,7 @@ def _access_lanes(op: Any, w: Writer) -> Lanes | None:
 
 @translates(memref.GenericAtomicRMW)
 def _atomic(op: memref.GenericAtomicRMW, w: Writer) -> Lanes:
-    """Tries until no other thread has changed the word."""
+    """Emit an atomic update as a compare-and-swap loop on the word that holds the element."""
     type, array, body = op.result.type, w[op.memref][0], op.body.entry
     if size_of(type) > 4:
         raise ir.Refusal("its atomic updates are of at most 32 bits")

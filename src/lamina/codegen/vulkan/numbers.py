@@ -9,7 +9,7 @@ from lamina.dialects import arith, complex, math, ub, vector
 from lamina.spec import ConstantLike
 
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-#: Gives the expression for one lane of the result, from one lane of each operand.
+#: Returns the expression for one lane of the result, given one lane of each operand.
 Formula = Callable[..., str]
 
 
@@ -18,7 +18,7 @@ def _width(bits: int) -> int:
 
 
 def wrapped(expression: str, bits: int) -> str:
-    """Clears what lies above an integer's bits."""
+    """Mask an expression to its low `bits` bits."""
     return expression if bits in (32, 64) else f"(({expression}) & {literal(-1, bits)})"
 
 
@@ -88,7 +88,10 @@ def _select(op: arith.Select, w: Writer) -> Lanes:
 
 
 def _lanewise(*classes: type) -> Callable[[Formula], Formula]:
-    """The formula takes the op, the widths of its first operand and its result, and the lanes."""
+    """Register a formula that translates these ops lane by lane.
+
+    The formula takes the op, the widths of its first operand and its result, and the lanes.
+    """
 
     def register(formula: Formula) -> Formula:
         @translates(*classes)
@@ -139,7 +142,7 @@ def _compare_integers(op: arith.CmpI, bits: int, _: int, x: str, y: str) -> str:
     return f"u32{compared(op.predicate, x, y, bits)}"
 
 
-#: {h0} is an operand that the driver cannot reason about.
+#: {h0} is an operand that is hidden from the driver's optimizer.
 _FLOATS: dict[type, str] = {
     arith.AddF: "{h0} + {h1}",
     arith.SubF: "{h0} - {h1}",
@@ -193,7 +196,7 @@ def _to_integer(op: ir.Op, _: int, new: int, x: str) -> str:
 
 @_lanewise(arith.ExtF, arith.TruncF)
 def _convert_float(op: ir.Op, old: int, new: int, x: str) -> str:
-    """Between f32 and either f16 or f64."""
+    """Convert between f32 and either f16 or f64."""
     if getattr(op, "rounding_mode", None) not in (None, "to_nearest_even"):
         raise ir.Refusal("it rounds only to the nearest even number")
     if old == 16:

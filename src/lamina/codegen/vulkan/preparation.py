@@ -79,7 +79,7 @@ def _copy(op: memref.Copy, rw: Rewriter) -> Outcome:
 
 
 def _copy_constants_in(kernel: gpu.Func) -> None:
-    """A shader has no initialized memory, so each thread fills an array of its own."""
+    """Copy constant globals into private arrays, since a shader has no initialized memory."""
     symbols, b = SymbolResolver(), ir.Builder.at_start(kernel.body.entry)
     copies: dict[str, ir.Value] = {}
     for op in kernel.collect(memref.GetGlobal):
@@ -98,7 +98,7 @@ def _copy_constants_in(kernel: gpu.Func) -> None:
 
 
 def _to_f32(x: Term) -> Term:
-    """An f64 is rounded to odd, so that a second rounding does no harm."""
+    """Convert to f32. An f64 is rounded to odd, which avoids a later double-rounding error."""
     near = x.to(ir.F32)
     if not x.is_float or x.bits < 64:
         return near
@@ -112,7 +112,7 @@ def _is_half(type: ir.Type) -> bool:
 
 
 def _compute_in_f32(op: ir.Op) -> None:
-    """For an op on f16 or bf16. What is left converts between those and f32."""
+    """Compute an op on f16 or bf16 in f32, leaving only conversions to and from f32."""
     b = ir.Builder.before(op)
     elements = set(map(ir.element_type, op.operand_types + op.result_types))
     if isinstance(op, arith.ExtF | arith.TruncF):
@@ -146,7 +146,7 @@ def _widen_floats(kernel: gpu.Func) -> None:
 
 
 def _fit_to_format(op: gpu.Printf) -> None:
-    """The host widens floats, so a kernel needs no f64 to print them."""
+    """Convert a printf's arguments to C's types, but leave the widening to f64 to the host."""
     b = ir.Builder.before(op)
     format, numbers = c_arguments(b, op)
     for at, (given, number) in enumerate(zip(op.arguments, numbers, strict=False)):

@@ -1,4 +1,4 @@
-"""What a shader's threads know of each other, and what they tell the host."""
+"""Translates thread IDs, barriers, printing and assertions to WGSL."""
 
 from lamina import ir
 from lamina.codegen.vulkan.numbers import to_bits
@@ -8,7 +8,7 @@ from lamina.runtime.gpu.interface import position_of
 from lamina.runtime.gpu.vulkan.shaders import FIRST_BLOCK, GRID, Message
 from lamina.transforms.gpu.kernels import origin_of
 
-#: Subgroups are those of CUDA, whatever the device's are, so a kernel has one meaning everywhere.
+#: Subgroups have CUDA's size on every device, so that a kernel means the same everywhere.
 SUBGROUP_SIZE = 32
 #: Marks an assertion for which each thread that fails prints a line.
 REPORTED = "lamina.reported"
@@ -56,7 +56,7 @@ def _barrier(op: gpu.Barrier, w: Writer) -> None:
 
 
 def _announce(w: Writer, message: Message) -> str:
-    """Gives the message's number."""
+    """Register a message with the shader, and return an expression for its number."""
     w.messages.append(message)
     return f"MESSAGES + {len(w.messages)}u"
 
@@ -80,7 +80,7 @@ def _print(op: gpu.Printf, w: Writer) -> None:
 
 @translates(cf.Assert)
 def _assert(op: cf.Assert, w: Writer) -> None:
-    """As on CUDA, the thread ends."""
+    """Translate an assertion. As on CUDA, a thread that fails it exits."""
     file, line, function, text = (str(x).replace("%", "%%") for x in (*origin_of(op), op.message))
     place = f"{file}:{line}: {function}: block: [%d,%d,%d], thread: [%d,%d,%d]"
     report = f"{place} Assertion `{text}` failed.\n"

@@ -28,7 +28,10 @@ fn main(
 
 
 def _bind_parameters(w: Writer, kernel: gpu.Func) -> int:
-    """Gives how many words they take. `Pipelines.words` writes them."""
+    """Load a kernel's parameters from the uniform buffer, and return its size in words.
+
+    `Pipelines.words` writes that buffer.
+    """
     word = ARGUMENTS
     for value in kernel.parameters:
         if ir.is_memref(type := value.type):

@@ -21,7 +21,7 @@ def _rearrange(op: vector.Rearranging, w: Writer) -> Lanes:
 
 
 def _chosen_part(op: vector.Extract | vector.Insert, w: Writer, whole: ir.Value) -> tuple[str, int]:
-    """Which of the whole's parts the op names, and how many lanes a part has."""
+    """Return the linear index of the subvector that the op selects, and its number of lanes."""
     shape, number = shape_of(whole.type), "0u"
     for index, size in zip(op.position, shape, strict=False):
         step = literal(index) if isinstance(index, int) else f"u32({w.one(index)})"

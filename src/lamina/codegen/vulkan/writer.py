@@ -15,7 +15,8 @@ from lamina.runtime.gpu.vulkan.shaders import Message
 from lamina.runtime.gpu.vulkan.storage import Storages
 
 Lanes = Sequence[str]
-#: Gives the lanes of all the op's results, in a row. They must be names or literals.
+#: Translates an op, and returns the concatenated lanes of its results. Each must be a name or a
+#: literal.
 Translation = Callable[[Any, "Writer"], Lanes | None]
 TranslationT = TypeVar("TranslationT", bound=Translation)
 _TRANSLATIONS: dict[type, Translation] = {}
@@ -54,12 +55,12 @@ class Writer:
         return [lane for value in values for lane in self.lanes[value]]
 
     def bits(self, type: ir.Type) -> int:
-        """Of a number, or of each element."""
+        """Return the bit width of a scalar type, or of a type's elements."""
         element = ir.element_type(type)
         return self.index_bits if element is ir.INDEX else ir.bit_width(element)
 
     def parts(self, type: ir.Type) -> list[ir.Type]:
-        """The type of each lane."""
+        """Return the scalar type of each lane of a value."""
         match type:
             case ir.IntegralType() | ir.FloatType() if 0 < type.bits <= 64:
                 return [type]

@@ -12,14 +12,17 @@ from lamina.runtime.gpu.interface import Driver
 from lamina.targets.named import target_named
 
 BACKENDS = "host", "cuda", "vulkan"
-#: The runtime libraries of MLIR that these stand in for.
+#: The back end that stands in for each of MLIR's GPU runtime libraries.
 _LIBRARIES = {"mlir_cuda_runtime": "cuda", "mlir_vulkan_runtime": "vulkan"}
 #: The process in which each back end's driver was started.
 _claims: dict[str, int] = {}
 
 
 def claim_driver(name: str) -> None:
-    """A fork has none of the driver's threads, and would wait for them for ever."""
+    """Record that this process uses a driver, or raise if it was started before a fork.
+
+    A forked child has none of the driver's threads, and would wait for them forever.
+    """
     if _claims.setdefault(name, os.getpid()) != os.getpid():
         raise ir.Error(
             f"{name} was started before this process was forked, and cannot be used in it;"
@@ -28,7 +31,7 @@ def claim_driver(name: str) -> None:
 
 
 def has_devices(name: str) -> bool:
-    """Whether a back end runs kernels outside the program, with memory of their own."""
+    """Return whether a back end runs kernels on a device with its own memory, unlike `host`."""
     if name not in BACKENDS:
         advice = suggestion(str(name), BACKENDS) or f"; there are {', '.join(BACKENDS)}"
         raise ir.Error(f"there is no GPU back end '{name}'{advice}")
@@ -40,7 +43,7 @@ def driver_of(name: str) -> Driver:
 
 
 def describe(name: str) -> str:
-    """The name of the back end's first device."""
+    """Return the name of a back end's first device."""
     return (
         driver_of(name).describe() if has_devices(name) else "this processor, with subgroups of 32"
     )
@@ -55,7 +58,10 @@ def asked_backend(given: str | None) -> str | None:
 
 
 def choose_backend(given: str | None, target: str, libraries: Iterable[str] = ()) -> str | None:
-    """What is given goes before LAMINA_GPU, and that before the libraries. It must be usable."""
+    """Choose a back end, if any is requested, and check that it is usable.
+
+    `given` takes precedence over LAMINA_GPU, which takes precedence over the libraries.
+    """
     name = asked_backend(given)
     if name is None:
         named = sorted(set(filter(None, map(backend_of_library, libraries))))

@@ -31,9 +31,9 @@ class View(NamedTuple):
 
     #: From `Device.allocate`.
     buffer: Any
-    #: The byte of the buffer at which the element with all indices 0 lies. `offset` is counted in.
+    #: The byte offset in the buffer of the element whose indices are all 0. It includes `offset`.
     start: int
-    #: These three are as in the memref's descriptor, in elements.
+    #: The offset, sizes and strides of the memref's descriptor, in elements.
     offset: int
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
@@ -44,45 +44,46 @@ class View(NamedTuple):
 
 class Launch(NamedTuple):
     kernel: str
-    #: No size is below 1.
+    #: Every size of the grid and the block is at least 1.
     grid: Dims
     block: Dims
-    #: Of `gpu.dynamic_shared_memory`.
+    #: The size of `gpu.dynamic_shared_memory`.
     shared_bytes: int
-    #: A number or a vector comes as its bytes in host memory. An index has 8, and an i1 has 1.
+    #: A scalar or a vector is given as its bytes in the host's layout: 8 for an index, and 1 for an
+    #: i1.
     arguments: Sequence[View | bytes]
     cluster: Dims | None = None
 
 
 class Device(ABC):
-    """One queue of work, done in order. Calls come from any thread, but one at a time.
+    """A GPU with one in-order queue of work. Calls come from any thread, but one at a time.
 
-    Buffers are opaque handles, places in them count bytes, and `address` is of host memory. No size
-    is 0. A failure is an `ir.Error`, which gets the location of the op if it has none.
+    Buffers are opaque handles, offsets in them are in bytes, and `address` points to host memory.
+    No size is 0. A failure raises `ir.Error`, which is given the op's location if it has none.
     """
 
     @abstractmethod
     def load(self, code: bytes) -> Any:
-        """Load the code that `codegen` made of a `gpu.module`."""
+        """Load the code that `codegen` generated for a `gpu.module`."""
 
     @abstractmethod
     def unload(self, module: Any) -> None:
-        """No work that is queued uses it."""
+        """Unload a module. The caller ensures that no queued work uses it."""
 
     @abstractmethod
     def allocate(self, size: int) -> Any: ...
 
     @abstractmethod
     def free(self, buffer: Any) -> None:
-        """Work that is queued may still use the buffer."""
+        """Free a buffer, which queued work may still be using."""
 
     @abstractmethod
     def upload(self, buffer: Any, start: int, address: int, size: int) -> None:
-        """The host may change its memory once this returns."""
+        """Copy host memory to a buffer. The host may change its memory once this returns."""
 
     @abstractmethod
     def download(self, buffer: Any, start: int, address: int, size: int) -> None:
-        """Waits for the work that is queued."""
+        """Copy from a buffer to host memory, after waiting for the queued work."""
 
     @abstractmethod
     def copy(self, target: Any, target_start: int, source: Any, start: int, size: int) -> None: ...
@@ -92,11 +93,11 @@ class Device(ABC):
 
     @abstractmethod
     def launch(self, module: Any, launch: Launch) -> None:
-        """Queues a kernel of a module from `load`."""
+        """Queue a kernel of a module that `load` returned."""
 
     @abstractmethod
     def synchronize(self) -> None:
-        """Waits for the work that is queued, and writes out what its kernels printed."""
+        """Wait for the queued work, and write out what its kernels printed."""
 
 
 class Driver(Protocol):
@@ -106,7 +107,7 @@ class Driver(Protocol):
     """
 
     def describe(self) -> str:
-        """The name of device 0."""
+        """Return the name of device 0."""
 
     def open_device(self, index: int) -> Device:
-        """Called once in a process for each device."""
+        """Open a device. This is called once for each device in a process."""

@@ -1,7 +1,7 @@
-"""Where a program's buffers are, and moving their elements between the host and a device.
+"""Tracks where a program's buffers live, and moves their elements between host and device.
 
-Each buffer has addresses in the host's memory. Those of a `gpu.alloc` are only reserved, and stand
-for a buffer of the device. So views, comparisons and ownership work alike for all buffers.
+Every buffer has a range of host addresses. For a `gpu.alloc`, the range is only reserved, and
+stands for a device buffer. Views, comparisons and ownership thus work alike for all buffers.
 """
 
 import ctypes
@@ -19,7 +19,7 @@ from lamina.runtime.gpu.interface import Device, View
 
 #: Devices hand out memory in units of at least this size.
 _GRAIN = 64
-#: A copy on the device is as aligned as its original, up to this.
+#: A device copy of a host buffer keeps the buffer's alignment, up to this many bytes.
 _ALIGNMENT = 256
 _libc = ctypes.CDLL(None)
 _libc.malloc.restype, _libc.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
@@ -46,7 +46,7 @@ class Memref(NamedTuple):
 
     @property
     def extent(self) -> range:
-        """The addresses from its lowest byte to its highest."""
+        """The range of addresses from the view's lowest byte to its highest."""
         reaches = [(n - 1) * step for n, step in zip(self.sizes, self.strides, strict=True)]
         low, high = sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches) + 1
         return range(self.first + low * self.element_size, self.first + high * self.element_size)
@@ -57,7 +57,10 @@ class Memref(NamedTuple):
         return all(size == 1 or stride == dense for size, stride, dense in pairs)
 
     def elements(self, memory: Any = None) -> Any:
-        """An array of the bytes of each element, in the host's memory or a copy of the extent."""
+        """Return a byte array of the elements, with a last axis for the bytes of each.
+
+        It views `memory`, which is a copy of the extent, or by default the host's own memory.
+        """
         extent, size = self.extent, self.element_size
         if memory is None:
             memory = (ctypes.c_char * len(extent)).from_address(extent.start)
@@ -72,16 +75,21 @@ class Allocation(NamedTuple):
     #: None for `host_shared` memory, whose elements are on the host between launches.
     device: Device | None
     buffer: Any
-    #: The call of the program that made it.
+    #: The address of the `Call` that made the allocation, or 0 once that call has ended.
     owner: int
 
 
 class Memory:
+    """The table of live `gpu.alloc` allocations, sorted by host address."""
+
     def __init__(self) -> None:
         self._allocations: list[Allocation] = []
 
     def allocate(self, device: Device | None, size: int, owner: int) -> int:
-        """Gives addresses that the program frees as any others, once it has called `release`."""
+        """Allocate a buffer, and return the host address that stands for it.
+
+        The program calls `release`, and then frees that address like any other.
+        """
         size = (max(size, 1) + _GRAIN - 1) // _GRAIN * _GRAIN if size >= 0 else size
         if size < 0 or not (start := _libc.malloc(size)):
             raise ir.Error(f"cannot allocate {size} bytes")
@@ -102,7 +110,7 @@ class Memory:
         return bool((found := self._find(address)) and found.device)
 
     def release(self, address: int, *, keeps_elements: bool = False) -> None:
-        """Leaves plain memory of the host, if it is not that already."""
+        """Free the device buffer behind an address, if any, which leaves plain host memory."""
         if found := self._find(address):
             del self._allocations[bisect_right(self._allocations, address, key=_start) - 1]
             if found.device:
@@ -113,7 +121,10 @@ class Memory:
                     found.device.free(found.buffer)
 
     def end_call(self, owner: int, has_failed: bool) -> None:
-        """A call that fails leaves its buffers behind. Another may have put some in globals."""
+        """Free the allocations of a failed call.
+
+        Those of a successful call are kept, since it may have stored them in globals.
+        """
         for found in [each for each in self._allocations if each.owner == owner]:
             if has_failed:
                 self.release(found.start)
@@ -172,7 +183,7 @@ class Memory:
             self._assign(target, np.frombuffer(element, np.uint8))
 
     def _staged_extent(self, view: Memref) -> range:
-        """Memory that is shared with the device is there in whole units."""
+        """Return the addresses to upload for a view, in whole `_GRAIN`s if it is `host_shared`."""
         extent, found = view.extent, self._find(view.aligned)
         if found is None or extent.stop > found.start + found.size:
             return extent
@@ -180,7 +191,7 @@ class Memory:
 
     @contextmanager
     def on_device(self, device: Device, views: Sequence[Memref]) -> Iterator[list[View]]:
-        """The views as a kernel takes them. Those of the host are copied there, and back after."""
+        """Yield the views as kernel arguments, copying host buffers to the device and back."""
         places = [self._on_device(view) for view in views]
         if any(place and place.device is not device for place in places):
             raise ir.Error("a buffer of this launch is on another device")
@@ -226,7 +237,7 @@ def _download(device: Device, buffer: Any, start: int, extent: range) -> Any:
 
 
 def _write_back(view: Memref, extent: range, place: Allocation) -> None:
-    """Only the view's own elements, and only if they changed: the memory may be read-only."""
+    """Copy a view's elements back to the host, but only if they changed: it may be read-only."""
     assert place.device
     if view.is_dense:
         view = Memref(extent.start, 0, (), (), len(extent))

@@ -1,7 +1,8 @@
-"""Carries out what compiled code asks of a device. This needs none of the compiler.
+"""Serves the GPU requests of compiled code. This module imports nothing of the compiler.
 
-The code calls `lamina_gpu_request` with its plan, the number of a request in that, and a frame. The
-frame holds the site of the op, a word for a result, one for the status, and then the operands.
+The code calls `lamina_gpu_request` with its plan (a JSON table of kernels and requests), the index
+of a request in the plan, and a frame. The frame holds the op's source position, a word for the
+result, a word for the status, and then the operands.
 """
 
 import base64
@@ -26,14 +27,14 @@ from lamina.runtime.gpu.interface import HOST_ACCESS, Device, KernelAssertionErr
 from lamina.runtime.gpu.memory import Memory, Memref
 from lamina.targets.abi import MAX_THREADS_PER_BLOCK
 
-#: The hexadecimal digest that a plan starts with.
+#: The length of the hexadecimal digest that a plan starts with.
 DIGEST_LENGTH = 64
 _lock = threading.RLock()
 _memory = Memory()
-#: By the digest of the text, the one that was used last at the end. Those before are unloaded.
+#: An LRU cache of plans by digest, with the most recently used last. Evicted plans are unloaded.
 _plans: dict[bytes, "_Plan"] = {}
 _MAX_PLANS = 64
-#: By the call of a program: the number of the device that it has picked, and its last error.
+#: For each running call, the number of its current device and its last error message.
 _picked: dict[int, int] = {}
 _messages: dict[int, Any] = {}
 
@@ -48,7 +49,7 @@ def _number(data: bytes) -> int:
 
 
 def _flush() -> None:
-    """A device may print through Python or through C."""
+    """Flush the standard output of both Python and C, since a device may print through either."""
     sys.stdout.flush()
     jit.process().fflush(None)
 
@@ -61,7 +62,7 @@ def _operand(frame: int, offset: int, size: int, rank: int | None, is_written: b
 
 
 class _Plan:
-    """A program's kernels and requests. The methods are the kinds of request."""
+    """A program's kernels and requests. Each kind of request has a method of the same name."""
 
     def __init__(self, text: bytes) -> None:
         plan = json.loads(text[DIGEST_LENGTH:])
@@ -115,7 +116,7 @@ class _Plan:
         _memory.fill(target, element)
 
     def wait(self, *returned: bytes) -> None:
-        """Buffers that leave the program become the host's."""
+        """Wait for the devices, and move the buffers that the program returns to host memory."""
         while self._busy:
             self._busy.pop().synchronize()
         for address in returned:
@@ -170,12 +171,15 @@ def _serve(text: int, number: int, frame: int, call: int) -> None:
             raise
         print(diagnostic("error", error.message, ir.UNKNOWN), file=sys.stderr)
     if len(_plans) > _MAX_PLANS:
-        with suppress(ir.Error):  # What another program's device says is no fault of this one.
+        with suppress(ir.Error):  # An error from another program's device must not fail this call.
             _plans.pop(next(iter(_plans))).unload()
 
 
 def _request(text: int, number: int, frame: int, call: int) -> None:
-    """The status becomes 0, or the message of a failure. No exception can pass compiled code."""
+    """Serve a request, and set the frame's status to 0 or to the address of an error message.
+
+    Exceptions are caught here, because they cannot propagate through compiled code.
+    """
     status = c_int64.from_address(frame + 16)
     with suppress(KeyboardInterrupt), _lock:
         try:
@@ -190,7 +194,7 @@ def _request(text: int, number: int, frame: int, call: int) -> None:
 
 
 def _end_call(call: int, has_failed: bool) -> None:
-    if call not in _picked:  # It has made no request, and need not wait for those of others.
+    if call not in _picked:  # A call that made no request need not wait for the lock.
         return
     with _lock:
         _picked.pop(call, None)

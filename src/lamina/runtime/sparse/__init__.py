@@ -20,7 +20,7 @@ def mentions_sparse(op: ir.Op) -> bool:
 
 
 def flattened(signature: ir.FunctionType) -> ir.FunctionType:
-    """With its fields in place of each sparse tensor, as the sparsifier leaves it."""
+    """Return a signature with each sparse tensor replaced by its fields, as the sparsifier does."""
     if not has_sparse(signature):
         return signature
     from lamina.dialects.sparse_tensor import fields

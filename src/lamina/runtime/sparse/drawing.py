@@ -9,12 +9,12 @@ from lamina import ir
 from lamina.dialects.sparse_tensor import Format, encoding_of
 from lamina.runtime.sparse.matrices import Matrix, scipy_dtype
 
-#: A quarter of the elements are stored, but no more than this many for each row, or in all.
+#: A quarter of the elements are stored, up to these limits for each row and in total.
 _MAX_IN_ROW, _MAX_ENTRIES = 16, 4_000_000
 
 
 def drawn_matrix(rng: np.random.Generator, type: ir.Type, shape: tuple[int, ...]) -> Matrix:
-    """Floats from -1 to 1. Integers are 1."""
+    """Return a random sparse array for a type. Floats are from -1 to 1, and integers are 1."""
     encoding, element = encoding_of(type), ir.element_type(type)
     assert encoding
     count = min(-(-math.prod(shape) // 4), _MAX_IN_ROW * max(shape), _MAX_ENTRIES)

@@ -14,7 +14,7 @@ from lamina.runtime.sparse.passing import Passing, checked_matrix
 
 
 def check_all(name: str, inputs: Sequence[ir.Type], arguments: Sequence[object]) -> list[Any]:
-    """As `checked_arguments`, but the sparse ones stay in their formats."""
+    """Check arguments as `checked_arguments` does, but keep sparse ones as SciPy arrays."""
     sparse = {number for number, type in enumerate(inputs) if is_sparse(type)}
     types = [ir.INDEX if number in sparse else type for number, type in enumerate(inputs)]
     values = [0 if number in sparse else given for number, given in enumerate(arguments)]
@@ -33,7 +33,7 @@ class SparseSignature:
 
     @cached_property
     def _passings(self) -> list[list[Passing | None]]:
-        """For the arguments, and for the results."""
+        """The converters for the arguments and for the results, with None for a dense value."""
         signature = self._signature
         check_passable(self._name, signature, self._loc)
         try:
@@ -85,6 +85,6 @@ class SparseFunction(SparseSignature, Picklable):
         else:
             results = self.results_of(returned if isinstance(returned, tuple) else [returned])
             return tuple(results) if len(results) > 1 else results[0] if results else None
-        # The same complaint, with the arguments numbered as the caller knows them.
+        # Check again, so that the error numbers the arguments as the caller does, and not by field.
         check_all(self._name, self._signature.inputs, arguments)
         raise failure

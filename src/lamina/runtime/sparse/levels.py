@@ -1,4 +1,4 @@
-"""From a list of entries to the arrays of any encoding, and back, with NumPy."""
+"""Converts between a list of entries and the storage arrays of any sparse encoding, with NumPy."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -46,7 +46,10 @@ def _canonical(entries: Entries) -> Entries:
 
 
 def _padded(table: Array, n: int) -> list[Array]:
-    """Each row as `n` entries: its nonzeros, and zeros in the first free places."""
+    """Return the coordinates and values that store each row as exactly `n` entries.
+
+    A row keeps its nonzeros, and is padded with its first zeros.
+    """
     is_zero = table == 0
     spare = n - np.count_nonzero(~is_zero, axis=1, keepdims=True)
     if ((spare < 0) | (table.shape[1] < n)).any():
@@ -56,12 +59,15 @@ def _padded(table: Array, n: int) -> list[Array]:
 
 
 def pack(encoding: Encoding, shape: Sequence[int], entries: Entries) -> list[Array]:
-    """The arrays of `fields`, with indices of any width. Duplicates are summed."""
+    """Pack entries into an encoding's position, coordinate and value arrays, in `fields` order.
+
+    Duplicates are summed. The indices are not yet converted to the encoding's widths.
+    """
     dims = [array.astype(np.int64, copy=False) for array in entries.coordinates]
     keys = [dims[d] % block if inner else dims[d] // block for d, block, inner in encoding.axes]
     coordinates, values = _canonical(Entries(keys, entries.values))
     levels, sizes = encoding.levels, encoding.level_shape(shape)
-    #: Each entry's position in the level at hand, and how many positions that level has.
+    #: Each entry's position in the current level, and the number of positions in that level.
     places, count = np.zeros(len(values), np.int64), 1
     arrays: list[Array] = []
     for index, level in enumerate(levels):
@@ -91,7 +97,7 @@ def pack(encoding: Encoding, shape: Sequence[int], entries: Entries) -> list[Arr
 def _spans(
     encoding: Encoding, index: int, size: int, parents: Array, rest: Iterator[Array]
 ) -> tuple[Array, Array]:
-    """Where the children of each parent start, and how many they are."""
+    """Return where each parent's children start in level `index`, and how many it has."""
     level = encoding.levels[index]
     if level.has_positions:
         positions = next(rest).astype(np.int64)
@@ -102,7 +108,10 @@ def _spans(
 
 
 def unpack(encoding: Encoding, shape: Sequence[int], arrays: Sequence[Array]) -> Entries:
-    """In the order of storage, less the zeros that fill a dense or structured last level."""
+    """Return the stored entries in storage order, without the zeros of a dense last level.
+
+    The zeros that pad a structured last level are dropped too.
+    """
     rest, places, keys = iter(arrays), np.zeros(1, np.int64), list[Array]()
     for index, size in enumerate(encoding.level_shape(shape)):
         starts, lengths = _spans(encoding, index, size, places, rest)

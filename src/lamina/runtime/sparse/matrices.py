@@ -17,7 +17,7 @@ COMPRESSED_FORMATS = ("csr", "csc", "bsr")
 
 
 def scipy_dtype(element: ir.Type) -> np.dtype[Any]:
-    """SciPy has no float narrower than 32 bits, so those travel as float32."""
+    """Return the dtype that SciPy uses for an element type: float32 for any narrower float."""
     return dtype_of(ir.F32 if isinstance(element, ir.FloatType) and element.bits < 32 else element)
 
 
@@ -27,14 +27,15 @@ def _require(condition: object, cause: str) -> None:
 
 
 def _check_range(indices: Array, size: int) -> None:
-    unsigned = indices.view(indices.dtype.str.replace("i", "u"))  # One pass then finds any fault.
+    # One pass then checks both bounds.
+    unsigned = indices.view(indices.dtype.str.replace("i", "u"))
     is_plain = size <= np.iinfo(indices.dtype).max and unsigned.max(initial=0) < size
     for index in (indices.min(), indices.max()) if indices.size and not is_plain else ():
         _require(0 <= index < size, f"the index {index} is out of range for a size of {size}")
 
 
 def _extents(matrix: Matrix) -> tuple[int, int]:
-    """How many rows there are, and how long. They may be columns, or consist of blocks."""
+    """Return the sizes of a compressed matrix's major and minor axes, in blocks for BSR."""
     rows, columns = (1, *matrix.shape)[-2:]
     if matrix.format == "bsr":
         return -(-rows // matrix.blocksize[0]), -(-columns // matrix.blocksize[1])
@@ -42,7 +43,7 @@ def _extents(matrix: Matrix) -> tuple[int, int]:
 
 
 def compressed_arrays(matrix: Matrix) -> list[Array]:
-    """The used part of `indptr`, `indices` and `data`. Only their lengths are checked."""
+    """Return the used parts of `indptr`, `indices` and `data`, without checking each entry."""
     indptr, indices, data = matrix.indptr, matrix.indices, matrix.data
     _require(
         indptr.dtype.kind in "iu" and indices.dtype.kind in "iu", "its indices are not integers"
@@ -57,7 +58,7 @@ def compressed_arrays(matrix: Matrix) -> list[Array]:
 
 
 def coordinate_arrays(matrix: Matrix) -> Sequence[Array]:
-    """The `coords` of a COO array. Compiled code checks the range of each index that it uses."""
+    """Return a COO array's `coords`. Compiled code checks the range of each index that it uses."""
     coords: Sequence[Array] = matrix.coords
     for indices, size in zip(coords, matrix.shape, strict=True):
         _require(indices.dtype.kind in "iu", "its indices are not integers")
@@ -68,7 +69,7 @@ def coordinate_arrays(matrix: Matrix) -> Sequence[Array]:
 
 
 def check(matrix: Matrix) -> None:
-    """SciPy's own routines trust the indices, so this comes before any of them."""
+    """Validate a matrix's indices. Call this before any SciPy routine, since those trust them."""
     if matrix.format in COMPRESSED_FORMATS:
         indptr, indices, _ = compressed_arrays(matrix)
         _require((indptr[1:] >= indptr[:-1]).all(), "indptr must not decrease")
@@ -79,14 +80,17 @@ def check(matrix: Matrix) -> None:
 
 
 def is_canonical(matrix: Matrix) -> bool:
-    """For a compressed format. SciPy remembers the answer, so entries are visited only once."""
+    """Return whether a compressed matrix is sorted and has no duplicates.
+
+    SciPy caches the answer, so the entries are visited only once.
+    """
     if not hasattr(matrix, "_has_canonical_format"):
         check(matrix)
     return bool(matrix.has_canonical_format)
 
 
 def canonical(matrix: Matrix, format: str) -> Matrix:
-    """In the format "csr" or "csc"."""
+    """Return the matrix in `format`, "csr" or "csc", sorted and with its duplicates summed."""
     if matrix.format == format and is_canonical(matrix):
         return matrix
     check(matrix)
@@ -102,7 +106,7 @@ def entries_of(matrix: Matrix) -> Entries:
 
 
 def index_dtype(shape: Sequence[int], arrays: Sequence[Array]) -> type:
-    """What SciPy can hold these unsigned indices as, with no copy if it can be."""
+    """Choose the SciPy index dtype for these unsigned arrays, avoiding a copy if possible."""
     is_short = max(*shape, *map(len, arrays)) < 2**31
     return np.int32 if is_short and all(array.itemsize <= 4 for array in arrays) else np.int64
 
@@ -112,7 +116,7 @@ def as_indices(array: Array, dtype: type) -> Array:
 
 
 def coo_array(entries: Entries, shape: tuple[int, ...]) -> Matrix:
-    """Holds the arrays themselves, which SciPy's constructor would search for their bounds."""
+    """Wrap entries in a COO array, bypassing the scan for bounds in SciPy's constructor."""
     matrix, dtype = scipy.sparse.coo_array(shape), index_dtype(shape, entries.coordinates)
     matrix.coords = tuple([as_indices(array, dtype) for array in entries.coordinates])
     matrix.data, matrix.has_canonical_format = entries.values, False

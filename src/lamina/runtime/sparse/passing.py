@@ -1,4 +1,4 @@
-"""A sparse tensor type's fields, made from what a caller passes and into what the caller gets."""
+"""Converts between SciPy arrays and the storage fields of a sparse tensor type."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +18,7 @@ _WIDTH_NAMES = {FieldKind.POSITIONS: "posWidth", FieldKind.COORDINATES: "crdWidt
 
 
 def _scipy_format(encoding: Encoding) -> str | None:
-    """The format that has exactly the encoding's arrays."""
+    """Return the SciPy format whose arrays are exactly those of the encoding, if there is one."""
     formats = [Format.DENSE if level.is_dense else level.format for level in encoding.levels]
     axes = encoding.axes
     if formats == [Format.COMPRESSED, *[Format.SINGLETON] * (encoding.dim_rank - 1)]:
@@ -33,7 +33,7 @@ def _scipy_format(encoding: Encoding) -> str | None:
 
 
 def checked_matrix(what: str, type: ir.Type, given: Any) -> Matrix:
-    """A dense array becomes a sparse one."""
+    """Check an argument against a sparse tensor type. A dense array is converted to COO."""
     assert isinstance(type, ir.TensorType)
     dtype = scipy_dtype(type.element_type)
     if not scipy.sparse.issparse(given):
@@ -48,6 +48,8 @@ def checked_matrix(what: str, type: ir.Type, given: Any) -> Matrix:
 
 
 class Passing:
+    """Converts the values of one sparse tensor type to and from its storage fields."""
+
     def __init__(self, type: ir.Type) -> None:
         assert isinstance(type, ir.TensorType) and isinstance(type.encoding, Encoding)
         self._type, self._encoding = type, type.encoding
@@ -67,7 +69,10 @@ class Passing:
         return tuple([axis.block for axis in self._encoding.axes[:2]])
 
     def to_fields(self, what: str, given: Any) -> list[Any]:
-        """An `ir.Error` has no location, and continues the words `what`."""
+        """Convert an argument to its storage fields.
+
+        An `ir.Error` from here has no location, and the caller puts `what` before its message.
+        """
         matrix = checked_matrix(what, self._type, given)
         shape, arrays = matrix.shape, self._own_arrays(matrix)
         *indices, values = arrays or pack(self._encoding, shape, matrices.entries_of(matrix))
@@ -79,7 +84,7 @@ class Passing:
         return [*fitted, values, *[shape[dim] for dim in self._dynamic_dims]]
 
     def _own_arrays(self, matrix: Matrix) -> list[Array] | None:
-        """The arrays of the matrix, or of SciPy's conversion of it, where those will do."""
+        """Return the arrays of the matrix, or of SciPy's conversion, if they suit the encoding."""
         if self._format in ("csr", "csc"):
             return matrices.compressed_arrays(matrices.canonical(matrix, self._format))
         if self._format != matrix.format:
@@ -93,7 +98,7 @@ class Passing:
         coords = matrices.coordinate_arrays(matrix)
         keys = [coords[axis.dim] for axis in self._encoding.axes]
         if not self._takes_any_order:
-            matrices.check(matrix)  # A merge could pass over an index without using it.
+            matrices.check(matrix)  # A merge loop could skip an index without checking it.
         # SciPy calls some COO arrays canonical that are not sorted, so its flag is of no use.
         fits = self._takes_any_order or is_rising(keys)
         return [np.array([0, len(matrix.data)]), *keys, matrix.data] if fits else None
@@ -122,7 +127,10 @@ class Passing:
         return matrix
 
     def _nearest(self, entries: Entries, shape: tuple[int, ...]) -> Matrix:
-        """CSR and CSC take room for each row or column, so they need a dense first level."""
+        """Return entries as CSR or CSC if they are a matrix with a dense first level, or else COO.
+
+        CSR and CSC take memory for every row or column, as only a dense level does.
+        """
         matrix = matrices.coo_array(entries, shape)
         if len(shape) != 2 or not self._encoding.levels[0].is_dense:
             return matrix
@@ -134,7 +142,7 @@ def _fitted(indices: Array, kind: FieldKind, dtype: np.dtype[Any]) -> Array:
         return indices
     bits = 8 * dtype.itemsize
     if indices.itemsize > dtype.itemsize:
-        # A negative index is as large as any, and must not wrap round into range.
+        # As unsigned, a negative index is huge, so it cannot wrap around into range.
         most, width = int(indices.astype(np.uint64).max(initial=0)), _WIDTH_NAMES[kind]
         if most >> bits:
             raise ir.Error(f"has {kind.value} up to {most}, which overflow a {width} of {bits}")

@@ -12,7 +12,8 @@ from lamina.runtime.gpu.cuda.names import entry_name
 from lamina.runtime.gpu.interface import Device, Launch, View
 from lamina.targets.abi import FAILURE_WORD
 
-#: Freeing waits for the device, so this many buffers are kept for allocations of their sizes.
+#: Freeing synchronizes the device, so up to this many buffers are cached for reuse at the same
+#: size.
 _MAX_SPARE_BUFFERS = 64
 _MAX_BLOCKS = 2**31 - 1, 65535, 65535
 _MAX_THREADS = 1024, 1024, 64
@@ -28,12 +29,12 @@ class _Buffer(NamedTuple):
 class _Module:
     def __init__(self, handle: Any, failures: list[Failure]) -> None:
         self.handle, self.failures = handle, failures
-        #: By name: the kernel, and the most dynamic shared memory that it has been allowed.
+        #: Maps a name to its kernel, and to the limit of dynamic shared memory that is set for it.
         self.kernels: dict[str, tuple[Any, int]] = {}
 
 
 def _parameters(argument: View | bytes) -> list[bytes]:
-    """A memref is passed as the scalars of its descriptor, as in MLIR."""
+    """Return the kernel parameters for an argument. As in MLIR, a descriptor is flattened."""
     if not isinstance(argument, View):
         return [argument]
     aligned = argument.buffer.address + argument.start - argument.offset * argument.element_size
@@ -50,7 +51,7 @@ class CudaDevice(Device):
 
     @contextmanager
     def _current(self) -> Iterator[None]:
-        """Another library may have a context of its own on this thread."""
+        """Make this device's context current, since another library may have set its own."""
         call("cuCtxPushCurrent", self._context)
         try:
             yield
@@ -126,7 +127,7 @@ class CudaDevice(Device):
                 0,
             )
         kernel, allowed = module.kernels[name]
-        if shared_bytes > allowed:  # Without this, all shared memory together ends at 48 KiB.
+        if shared_bytes > allowed:  # By default, a block's shared memory is limited to 48 KiB.
             limit = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call("cuFuncSetAttribute", kernel, limit, shared_bytes)
             module.kernels[name] = kernel, shared_bytes

@@ -17,7 +17,7 @@ class DriverError(ir.Error):
 
 @cache
 def bindings() -> Any:
-    """The module `cuda.bindings.driver`, with the driver started."""
+    """Import `cuda.bindings.driver`, initialize the driver, and return the module."""
     try:
         from cuda.bindings import driver
     except ImportError:
@@ -35,7 +35,7 @@ def bindings() -> Any:
 
 
 def call(name: str, *arguments: object) -> Any:
-    """Gives what the function gives beside its status, if anything."""
+    """Call a driver function, check its status, and return its first other result, if any."""
     driver = bindings()
     status, *results = getattr(driver, name)(*arguments)
     if status == driver.CUresult.CUDA_SUCCESS:

@@ -1,6 +1,7 @@
-"""Assertions that leave CUDA usable, as the driver's do not. This needs none of the compiler.
+"""Kernel assertions that, unlike the driver's own, leave CUDA usable after they fail.
 
-A thread that fails stores the number of its assertion in a global, and ends. The host looks there.
+A thread that fails stores the number of its assertion in a global and exits, and the host then
+checks that global. This module imports nothing of the compiler.
 """
 
 import json
@@ -20,7 +21,7 @@ class Failure(NamedTuple):
 
 
 def encode(ptx: str, failures: Sequence[Failure]) -> bytes:
-    """The driver reads up to the zero byte."""
+    """Append the assertion table to PTX, after a zero byte at which the driver stops reading."""
     return f"{ptx}\0{json.dumps(failures)}".encode()
 
 

@@ -2,12 +2,16 @@
 
 import re
 
-#: ptxas takes these for its own.
+#: The names that ptxas reserves or rejects.
 _RESERVED = re.compile(r"WARP_SZ|vprintf|malloc|free|__\w*|\d\w*|_?")
 
 
 def entry_name(name: str) -> str:
-    """A name of letters, digits and underscores stays. No two names give the same result."""
+    """Escape a kernel's name as a PTX identifier.
+
+    An unreserved name of letters, digits and underscores is unchanged. Distinct names stay
+    distinct.
+    """
     escaped = re.sub(
         rb"\W", lambda found: b"$" + found[0].hex().encode(), name.encode(errors="surrogateescape")
     )

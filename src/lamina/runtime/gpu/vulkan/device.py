@@ -17,7 +17,8 @@ from lamina.runtime.gpu.vulkan.pipelines import FEATURES, Pipelines, dispatch
 from lamina.runtime.gpu.vulkan.shaders import LOG_HEADER, Shader, decode
 
 _LOG_BYTES = 8 << 20
-#: The host waits once it is so far ahead, or the buffers that it has freed would pile up.
+#: The host synchronizes once this much work is queued, or the buffers that it has freed would pile
+#: up.
 _MAX_QUEUED_LAUNCHES, _MAX_QUEUED_BYTES = 256, 256 << 20
 _RANKS = {"DiscreteGPU": -2, "IntegratedGPU": -1, "CPU": 1}
 _NO_LAYER = "NODEVICE_SELECT"
@@ -25,7 +26,7 @@ _NO_LAYER = "NODEVICE_SELECT"
 
 @contextmanager
 def _without_display() -> Iterator[None]:
-    """Mesa has a layer that puts the display's GPU first. With no desktop, it prints errors."""
+    """Disable Mesa's device selection layer if there is no desktop, where it prints errors."""
     is_noisy = not os.environ.keys() & {"XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", _NO_LAYER}
     if is_noisy:
         os.environ[_NO_LAYER] = "1"
@@ -38,7 +39,7 @@ def _without_display() -> Iterator[None]:
 
 @cache
 def adapters() -> list[Any]:
-    """The fastest kinds first."""
+    """Return the Vulkan adapters, with the fastest kinds of device first."""
     try:
         import wgpu
         from wgpu.backends.wgpu_native.extras import set_instance_extras
@@ -72,7 +73,7 @@ def _host_memory(address: int, size: int) -> memoryview:
 
 
 class VulkanDevice(Device):
-    """wgpu moves only whole words, so buffers are padded to them."""
+    """A Vulkan device. Buffers are padded to 32-bit words, since wgpu copies only whole words."""
 
     @_checked()
     def __init__(self, adapter: Any) -> None:
@@ -136,7 +137,7 @@ class VulkanDevice(Device):
     def copy(self, target: Any, target_start: int, source: Any, start: int, size: int) -> None:
         if (target_start | start | size) % 4:
             self._write(target, target_start, self._read(source, start, size))
-        elif target is source:  # wgpu refuses that.
+        elif target is source:  # wgpu cannot copy within one buffer.
             self.copy(between := self.allocate(size), 0, source, start, size)
             self.copy(target, target_start, between, 0, size)
             self.free(between)
@@ -154,7 +155,7 @@ class VulkanDevice(Device):
 
     @_checked()
     def launch(self, module: dict[str, Shader], launch: Launch) -> None:
-        """A grid that is too large for one dispatch takes several."""
+        """Queue a kernel, as several dispatches if its grid is too large for one."""
         if launch.cluster not in (None, (1, 1, 1)):
             raise ir.Error("Vulkan has no clusters of blocks")
         if max(launch.grid) >= 2**31:

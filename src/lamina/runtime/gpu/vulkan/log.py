@@ -1,4 +1,4 @@
-"""Writes out the records that shaders leave of what they print."""
+"""Prints the log in which shaders record their `gpu.printf` calls and failed assertions."""
 
 import ctypes
 import struct
@@ -11,9 +11,9 @@ _STANDARD_ERROR = 2
 
 
 def write_out(log: bytes, messages: Sequence[Message]) -> None:
-    """A record is the number of a message, counted from 1, and then its numbers.
+    """Print each record of a log. A record is a 1-based message number and then its arguments.
 
-    They go through C's stream, to keep their order with what the host prints.
+    The text goes through C's streams, to keep its order with what the host code prints.
     """
     at = 0
     while number := int.from_bytes(log[at : at + 4], "little"):

@@ -1,4 +1,4 @@
-"""A shader made ready for one size of workgroup, within the limits of a device."""
+"""Builds compute pipelines: shaders specialized for a workgroup size and checked against limits."""
 
 import math
 import re
@@ -11,11 +11,11 @@ from lamina.runtime.gpu.interface import Dims, Launch, Position, View
 from lamina.runtime.gpu.vulkan.shaders import FIRST_BUFFER, LOG_HEADER, Message, Shader, linked
 from lamina.runtime.gpu.vulkan.storage import bindings
 
-#: What a shader needs of the device if its text has such a type.
+#: The device features that a shader needs if its source matches the pattern, with a description.
 FEATURES = {"shader-int64": (r"\b[ui]64\b", "64-bit integers"), "shader-f64": (r"\bf64\b", "f64")}
 _MAX_THREADS = 1024
 _BINDING_LIMIT = "max-storage-buffer-binding-size"
-#: With x just over 1, the result is what the rounded square loses. A split fma gives zero.
+#: With x just over 1, this computes the rounding error of x * x. An unfused fma gives zero.
 _FMA_PROBE = """
 @group(0) @binding(0) var<storage, read_write> x: array<fN, 3>;
 @compute @workgroup_size(1) fn main() { x[2] = fma(x[0], x[0], x[1]); }
@@ -23,13 +23,15 @@ _FMA_PROBE = """
 
 
 class Window(NamedTuple):
+    """The byte range of a buffer that is bound to a shader."""
+
     buffer: Any
     offset: int
     size: int
 
 
 def _fused_widths(device: Any) -> set[str]:
-    """The widths of float whose fma rounds once. Vulkan lets a driver round the product too."""
+    """Return the float widths whose fma rounds once. Vulkan lets a driver round the product too."""
     found = set()
     for bits, letter, small in (("32", "f", 2.0**-20), ("64", "d", 2.0**-40)):
         if bits == "64" and "shader-f64" not in device.features:
@@ -66,13 +68,16 @@ def _packed(numbers: Iterable[int]) -> bytes:
 
 
 class Pipelines:
+    """The cache of one device's compute pipelines."""
+
     def __init__(self, device: Any) -> None:
         self._device, self._limits = device, device.limits
         self.name = device.adapter.info["device"]
         self._is_lavapipe = "llvmpipe" in self.name
         self._fused_widths = _fused_widths(device)
         self._known: dict[tuple[object, ...], Pipeline] = {}
-        #: Of all shaders so far. The log names them by their numbers, counted from 1.
+        #: The messages and kernel positions of all shaders so far. The log refers to them by
+        #: 1-based index.
         self.messages: list[Message] = []
         self.kernels: list[Position] = []
 
@@ -148,7 +153,7 @@ class Pipelines:
         return Pipeline(handle, layout)
 
     def windows(self, shader: Shader, launch: Launch) -> dict[int, Window]:
-        """What to bind for each of the shader's buffers. Those that overlap get the same."""
+        """Return the range to bind for each buffer argument. Overlapping ranges are merged."""
         views = {n: view for n, view in enumerate(launch.arguments) if isinstance(view, View)}
         found = {n: Window(views[n].buffer, *self._window(views[n])) for n in shader.buffers}
         groups: list[tuple[Window, list[int]]] = []
@@ -163,7 +168,7 @@ class Pipelines:
         return found | {n: window for window, members in groups for n in members}
 
     def _window(self, view: View) -> tuple[int, int]:
-        """The start and size of what to bind: the whole buffer, or else the part in the view."""
+        """Return the start and size to bind: the whole buffer if it fits, or the view's span."""
         limit = _BINDING_LIMIT
         if view.buffer.size <= min(self._limits[limit], 2**32 - 4):
             return 0, view.buffer.size
@@ -177,7 +182,7 @@ class Pipelines:
         return low, size
 
     def words(self, shader: Shader, launch: Launch, first_block: Dims) -> bytes:
-        """The launch's arguments, as the shader reads them."""
+        """Pack a launch's arguments into the words of the shader's uniform buffer."""
         windows = self.windows(shader, launch)
         parts = [_packed([0, 0, *first_block, *launch.grid])]
         for position, argument in enumerate(launch.arguments):

@@ -1,4 +1,4 @@
-"""What the compiler tells the device about each kernel."""
+"""The format in which the compiler describes each kernel to the Vulkan runtime."""
 
 import json
 import re
@@ -9,28 +9,29 @@ from typing import NamedTuple
 
 from lamina.runtime.gpu.interface import Position
 
-#: The words before a launch's arguments: two zeros, the first block of the dispatch, and the grid.
+#: Word offsets in the uniform buffer, which holds two zeros, the first block of the dispatch, the
+#: grid's size, and then the launch's arguments.
 FIRST_BLOCK, GRID, ARGUMENTS = 2, 5, 8
-#: The words before the log's records: how many they take, whether any were lost, one more than
-#: the number of a failed assertion, and likewise of a kernel whose loops were cut short.
+#: The number of words in the log's header. They hold the records' length in words, whether any were
+#: lost, the 1-based number of a failed assertion, and that of a kernel whose loops were cut short.
 LOG_HEADER = 4
-#: The buffers of memref arguments are bound from here on, after the arguments and the log.
+#: The first binding for memref arguments. The uniform buffer and the log come before it.
 FIRST_BUFFER = 2
 
 
 class Message(NamedTuple):
-    """Of a `gpu.printf` or a `cf.assert`."""
+    """The text that a `gpu.printf` or a `cf.assert` prints."""
 
-    #: For C's printf, and a letter of `struct` for each number that it takes.
+    #: A format for C's printf, and a `struct` format with a code for each of its arguments.
     format: str
     types: str
-    #: What an assertion says.
+    #: An assertion's message, or None for a `gpu.printf`.
     failure: str | None
     position: Position
 
 
 class Shader(NamedTuple):
-    """`Pipelines` adds constants and bindings to the source, and `linked` adds functions."""
+    """A compiled kernel. `Pipelines` adds constants and bindings to it, and `linked` functions."""
 
     name: str
     source: str
@@ -38,7 +39,7 @@ class Shader(NamedTuple):
     buffers: list[int]
     #: The positions of the index parameters, if the shader holds an index in 32 bits.
     short_indices: list[int]
-    #: For each bound buffer: the number of its array, and what the shader does to its words.
+    #: For each bound buffer, the number of its array and the kinds of access that the shader makes.
     arrays: list[tuple[int, list[str]]]
     argument_words: int
     #: Workgroup memory: a fixed part, a part for each thread, and whether the launch adds more.
@@ -66,13 +67,13 @@ def _library() -> dict[str, str]:
 
 
 def linked(source: str, *, fused_widths: Container[str]) -> str:
-    """With the library's definitions that the source needs."""
+    """Return the source with the definitions that it needs from library.wgsl appended."""
     parts, missing = [source], dict(_library())
 
     def fused(width: re.Match[str]) -> str:
         return "fma" if width[1] in fused_widths else f"emulated_fma{width[1]}"
 
-    for part in parts:  # Grows as it goes.
+    for part in parts:  # The loop appends to this worklist.
         named = sorted(missing.keys() & re.findall(r"\w+", part))
         parts += (re.sub(r"FUSED(\d+)", fused, missing.pop(name)) for name in named)
     return "\n".join(parts)

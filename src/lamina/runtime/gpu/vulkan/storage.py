@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from lamina.runtime.gpu.vulkan.shaders import FIRST_BUFFER
 
-#: What a shader may do to word `at` of an array: the parameters that follow, and the result.
+#: The kinds of access to word `at` of an array, each with the rest of its WGSL signature.
 _SIGNATURES = {
     "load": ") -> u32",
     "store": ", word: u32)",
@@ -18,7 +18,7 @@ _PLAIN = {
     "merge": "{0} = ({0} & ~mask) | word;",
     "swap": "{0} = word; return true;",
 }
-#: Other threads may be writing the rest of a word.
+#: These are needed where other threads may be writing the rest of a word.
 _ATOMIC = {
     "load": "return atomicLoad(&{0});",
     "store": "atomicStore(&{0}, word);",
@@ -38,7 +38,10 @@ def _accessors(number: int, actions: Iterable[str], words: str, is_atomic: bool)
 
 
 def bindings(arrays: Sequence[tuple[int, list[str]]], slots: Sequence[int]) -> Iterator[str]:
-    """Arrays with the same slot share a binding, since writable bindings may not overlap."""
+    """Yield the WGSL declarations and accessors of the bound arrays.
+
+    Arrays with the same slot share a binding, since writable bindings may not overlap.
+    """
     for slot in sorted(set(slots)):
         sharing = [array for array, own in zip(arrays, slots, strict=True) if own == slot]
         is_atomic = any(_needs_atomics(actions) for _, actions in sharing)
@@ -52,23 +55,27 @@ class Storage:
     def __init__(self, space: str, words: str) -> None:
         #: "storage", "workgroup" or "private".
         self.space = space
-        #: A constant expression, or nothing for a buffer.
+        #: The length as a constant expression, or empty for a bound buffer.
         self.words = words
         self.actions: set[str] = set()
 
 
 class Storages:
-    """An array is known by a lane with its number, which is a literal unless control chose it."""
+    """The arrays of one shader, and the kinds of access that it makes to each.
+
+    An array is identified by a WGSL expression for its number. That is a literal, unless control
+    flow chooses the array at run time.
+    """
 
     def __init__(self) -> None:
         self._arrays: list[Storage] = []
         self._named: dict[object, str] = {}
-        #: What is done to arrays that are known only at run time.
+        #: The kinds of access that are made to arrays which are chosen at run time.
         self._on_any: set[str] = set()
         self.shared_bytes = self.bytes_per_thread = 0
 
     def add(self, space: str, words: str = "", key: object = None) -> str:
-        """All that ask with one key get one array."""
+        """Add an array, and return the literal of its number. Calls with one key share an array."""
         if key not in self._named or key is None:
             self._arrays.append(Storage(space, words))
             self._named[key] = f"{len(self._arrays) - 1}u"
@@ -80,6 +87,7 @@ class Storages:
         return self.add(space, str(words))
 
     def call(self, action: str, array: str, *arguments: str) -> str:
+        """Return a WGSL call that accesses an array, and record that its accessor is needed."""
         if known := re.fullmatch(r"(\d+)u", array):
             self._arrays[int(known[1])].actions.add(action)
             return f"{action}_{known[1]}({', '.join(arguments)})"
@@ -97,7 +105,7 @@ class Storages:
         return [(n, actions) for n, array, actions in self._used() if array.space == "storage"]
 
     def definitions(self) -> Iterator[str]:
-        """Of all but the bound arrays, which `bindings` defines."""
+        """Yield the WGSL of the arrays and accessors, except those that `bindings` defines."""
         for number, array, actions in self._used():
             if array.space != "storage":
                 is_atomic = array.space != "private" and _needs_atomics(actions)
