@@ -1,1 +1,1 @@
-"""The gpu dialect as code for this processor, as requests to a device, and as code for NVIDIA."""
+"""Lowers the gpu dialect to host code, to requests to a device, and to code for NVIDIA GPUs."""

@@ -1,7 +1,7 @@
-"""Math functions for a processor that has no C library: only arithmetic, roots and roundings.
+"""Expands math functions for a GPU, which has no C library: only arithmetic, roots, roundings.
 
-Floats of up to 32 bits use the polynomials of `math_approximation`. What those lack is computed in
-f64, from series that need no fitted coefficients.
+Floats of up to 32 bits use the polynomials of `lowering.math.approximation`. What those lack is
+computed in f64, from series that need no fitted coefficients.
 """
 
 import math as exact
@@ -19,9 +19,9 @@ from lamina.rewrite import replace
 from lamina.spec import scalar_constant_of
 
 _LN2 = exact.log(2)
-#: What rounding takes from log(2), and from 1 / log(10).
+#: The exact values of log(2) and of 1 / log(10), minus their f64 values.
 _LN2_REST, _LOG10_E_REST = 2.3190468138462996e-17, 6.649434773342547e-17
-#: Takes the last digits of 1 / pi back into the range of an f64.
+#: The last terms of 1 / pi are scaled up by this power of two, so that they do not underflow.
 _RESCALE = 256
 _exp, _log = FORMULAS[math.Exp], FORMULAS[math.Log]
 Pair = tuple[Term, Term]
@@ -30,7 +30,7 @@ Pair = tuple[Term, Term]
 def _either(
     condition: Term, then: Callable[[Term], Term], otherwise: Callable[[Term], Term], x: Term
 ) -> Term:
-    """Computes only the side that is needed."""
+    """Return `then(x)` or `otherwise(x)`, with a branch so that only one is computed."""
     arms = [lambda b, arm=arm: [arm(Term(b, x.value)).value] for arm in (then, otherwise)]
     return Term(x.b, choose(x.b, condition.value, *arms)[0])
 
@@ -48,7 +48,7 @@ def _exact_product(x: Term, y: Term | float) -> Pair:
 
 @cache
 def _half_turn_digits() -> list[tuple[float, int]]:
-    """1 / pi as a sum of floats, each to be divided by a power of two."""
+    """Return 1 / pi as a sum of terms `part / 2**shift`, given as `(part, shift)` pairs."""
     one = 1 << 1400
 
     def arctangent(n: int) -> int:
@@ -63,7 +63,7 @@ def _half_turn_digits() -> list[tuple[float, int]]:
 
 
 def _wave(x: Term, phase: float, count: int) -> Term:
-    """sin(x + phase * pi), from the fraction of each of `count` exact products with 1 / pi."""
+    """Return sin(x + phase * pi), reducing `x` by exact products with `count` terms of 1 / pi."""
 
     def reduced(turns: Term) -> Term:
         return turns - (turns * 0.5).apply(math.RoundEven) * 2
@@ -115,7 +115,7 @@ def _erf_near_zero(x: Term) -> Term:
 
 
 def _erfc_tail(x: Term) -> Term:
-    """Laplace's continued fraction, which needs this many terms at 1."""
+    """Return erfc(x) for |x| >= 1, by Laplace's continued fraction, which needs 220 terms at 1."""
     size, terms = (abs(x) > 28).choose(28, abs(x)), 220
 
     def deeper(b: ir.Builder, index: Values, rest: Values) -> Values:
@@ -129,13 +129,13 @@ def _erfc_tail(x: Term) -> Term:
 
 
 def _scaled_exp(high: Term, low: Term) -> Term:
-    """exp(high + low), where `low` is tiny."""
+    """Return exp(high + low), where `low` is tiny."""
     result = _exp(high)
     return (result.is_finite() & (result > 0)).choose(result.apply(math.Fma, low, result), result)
 
 
 def _precise_log(x: Term) -> Pair:
-    """Of a positive finite number, with more digits than an f64 has."""
+    """Return the logarithm of a positive finite number as a sum of two f64s, for more digits."""
     is_tiny = x < 2.0**-1000
     bits = is_tiny.choose(x * 2.0**100, x).cast(arith.Bitcast, ir.I64)
     exponent = (bits - ir.F64.format.encode(0.5**0.5)).apply(arith.ShRSI, 52)
@@ -191,7 +191,7 @@ def _repeat(
 
 
 def _remainder(x: Term, y: Term) -> Term:
-    """By long division, in which each step is exact. LLVM's own rounds the quotient."""
+    """Compute remf by long division, whose steps are exact. LLVM's frem rounds the quotient."""
     is_defined = x.is_finite() & (abs(y) > 0)
     is_needed = is_defined & y.is_finite()
     size, unit = is_needed.choose(abs(x), 0), is_needed.choose(abs(y), 1)

@@ -1,4 +1,4 @@
-"""Kernels as functions of this processor. Blocks run in parallel, and their threads take turns."""
+"""Emulates GPU kernels on the host. Blocks run in parallel, and a block's threads take turns."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -47,7 +47,11 @@ def _bytes_of(type: ir.MemRefType, loc: ir.Location) -> int:
 def _run_block(
     b: ir.Builder, step: steps.Step, parameters: Values, sizes: Values, place: Values
 ) -> None:
-    """`sizes` are those of the grid, the block and the cluster, and then the shared bytes."""
+    """Emit the code that runs all threads of the block whose ids are `place`.
+
+    `sizes` has three each for the grid, the block and the cluster, then the bytes of dynamic shared
+    memory.
+    """
     threads = reduce(Term.__mul__, (Term(b, size) for size in sizes[3:6])).value
     memory, takes_turns = _BlockMemory(b, threads), bool(step.barriers or step.has_exchanges)
     workgroup = [memory.shared(type) for type in step.workgroup]
@@ -114,7 +118,8 @@ def _launcher(step: steps.Step, kernel: gpu.Func, at: ir.Builder, names: Sequenc
     b = ir.Builder.at_end(grid.body.entry, kernel.loc)
     zero, one, blocks = constant(b, 0), constant(b, 1), grid.arguments[count : count + 3]
     loop = b.insert(scf.Parallel.build([zero] * 3, blocks[::-1], [one] * 3))
-    if step.barriers or step.has_exchanges:  # The scheduler hides how much there is to do.
+    # The scheduler's loops hide the amount of work from the cost estimate.
+    if step.barriers or step.has_exchanges:
         ir.set_attr(loop, WORTHWHILE, ir.UNIT)
     inside = ir.Builder.at_end(loop.body.entry, kernel.loc)
     inside.insert(func.Call(block.sym_name, [*grid.arguments, *loop.induction_vars[::-1]], []))
@@ -123,7 +128,7 @@ def _launcher(step: steps.Step, kernel: gpu.Func, at: ir.Builder, names: Sequenc
 
 
 def _move_symbols(module: gpu.Module, container: SymbolTable, symbols: SymbolResolver) -> None:
-    """What kernels use goes to the host's module. What is external keeps its name."""
+    """Copy the symbols that kernels use to the host's module, renaming all but external ones."""
     others = [op for op in module.body.entry.ops if not isinstance(op, gpu.Func)]
     names: dict[str, str] = {}
     for op in others:
@@ -175,7 +180,10 @@ def _call_launcher(launch: gpu.LaunchFunc, name: str, known: Sequence[int] | Non
 
 
 def emulate_kernels(container: SymbolTable, reports_failures: bool) -> None:
-    """Replaces the modules and the launches. With `reports_failures`, assertions only print."""
+    """Replace gpu modules by host functions, and launches by calls.
+
+    With `reports_failures`, a failed assertion only prints a message and ends its thread.
+    """
     symbols, at = SymbolResolver(), ir.Builder.at_end(container.regions[0].entry)
     launchers: dict[ir.SymbolRefAttr, tuple[str, Sequence[int] | None]] = {}
     for module in container.collect(gpu.Module):
@@ -193,7 +201,7 @@ def emulate_kernels(container: SymbolTable, reports_failures: bool) -> None:
 
 
 def emulate_memory(root: ir.Op) -> None:
-    """The device's memory is the host's."""
+    """Lower the gpu ops on device memory to memref ops, since that memory is the host's."""
     for op in (op for op in root.walk() if op.dialect == "gpu"):
         b = ir.Builder.before(op)
         if isinstance(op, gpu.Alloc):

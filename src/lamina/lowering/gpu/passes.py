@@ -1,4 +1,4 @@
-"""The passes that MLIR runs before its runner, and that leave the choice of a back end open."""
+"""MLIR's passes that precede its GPU runner, written to leave the choice of a back end open."""
 
 from typing import Annotated
 

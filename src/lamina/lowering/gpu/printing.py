@@ -1,4 +1,4 @@
-"""The format of a `gpu.printf`, checked against its arguments."""
+"""Checks the format of a `gpu.printf` against its arguments."""
 
 import re
 
@@ -9,7 +9,7 @@ _CONVERSION = re.compile(r"(%[-+ #0]*(?:\*|\d*)(?:\.(?:\*|\d*))?)(hh?|ll?|[zjt]|
 
 
 def c_arguments(b: ir.Builder, op: gpu.Printf) -> tuple[str, list[ir.Value]]:
-    """A format that CUDA and C read alike, and an i32, i64 or f64 for each of its conversions."""
+    """Return a format that CUDA and C read alike, and its arguments as i32, i64 or f64 values."""
     given, converted = iter(op.arguments), list[ir.Value]()
 
     def take(text: str, wanted: ir.Type, unsigned: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""What a program with gpu ops goes through on its way to any back end."""
+"""The steps that prepare a program with gpu ops for any back end."""
 
 from lamina import ir
 from lamina.analysis.verifier import verify
@@ -13,7 +13,8 @@ from lamina.text import parse_module, print_op
 from lamina.transforms.gpu import kernels
 from lamina.transforms.gpu.outlining import outline_kernels, share_globals, sink_constants
 
-#: On a module that is lowered or compiled for one target: its text, which any back end can take.
+#: An attribute of a module that was lowered or compiled for one target. It holds the module's
+#: original text, which any back end can take.
 _SOURCE = "lamina.source"
 _TO_LOOPS = (
     "convert-linalg-to-loops, convert-strided-copies-to-loops, fix-vector-scale,"
@@ -28,7 +29,7 @@ _IN_KERNELS = gpu.Coordinate, gpu.SubgroupQuery, gpu.Collective, gpu.DynamicShar
 
 
 def source_of(module: gpu.Module) -> dict[str, ir.Attribute]:
-    """The attribute that lets `outline` bring the module back as it is now."""
+    """Return the attribute that lets `outline` restore the module to its current state."""
     kernels.keep_origins(module)
     return {_SOURCE: module.attrs.get(_SOURCE) or ir.StringAttr(print_op(module, inline=True))}
 
@@ -52,7 +53,7 @@ def _restore(op: gpu.Module | gpu.Binary) -> None:
 
 
 def outline(root: ir.Op) -> None:
-    """Leaves only launches of kernels that are in the gpu dialect."""
+    """Outline each gpu.launch, and restore modules already lowered to the gpu dialect's form."""
     restored = [op for op in root.walk() if isinstance(op, gpu.Module | gpu.Binary)]
     for op in restored:
         _restore(op)
@@ -66,9 +67,10 @@ def outline(root: ir.Op) -> None:
 
 
 def run_in_order(root: ir.Op) -> None:
-    """All work goes to one queue in the order of the program, so tokens say nothing.
+    """Drop the async tokens of gpu ops, since all work goes to one queue in program order.
 
-    One free then serves the buffers of the host and of the device, as the deallocator takes it to.
+    gpu.dealloc becomes memref.dealloc: one free serves both host and device buffers, as the
+    deallocator assumes.
     """
     for op in root.walk():
         if isinstance(op, gpu.HostRegister | gpu.HostUnregister):
@@ -88,7 +90,7 @@ def run_in_order(root: ir.Op) -> None:
 
 
 def time_launches(root: ir.Op) -> None:
-    """Prints the lines of MLIR's Vulkan runtime after each launch, as the host's clock has them."""
+    """Print timings after each launch, as MLIR's Vulkan runtime does, but by the host's clock."""
 
     def now(b: ir.Builder) -> Term:
         return Term(b, call_external(b, "rtclock", [], ir.F64, overridable=False).results[0])
@@ -134,7 +136,7 @@ def prepare_kernels(root: ir.Op) -> None:
 
 
 def prepare_for_device(root: SymbolTable) -> None:
-    """Gives kernels the checks and the variables that they have on the host back end."""
+    """Give kernels the division checks and the global variables that they have on the host."""
     for module in root.collect(gpu.Module):
         guard_divisions(module)
         kernels.pass_variables(module, root)

@@ -1,4 +1,4 @@
-"""Subgroup and block reductions, shuffles and ids, in terms of a few things that a target has."""
+"""Expands subgroup and block reductions, shuffles and ids into a target's `Lanes` primitives."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -18,13 +18,13 @@ Combine = Callable[[ir.Builder, ir.Value, ir.Value], ir.Value]
 
 
 class Lanes(Protocol):
-    """Sets of lanes are the bits of an i32."""
+    """The subgroup primitives that a target provides. A set of lanes is an i32 bit mask."""
 
     def active(self, b: ir.Builder) -> ir.Value:
-        """The lanes that are here together."""
+        """Return the lanes that reach this point together."""
 
     def read(self, b: ir.Builder, members: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Value:
-        """The i32 `word` of another lane. All of `members` do this together."""
+        """Return the i32 `word` of another lane. All of `members` must do this together."""
 
 
 def _along(b: ir.Builder, cls: type[gpu.Coordinate]) -> list[Term]:
@@ -32,7 +32,7 @@ def _along(b: ir.Builder, cls: type[gpu.Coordinate]) -> list[Term]:
 
 
 def _thread(b: ir.Builder) -> Term:
-    """Its number in the block, where x varies fastest."""
+    """Return the thread's linear index in its block, where x varies fastest."""
     (x, y, z), (width, height, _) = _along(b, gpu.ThreadId), _along(b, gpu.BlockDim)
     return (z * height + y) * width + x
 
@@ -51,12 +51,12 @@ def _subgroups(threads: Term) -> Term:
 
 
 def _first(count: Term) -> Term:
-    """The set of the first lanes, for a count that is at least 1."""
+    """Return the mask of the first `count` lanes. The count must be at least 1."""
     return count.like(-1) >> (LANES - count.apply(arith.MinSI, LANES))
 
 
 def existing_lanes(b: ir.Builder) -> Term:
-    """The last subgroup of a block may lack some lanes."""
+    """Return the mask of this subgroup's lanes. The last subgroup of a block may lack some."""
     return _first((_threads(b) - (_thread(b) & -LANES)).to(ir.I32))
 
 
@@ -84,7 +84,10 @@ class _Expansion:
         self._totals: dict[ir.Type, ir.Value] = {}
 
     def _members(self, b: ir.Builder, op: ir.Op) -> Term:
-        """All lanes reach the first block's ops, but a device need not bring them there at once."""
+        """Return the mask of the lanes that take part in `op`.
+
+        All lanes reach an op in the entry block, even if a device does not run them in lockstep.
+        """
         is_common = op.block is self._kernel.body.entry
         return existing_lanes(b) if is_common else Term(b, self._lanes.active(b))
 
@@ -95,7 +98,10 @@ class _Expansion:
         )
 
     def _permute(self, value: ir.Value, source: Term, width: Term) -> Values:
-        """A lane that has no source keeps its value."""
+        """Return the `value` of lane `source`, and whether that is valid.
+
+        A lane that has no valid source keeps its own value.
+        """
         b, lane = source.b, _lane(source.b)
         members = _first(width.apply(arith.MaxSI, 1)) & existing_lanes(b)
         is_member = ((members >> lane) & 1).differs(0)
@@ -132,7 +138,7 @@ class _Expansion:
     def _reduce(
         self, members: Term, value: ir.Value, both: Combine, size: int, stride: int
     ) -> Values:
-        """Over the members of each cluster. Each of them gets the same bits."""
+        """Reduce over the members of each cluster, giving all of them bit-identical results."""
         lane = _lane(members.b).value
 
         def butterfly(b: ir.Builder) -> Values:
@@ -181,7 +187,7 @@ class _Expansion:
             buffer_type = ir.MemRefType((count,), type, None, gpu.WORKGROUP)
             self._totals[type] = add_workgroup_buffer(self._kernel, buffer_type)
         totals, subgroup = self._totals[type], _thread(b).apply(arith.DivUI, LANES).value
-        b.insert(gpu.Barrier())  # All must get here, and must have read the last totals.
+        b.insert(gpu.Barrier())  # Wait until all threads have read the previous reduction's totals.
         (own,) = self._reduce(existing_lanes(b), op.value, op.combine, LANES, 1)
         when(b, _lane(b).equals(0).value, lambda b: b.insert(memref.Store(own, totals, [subgroup])))
         b.insert(gpu.Barrier())
@@ -211,7 +217,7 @@ def _query(b: ir.Builder, op: ir.Op) -> Term | None:
 
 
 def expand_subgroup_ops(kernel: gpu.Func, lanes: Lanes) -> None:
-    """Of the ops of a kernel's threads, this leaves barriers, printing and the plain ids."""
+    """Expand a kernel's subgroup ops, leaving only barriers, printing and the basic id queries."""
     expansion = _Expansion(kernel, lanes)
     methods: dict[type, Callable[..., Values]] = {
         gpu.Shuffle: expansion.shuffle,

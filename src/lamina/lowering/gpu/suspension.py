@@ -1,7 +1,7 @@
-"""A thread's function as steps, each of which runs to the next place where it waits for others.
+"""Turns a GPU thread's function into a coroutine, which returns wherever it waits for others.
 
-Such a place is a stop, and has a number. The function takes the stop to go on from, 0 at first, and
-gives the next. What is live across a stop is kept in the thread's frame.
+Such a place is a stop, and has a number. The function takes the stop to resume from, 0 at first,
+and returns the next one. Values that are live across a stop are saved in the thread's frame.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -18,7 +18,7 @@ _TYPES = LLVMTypes()
 
 
 def _hoist_arithmetic(body: ir.Region, head: ir.Block) -> None:
-    """What follows from the arguments is cheaper to compute at each step than to keep."""
+    """Hoist arithmetic on the arguments into `head`, as it is cheaper to recompute than to save."""
     for op in body.walk():
         is_cheap = isinstance(op, OpDef) and op.dialect == "arith" and op.is_speculatable()
         if is_cheap and op.block is not head and all(v.block is head for v in op.operands):
@@ -60,7 +60,11 @@ def _defined_in(blocks: Iterable[ir.Block]) -> Iterable[ir.Value]:
 def make_resumable(
     function: func.Func, stops: Mapping[ir.Op, int], start: ir.Value, frame: ir.Value
 ) -> int:
-    """The body is flat, and `stops` numbers some of its ops, which go. Gives the frame's size."""
+    """Make a function return at each of `stops` and resume at `start`. Return the frame's size.
+
+    The body must have no structured control flow. `stops` maps ops to their numbers, and those ops
+    are erased.
+    """
     body, head = function.body, function.body.entry
     assert head.first is not None
     first = ir.split_block(head.first)

@@ -1,4 +1,4 @@
-"""A kernel as a function of this processor that runs one step of one thread."""
+"""Turns a kernel into a host function that runs one thread for one step, up to its next wait."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,9 +16,10 @@ from lamina.rewrite import replace
 from lamina.spec import constant
 from lamina.transforms.gpu.kernels import origin_of
 
-#: The stops within subgroups come first, in the order of the program, and then the barriers.
+#: The numbers that a step returns. Subgroup exchanges are numbered first, in program order, and
+#: then the barriers.
 FIRST_BARRIER, FAILED, FINISHED = 2**20, 2**30, 2**30 + 1
-#: The word that each lane offers, and then the copies that are read.
+#: The buffer for subgroup exchanges: the word that each lane writes, then the copies to read.
 WORDS = ir.MemRefType((2 * LANES,), ir.I32)
 SHARED_BYTES = ir.MemRefType((ir.DYNAMIC,), ir.I8, None, gpu.WORKGROUP)
 _IN_SUBGROUP = "gpu.subgroup"
@@ -26,9 +27,9 @@ _FAILURE = "%s:%d: %s: block: [%d,%d,%d], thread: [%d,%d,%d] Assertion `%s` fail
 
 
 class Context(NamedTuple):
-    """What a step takes after the kernel's parameters and buffers."""
+    """The arguments that a step takes after the kernel's parameters and buffers."""
 
-    #: Three sizes or ids each: of the grid, the block and the cluster, then the block's place.
+    #: Three values each: the sizes of the grid, the block and the cluster, then the block's ids.
     grid: Sequence[ir.Value]
     block: Sequence[ir.Value]
     cluster: Sequence[ir.Value]
@@ -60,7 +61,7 @@ class _Lanes(NamedTuple):
 
     def active(self, b: ir.Builder) -> ir.Value:
         b.insert(gpu.Barrier(attrs={_IN_SUBGROUP: ir.UNIT}))
-        # The argument differs at each step. This copy is kept across stops, as any other value.
+        # The argument changes at each step, so make a copy, which is saved across stops.
         return b(llvm.Freeze(self.context.active))
 
     def read(self, b: ir.Builder, members: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Value:
@@ -79,7 +80,7 @@ def _thread_id(b: ir.Builder, axis: int, context: Context, known: Sequence[int] 
 
 
 def _coordinates(kernel: gpu.Func, context: Context) -> dict[tuple[type, int], ir.Value]:
-    """The answer to each op along each axis. Those that no op asks for cost nothing in the end."""
+    """Map each id or size op and axis to its value. Unused ones are later removed as dead code."""
     b, found = ir.Builder.at_start(kernel.body.entry), dict[tuple[type, int], ir.Value]()
     for axis, (block, blocks) in enumerate(zip(context.block_id, context.grid, strict=True)):
         cluster = context.cluster[axis]
@@ -104,7 +105,7 @@ def lower_printf(op: gpu.Printf) -> None:
 
 
 def _report_failure(op: cf.Assert, ids: Sequence[ir.Value]) -> None:
-    """As CUDA does: each thread that fails says so, and ends."""
+    """Lower an assertion as CUDA does: each thread that fails prints a message and ends."""
     (file, line, name), message, b = origin_of(op), op.message, failure_branch(op)
     ir.edit.erase(op)
     numbers = [arith.convert(b, value, ir.I32) for value in ids]
@@ -115,7 +116,10 @@ def _report_failure(op: cf.Assert, ids: Sequence[ir.Value]) -> None:
 
 
 def _join_at_back_edges(body: ir.Region) -> None:
-    """A lane that starts the next trip of a loop would seem to be behind those that have not."""
+    """Make a subgroup's lanes reconverge at the back edge of each loop that has an exchange.
+
+    Otherwise a lane that starts the next iteration would seem to be behind those that have not.
+    """
     seen: dict[ir.Block, int] = {}
     last_stop = -1
     for number, block in enumerate(body.blocks):
@@ -127,7 +131,7 @@ def _join_at_back_edges(body: ir.Region) -> None:
 
 
 def _keep_stack_buffers(kernel: gpu.Func) -> None:
-    """A step's stack is gone when it stops, so these become buffers of the thread."""
+    """Turn allocas into private buffers of the thread, since a step's stack is lost at a stop."""
     for op in kernel.collect(memref.Alloca):
         op.require(not op.operands, "needs a static size in a kernel whose threads cooperate")
         replace(op, ir.add_argument(kernel.body.entry, op.type))
@@ -151,7 +155,7 @@ def _as_function(kernel: gpu.Func, name: str, b: ir.Builder) -> func.Func:
 
 
 def step_of(kernel: gpu.Func, name: str, b: ir.Builder, reports_failures: bool) -> Step:
-    """Uses the kernel's body up, and inserts the function with `b`."""
+    """Insert a kernel's step function with `b`. This consumes the kernel's body."""
     if any(kernel.collect(gpu.Collective)):
         _keep_stack_buffers(kernel)
     private = [memref.type_of(buffer) for buffer in kernel.private_buffers]

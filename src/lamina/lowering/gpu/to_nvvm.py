@@ -1,4 +1,4 @@
-"""A `gpu.module` as llvm ops, with the intrinsics and the address spaces of NVIDIA's processors."""
+"""Lowers a `gpu.module` to llvm ops, with the intrinsics and address spaces of NVIDIA's GPUs."""
 
 from collections.abc import Sequence
 from math import prod
@@ -24,12 +24,12 @@ from lamina.transforms.gpu.kernels import origin_of
 RULES = RuleSet()
 #: On an `llvm.func` that the host may launch: the most threads of its blocks, along each axis.
 BLOCK_LIMIT = "nvvm.maxntid"
-#: And how many of its blocks are to fit on one multiprocessor.
+#: On such a function: how many of its blocks must fit on one multiprocessor.
 RESIDENT_BLOCKS = "nvvm.minctasm"
 #: On an assertion: what a thread that fails it stores in `FAILURE_WORD`, before it ends.
 FAILURE_NUMBER = "nvvm.failure"
 _SHARED = ir.IntegerAttr(3, ir.I64)
-#: Wide loads need this much.
+#: Wide loads need this alignment.
 _ALIGNMENT = 16
 _MAX_STATIC_SHARED_BYTES, _MAX_PRINTED = 48 * 1024, 32
 _REGISTERS: dict[type[ir.Op], str] = {
@@ -59,7 +59,11 @@ def _barrier(op: gpu.Barrier, rw: Converter) -> Outcome:
 
 
 def number_assertions(root: ir.Op) -> None:
-    """The others go to the driver, which then refuses all work of the process."""
+    """Number the assertions in kernels, so that a failed one is reported in `FAILURE_WORD`.
+
+    An unnumbered assertion fails through the CUDA driver, which then refuses all further work from
+    the process.
+    """
     for module in root.collect(gpu.Module):
         found = [op for kernel in module.kernels for op in kernel.collect(cf.Assert)]
         for number, op in enumerate(found, 1):
@@ -156,7 +160,10 @@ def _to_function(kernel: gpu.Func, shared: _SharedMemory) -> None:
 
 
 def _marks(kernel: gpu.Func) -> dict[str, ir.Attribute]:
-    """ptxas takes as many registers as it likes, unless it is told how many threads must fit."""
+    """Return a kernel's attributes, including the launch bounds that limit its register use.
+
+    ptxas uses as many registers as it likes, unless it is told how many threads must fit.
+    """
     size = kernel.known_block_size or (MAX_THREADS_PER_BLOCK, 1, 1)
     marks = {gpu.KERNEL: ir.UNIT, BLOCK_LIMIT: ir.DenseArrayAttr(size, ir.I32)}
     # A block that is alone leaves its multiprocessor idle at each barrier. Two of this size
@@ -167,7 +174,7 @@ def _marks(kernel: gpu.Func) -> dict[str, ir.Attribute]:
 
 
 def _widen_parameters(kernel: llvm.Func) -> None:
-    """PTX has no parameter of 24 bits, say, so such an integer arrives as it is stored."""
+    """Widen integer parameters to their size in memory, as PTX has none of, say, 24 bits."""
     entry = kernel.body.entry
     for old in list(entry.arguments):
         if isinstance(old.type, ir.IntegerType) and old.type is not ir.I1:
@@ -180,7 +187,7 @@ def _widen_parameters(kernel: llvm.Func) -> None:
 
 
 def convert_to_nvvm(module: gpu.Module) -> None:
-    """For a module whose kernels have been through `prepare_kernels`."""
+    """Lower a module to the llvm dialect. Its kernels must have been through `prepare_kernels`."""
     marks = {kernel.sym_name: _marks(kernel) for kernel in module.kernels}
     shared = _SharedMemory(module)
     for op in module.walk():

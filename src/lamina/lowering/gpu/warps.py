@@ -1,7 +1,7 @@
-"""Which lanes of a warp reach an op together.
+"""Works out which lanes of a warp reach an op together.
 
-`activemask` tells only which happen to be there now, and they need not have met again after a
-branch. So the lanes vote before each `scf` op that may divide them.
+`activemask` tells only which lanes happen to be running now, and they need not have reconverged
+after a branch. So the lanes vote before each `scf` op at which they may diverge.
 """
 
 from functools import reduce
@@ -23,7 +23,7 @@ def _vote(members: ir.Value, condition: Term) -> ir.Value:
 
 
 class Warp:
-    """Sets of lanes are the bits of an i32."""
+    """The `Lanes` primitives for NVIDIA's GPUs. A set of lanes is an i32 bit mask."""
 
     def __init__(self, kernel: gpu.Func) -> None:
         self._kernel, self._members = kernel, dict[ir.Block, ir.Value]()

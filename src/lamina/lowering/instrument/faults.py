@@ -1,4 +1,7 @@
-"""Failed assertions and allocations as calls of Lamina's runtime, which ends just the one call."""
+"""Lowers assertions and allocations so that a failure calls Lamina's runtime.
+
+The runtime ends only the current call of the program, and not the process.
+"""
 
 from pathlib import Path
 
@@ -21,9 +24,10 @@ _SMALL_BUFFER = 16 * 1024
 
 
 def site(b: ir.Builder) -> ir.Value:
-    """The line of the current op in the high half of an i64, and its column in the low.
+    """Return the current op's source position, for the runtime to report a fault at.
 
-    In a module with `SOURCE_FILES`, the low half is the number of the file instead, from 1.
+    It is an i64 with the line in the high half and the column in the low. In a module with
+    `SOURCE_FILES`, the low half is instead the number of the file, counted from 1.
     """
     at = file_position(b.loc)
     holder = None if isinstance(b.loc, ir.SourceLoc) else b.block.parent_op
@@ -43,7 +47,11 @@ def files_of(module: ir.Op) -> list[str]:
 
 @define_pass("spell-out-fault-sites")
 def spell_out_sites(module: ir.Op) -> None:
-    """A built library reports faults in one file, so any other goes into the message."""
+    """Put the source file and line of each assertion of an imported model into its message.
+
+    A built library reports all faults against one file, so it cannot name the others in any other
+    way.
+    """
     if files_of(module):
         for op in module.collect(cf.Assert):
             if at := file_position(op.loc):
@@ -54,13 +62,13 @@ def spell_out_sites(module: ir.Op) -> None:
 
 
 def reserve_stack(b: ir.Builder, size: ir.Value) -> ir.Value:
-    """Gives the size, once it is known to fit."""
+    """Emit a run-time check that `size` bytes fit on the stack, and return the checked size."""
     return call_external(b, "lamina_reserve_stack", [size, site(b)], ir.I64).results[0]
 
 
 @RULES.add(func.Call)
 def _site(op: func.Call, rw: Converter) -> Outcome:
-    """With this, a program tells a function of the runtime where to report a fault."""
+    """Replace a call of `lamina_site` by its position, for a program to pass to the runtime."""
     return site(rw) if op.callee == "lamina_site" and op.result_types == (ir.INDEX,) else None
 
 
@@ -97,7 +105,11 @@ def _dealloc(op: memref.Dealloc, rw: Converter) -> Outcome:
 
 @RULES.add(memref.Alloca)
 def _alloca(op: memref.Alloca, rw: Converter) -> Outcome:
-    """One that is small and made once a call is a part of the frame, which LLVM may do without."""
+    """Lower an alloca, with a check for stack overflow unless it is small and cannot pile up.
+
+    A small buffer that is allocated once per call is part of the frame, and LLVM may optimize it
+    away.
+    """
 
     def allocator(size: ir.Value, alignment: int) -> tuple[ir.Value, ir.Value]:
         known = constant_int(size)
@@ -111,5 +123,5 @@ def _alloca(op: memref.Alloca, rw: Converter) -> Outcome:
 
 
 def _is_scoped(op: ir.Op) -> bool:
-    """Whether its block starts by saving the stack, as the body of a loop that restores it does."""
+    """Whether the op's block starts by saving the stack, as a loop body that restores it does."""
     return isinstance(op.block.first, llvm.intrinsic("stacksave"))

@@ -1,6 +1,7 @@
-"""Guards for what would end the process with a signal: divisions, sizes, poison, a full stack.
+"""Inserts guards for what would end the process with a signal.
 
-They go in last, so that they cover what the compiler makes and stand in no pass's way.
+They cover divisions, allocation sizes, poison and stack overflow. They are inserted last, so that
+they also cover generated code and obstruct no other pass.
 """
 
 from lamina import ir
@@ -22,7 +23,7 @@ _FREES = ("free", "realloc", "mlirFree", "mlirAlignedFree")
 
 
 def _refuse(b: ir.Builder, fails: ir.Value, fault: str) -> None:
-    """In any lane."""
+    """Insert a check that reports `fault` if `fails` is true in any lane."""
     if constant_int(fails) == 0:
         return
     holds = constant(b, 1, ir.I1)
@@ -74,7 +75,7 @@ def _guard_size(op: memref.AllocLike) -> None:
     try:
         element = least_layout(buffer_element(LLVMTypes()(op.type.element_type)))
     except ir.Refusal:
-        return  # The conversion says so, with the op's place.
+        return  # The conversion reports this later, with the op's location.
     fixed = element.size * ir.multiply_sizes(*(n for n in op.type.shape if n >= 0))
     zero, total = constant(b, 0), constant(b, min(fixed, 2**63 - 1))
     for size in op.dynamic_sizes:
@@ -103,7 +104,7 @@ def _guard_entry(function: ir.Op) -> None:
 
 
 def _lets_buffers_go(ops: list[ir.Op]) -> bool:
-    """Whether a global may keep a buffer past the call, or the program may free one behind us."""
+    """Whether a global may keep a buffer past the call, or the program may free one directly."""
     takes_addresses = any(
         isinstance(op, memref.ExtractAlignedPointerAsIndex)
         or (op.dialect == "builtin" and any(map(ir.is_memref, op.operand_types)))
@@ -128,7 +129,8 @@ def guard(root: ir.Op) -> None:
         elif isinstance(op, memref.AllocLike) and op.dynamic_sizes and op.enclosing(func.Func):
             _guard_size(op)
         elif isinstance(op, ub.Poison) and isinstance(op.result.type, ir.IntegralType):
-            # LLVM deletes all that leads to a branch on poison, or to an access at it.
+            # LLVM deletes all code that leads to a branch on poison, or to an access at a poison
+            # index.
             replace(op, constant(ir.Builder.before(op), 0, op.result.type))
         if not op.is_erased and is_untracked and isinstance(op, memref.Alloc):
             ir.set_attr(op, UNTRACKED, ir.UNIT)

@@ -1,4 +1,4 @@
-"""Buffer ops lowered with checks, which `library/checks.ll` and `heap.ll` carry out.
+"""Lowers buffer ops with run-time checks, which `library/checks.ll` and `heap.ll` implement.
 
 A descriptor's allocated pointer leads to a record of the allocation, so every view knows its
 bounds, whether it was freed, and which of its bytes were written.
@@ -27,7 +27,7 @@ _READERS = ("print", "verifyMemRef")
 
 
 def prepare(root: ir.Op) -> None:
-    """Ends the life of stack buffers with their scopes, and refuses what cannot be checked."""
+    """Mark where stack buffers go out of scope, and refuse programs that cannot be checked."""
     symbols = SymbolResolver()
     for op in root.walk():
         if isinstance(op, memref.GetGlobal):
@@ -104,7 +104,10 @@ def _copy(op: memref.Copy, rw: Converter) -> Outcome:
 
 @rule(func.Call)
 def _external_call(op: func.Call, rw: Converter) -> Outcome:
-    """What the callee does is not seen, so each buffer must be whole, and may have been written."""
+    """Check the buffers that are passed to an external function, whose accesses are not seen.
+
+    Each whole buffer must be valid, and counts as written unless the callee is known only to read.
+    """
     if _IS_EXTERNAL not in op.attrs:
         return None
     for buffer in (operand for operand in op.operands if ir.is_memref(operand.type)):
@@ -135,7 +138,7 @@ def _check(
     count: Index = 1,
     active: ir.Value | None = None,
 ) -> None:
-    """Checks `count` elements in a row, which start at the indices unless `address` is given."""
+    """Check an access to `count` adjacent elements, at `address` if given and else at `indices`."""
     descriptor, active = Descriptor.of(rw, buffer), active or values.constant(rw, 1, ir.I1)
     for dim, index in enumerate(indices):
         _check_index(rw, descriptor, dim, index, active)
@@ -162,7 +165,10 @@ def _element(op: memref.Load, rw: Converter) -> Outcome:
 
 @rule(memref.SubView)
 def _subview(op: memref.SubView, rw: Converter) -> Outcome:
-    """A view that overruns its source yet stays in the allocation would pass each later check."""
+    """Check that a subview stays within its source.
+
+    A view that overruns its source but stays in the allocation would pass every later check.
+    """
     source, ends = Descriptor.of(rw, op.source), list[Index]()
     is_hidden = values.constant(rw, 1, ir.I1)
     offsets, sizes, strides = (converted_indices(rw, indices) for indices in op.box)

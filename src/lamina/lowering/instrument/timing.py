@@ -29,7 +29,8 @@ from lamina.transforms.memory.reasons import KERNEL_NOTE, reason_of
 #: On the module: the location and the description of each kernel.
 KERNELS = "lamina.kernels"
 _START, _END, _TOTALS = "rtclock", "lamina.kernel_end", "lamina.kernel_totals"
-#: Reading the clock would dwarf a kernel that moves less, so its loop is timed as a whole.
+#: Reading the clock would dwarf a kernel that moves fewer bytes, so the loop around such kernels is
+#: timed as a whole.
 _MIN_BYTES = 4096
 d0, d1 = ir.affine_dims(2)
 
@@ -43,7 +44,7 @@ def _sum(b: ir.Builder, terms: Sequence[Index]) -> Index:
 
 
 def _work(b: ir.Builder, ops: Sequence[ir.Op]) -> tuple[Index, Index]:
-    """Return the arithmetic that the ops do, and the size of the buffers that they pass on."""
+    """Return the ops' count of arithmetic operations, and the bytes in their inputs and outputs."""
     steps, sizes = list[Index](), dict[ir.Value, Index]()
     for op in ops:
         if isinstance(op, linalg.Structured):
@@ -67,7 +68,7 @@ def _is_arithmetic(op: ir.Op) -> bool:
 
 @contextmanager
 def timed(ops: Sequence[ir.Op], nested_operations: int = 0) -> Iterator[None]:
-    """Time the last op, or what takes its place, as the kernel that does the work of all."""
+    """Time the last op, or whatever replaces it, as one kernel that does the work of all `ops`."""
     b = ir.Builder.before(ops[-1])
     operations, size = _work(b, ops)
     work = [as_value(b, amount) for amount in (0, operations or nested_operations, size)]
@@ -101,7 +102,7 @@ def _is_small(op: ir.Op) -> bool:
 
 
 def _static_operations(loop: ir.Op) -> int:
-    """Return what the kernels in a loop do in one run of it, or 0 if any of that is not static."""
+    """Count the operations of the kernels in a whole loop, or return 0 if that is not static."""
     total = 0
     for end in _ends(loop):
         if (count := constant_int(end.operands[2])) is None:
@@ -146,7 +147,10 @@ def _description(end: func.Call) -> str:
 
 
 def _define(module: SymbolTable, count: int) -> None:
-    """The totals have a row for each kernel: its seconds, runs, operations and bytes."""
+    """Define the table of totals, and the functions that add to it and return it.
+
+    The table has a row for each kernel: its seconds, runs, operations and bytes.
+    """
     type, symbols = ir.MemRefType((max(count, 1), 4), ir.F64), SymbolResolver()
     zeros = ir.DenseAttr.splat(ir.TensorType(type.shape, ir.F64), 0)
     end = func.Func.build(_END, [ir.F64, *[ir.INDEX] * 3], [], "private")

@@ -1,4 +1,4 @@
-"""The arith and ub dialects as llvm ops."""
+"""Lowers the arith and ub dialects to llvm ops."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -70,7 +70,10 @@ def _same(op: ir.Op, b: ir.Builder, *rows: ir.Value) -> ir.Value:
 
 
 def _needs_lanes(cast: type[llvm.Cast], old: ir.Type, new: ir.Type) -> bool:
-    """SVE cannot round f64 to bf16 in one step, and LLVM cannot unpack the signs of odd widths."""
+    """Whether a cast of a scalable vector must be done lane by lane.
+
+    SVE cannot round f64 to bf16 in one step, and LLVM cannot sign-extend lanes of odd widths.
+    """
     is_odd = old is not ir.I1 and stored_type(old) is not old
     return (old, new) == (ir.F64, ir.BF16) or (is_odd and cast in (llvm.SExt, llvm.SIToFP))
 

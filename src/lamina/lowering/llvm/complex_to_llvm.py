@@ -1,4 +1,4 @@
-"""Complex numbers as structs of two floats. Their arithmetic is in `complex_to_arith`."""
+"""Lowers complex numbers to structs of two floats. Their arithmetic is in `complex_to_arith`."""
 
 from lamina import ir
 from lamina.dialects import complex, llvm

@@ -1,4 +1,4 @@
-"""The last lowering: all that is left, to the llvm dialect."""
+"""The last lowering, which converts all remaining ops to the llvm dialect."""
 
 from collections.abc import Container
 
@@ -37,14 +37,17 @@ _SPLITS_BLOCKS = (cf.Assert, memref.GenericAtomicRMW)
 
 
 def _order(root: ir.Op) -> list[ir.Op]:
-    """Signatures first, as calls need them. Blocks are cut from the end, to move each op once."""
+    """Order the ops for conversion, with functions first because calls need their signatures.
+
+    Ops that split their block come next, last to first, so that each op moves only once.
+    """
     ops = root.walk()
     functions = [op for op in ops if isinstance(op, FunctionLike)]
     return [*functions, *(op for op in reversed(ops) if isinstance(op, _SPLITS_BLOCKS)), *ops]
 
 
 def _erase_unused(root: ir.Op, spared: Container[ir.Op]) -> None:
-    """Most descriptors and arrays of rows are only ever taken apart again."""
+    """Erase unused pure ops. Most descriptors and arrays of rows are built only to be unpacked."""
     for op in reversed(root.walk()):
         is_unused = not op.is_used and isinstance(op, Pure) and not isinstance(op, Terminator)
         if is_unused and op not in spared:

@@ -14,7 +14,7 @@ _ALLOCATED, _ALIGNED, _OFFSET, _SIZES, _STRIDES = range(5)
 
 
 def field_positions(type: ir.MemRefType | ir.UnrankedMemRefType) -> list[values.Position]:
-    """The scalars of a descriptor, in the order in which functions take them."""
+    """Return the positions of a descriptor's scalars, in the order that functions take them."""
     if isinstance(type, ir.UnrankedMemRefType):
         return [(0,), (1,)]
     extents = [(field, dim) for field in (_SIZES, _STRIDES) for dim in range(type.rank)]
@@ -22,7 +22,10 @@ def field_positions(type: ir.MemRefType | ir.UnrankedMemRefType) -> list[values.
 
 
 def stored_layout(type: ir.MemRefType) -> ir.StridedLayout:
-    """No view can be taken through a map that is not strided, so row-major order will do."""
+    """Return the strides and offset that a descriptor holds for a type.
+
+    A layout map that is not strided is stored as row-major, since no view can be taken through it.
+    """
     return type.strided or ir.StridedLayout(ir.row_major_strides(type.shape))
 
 
@@ -40,19 +43,19 @@ def make_descriptor(
 
 
 class Descriptor:
-    """Reads a ranked memref's descriptor at `rw`. What its type fixes comes as plain numbers."""
+    """Reads a ranked memref's descriptor at `rw`. A field that the type fixes is a Python int."""
 
     def __init__(self, rw: Converter, type: ir.MemRefType, struct: ir.Value) -> None:
         self._rw = rw
         self._layout = stored_layout(type)
         self.type = type
         self.struct = struct
-        #: As an LLVM type.
+        #: The LLVM type in which the buffer stores each element.
         self.element_type = buffer_element(rw.types(type.element_type))
 
     @classmethod
     def of(cls, rw: Converter, memref: ir.Value) -> Self:
-        """For an operand that still has its memref type."""
+        """Return the descriptor of an operand that still has its memref type."""
         if not isinstance(memref.type, ir.MemRefType):
             raise ir.Refusal(f"it needs a ranked memref, not {memref.type}")
         return cls(rw, memref.type, rw.converted(memref))
@@ -84,7 +87,10 @@ class Descriptor:
         return [self.stride(dim) for dim in range(self.type.rank)]
 
     def address(self, indices: Sequence[Index] = (), *, in_bounds: bool = False) -> ir.Value:
-        """Of the element at i64 indices, missing ones being 0. `in_bounds` is a promise to LLVM."""
+        """Return the address of the element at i64 indices. Missing indices are 0.
+
+        `in_bounds` promises LLVM that the element lies within the buffer.
+        """
         rw, flags = self._rw, ["nsw"] * in_bounds
         position = self.offset()
         for dim, index in enumerate(indices):
@@ -106,12 +112,12 @@ def element_address(
 
 
 def unranked_size(b: ir.Builder, rank: ir.Value) -> ir.Value:
-    """The bytes of the ranked descriptor that an unranked one points to."""
+    """Return the size in bytes of the ranked descriptor that an unranked one points to."""
     return values.as_value(b, values.add(b, values.multiply(b, rank, 16), 24))
 
 
 def read_field(rw: Converter, memref: ir.Value, word: Index, type: ir.Type = ir.I64) -> ir.Value:
-    """One of the 8-byte words of an unranked memref's ranked descriptor."""
+    """Load from the given 8-byte word of the ranked descriptor behind an unranked memref."""
     ranked = values.extract(rw, rw.converted(memref), [1])
     return rw(llvm.Load(values.offset_by(rw, ranked, word, ir.I64), type))
 

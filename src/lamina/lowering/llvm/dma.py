@@ -1,4 +1,4 @@
-"""A DMA as a loop that copies, which is complete before anything can wait for it."""
+"""Lowers a DMA to a synchronous copy loop, so that waiting for it does nothing."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ RULES = RuleSet()
 
 
 def _advanced(buffer: ir.Value, indices: Sequence[ir.Value], steps: Term) -> list[ir.Value]:
-    """The indices of the element that comes so many later in row-major order."""
+    """Return the indices of the element that is `steps` past `indices` in row-major order."""
     b, moved = steps.b, list(indices)
     for dim in reversed(range(len(indices))):
         index = steps + Term(b, indices[dim])
@@ -37,7 +37,7 @@ def _start(op: memref.DmaStart, rw: Converter) -> Outcome:
         if striding:
             stride, run = (Term(rw, value) for value in striding)
             apart = dense.apply(arith.DivSI, run) * stride + dense.apply(arith.RemSI, run)
-        # Runs lie a stride apart in the slower memory: that of the lower space.
+        # The stride applies to the slower memory, which is the one with the lower address space.
         read, written = (apart, dense) if spaces[0] <= spaces[1] else (dense, apart)
         element = rw(memref.Load(source.memref, _advanced(*source, read)))
         rw.insert(memref.Store(element, target.memref, _advanced(*target, written)))

@@ -11,13 +11,13 @@ from lamina.lowering.llvm.types import LLVMTypes, layout_of, round_up
 
 
 def frame_offsets(types: Sequence[ir.Type]) -> list[int]:
-    """Where each value lies, in its LLVM type, and last the frame's size."""
+    """Return the offset of each value in a frame, followed by the size of the frame."""
     sizes = (round_up(layout_of(type).size, 8) for type in LLVMTypes().expand_all(types))
     return [0, *accumulate(sizes)]
 
 
 def add_entry(name: str, function: llvm.Func, signature: ir.FunctionType) -> None:
-    """For a function that had this signature before it was lowered."""
+    """Add an entry point that calls `function`, whose type before lowering was `signature`."""
     types, offsets = LLVMTypes(), iter(frame_offsets(signature.inputs + signature.results))
     type = llvm.FunctionType(llvm.VOID, (llvm.PTR,))
     entry = llvm.Func(sym_name=name, function_type=type, body=ir.new_body([llvm.PTR]))

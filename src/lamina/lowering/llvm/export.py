@@ -15,7 +15,7 @@ def request_c_wrappers(function: func.Func) -> None:
 
 @define_pass("llvm-legalize-for-export", on=llvm.Func)
 def legalize_for_export(function: llvm.Func) -> None:
-    """Give a block of its own to each repeated edge that passes values, as a phi needs."""
+    """Split each repeated edge that passes values, since a phi has one value per predecessor."""
     for op in list(function.collect(Branch)):
         seen = set[ir.Block]()
         for number, target in enumerate(op.successors):

@@ -1,4 +1,4 @@
-"""Functions, calls and branches as llvm ops, with upstream's calling convention.
+"""Lowers functions, calls and branches to llvm ops, with upstream's calling convention.
 
 A memref argument is passed as the scalars of its descriptor. Several results come as one struct.
 """
@@ -34,7 +34,7 @@ def _fields(type: ir.Type) -> list[values.Position]:
 def flattened(
     b: ir.Builder, types: Sequence[ir.Type], converted: Sequence[ir.Value]
 ) -> list[ir.Value]:
-    """What a call passes for values that had these types."""
+    """Return a call's arguments, with each value that was a memref expanded into its scalars."""
     pairs = zip(types, converted, strict=True)
     return [values.extract(b, value, field) for type, value in pairs for field in _fields(type)]
 
@@ -95,7 +95,10 @@ def _can_be_stored(struct: llvm.StructType) -> bool:
 
 
 def _add_c_interface(rw: Converter, function: llvm.Func, signature: ir.FunctionType) -> None:
-    """C takes descriptors by pointer, and gives a struct through a first argument."""
+    """Add the C interface, which takes descriptors by pointer and returns a struct through one.
+
+    The pointer for the struct is the first argument.
+    """
     types, result = _types(rw), function.function_type.result
     by_pointer = isinstance(result, llvm.StructType)
     if isinstance(result, llvm.StructType) and not _can_be_stored(result):
@@ -122,7 +125,8 @@ def _add_c_interface(rw: Converter, function: llvm.Func, signature: ir.FunctionT
     else:
         pairs = zip(given[by_pointer:], signature.inputs, strict=True)
         whole = [b(llvm.Load(v, types(t))) if ir.is_memref(t) else v for v, t in pairs]
-        if by_pointer:  # After a fault, no pointer of an earlier call may be left there.
+        # Clear the result, so that a fault leaves no pointer from an earlier call there.
+        if by_pointer:
             b.insert(llvm.Store(b(llvm.Zero(result)), given[0]))
         results = b.insert(llvm.Call.build(callee, flattened(b, signature.inputs, whole))).results
         if by_pointer:
@@ -131,7 +135,7 @@ def _add_c_interface(rw: Converter, function: llvm.Func, signature: ir.FunctionT
 
 
 def _relocate(rw: Converter, type: ir.Type, value: ir.Value, *, to_heap: bool) -> ir.Value:
-    """An unranked memref's descriptor crosses a return on the heap, and is else on the stack."""
+    """Copy an unranked memref's descriptor to the heap for a return, or back to the stack after."""
     if not isinstance(type, ir.UnrankedMemRefType):
         return value
     rank, old = values.unpack(rw, value)
@@ -176,14 +180,17 @@ def _branch(op: ir.Op, rw: Converter) -> Outcome:
     for block in op.successors:
         rw.convert_arguments(block)
     attrs = dict(op.attrs)
-    if isinstance(cases := attrs.get("case_values"), ir.DenseAttr):  # They lose any sign.
+    if isinstance(cases := attrs.get("case_values"), ir.DenseAttr):  # LLVM's integers are signless.
         signless = ir.with_element_type(cases.type, rw.types(cases.type.element_type))
         attrs["case_values"] = cases.replace(type=signless)
     return _BRANCHES[type(op)].create(rw.all_converted(op.operands), (), attrs, (), op.successors)
 
 
 def failure_branch(op: cf.Assert) -> ir.Builder:
-    """Branches on the assertion, and gives the place for code that does not return."""
+    """Branch on an assertion's condition, and return a builder in the block for its failure.
+
+    That block ends in `llvm.unreachable`.
+    """
     if op.next is None:
         raise ir.Refusal("it is not in a function")
     rest, failure = ir.split_block(op.next), ir.Block()

@@ -1,4 +1,4 @@
-"""The index dialect as arith and llvm ops."""
+"""Lowers the index dialect to arith and llvm ops."""
 
 from lamina import ir
 from lamina.dialects.index import ops as index

@@ -1,4 +1,4 @@
-"""The math dialect as LLVM's intrinsics, and as calls of the C library where there is none."""
+"""Lowers the math dialect to LLVM's intrinsics, or to C library calls where there is none."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -41,7 +41,8 @@ _INTRINSICS: dict[type[ir.Op], str] = {
     math.Round: "round",
     math.RoundEven: "roundeven",
 }
-#: LLVM calls the C library for the others, which it cannot do for each lane of a scalable vector.
+#: The intrinsics that become instructions. LLVM calls the C library for the others, which it cannot
+#: do for each lane of a scalable vector.
 _INSTRUCTIONS = (
     "fabs",
     "copysign",
@@ -120,7 +121,7 @@ def _count_zeros(op: ir.Op, b: ir.Builder, x: ir.Value) -> ir.Value:
 def _power(
     b: ir.Builder, base: ir.Value, exponent: ir.Value, multiply: type[llvm.Binary]
 ) -> ir.Value:
-    """By squaring, with a step for each bit of the exponent's magnitude, so with no branch."""
+    """Compute base^|exponent| by squaring, unrolled over the exponent's bits to avoid branches."""
     magnitude = call_intrinsic(b, "abs", exponent, is_int_min_poison=False)
     result, zero = values.constant(b, 1, base.type), values.constant(b, 0, exponent.type)
     for bit in range(ir.bit_width(ir.element_type(exponent.type))):
@@ -146,7 +147,7 @@ def _float_power(op: ir.Op, b: ir.Builder, x: ir.Value, n: ir.Value) -> ir.Value
 
 @by_rows(math.IPowI)
 def _integer_power(op: ir.Op, b: ir.Builder, x: ir.Value, n: ir.Value) -> ir.Value:
-    # Under a negative exponent, only 1 and -1 keep a whole part.
+    # With a negative exponent, the result truncates to 0 unless the base is 1 or -1.
     magnitude = call_intrinsic(b, "abs", x, is_int_min_poison=False)
     is_large = b(llvm.ICmp("ne", magnitude, values.constant(b, 1, x.type)))
     vanishes = b(llvm.And(is_large, _is_negative(b, n)))

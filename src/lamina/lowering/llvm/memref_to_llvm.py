@@ -1,4 +1,4 @@
-"""Allocating, freeing, reading and writing buffers, as llvm ops and calls of the C library."""
+"""Lowers the allocation, freeing and access of buffers to llvm ops and C library calls."""
 
 from collections.abc import Callable
 from itertools import product
@@ -128,7 +128,7 @@ def _global_layout(type: ir.MemRefType) -> ir.StridedLayout:
 
 
 def stored_shape(type: ir.MemRefType) -> tuple[int, ...]:
-    """One line, if the layout has gaps or another order."""
+    """Return the shape of a global's storage, which is 1-D unless its layout is row-major."""
     layout = _global_layout(type)
     if layout is stored_layout(type.replace(layout=None)) or not type.element_count:
         return type.shape
@@ -141,7 +141,7 @@ def _initial(type: ir.MemRefType, elements: ir.ElementsAttr) -> ir.Attribute:
     if shape and shape is type.shape and isinstance(elements, ir.DenseResourceAttr):
         return elements
     value = elements.dense()
-    if shape is type.shape:  # Upstream's translation wants a lone number as one.
+    if shape is type.shape:  # Upstream's translation wants a scalar attribute for rank 0.
         return (not shape and value.splat_value) or value
     line = ir.TensorType(shape, type.element_type)
     if value.is_splat:
@@ -191,7 +191,10 @@ def _get_global(op: memref.GetGlobal, rw: Converter) -> Outcome:
 
 
 def _alignment(rw: Converter, op: memref.Load | memref.Store) -> int | None:
-    """A buffer of vectors may be a view of one of scalars, and no more aligned than those."""
+    """Return an access's alignment, which for a vector defaults to that of its elements.
+
+    A buffer of vectors may be a view of a buffer of scalars, and so no more aligned than that.
+    """
     element = ir.element_type(op.memref.type)
     if op.alignment or not isinstance(element, ir.VectorType):
         return op.alignment

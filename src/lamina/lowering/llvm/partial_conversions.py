@@ -1,7 +1,7 @@
 """MLIR's conversions of one dialect at a time, each a part of `convert-to-llvm`.
 
-A pass converts the ops of its dialect and whatever their rules make of them. Casts join the new ops
-to the rest. Ops on types that LLVM lacks, such as tensors, are left alone.
+A pass converts the ops of its dialect, and any ops that its rules create. Unrealized casts join the
+new ops to the rest. Ops on types that LLVM lacks, such as tensors, are left alone.
 """
 
 from collections.abc import Callable

@@ -13,6 +13,8 @@ RowFunction = Callable[..., ir.Value | Sequence[ir.Value]]
 
 
 def add_by_rows(rules: RuleSet, *classes: type[ir.Op]) -> Callable[[RowFunction], RowFunction]:
+    """Return a decorator that registers a function of 1-D rows as the rule for `classes`."""
+
     def register(function: RowFunction) -> RowFunction:
         def lower(op: ir.Op, rw: Converter) -> Outcome:
             if emulated := small_floats.computed_in_f64(op, rw):
@@ -30,7 +32,7 @@ def add_by_rows(rules: RuleSet, *classes: type[ir.Op]) -> Callable[[RowFunction]
 
 
 def flags(op: ir.Op, cls: Any) -> dict[str, object]:
-    """The flags of an op that an llvm op of this class can carry."""
+    """Return those of an op's flags that an llvm op of class `cls` can carry."""
     names = cls.schema.fields.keys() & {"fastmath", "overflow"}
     found: dict[str, object] = {name: getattr(op, name, None) for name in names}
     return found | {"exact": True} if getattr(op, "is_exact", False) else found

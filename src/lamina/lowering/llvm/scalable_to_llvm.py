@@ -1,4 +1,4 @@
-"""Vectors with a scalable dimension, as llvm ops on the rows that run along that dimension.
+"""Lowers vectors with a scalable dimension to llvm ops on the rows along that dimension.
 
 LLVM cannot shuffle such rows freely. Most ops only pick whole rows, and the rest have intrinsics.
 """
@@ -70,7 +70,7 @@ def _extract_lane(op: vector.Extract, rw: Converter) -> Outcome:
 def _inserted(
     b: ir.Builder, value: ir.Value, dest: ir.Value, places: list[list[Index]]
 ) -> ir.Value:
-    """`places` has a position for each element of a scalar, or of a vector of fixed size."""
+    """Insert each element of a scalar or a fixed-length vector into `dest`, at its `places`."""
     order = vector.lanes_last(dest.type)
     rows = vector.transposed(b, dest, order)
     for own, at in zip(positions(shape_of(value.type)), places, strict=True):
@@ -97,7 +97,7 @@ def _insert_block_in_lane(op: vector.InsertStridedSlice, rw: Converter) -> Outco
 
 
 def _zipped(b: ir.Builder, rows: Sequence[ir.Value]) -> ir.Value:
-    """The first lane of each row, then the second of each, and so on."""
+    """Interleave rows: the first lane of each, then the second of each, and so on."""
     if len(rows) == 1:
         return rows[0]
     even, odd = _zipped(b, rows[::2]), _zipped(b, rows[1::2])
@@ -119,7 +119,7 @@ def _groups(rows: Sequence[ir.Value], size: int) -> list[Sequence[ir.Value]]:
 
 
 def _recut(b: ir.Builder, rows: Sequence[ir.Value], lanes: int) -> list[ir.Value]:
-    """The same lanes end to end, in rows of another length."""
+    """Concatenate rows, and split the result into rows of `lanes` times vscale lanes."""
     old, type = shape_of(rows[0].type)[0], _with_lanes(rows[0].type, lanes)
     step = gcd(old, lanes)
     extract, insert = llvm.intrinsic("vector.extract"), llvm.intrinsic("vector.insert")
@@ -145,7 +145,7 @@ def _spacing(type: ir.Type) -> int:
 
 
 def _lane_addresses(b: ir.Builder, base: ir.Value, type: ir.Type, row: ir.Type) -> list[ir.Value]:
-    """For each row of a vector that lies at `base` in row-major order."""
+    """Return each row's vector of addresses, for a vector stored row-major at `base`."""
     spacing, lanes = _spacing(type), shape_of(row)[0]
     steps = b(llvm.intrinsic("stepvector")(ir.with_element_type(row, ir.I64)))
     offsets = b(llvm.Mul(steps, values.constant(b, spacing, steps.type)))
@@ -211,7 +211,7 @@ def _deinterleave(op: vector.Deinterleave, rw: Converter) -> Outcome:
 
 @rule(vector.BitCast)
 def _bitcast_across_rows(op: vector.BitCast, rw: Converter) -> Outcome:
-    """The elements that merge or split lie in different rows, until the vector is flattened."""
+    """Flatten a vector before a bitcast that merges or splits elements of different rows."""
 
     def flat(value: ir.Value) -> ir.VectorType:
         type = vector.type_of(value)
@@ -230,7 +230,7 @@ def _bitcast_across_rows(op: vector.BitCast, rw: Converter) -> Outcome:
     vector.InsertStridedSlice,
 )
 def _pick_rows(op: vector.Rearranging, rw: Converter) -> Outcome:
-    """Each row is a row of an operand, or has one element in all its lanes."""
+    """Lower an op whose result rows are each a row of an operand or a splat of one element."""
     result, type = vector.type_of(op.results[0]), rw.types(op.results[0].type)
     row_type = values.row_type(type)
     assert isinstance(row_type, ir.VectorType)
@@ -254,7 +254,7 @@ def _pick_rows(op: vector.Rearranging, rw: Converter) -> Outcome:
 
 @rule(vector.Reduction)
 def _reduce_lane_by_lane(op: vector.Reduction, rw: Converter) -> Outcome:
-    """For the reductions that SVE has no instruction for."""
+    """Lower a reduction that SVE has no instruction for to a loop over lanes."""
     if not vector.is_scalable(op.source.type):
         return None
     row, type = rw.converted(op.source), op.result.type

@@ -1,4 +1,4 @@
-"""The vector ops that only move elements, as shuffles of rows."""
+"""Lowers the vector ops that only move elements to shuffles of rows."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from lamina.rewrite import Converter, Outcome, RuleSet
 
 RULES = RuleSet()
 rule = RULES.add
-#: A row with the number of one of its lanes, or a scalar with None. None is poison.
+#: The source of a lane: `(row, lane number)`, `(scalar, None)`, or None for poison.
 _Lane = tuple[ir.Value, int | None] | None
 #: The widest piece of a register within which every processor shuffles cheaply.
 _SEGMENT_BITS = 128
@@ -50,7 +50,7 @@ def _scalar(b: ir.Builder, source: ir.Value, lane: int | None) -> ir.Value:
 
 
 def _select_row(rw: Converter, op: vector.Extract | vector.Insert, at: Position) -> ir.Value | None:
-    """An i1 for whether the op's position leads to the row `at`, or None if it cannot."""
+    """Return an i1 for whether the op's position selects the row `at`, or None if it never can."""
     condition = values.constant(rw, 1, ir.I1)
     for index, number in zip(op.position, at, strict=False):
         if isinstance(index, ir.Value):
@@ -118,7 +118,7 @@ def _insert(op: vector.Insert, rw: Converter) -> Outcome:
 
 @rule(vector.Transpose)
 def _square_transpose(op: vector.Transpose, rw: Converter) -> Outcome:
-    """In log n rounds of n shuffles, each of which is one instruction."""
+    """Transpose an n x n vector in log n rounds of n shuffles, each a single instruction."""
     type = vector.type_of(op.source)
     side = type.shape[-1] if type.rank else 0
     if (

@@ -8,7 +8,8 @@ from lamina.dialects import llvm
 from lamina.lowering.llvm.values import in_space
 from lamina.spec import SymbolTable, symbol_name
 
-#: LLVM drops this from the start of a symbol, so it gives a library's function a second name.
+#: LLVM strips this prefix from a symbol, so it names a library function whose plain name the
+#: program has taken.
 VERBATIM = "\x01"
 
 
@@ -21,7 +22,7 @@ def _module_of(b: ir.Builder) -> SymbolTable:
 
 
 def _find(module: SymbolTable, name: str) -> ir.Op | None:
-    """What is defined here goes at the start of the module, where this finds it at once."""
+    """Find a symbol by linear search, which is quick for those that `_define` puts first."""
     op = module.regions[0].entry.first
     while op is not None and symbol_name(op) != name:
         op = op.next
@@ -62,7 +63,7 @@ def call_external(
 def call_variadic(
     b: ir.Builder, name: str, fixed: Sequence[ir.Value], rest: Sequence[ir.Value]
 ) -> None:
-    """Calls a function of the C library that is like `printf`."""
+    """Call a variadic function of the C library that returns an int, such as `printf`."""
     module, inputs = _module_of(b), tuple(value.type for value in fixed)
     type, found = llvm.FunctionType(ir.I32, inputs, is_variadic=True), _find(module, name)
     if found and not (isinstance(found, llvm.Func) and found.function_type is type):
@@ -73,7 +74,7 @@ def call_variadic(
 
 
 def string_constant(b: ir.Builder, text: str) -> ir.Value:
-    """A pointer to the text, which ends in a zero byte."""
+    """Return a pointer to a null-terminated global that holds the text."""
     module, text = _module_of(b), f"{text}\0"
     name = f"__string_{sha1(text.encode(errors='surrogateescape')).hexdigest()[:16]}"
     if _find(module, name) is None:

@@ -27,7 +27,7 @@ def require_compilable(type: ir.Type) -> None:
 
 
 def require_compilable_vectors(root: ir.Op) -> None:
-    """For passes that make an op for each row or element."""
+    """Refuse vectors past the size limits, before a pass unrolls them by row or by element."""
     for op in root.walk():
         if op.dialect == "vector":
             try:
@@ -38,10 +38,10 @@ def require_compilable_vectors(root: ir.Op) -> None:
 
 
 class LLVMTypes(TypeConverter):
-    """An n-D vector becomes arrays of 1-D rows, and a memref its descriptor.
+    """Converts types to LLVM's: an n-D vector to arrays of 1-D rows, a memref to its descriptor.
 
-    The rows run along the scalable dimension if there is one, and else along the last.
-    `index` is i64, and a float that LLVM lacks is the integer of its bits.
+    The rows run along the scalable dimension if there is one, and else along the last. `index` is
+    i64, and a float that LLVM lacks is the integer of its bits.
     """
 
     def conversion_of(self, type: ir.Type) -> ir.Type:
@@ -77,14 +77,14 @@ class LLVMTypes(TypeConverter):
         raise ir.Refusal(f"the type {type} has no counterpart in LLVM")
 
     def packed(self, types: Sequence[ir.Type]) -> ir.Type:
-        """The one type that a function with such results returns."""
+        """Return the LLVM result type for these results: void, the one type, or a struct."""
         converted = self.expand_all(types)
         return llvm.StructType(converted) if len(types) > 1 else (*converted, llvm.VOID)[0]
 
 
 def pointer_type(memref: ir.MemRefType | ir.UnrankedMemRefType) -> llvm.PointerType:
     space = memref.memory_space
-    # A pointer of space 0 reaches all memory of a GPU too, and LLVM works out which.
+    # On a GPU, address space 0 is generic: it reaches all memory, and LLVM infers which.
     if space is None or getattr(space, "full_name", "") in _GPU_SPACES:
         return llvm.PTR
     if isinstance(space, ir.IntegerAttr) and 0 <= space.value < 2**24:
@@ -93,7 +93,7 @@ def pointer_type(memref: ir.MemRefType | ir.UnrankedMemRefType) -> llvm.PointerT
 
 
 class Layout(NamedTuple):
-    """In bytes. The size is the step from one element of an array to the next."""
+    """A size and an alignment in bytes. The size is the step between the elements of an array."""
 
     size: int
     alignment: int
@@ -105,7 +105,7 @@ def round_up(size: int, multiple: int) -> int:
 
 @cache
 def layout_of(type: ir.Type) -> Layout:
-    """Of an LLVM type, as x86-64 and AArch64 both have it."""
+    """Return the layout of an LLVM type, which is the same on x86-64 and AArch64."""
     if isinstance(type, llvm.ArrayType):
         element = layout_of(type.element_type)
         return Layout(type.size * element.size, element.alignment)
@@ -126,7 +126,7 @@ def layout_of(type: ir.Type) -> Layout:
 
 
 def least_layout(type: ir.Type) -> Layout:
-    """That of a type whose scalable vectors have their least size."""
+    """Return the layout that a type has when vscale is 1."""
     if isinstance(type, llvm.ArrayType):
         element = least_layout(type.element_type)
         return Layout(type.size * element.size, element.alignment)
@@ -137,7 +137,10 @@ def least_layout(type: ir.Type) -> Layout:
 
 
 def stored_type(row: ir.Type) -> ir.Type:
-    """In a register, numbers of odd widths are packed more tightly than in a buffer."""
+    """Return a row's type in a buffer, where each element is padded to its size in memory.
+
+    In a register, numbers of odd widths are packed more tightly.
+    """
     element = ir.element_type(row)
     if not isinstance(element, ir.IntegerType) and element is not ir.FloatType("f80"):
         return row
@@ -145,7 +148,11 @@ def stored_type(row: ir.Type) -> ir.Type:
 
 
 def buffer_element(type: ir.Type) -> ir.Type:
-    """How a buffer holds a value. SVE moves no packed lanes but those of a whole predicate."""
+    """Return the type in which a buffer holds a value of an LLVM type.
+
+    Scalable vectors get `stored_type`, since the only packed lanes that SVE can load or store are
+    those of a whole predicate.
+    """
     if isinstance(type, llvm.ArrayType):
         return llvm.ArrayType(type.size, buffer_element(type.element_type))
     if not isinstance(type, ir.VectorType) or not type.is_scalable:

@@ -18,7 +18,7 @@ Position = tuple[int, ...]
 
 
 def constant(b: ir.Builder, value: float | ir.Attribute, type: ir.Type = ir.I64) -> ir.Value:
-    """A number or a scalar attribute is splat over a vector, or over arrays of vectors."""
+    """Insert a constant. A scalar is splat if `type` is a vector, or arrays of vectors."""
     if type is ir.I64 and isinstance(value, int):  # By far the commonest.
         return b(llvm.Constant.create((), (type,), {"value": ir.number_attr(value, type)}))
     shape, row = _split_arrays(type)
@@ -35,7 +35,7 @@ def as_value(b: ir.Builder, index: Index, type: ir.Type = ir.I64) -> ir.Value:
 
 
 def add(b: ir.Builder, left: Index, right: Index, flags: Iterable[str] = ()) -> Index:
-    """The sum of two i64s, with no op where none is needed."""
+    """Add two i64s, folding constants and zeros."""
     x, y = constant_int(left), constant_int(right)
     if x is not None and y is not None:
         return ir.I64.wrap(x + y)
@@ -45,7 +45,7 @@ def add(b: ir.Builder, left: Index, right: Index, flags: Iterable[str] = ()) -> 
 
 
 def multiply(b: ir.Builder, left: Index, right: Index, flags: Iterable[str] = ()) -> Index:
-    """The product of two i64s, with no op where none is needed."""
+    """Multiply two i64s, folding constants, zeros and ones."""
     x, y = constant_int(left), constant_int(right)
     if x is not None and y is not None:
         return ir.I64.wrap(x * y)
@@ -57,7 +57,7 @@ def multiply(b: ir.Builder, left: Index, right: Index, flags: Iterable[str] = ()
 
 
 def scaled(b: ir.Builder, count: int) -> Index:
-    """`count` times `vscale`."""
+    """Return `count` times `vscale`."""
     return count and multiply(b, b(llvm.intrinsic("vscale")(ir.I64)), count)
 
 
@@ -67,13 +67,13 @@ def lane_count(b: ir.Builder, row: ir.Type) -> Index:
 
 
 def size_of(b: ir.Builder, type: ir.Type) -> Index:
-    """In bytes, as an element of a buffer."""
+    """Return the size in bytes of a type as an element of a buffer."""
     size, row = least_layout(buffer_element(type)).size, row_type(type)
     return scaled(b, size) if isinstance(row, ir.VectorType) and row.is_scalable else size
 
 
 def extract(b: ir.Builder, aggregate: ir.Value, position: Sequence[int]) -> ir.Value:
-    """A member. If `llvm.insertvalue` put it there, this is that value and no op is made."""
+    """Extract a member of an aggregate, folding through any `llvm.insertvalue` that set it."""
     path = tuple(position)
     while path and isinstance(source := aggregate.owner, llvm.InsertValue):
         written = source.position
@@ -99,7 +99,7 @@ def _extract_op(b: ir.Builder, aggregate: ir.Value, position: Position) -> ir.Va
 def insert(
     b: ir.Builder, aggregate: ir.Value, position: Sequence[int], value: ir.Value
 ) -> ir.Value:
-    """The aggregate with a member replaced. The empty position is the whole."""
+    """Return the aggregate with a member replaced. The empty position replaces all of it."""
     if not position:
         return value
     attrs = {"position": ir.DenseArrayAttr(tuple(position))}
@@ -109,7 +109,7 @@ def insert(
 def assemble(
     b: ir.Builder, type: ir.Type, members: Iterable[tuple[Position, ir.Value]]
 ) -> ir.Value:
-    """An aggregate from its members. Any that are not given are poison."""
+    """Build an aggregate from its members. Any that are not given are poison."""
     aggregate = None
     for position, value in members:
         aggregate = (
@@ -119,7 +119,7 @@ def assemble(
 
 
 def pack(b: ir.Builder, values: Sequence[ir.Value]) -> ir.Value:
-    """A struct of the values."""
+    """Build a struct of the values."""
     type = llvm.StructType(tuple(value.type for value in values))
     return assemble(b, type, (((index,), value) for index, value in enumerate(values)))
 
@@ -139,12 +139,12 @@ def _split_arrays(type: ir.Type) -> tuple[Position, ir.Type]:
 
 
 def row_type(type: ir.Type) -> ir.Type:
-    """What nested arrays hold. Any other type is its own one row."""
+    """Return the innermost element type of nested arrays, or any other type unchanged."""
     return _split_arrays(type)[1]
 
 
 def row_positions(type: ir.Type) -> list[Position]:
-    """In row-major order."""
+    """Return the position of each row within nested arrays, in row-major order."""
     return list(product(*map(range, _split_arrays(type)[0])))
 
 
@@ -193,7 +193,7 @@ def splat(b: ir.Builder, scalar: ir.Value, type: ir.VectorType) -> ir.Value:
 
 
 def refit(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
-    """Rows of numbers as they are stored, or the reverse."""
+    """Convert rows between their type in registers and their `stored_type`, in either direction."""
     if value.type is type:
         return value
     rows = row_type(value.type), row_type(type)
@@ -213,7 +213,10 @@ def map_lanes(
     *operands: ir.Value,
     result: ir.Type | None = None,
 ) -> ir.Value:
-    """Applies a function of scalars across rows, or to scalars. `result` defaults to their type."""
+    """Apply a scalar function to each lane of 1-D vectors, or once to scalars.
+
+    The `result` type defaults to that of the first operand.
+    """
     if not isinstance(type := operands[0].type, ir.VectorType):
         return function(*operands)
 
@@ -234,7 +237,7 @@ def stack_slot(b: ir.Builder, type: ir.Type) -> ir.Value:
 
 
 def spill(b: ir.Builder, value: ir.Value) -> ir.Value:
-    """A pointer to a copy of the value on the stack."""
+    """Copy a value to the stack, and return a pointer to the copy."""
     slot = stack_slot(b, value.type)
     b.insert(llvm.Store(value, slot))
     return slot
@@ -258,7 +261,10 @@ def loop(
     trip: Callable[[ir.Value, Sequence[ir.Value]], Sequence[ir.Value]],
     inits: Sequence[ir.Value] = (),
 ) -> Sequence[ir.Value]:
-    """Splits the block at `b`. `trip(index, carried)` inserts with `b`, and gives the next."""
+    """Emit a loop of `count` iterations by splitting the block at `b`, and return its results.
+
+    `trip(index, carried)` emits the body with `b`, and returns the next loop-carried values.
+    """
     region, resume = b.block.region, b.anchor
     if resume is None or not isinstance(b.block.parent_op, FunctionLike):
         raise ir.Refusal("it needs a loop, so -convert-scf-to-cf must come first")
@@ -283,7 +289,7 @@ def call_intrinsic(b: ir.Builder, name: str, *operands: ir.Value, **props: objec
 
 
 def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Value:
-    """Integers as ones of another width."""
+    """Truncate or extend integers to `bits` bits."""
     growth = bits - ir.bit_width(ir.element_type(value.type))
     cast = llvm.Trunc if growth < 0 else llvm.SExt if signed else llvm.ZExt
     type = ir.with_element_type(value.type, ir.IntegerType(bits))
@@ -292,7 +298,7 @@ def resize(b: ir.Builder, value: ir.Value, bits: int, *, signed: bool) -> ir.Val
 
 @contextmanager
 def stack_scope(b: ir.Builder) -> Iterator[None]:
-    """What the ops inserted meanwhile put on the stack is released after them."""
+    """Release any stack space that the ops inserted within the `with` block allocate."""
     saved = b(llvm.intrinsic("stacksave")(llvm.PTR))
     yield
     b.insert(llvm.intrinsic("stackrestore")(saved))

@@ -1,4 +1,4 @@
-"""Rules that the options of the conversions to LLVM put before the usual ones."""
+"""Rules that override the usual ones when an option of a conversion to LLVM asks for them."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ def _reassociate(op: vector.Reduction, rw: Converter) -> Outcome:
 
 
 def heap_rules(*, is_aligned: bool, is_generic: bool) -> RuleSet:
-    """Allocating and freeing with other functions than `malloc` and `free`."""
+    """Return rules that allocate and free with functions other than `malloc` and `free`."""
     rules, prefix = RuleSet(), "_mlir_memref_to_llvm_" * is_generic
 
     @rules.add(memref.Alloc)

@@ -1,4 +1,4 @@
-"""Arithmetic and memory accesses of vectors, as llvm ops on rows."""
+"""Lowers the arithmetic and memory accesses of vectors to llvm ops on rows."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -101,7 +101,10 @@ def _require_rows(op: vector.Access) -> None:
 def _offsets_in_memory(
     rw: Converter, base: Descriptor, starts: Sequence[Index], lanes: ir.Value
 ) -> ir.Value:
-    """Offsets count elements in row-major order, and may run on past the gaps between rows."""
+    """Convert the offsets of a gather or scatter to element offsets in a strided buffer.
+
+    The op's offsets count elements in row-major order, so they may cross the gaps between rows.
+    """
     lanes, dims, first = resize(rw, lanes, 64, signed=True), range(base.type.rank), starts[0]
 
     def spread(number: Index) -> ir.Value:

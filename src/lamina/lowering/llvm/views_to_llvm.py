@@ -1,4 +1,4 @@
-"""Views of buffers, and questions about them, as arithmetic on descriptors."""
+"""Lowers views of buffers, and queries of their metadata, to arithmetic on descriptors."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ rule = RULES.add
 def _view(
     rw: Converter, op: ir.Op, offset: Index, sizes: Sequence[Index], strides: Sequence[Index]
 ) -> ir.Value:
-    """The op's first result, over the storage of its first operand."""
+    """Build a descriptor for the op's first result, over the storage of its first operand."""
     type, pointers = memref.type_of(op.results[0]), pointers_of(rw, op.operands[0])
     return make_descriptor(rw, type, *pointers, offset, sizes, strides)
 
@@ -62,7 +62,8 @@ def _collapse(op: memref.CollapseShape, rw: Converter) -> Outcome:
         return _view(rw, op, 0, sizes, dense_strides(rw, sizes)[0])
     strides = []
     for first, *rest in op.groups:
-        # The stride of the innermost dimension whose size is not 1: those of the others are void.
+        # Take the stride of the innermost dimension whose size is not 1, as a unit dimension's
+        # stride is arbitrary.
         stride = source.stride(first)
         for dim in rest:
             if isinstance(size := source.size(dim), ir.Value):

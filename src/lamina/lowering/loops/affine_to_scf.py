@@ -1,4 +1,4 @@
-"""The affine dialect as arith, scf, memref and vector ops."""
+"""Lowers the affine dialect to arith, scf, memref and vector ops."""
 
 from lamina import ir
 from lamina.build.loops import FINAL_LOOP

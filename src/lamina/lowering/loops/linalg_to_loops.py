@@ -1,4 +1,4 @@
-"""Structured ops on buffers, and copies between layouts, as nests of scalar loops."""
+"""Lowers structured ops on buffers, and copies between layouts, to nests of scalar loops."""
 
 from collections.abc import Callable
 from itertools import groupby
@@ -11,9 +11,9 @@ from lamina.rewrite import Outcome, Rewriter, RuleSet, convert, define_pass, rep
 from lamina.spec import as_value, constant
 from lamina.transforms.linalg.decomposition import AGGREGATES
 
-#: Inserts the work for one point, given the induction variables.
+#: Emits the body for one point of the iteration space, given the induction variables.
 Visit = Callable[[ir.Builder, Values], object]
-#: Inserts an op's loops around that.
+#: Emits an op's loop nest, and calls the `Visit` in its innermost loop.
 Nest = Callable[[ir.Builder, linalg.Structured, Visit], None]
 
 

@@ -1,4 +1,4 @@
-"""Structured control flow as blocks and branches."""
+"""Lowers structured control flow to blocks and branches."""
 
 from collections.abc import Container, Sequence
 
@@ -13,7 +13,8 @@ from lamina.spec import AllocationScope, FunctionLike, NoTerminator, constant_in
 SEQUENTIAL, _BRANCHES = RuleSet(), RuleSet()
 #: How many values the search for a bound may visit.
 _MAX_EFFORT = 32
-#: A loop around fewer inner points is left alone, since LLVM may vectorize it.
+#: Limits for `limit-loop-unrolling`, where a point is one copy of an innermost loop body. A loop
+#: with at most `_MIN_INNER_POINTS` in each iteration is left alone, since LLVM may vectorize it.
 _MAX_UNROLLED_TRIPS, _MAX_UNROLLED_POINTS, _MIN_INNER_POINTS = 64, 256, 32
 
 
@@ -43,7 +44,7 @@ def _forall(op: scf.Forall, rw: Rewriter) -> Outcome:
 
 
 def _open(op: ir.Op) -> tuple[ir.Builder, ir.Block]:
-    """Cuts the block after the op. Gives the end of the first half, and the second half."""
+    """Split the block after `op`. Return a builder at the first half's end, and the second half."""
     if op.next is None or isinstance(op.parent_op, NoTerminator):
         raise ir.Refusal("it is not in a function")
     after = ir.split_block(op.next, op.result_types)
@@ -51,7 +52,7 @@ def _open(op: ir.Op) -> tuple[ir.Builder, ir.Block]:
 
 
 def _inline(region: ir.Region, after: ir.Block, target: ir.Block) -> ir.Block:
-    """Moves the blocks before `after`, with their exits leading to `target`. Gives the first."""
+    """Inline a region before `after`, branching from its exits to `target`. Return its entry."""
     entry = region.first or target
     for exit in region_exits(region):
         replace(exit, cf.Br(target, exit.operands))
@@ -96,7 +97,7 @@ def _while(op: scf.While, rw: Rewriter) -> Outcome:
 
 
 def _may_wrap(op: scf.For) -> bool:
-    """Whether the step after the last trip might take the counter past the end of its type."""
+    """Whether the increment after the last iteration might overflow the induction variable."""
     if constant_int(op.step) == 1 or FINAL_LOOP in op.attrs:
         return False
     effort = iter(range(_MAX_EFFORT))
@@ -114,7 +115,7 @@ def _may_wrap(op: scf.For) -> bool:
 
 
 def _points(op: ir.Op) -> int:
-    """How many copies of its innermost bodies there would be, with all short loops unrolled."""
+    """Count the copies of the op's innermost bodies that unrolling all short loops would make."""
     inner = [x for region in op.regions for block in region.blocks for x in block.ops if x.regions]
     trips = (op.trip_count or 1) if isinstance(op, scf.For) else 1
     return max(1, sum(map(_points, inner))) * (trips if trips <= _MAX_UNROLLED_TRIPS else 1)
@@ -132,7 +133,11 @@ def limit_unrolling(root: ir.Op) -> None:
 
 @_BRANCHES.add(scf.For)
 def _for(op: scf.For, rw: Rewriter) -> Outcome:
-    """Where the counter may wrap, each trip decides on the next from the distance that is left."""
+    """Lower an scf.for to a header block that tests whether to run the body.
+
+    If the induction variable may overflow, each iteration instead decides whether there is another,
+    by comparing the step with the distance to the upper bound.
+    """
     (b, after), may_wrap = _open(op), _may_wrap(op)
     head = ir.Block([*op.body.entry.argument_types, *[ir.I1] * may_wrap])
     ir.edit.place_block(head, after.region, after)
@@ -161,7 +166,10 @@ def _for(op: scf.For, rw: Rewriter) -> Outcome:
 
 
 def _end_stack_scopes(root: ir.Op, chosen: Container[ir.Op]) -> None:
-    """Without its region, a scope no longer says when its stack buffers go."""
+    """Save and restore the stack pointer around the bodies of the chosen ops that hold allocas.
+
+    Once a region is inlined, nothing else marks where its stack buffers are released.
+    """
     scopes = dict.fromkeys(op.enclosing(AllocationScope) for op in root.collect(memref.Alloca))
     for scope in scopes:
         # Programs do yield stack buffers from loops, and upstream keeps them valid.
@@ -177,7 +185,7 @@ def _end_stack_scopes(root: ir.Op, chosen: Container[ir.Op]) -> None:
 
 
 def _last_first(root: ir.Op) -> Sequence[ir.Op]:
-    """Outer ops come before inner ones, and later before earlier, so that each op moves once."""
+    """Order ops outer before inner and later before earlier, so that each moves only once."""
     return root.walk_inner_first()[::-1]
 
 
@@ -187,7 +195,11 @@ def _to_branches(root: ir.Op, chosen: Container[ir.Op]) -> None:
 
 
 def lower_new_regions(root: ir.Op, spared: Container[ir.Op]) -> None:
-    """Rewrites the ops that are not spared, unless a spared op needs them to stay one block."""
+    """Lower to branches the scf ops that are not in `spared`.
+
+    An op nested in one that stays structured is left alone, since that region must remain one
+    block.
+    """
     chosen: set[ir.Op] = set()
     for op in root.walk():
         may_branch = isinstance(op.parent_op, FunctionLike) or op.parent_op in chosen

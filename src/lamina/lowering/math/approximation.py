@@ -18,10 +18,10 @@ from lamina.rewrite import define_pass
 _LN2, _QUARTER_TURN = exact.log(2), exact.pi / 2
 #: By the width of a float: the bits of its fraction, and the bias of its exponent.
 _LAYOUTS = {32: (23, 127), 64: (52, 1023)}
-#: What rounding to each width takes from log(2).
+#: By the width of a float: the exact log(2) minus its rounded value.
 _LN2_REST = {32: -1.904654299957768e-09, 64: 2.3190468138462996e-17}
 _PI_IN_PARTS = 3.1415927410125732, -8.742277657347586e-08, -3.4302489988857658e-15
-#: Beyond this, those parts have too few digits.
+#: Beyond this angle, `_PI_IN_PARTS` has too few digits for an accurate range reduction.
 LARGEST_ANGLE = 2.0**17
 
 
@@ -50,12 +50,15 @@ def _as_float(x: Term) -> Term:
 
 
 def _at_most(x: Term, limit: float) -> Term:
-    """Keeps a NaN, and is one instruction."""
+    """Clamp `x` from above, in a form that propagates NaN and compiles to one instruction."""
     return (x > limit).choose(limit, x)
 
 
 def _nearest(x: Term, factor: float, offset: int = 0) -> tuple[Term, Term]:
-    """The whole number nearest to a product, and bits that end in that number plus `offset`."""
+    """Round `x * factor` to the nearest whole number.
+
+    Return that number as a float, and an integer whose low bits hold the number plus `offset`.
+    """
     shift = 1.5 * 2.0 ** _LAYOUTS[x.bits][0] + offset  # Floats of this size have no fraction.
     shifted = _fma(x, factor, shift)
     return shifted - shift, _as_integer(shifted)
@@ -70,7 +73,7 @@ def _exp_series(x: Term) -> Sequence[float]:
 
 
 def _scaled_exp(rest: Term, biased: Term, series: Sequence[float] = ()) -> Term:
-    """exp(rest) times a power of two, whose exponent has twice the bias."""
+    """Return exp(rest) * 2^n, where `biased` holds n plus twice the exponent bias."""
     result = polynomial(rest, (*(series or _exp_series(rest)), 1, 1))
     half = biased >> 1  # One power of two alone might not be a normal number.
     return result * _power_of_two(half) * _power_of_two(biased - half)
@@ -93,7 +96,7 @@ def _exp(x: Term, series: Sequence[float] = ()) -> Term:
 
 
 def _decay(x: Term) -> Term:
-    """exp(x) - 1, for x from -80 to 1."""
+    """Return exp(x) - 1, for x from -80 to 1."""
     count, biased = _nearest(x, 1 / _LN2, _LAYOUTS[x.bits][1])
     rest, scale = _fma(count, -_LN2, x), _power_of_two(biased)
     return _fma(_fma(rest * rest, polynomial(rest, _exp_series(x)), rest), scale, scale - 1)
@@ -109,13 +112,13 @@ def _tanh(size: Term) -> Term:
 
 
 def _erf(size: Term) -> Term:
-    """Up to its sign."""
+    """Return -erf(size), for an argument that is not negative. The caller sets the sign."""
     size = _at_most(size, 4)
     return _decay(_fma(size, polynomial(size, coefficients.LOG_ERFC), -size))
 
 
 def _log_parts(x: Term, series: Sequence[float]) -> tuple[Term, Term]:
-    """For a positive normal number: an exponent of 2, and the logarithm of the other factor."""
+    """Write a positive normal number as 2^n * m, and return n and log(m)."""
     fraction_bits, type = _LAYOUTS[x.bits][0], ir.F32 if x.bits == 32 else ir.F64
     bits = _as_integer(x)
     # The exponent that leaves a factor between the square roots of 1/2 and 2.
@@ -153,7 +156,7 @@ def _is_whole(x: Term) -> Term:
 
 
 def power(x: Term, y: Term) -> Term:
-    """Works in f64, since the exponent multiplies the error of the logarithm."""
+    """Return x^y for f32 operands, computed in f64 because y multiplies the error of log(x)."""
     size = abs(x).to(ir.F64)
     exponent, rest = _log_parts(size, coefficients.LOG_FOR_POWERS)
     logarithm = _with_log_limits(size, _fma(exponent, _LN2, rest))
@@ -165,7 +168,7 @@ def power(x: Term, y: Term) -> Term:
 
 
 def _wave(x: Term, half_turns: Term, flips: Term) -> Term:
-    """The sine of x less some half turns, negated where the top bit of `flips` is set."""
+    """Return sin(x - half_turns * pi), negated where the top bit of `flips` is set."""
     for part in _PI_IN_PARTS:
         x = _fma(half_turns, -part, x)
     return _as_float(_as_integer(_odd_series(x, coefficients.SINE)) ^ flips)
@@ -198,7 +201,7 @@ def _other_leg(x: Term) -> Term:
 
 def _erfc(x: Term) -> Term:
     size = _at_most(abs(x), 10.1)
-    # The square of the leading digits is exact, where an error would be multiplied.
+    # exp would magnify a rounding error in the square, so square the leading bits, which is exact.
     head = _as_float(_as_integer(size) & -4096)
     t = 2 / (size + 2)
     tail = t * polynomial(t - 0.5, coefficients.SCALED_ERFC) * _exp((head - size) * (head + size))
@@ -213,7 +216,7 @@ def _cbrt(size: Term) -> Term:
 
 
 def _half_exp(size: Term) -> Term:
-    """exp(size) / 2, which is finite for a little longer than the exponential."""
+    """Return exp(size) / 2, which is finite even for some arguments where exp(size) overflows."""
     root = _exp(size * 0.5)
     return root * 0.5 * root
 
@@ -256,7 +259,7 @@ FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
     math.Sin: _sin,
     math.Tanh: lambda x: odd(x, _tanh),
 }
-#: These serve f64 as well as f32.
+#: The formulas that work for f64 as well as for f32.
 ANY_WIDTH: dict[type[ir.Op], Callable[..., Term]] = {
     **{cls: FORMULAS[cls] for cls in (math.Exp, math.ExpM1, math.Tanh)},
     **{cls: FORMULAS[cls] for cls in (math.Log, math.Log1p, math.Log2)},
@@ -270,6 +273,7 @@ ANY_WIDTH: dict[type[ir.Op], Callable[..., Term]] = {
 
 
 def in_f32(formula: Callable[..., Term], *operands: Term) -> Term | None:
+    """Evaluate a formula in f32 and convert the result back, or return None for wider floats."""
     if operands[0].bits > 32:
         return None
     return formula(*(x.to(ir.F32) for x in operands)).to(operands[0].value.type)

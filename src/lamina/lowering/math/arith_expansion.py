@@ -39,7 +39,7 @@ def _float_extreme(op: Any, rw: Rewriter) -> Outcome:
     wins = x > y if op.picks_greater else x < y
     if isinstance(op, arith.MaxNumF | arith.MinNumF):
         return (wins | y.is_nan()).choose(x, y).value
-    # Of two zeros, the negative one is the less.
+    # -0 counts as less than +0.
     is_negative = x.cast(arith.Bitcast, ir.IntegerType(x.bits)) < 0
     breaks_tie = x.equals(y) & (~is_negative if op.picks_greater else is_negative)
     return (wins | breaks_tie | x.is_nan()).choose(x, y).value
@@ -81,14 +81,14 @@ def _truncate(op: arith.TruncF, rw: Rewriter) -> Outcome:
         if target is SCALE_TYPE:
             narrow = bits >> _F32_FRACTION_BITS
         else:
-            # Adding just under half, and the last bit kept, rounds ties to even.
+            # Adding just under half an ulp, plus the lowest bit that is kept, rounds ties to even.
             rounded = bits + 0x7FFF + (bits >> 16 & 1)
             narrow = ((bits & 0x7FFFFFFF) > _F32_INFINITY).choose(_F32_NAN, rounded) >> 16
     return narrow.to(ir.IntegerType(ir.bit_width(target))).cast(arith.Bitcast, target).value
 
 
 def _nearest_f4(x: Term) -> Term:
-    """The bits of an f4E2M1FN, found by comparing with each midpoint."""
+    """Return the bits of the nearest f4E2M1FN, found by comparing `x` with each midpoint."""
     x = x.to(ir.F32) if x.bits < 16 else x
     is_negative = x.cast(arith.Bitcast, ir.IntegerType(x.bits)) < 0
     size = is_negative.choose(-x, x)

@@ -1,4 +1,4 @@
-"""Math ops as calls, lane by lane: of the C library, or of loops that are added to the module."""
+"""Lowers math ops, lane by lane, to calls of the C library or of generated functions."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -30,7 +30,7 @@ def _by_lanes(op: ir.Op, compute: Callable[[ir.Builder, Sequence[ir.Value]], ir.
 
 
 def _scalar_ops(root: ir.Op) -> list[ir.Op]:
-    """Those of the math dialect whose lanes can be counted."""
+    """Return the math ops on scalars and fixed-length vectors, which can be unrolled by lane."""
     return [
         op
         for op in root.walk()
@@ -42,7 +42,10 @@ def _scalar_ops(root: ir.Op) -> list[ir.Op]:
 def _call(
     symbols: SymbolResolver, name: str, body: Body | None, b: ir.Builder, inputs: Sequence[ir.Value]
 ) -> ir.Value:
-    """Calls a function whose result is like its first argument, adding it if it is missing."""
+    """Call a function that returns the type of its first argument.
+
+    If the module lacks the function, define it from `body`, or declare it if `body` is None.
+    """
     assert b.anchor is not None
     type = ir.FunctionType(tuple(value.type for value in inputs), (inputs[0].type,))
     module, found = b.anchor.enclosing(SymbolTable), symbols.lookup(b.anchor, name)
@@ -77,7 +80,7 @@ def convert_to_library_calls(root: ir.Op) -> None:
 
 
 def _until_zero(state: Sequence[Term], step: Callable[..., Sequence[Term]]) -> Term:
-    """Steps until the first of the state is 0, and gives the last."""
+    """Emit a loop that applies `step` until `state[0]` is 0, and return the final `state[-1]`."""
     b, types = state[0].b, [number.value.type for number in state]
     head, body = (ir.Builder.at_end(ir.new_body(types).entry, b.loc) for _ in range(2))
     given = head.block.arguments

@@ -1,4 +1,4 @@
-"""Arithmetic and functions of complex numbers, as arith and math ops on their parts."""
+"""Lowers complex arithmetic and functions to arith and math ops on real and imaginary parts."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -14,6 +14,8 @@ _INFINITY = float("inf")
 
 
 class _Z(NamedTuple):
+    """A complex number, as its real and imaginary parts."""
+
     re: Term
     im: Term
 
@@ -46,7 +48,10 @@ _Formula = TypeVar("_Formula", bound=Callable[..., _Z | Term])
 
 
 def _formula(cls: type[ir.Op], *, rounds: bool = True) -> Callable[[_Formula], _Formula]:
-    """Makes a function of parts the rule of an op. If it `rounds`, short floats are widened."""
+    """Register a function of `_Z` values as the lowering of an op.
+
+    If the op `rounds` its result, floats narrower than f32 are computed in f32.
+    """
 
     def register(function: _Formula) -> _Formula:
         def lower(op: ir.Op, rw: Rewriter) -> Outcome:
@@ -107,13 +112,13 @@ def _multiply(a: _Z, b: _Z) -> _Z:
 
 
 def _direction(a: _Z) -> _Z:
-    """1 for each infinite part and 0 for the other, with their signs."""
+    """Replace each infinite part by 1 and any other part by 0, keeping their signs."""
     return _Z(*(x.is_infinite().choose(x.like(1), 0).apply(math.CopySign, x) for x in a))
 
 
 @_formula(complex.Div)
 def _divide(a: _Z, b: _Z) -> _Z:
-    """Smith's method, which squares nothing and so does not overflow."""
+    """Divide by Smith's method, which squares nothing and so avoids overflow."""
     is_steep = abs(b.re) < abs(b.im)
     top, bottom = a.unless(is_steep, a.over_i()), b.unless(is_steep, b.over_i())
     ratio = bottom.im / bottom.re
@@ -127,7 +132,7 @@ def _divide(a: _Z, b: _Z) -> _Z:
 
 
 def _sides(a: _Z) -> tuple[Term, Term]:
-    """The greater of the parts' sizes, and the lesser as a share of it."""
+    """Return the larger of |re| and |im|, and the ratio of the smaller to the larger."""
     x, y = abs(a.re), abs(a.im)
     most, least = x.apply(arith.MaximumF, y), x.apply(arith.MinimumF, y)
     greater = a.is_infinite().choose(_INFINITY, most)
@@ -200,7 +205,7 @@ def _rsqrt(a: _Z) -> _Z:
 
 
 def _product(x: Term, y: Term) -> Term:
-    """In which a zero of `x` outweighs an overflow of `y`."""
+    """Return x * y, but a signed zero if `x` is zero, even where `y` has overflowed to infinity."""
     return x.equals(0).choose(x * y.like(1).apply(math.CopySign, y), x * y)
 
 
@@ -218,7 +223,7 @@ def _cos(a: _Z) -> _Z:
 
 @_formula(complex.Tanh)
 def _tanh(a: _Z) -> _Z:
-    """From the sum formula, all of whose terms stay finite for a large real part."""
+    """Compute tanh by its addition formula, whose terms all stay finite for a large real part."""
     x, y, secant = a.re.apply(math.Tanh), a.im.apply(math.Tan), a.re.like(1) / a.re.apply(math.Cosh)
     size = x * y * x * y + 1
     return _Z(x * (y * y + 1) / size, y / size * secant * secant)
@@ -243,7 +248,7 @@ def _power(a: _Z, b: _Z) -> _Z:
 
 @_formula(complex.PowI)
 def _integer_power(a: _Z, n: Term) -> _Z:
-    """By squaring, with a step for each bit of the exponent's magnitude, so with no branch."""
+    """Compute a power by repeated squaring, unrolled over the exponent's bits to avoid branches."""
     power, magnitude, known = a.real(1), abs(n), constant_int(n.value)
     for bit in range(ir.bit_width(n.value.type) if known is None else known.bit_length()):
         power = power.unless((magnitude & 1 << bit).differs(0), _multiply(power, a))

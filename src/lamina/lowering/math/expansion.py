@@ -16,17 +16,17 @@ _MAX_FACTORS = 64
 
 
 def odd(x: Term, of_magnitude: Formula) -> Term:
-    """An odd function, from its values for numbers that are not negative."""
+    """Evaluate an odd function, given a formula for arguments that are not negative."""
     magnitude = of_magnitude(abs(x))
     assert magnitude is not None
     return magnitude.apply(math.CopySign, x)
 
 
 def _rounded(x: Term, adjust: Callable[[Term, Term], Term]) -> Term:
-    """`adjust(x, nearest)` corrects the nearest whole number, which has ties to even."""
+    """Round `x` to a whole number with `adjust(x, nearest)`, where `nearest` has ties to even."""
     element = ir.element_type(x.value.type)
     assert isinstance(element, ir.FloatType)
-    # From here on, floats are whole numbers, so adding this rounds the fraction away.
+    # Floats of at least this magnitude are whole numbers, so adding it rounds the fraction away.
     whole = 2.0**element.format.fraction_bits
     result = adjust(x, odd(x, lambda size: size + whole - whole)).apply(math.CopySign, x)
     return (abs(x) < whole).choose(result, x)
@@ -53,9 +53,10 @@ def _leading_zeros(x: Term) -> Term | None:
 
 
 def constant_power(x: Term, exponent: Term) -> Term | None:
+    """Expand a power whose exponent is a small constant integer or +-0.5, or else return None."""
     power = getattr(scalar_constant_of(exponent.value), "value", numbers.inf)
     if abs(power) == 0.5:
-        # Unlike a root, a power of -0 is +0, and one of -inf is +inf.
+        # Unlike sqrt, pow gives +0 for -0 and +inf for -inf.
         result = x.is_infinite().choose(numbers.inf, abs(x.apply(math.Sqrt)))
     elif abs(power) <= _MAX_FACTORS and power == int(power):
         result = x if power else x.like(1)
@@ -110,10 +111,13 @@ _FORMULAS: dict[type[ir.Op], Formula] = {
 
 
 def apply_formulas(root: ir.Op, formulas: dict[type[ir.Op], Formula]) -> None:
-    """A formula takes the operands, and gives None before it inserts anything, or the result."""
+    """Replace each op that has a formula with the formula's result for its operands.
+
+    A formula may return None to keep the op, but only before it has inserted anything.
+    """
     for op in root.walk():
         formula = formulas.get(type(op))
-        # A tensor of unknown size can hold no constant.
+        # Formulas need constants, and a constant cannot have a dynamic shape.
         if formula and all(getattr(type, "is_static", True) for type in op.result_types):
             b = ir.Builder.before(op)
             if result := formula(*(Term(b, operand) for operand in op.operands)):

@@ -1,4 +1,4 @@
-"""Passes that take arithmetic off the float types that a machine lacks."""
+"""Passes that emulate arithmetic on the float types that a machine lacks."""
 
 from lamina import ir
 from lamina.dialects import arith, vector
@@ -9,7 +9,7 @@ from lamina.text import parse_type
 
 _ELEMENTWISE = RuleSet()
 _ELEMENTWISE.add(ir.Op)(small_floats.computed_in_f64)
-#: These move bits about, whatever the bits mean.
+#: These ops only move bits without interpreting them, so they need no emulation.
 _BLIND = (arith.Bitcast, arith.Constant, arith.Select)
 
 

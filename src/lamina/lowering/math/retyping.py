@@ -1,4 +1,4 @@
-"""Changing a type wherever it stands, also inside other types and in attributes."""
+"""Replaces a type wherever it occurs, including inside other types and in attributes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from lamina.spec import FunctionLike
 
 
 class _Changed(dict[Any, Any]):
-    """Maps a type or an attribute to what becomes of it."""
+    """Lazily maps each type or attribute to its replacement."""
 
     def __init__(self, change: Callable[[ir.Type], ir.Type]) -> None:
         self._change = change
@@ -27,14 +27,14 @@ class _Changed(dict[Any, Any]):
 
 
 def retype(root: ir.Op, change: Callable[[ir.Type], ir.Type]) -> None:
-    """`change` gets each type after those that it is made of."""
+    """Replace each type under `root` by `change(type)`, changing its component types first."""
     changed, ops = _Changed(change), root.walk()
     for op in ops:
         arguments = (a for region in op.regions for block in region.blocks for a in block.arguments)
         for value in (*op.results, *arguments):
             if changed[value.type] is not value.type:
                 ir.edit.set_type(value, changed[value.type])
-    # Only a signature holds types that matter although no value has them.
+    # If no value changed type, only a function signature can still hold a type that must change.
     is_used = any(old is not new for old, new in changed.items())
     for op in ops:
         if is_used or isinstance(op, FunctionLike):

@@ -1,4 +1,4 @@
-"""The floats and the ops on floats that LLVM lacks, as arithmetic on f64 and on bits."""
+"""Emulates the float types and float ops that LLVM lacks, with f64 and integer arithmetic."""
 
 from typing import Any
 
@@ -20,6 +20,7 @@ _MAX_INTEGER_LENGTH = 128
 
 
 def is_small(type: ir.Type) -> bool:
+    """Whether the element type is a float that LLVM lacks, such as an 8-bit one."""
     element = ir.element_type(type)
     return isinstance(element, ir.FloatType) and element.name not in llvm.FLOAT_NAMES
 
@@ -39,7 +40,7 @@ def _power_of_two(exponent: Term) -> Term:
 
 
 def _largest(format: FloatFormat) -> int:
-    """The bits of the greatest finite number."""
+    """Return the bit pattern of the format's largest finite number."""
     magnitudes = 1 << format.exponent_bits + format.fraction_bits
     specials = {"ieee": 1 << format.fraction_bits, "nan": 1}.get(format.specials, 0)
     return magnitudes - specials - 1
@@ -51,7 +52,7 @@ def _decoded(x: Term) -> Term:
     sign, one = 1 << format.exponent_bits + format.fraction_bits, 1 << format.fraction_bits
     magnitude = bits & sign - 1
     exponent = (magnitude >> format.fraction_bits).apply(arith.MaxSI, int(format.is_signed))
-    # What the exponent leaves has the leading one, unless the number is subnormal.
+    # Subtracting the exponent this way leaves the implicit leading one, except in a subnormal.
     significand = (magnitude - (exponent - 1) * one).to(ir.I32).to(ir.F64)
     size = significand * _power_of_two(exponent - (format.bias + format.fraction_bits))
     if format.specials in ("ieee", "nan"):
@@ -64,7 +65,7 @@ def _decoded(x: Term) -> Term:
 
 
 def _widened(x: Term) -> Term:
-    """As an f64. A wider number is rounded to odd, so that a second rounding does no harm."""
+    """Convert to f64. A wider float is rounded to odd, to avoid a double-rounding error."""
     if is_small(x.value.type):
         return _decoded(x)
     near = x.to(ir.F64)
@@ -76,7 +77,7 @@ def _widened(x: Term) -> Term:
 
 
 def _encoded(x: Term, type: ir.Type, mode: str | None = None) -> Term:
-    """An f64 as a float of at most 32 bits."""
+    """Round an f64 to a float type of at most 32 bits, in the given rounding mode."""
     format, largest = _format_of(type), _largest(_format_of(type))
     is_negative, size = x.cast(arith.Bitcast, ir.I64) < 0, abs(x).apply(arith.MinNumF, _HUGE)
     exponent = (size.cast(arith.Bitcast, ir.I64) >> _FRACTION_BITS) - _BIAS
@@ -98,7 +99,10 @@ def _encoded(x: Term, type: ir.Type, mode: str | None = None) -> Term:
 
 
 def _finished(format: FloatFormat, magnitude: Term, is_negative: Term, is_nan: Term) -> Term:
-    """With the sign. A magnitude that overflows is one past the largest."""
+    """Add the sign bit to an encoded magnitude, and encode NaN as the format requires.
+
+    A magnitude that has overflowed arrives as one more than the largest finite bit pattern.
+    """
     sign, nan = 1 << format.width - 1, format.encode(_NAN)
     if format.specials == "none":
         magnitude = magnitude.apply(arith.MinSI, _largest(format))
@@ -114,7 +118,7 @@ def _finished(format: FloatFormat, magnitude: Term, is_negative: Term, is_nan: T
 
 
 def _as_scale(x: Term) -> Term:
-    """Keeps only the exponent."""
+    """Convert a float to the scale type, f8E8M0FNU, by keeping only its exponent."""
     if ir.element_type(x.value.type) is SCALE_TYPE:
         return x
     field = abs(_widened(x)).cast(arith.Bitcast, ir.I64) >> _FRACTION_BITS
@@ -150,7 +154,10 @@ def _rounded(x: Term, type: ir.Type) -> Term:
 
 @rule(arith.SIToFP, arith.UIToFP)
 def _from_long_integer(op: arith.SIToFP | arith.UIToFP, rw: Rewriter) -> Outcome:
-    """LLVM 22 gets some of these wrong. The top bits are converted, the last being sticky."""
+    """Convert an integer of over 128 bits to a float, which LLVM 22 sometimes gets wrong.
+
+    Only the top 128 significant bits are converted, with the lowest of them as a sticky bit.
+    """
     x, bits, type = Term(rw, op.input), op.input_element_type.bits, op.element_type
     if bits <= _MAX_INTEGER_LENGTH or is_small(type):
         return None
@@ -171,7 +178,10 @@ def _is_normal(op: math.IsNormal, rw: Rewriter) -> Outcome:
 
 
 def computed_in_f64(op: ir.Op, rw: Rewriter) -> Outcome:
-    """For any elementwise op. f64 has enough digits that rounding twice is as rounding once."""
+    """Compute an elementwise op on small floats in f64, and round its results back.
+
+    f64 has enough digits that the double rounding gives the same result as a single one.
+    """
     if not any(map(is_small, op.operand_types + op.result_types)):
         return None
     operands = [_decoded(Term(rw, x)).value if is_small(x.type) else x for x in op.operands]
@@ -186,7 +196,7 @@ rule(vector.FMA)(computed_in_f64)
 
 
 def saturated(op: arith.FPToSI | arith.FPToUI, b: ir.Builder) -> ir.Value:
-    """The integer nearest to what does not fit, and 0 for a NaN, as MLIR's APFloat gives."""
+    """Convert a float to an integer as MLIR's APFloat does: saturating, and with 0 for a NaN."""
     x, is_signed = Term(b, op.input), isinstance(op, arith.FPToSI)
     x = x.to(ir.F64) if x.bits < 64 else x
     whole = x.to(op.result.type, unsigned=not is_signed)
@@ -203,11 +213,11 @@ def _to_integer(op: arith.FPToSI | arith.FPToUI, rw: Rewriter) -> Outcome:
 
 @rule(arith.MaximumF, arith.MinimumF)
 def _extreme(op: arith.MaximumF | arith.MinimumF, rw: Rewriter) -> Outcome:
-    """LLVM has no code for these on floats that are wider than f64."""
+    """Expand maximumf and minimumf on floats wider than f64, which LLVM cannot compile."""
     if not _is_long(op.result.type):
         return None
     x, y = Term(rw, op.lhs), Term(rw, op.rhs)
-    is_less = (x < y) | (x.equals(y) & (x.like(1) / x < 0))  # Of two zeros, the negative is less.
+    is_less = (x < y) | (x.equals(y) & (x.like(1) / x < 0))  # -0 counts as less than +0.
     takes_first = is_less if isinstance(op, arith.MinimumF) else ~is_less & ~y.is_nan()
     return (takes_first | x.is_nan()).choose(x, y).value
 

@@ -14,7 +14,10 @@ from lamina.spec import scalar_constant_of
 
 
 def _unless_hard(cls: type[ir.Op], result: Term, is_hard: Term, x: Term, *others: Term) -> Term:
-    """Leave the hard lanes, if there are any, to the C library."""
+    """Return `result`, but recompute the `is_hard` lanes with the op `cls`, which calls libm.
+
+    That slow path runs only if some lane needs it.
+    """
     lanes = is_hard.value
     assert isinstance(lanes.type, ir.VectorType)
     if lanes.type.rank != 1:
@@ -29,7 +32,7 @@ def _unless_hard(cls: type[ir.Op], result: Term, is_hard: Term, x: Term, *others
 
 
 def _remainder(x: Term, y: Term) -> Term:
-    """It is exact, since f64 holds the product of a small quotient and an f32."""
+    """Compute remf of f32 in f64, where the product of a small quotient and an f32 is exact."""
     wide, divisor = x.to(ir.F64), y.to(ir.F64)
     rest = wide - (wide / divisor).apply(math.Trunc) * divisor
     is_easy = (abs(x) < abs(y) * 2.0**24) & y.is_finite()

@@ -1,4 +1,7 @@
-"""Integers of 2N bits as pairs of N bits: a last dimension of two, with the low half first."""
+"""Emulates 2N-bit integers with pairs of N-bit ones.
+
+A pair is a trailing vector dimension of size two, with the low half first.
+"""
 
 from typing import Any, NamedTuple
 
@@ -34,7 +37,7 @@ class _Pair(NamedTuple):
 
 
 def _merged(pairs: ir.Type) -> ir.VectorType:
-    """The type in which the halves alternate along the last dimension."""
+    """Return the vector type in which low and high halves alternate along the last dimension."""
     assert isinstance(pairs, ir.VectorType)
     *outer, length, _ = pairs.shape
     return ir.VectorType((*outer, 2 * length), pairs.element_type)
@@ -163,7 +166,7 @@ def _extreme(op: Any, rw: Converter) -> Outcome:
 
 @rule(arith.ExtSI, arith.ExtUI, arith.TruncI, arith.IndexCast, arith.IndexCastUI)
 def _resize(op: Any, rw: Converter) -> Outcome:
-    """An index is taken to be no wider than the target's integers."""
+    """Lower an extension, truncation or index cast. An index is assumed to fit in one half."""
     if rw.types.keeps(op.result_types):
         return _split(rw, op.input).low.to(op.result.type, unsigned=op.reads_unsigned).value
     low = Term(rw, op.input).to(_half_type(rw), unsigned=op.reads_unsigned)
@@ -208,7 +211,7 @@ def _function(op: func.Func, rw: Converter) -> Outcome:
 
 
 def _reinterpret(op: ir.Op, half: ir.Type) -> ir.Value:
-    """The same bits, where a pair meets an op that keeps the wide type."""
+    """Replace a cast between a pair and a wide integer, which some op still needs, by a bitcast."""
     b, (value,), (type,) = ir.Builder.before(op), op.operands, op.result_types
     if ir.element_type(type) is half:
         if not isinstance(value.type, ir.VectorType):
@@ -244,7 +247,7 @@ def _emulate(root: ir.Op, bits: int, rules: RuleSet) -> None:
 
 @define_pass("arith-emulate-wide-int")
 def emulate_wide_integers(root: ir.Op, *, widest_int_supported: int = 32) -> None:
-    """Compute on integers of twice the supported width by halves, and pass them so to functions."""
+    """Split integers of twice the supported width into halves, in arithmetic and in signatures."""
     _emulate(root, widest_int_supported, RuleSet(_ARITHMETIC, _SIGNATURES))
 
 
@@ -252,6 +255,6 @@ def emulate_wide_integers(root: ir.Op, *, widest_int_supported: int = 32) -> Non
 def emulate_in_some_functions(
     function: func.Func, *, widest_int_supported: int = 32, function_prefix: str = "emulate_"
 ) -> None:
-    """As arith-emulate-wide-int, but only in functions with a prefix, which keep their types."""
+    """As arith-emulate-wide-int, but only in functions named with a prefix. Signatures stay."""
     if function.sym_name.startswith(function_prefix):
         _emulate(function, widest_int_supported, _ARITHMETIC)

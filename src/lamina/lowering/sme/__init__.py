@@ -1,1 +1,1 @@
-"""From vectors with two scalable dimensions, through the tiles of ZA, to intrinsics."""
+"""Lowers vectors with two scalable dimensions to tiles of SME's ZA array, then to intrinsics."""

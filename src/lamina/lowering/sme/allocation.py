@@ -1,8 +1,9 @@
-"""Tile allocation: gives each tile value a part of ZA, or a place in memory if none is left.
+"""Tile allocation: assigns each tile value a part of ZA, or a spill slot if none is left.
 
-An instruction updates its tile in place, and a branch moves nothing, so such values must share a
-tile. Copies first make that possible everywhere. Those whose two sides are never live with
-different contents are then dropped, and what is left is coloured, the busiest values first.
+An instruction updates its tile in place, and a branch moves no data, so the values that either one
+ties together must share a tile. Copies are first inserted to make that possible everywhere. A copy
+is then coalesced if its two sides are never live with different contents, and the interference
+graph is coloured, starting with the most used values.
 """
 
 import itertools
@@ -20,7 +21,7 @@ from lamina.spec import Branch
 
 #: How many times more often a block is taken to run, for each loop that it is in.
 _TRIPS = 8
-#: The words of MLIR, which `-verify-diagnostics` in programs written for it expects.
+#: MLIR's exact wording, which `-verify-diagnostics` expects in programs written for MLIR.
 _SPILL_WARNING = (
     "failed to allocate SME virtual tile to operation, tile value will go through memory,"
     " expect degraded performance"
@@ -48,7 +49,7 @@ def _copy(b: ir.Builder, value: ir.Value) -> ir.Value:
 
 
 def _separate_edges(op: Branch) -> None:
-    """Gives each edge that carries tiles a block, where its copies run for it alone."""
+    """Split each edge that carries tiles, so that its copies run only when that edge is taken."""
     for index, target in enumerate(op.successors):
         if tiles_among(values := op.flow(index).sources):
             ir.edit.place_block(block := ir.Block(), op.block.region, op.block.next)
@@ -57,6 +58,7 @@ def _separate_edges(op: Branch) -> None:
 
 
 def insert_copies(function: func.Func) -> None:
+    """Copy each tile that is updated in place or crosses a branch, so tied values can share one."""
     _check(function)
     for branch in function.collect(Branch):
         if len(branch.successors) > 1:
@@ -79,7 +81,7 @@ def insert_copies(function: func.Func) -> None:
 
 
 def _live_out(region: ir.Region) -> dict[ir.Block, set[ir.Value]]:
-    """Follows each use back to its definition."""
+    """Return the tiles live out of each block, found by walking from each use to its definition."""
     live_out = defaultdict[ir.Block, set[ir.Value]](set)
     for block in region.blocks:
         for value in {value for op in block.ops for value in tiles_among(op.operands)}:
@@ -106,7 +108,7 @@ def _frequencies(region: ir.Region) -> dict[ir.Block, int]:
 
 
 class _Web:
-    """Values that share a tile."""
+    """A set of values that share a tile, and so one node of the interference graph."""
 
     def __init__(self, value: ir.Value, number: int) -> None:
         self.values, self.type = [value], value.type
@@ -115,7 +117,7 @@ class _Web:
         self.tile_id: int | None = None
 
     def parts(self, tile_id: int) -> set[int]:
-        """Which of ZA's 16 smallest tiles one of this type overlaps. Places in memory follow."""
+        """Return which of ZA's 16 smallest tiles a tile overlaps, or a spill slot's own ID."""
         step = arm_sme.tile_count(self.type)
         return {tile_id, *range(tile_id, arm_sme.FIRST_SPILLED_ID, step)}
 
@@ -127,6 +129,8 @@ class _Web:
 
 
 class _Webs:
+    """The interference graph of a region's tile values."""
+
     def __init__(self, region: ir.Region) -> None:
         self.region, self.frequencies = region, _frequencies(region)
         self.of = {value: _Web(value, n) for n, value in enumerate(self._definitions())}
@@ -195,11 +199,14 @@ def _dump(function: func.Func, webs: Iterable[_Web]) -> None:
 
 
 def allocate_tiles(function: func.Func, *, dump: bool = False) -> dict[ir.Value, int]:
-    """Sets `tile_id` on each op, and gives that of each value. The function must be flat."""
+    """Set `tile_id` on each tile op, and return the ID of each tile value.
+
+    The function's structured control flow must already be lowered to branches.
+    """
     insert_copies(function)
     webs = _Webs(function.body)
     webs.coalesce()
-    # Of two that are as busy, the older has waited longer for its next use.
+    # On equal weight, prefer to spill the older web, which waits longer for its next use.
     order = sorted(set(webs.of.values()), key=lambda web: (-web.weight, -web.number))
     for web in order:
         web.colour()

@@ -1,4 +1,4 @@
-"""Matrices that cross an edge of control: as tiles in a function, in memory between two."""
+"""Passes matrices along control flow: as tiles within a function, and in memory across calls."""
 
 from typing import Any
 
@@ -108,7 +108,10 @@ def _take_buffers(function: func.Func) -> None:
 
 
 def pass_in_memory(root: ir.Op) -> None:
-    """Each function has ZA to itself, so its caller lends it a buffer for each matrix."""
+    """Pass each matrix argument and result in a buffer that the caller allocates.
+
+    Tiles cannot cross a call, since each function has ZA to itself.
+    """
     for op in root.walk():
         if isinstance(op, func.Func):
             if any(map(is_matrix, op.signature.inputs + op.signature.results)):

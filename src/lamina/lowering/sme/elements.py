@@ -1,4 +1,4 @@
-"""Making matrices, computing on their elements, and extracting or inserting parts."""
+"""Lowers the ops that create matrices, compute elementwise on them, or extract or insert parts."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -17,7 +17,7 @@ rule = RULES.add
 
 
 def is_zero(value: ir.Value) -> bool:
-    """Whether it is a constant with no bit set."""
+    """Whether a value is a constant with no bit set."""
     return scalar_constant_of(value) is ir.number_attr(0, ir.element_type(value.type))
 
 
@@ -76,7 +76,7 @@ def _add_or_drop_unit_dims(op: vector.ShapeCast, rw: Rewriter) -> Outcome:
 
 
 def _leading(grid: Grid, position: Sequence[Index]) -> Position:
-    """The indices before the first scalable dimension."""
+    """Return the indices before the first scalable dimension, which must be constants."""
     leading = position[: grid.axes[0]]
     numbers = tuple(index for index in leading if isinstance(index, int))
     if len(numbers) < len(leading):
@@ -85,7 +85,10 @@ def _leading(grid: Grid, position: Sequence[Index]) -> Position:
 
 
 class _Slab:
-    """The part of a matrix at indices that reach just as far as its first scalable dimension."""
+    """The subvector of a matrix that is selected by indexing through its first scalable dimension.
+
+    The tiles form bands along that dimension, and the index selects one of them at run time.
+    """
 
     def __init__(self, b: ir.Builder, matrix: ir.Value, position: Sequence[Index]) -> None:
         self.b, self.matrix, self.whole = b, matrix, vector.type_of(matrix)
@@ -98,7 +101,7 @@ class _Slab:
         self.band = b(arith.DivUI(self.index, extent)) if self.bands[1:] else None
 
     def _lines(self) -> Iterator[tuple[Position, list[Line]]]:
-        """For each position in the slab's fixed dimensions, the line in each band of tiles."""
+        """Yield each position in the fixed-size dimensions, with its line in each band of tiles."""
         across, along = self.grid.axes
         sizes = [1 if dim == along else size for dim, size in enumerate(self.whole.shape)]
         for rest in positions(sizes[across + 1 :]):

@@ -1,4 +1,4 @@
-"""Fusing chains of outer products of extended numbers into SME's widening products."""
+"""Fuses chains of outer products of extended operands into SME's widening outer products."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,14 +8,14 @@ from lamina.dialects import arith, arm_sme, func, vector
 from lamina.rewrite import define_pass, replace
 
 _SIGNS: dict[type[ir.Op], str] = {arith.ExtF: "f", arith.ExtSI: "s", arith.ExtUI: "u"}
-#: An extension before one of these could as well come after it.
+#: Ops that only select or rearrange elements, and so commute with an extension.
 _SELECTIONS = vector.Extract | vector.ScalableExtract | vector.Transpose | vector.ShapeCast
 #: Says whether a kind of widening product may be made for factors of an element type.
 Filter = Callable[[type[arm_sme.WideningProduct], ir.Type], bool]
 
 
 def _history(factor: ir.Value) -> list[ir.Op]:
-    """The extension that a factor comes from, if any, and then the selections from that."""
+    """Return the extension that a factor comes from, then the selections applied to it, or `[]`."""
     ops, op = list[ir.Op](), factor.op
     while isinstance(op, _SELECTIONS):
         ops.append(op)
@@ -24,7 +24,7 @@ def _history(factor: ir.Value) -> list[ir.Op]:
 
 
 def _signature(op: arm_sme.OuterProduct) -> tuple[str, ir.Type, str, bool] | None:
-    """What the products that are fused must have in common."""
+    """Return what products must have in common to be fused, or None if `op` cannot be fused."""
     extensions = [history[0] for factor in (op.lhs, op.rhs) if (history := _history(factor))]
     elements = {ir.element_type(each.operands[0].type) for each in extensions}
     if len(extensions) < 2 or len(elements) > 1:

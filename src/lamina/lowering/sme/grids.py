@@ -12,13 +12,17 @@ from lamina.rewrite import TypeConverter
 from lamina.rewrite.casts import cast
 from lamina.spec import as_value
 
-#: Each becomes code of its own, so a larger grid is taken for a mistake in the type.
+#: Each tile gets its own code, so a larger grid is taken for a mistake in the type.
 _MAX_TILES = 1024
 Tiles = Mapping[Position, ir.Value]
 
 
 def is_matrix(type: ir.Type) -> bool:
-    """Also true of a vector with more scalable dimensions, which only a mask can do without."""
+    """Whether a type is a vector with at least two scalable dimensions.
+
+    A vector with more than two cannot be held in tiles, so only a mask of such a type can be
+    lowered.
+    """
     return isinstance(type, ir.VectorType) and sum(type.scalable) > 1
 
 
@@ -27,15 +31,17 @@ def matrix_types(op: ir.Op) -> list[ir.Type]:
 
 
 def scaled(b: ir.Builder, count: int) -> ir.Value:
-    """`count` times vscale."""
+    """Return `count` times vscale."""
     return as_value(b, count and vector.extent(b, Dim(count, True)))
 
 
 class Grid(NamedTuple):
+    """The division of a matrix type into SME tiles."""
+
     type: ir.VectorType
-    #: Its elements may be integers that are wider than those of `type`, to hold their bits.
+    #: The type of each tile. Its elements may be wider integers that hold the bits of the matrix's.
     tile: ir.VectorType
-    #: The two scalable dimensions, which the rows and the columns of each tile are counted in.
+    #: The two scalable dimensions, which the rows and the columns of each tile index.
     axes: tuple[int, int]
     #: Where each tile starts. Along `axes`, that is in multiples of vscale.
     origins: list[Position]
@@ -49,11 +55,11 @@ class Grid(NamedTuple):
         return self.tile.element_type is self.type.element_type
 
     def layout(self, along: int) -> str:
-        """Of the slices that run along a dimension."""
+        """Return the layout of the tile slices that run along a dimension."""
         return "horizontal" if along == self.axes[1] else "vertical"
 
     def origin_of(self, position: Sequence[int]) -> Position:
-        """That of the tile that holds a position."""
+        """Return the origin of the tile that holds a position."""
         return tuple(at - at % self.side * (dim in self.axes) for dim, at in enumerate(position))
 
     def split(self, b: ir.Builder, value: ir.Value) -> dict[Position, ir.Value]:

@@ -1,4 +1,4 @@
-"""The instructions of SVE that streaming mode lacks, as loops over lanes in the llvm dialect."""
+"""Expands the SVE instructions that streaming mode lacks into llvm-dialect loops over lanes."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,14 +9,14 @@ from lamina.lowering.llvm import values
 from lamina.rewrite import replace
 from lamina.spec import SymbolTable
 
-#: Inserts the work of one lane, given its number and the value so far. Gives the next value.
+#: Emits the work of one lane, given its number and the accumulator, and returns the new one.
 _Step = Callable[[ir.Builder, ir.Value, ir.Value], ir.Value]
 
 
 def _fold_lanes(
     op: ir.Op, lanes: ir.Value, first: ir.Value, mask: ir.Value | None, step: _Step
 ) -> ir.Value:
-    """Loops, just before the op, over the lanes where the mask is true."""
+    """Emit a loop before `op` that folds `step` over the active lanes, starting from `first`."""
     b = ir.Builder.before(op)
 
     def trip(lane: ir.Value, so_far: Sequence[ir.Value]) -> Sequence[ir.Value]:
@@ -74,7 +74,10 @@ _EXPANSIONS = {
 
 
 def expand_for_streaming(root: ir.Op) -> None:
-    """An op that is still in a structured region is left for a later conversion."""
+    """Expand scalable gathers, scatters and ordered sums in functions that may be streaming.
+
+    An op that is still in a structured region is left for a later conversion.
+    """
     members = root.regions[0].entry.ops if isinstance(root, SymbolTable) else [root]
     for op in (op for each in filter(may_stream, members) for op in reversed(each.walk())):
         is_scalable = any(map(vector.is_scalable, op.operand_types))

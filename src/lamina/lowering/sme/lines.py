@@ -1,6 +1,7 @@
-"""Matrices one line at a time, which is how SME computes all but outer products.
+"""Processes matrices one row or column at a time, as SME must for all but outer products.
 
-Constants, masks, broadcasts and transposes take no tile to be read: a line of theirs is worked out.
+Constants, masks, broadcasts and transposes are implicit: they need no tile, because any of their
+lines can be computed on demand.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,12 +14,16 @@ from lamina.dialects.vector.base import UNIT_DIM, Position, dims_of
 from lamina.lowering.sme.grids import Grid, grid_of, is_matrix, scaled
 from lamina.spec import constant, constant_of, folded, scalar_constant_of
 
-#: For each dimension of a value, that of a line's matrix, or None to take index 0.
+#: Maps each dimension of a value to a dimension of the line's matrix, or to None for index 0.
 Dims = Sequence[int | None]
 
 
 class Line(NamedTuple):
-    """A stretch of a row or of a column. Numbers in scalable dimensions are multiples of vscale."""
+    """A segment of a row or column of a matrix.
+
+    It runs in the dimension `along`, and `across` is the other scalable dimension. In those two,
+    `origin` and `length` are in multiples of vscale.
+    """
 
     origin: Position
     along: int
@@ -28,7 +33,7 @@ class Line(NamedTuple):
     offset: ir.Value
 
     def start(self, b: ir.Builder, dim: int | None) -> ir.Value:
-        """The index of the first element."""
+        """Return the index of the line's first element in a dimension, or 0 if `dim` is None."""
         if dim not in (self.along, self.across):
             return constant(b, 0 if dim is None else self.origin[dim])
         start = scaled(b, self.origin[dim])
@@ -39,18 +44,19 @@ class Line(NamedTuple):
 
 
 def is_implicit(op: ir.Op | None) -> bool:
-    """Whether `read` works out the op's result."""
+    """Whether `read` computes lines of the op's result on demand, with no tile to hold it."""
     kinds = vector.CreateMask | vector.Broadcast | vector.Transpose | arith.Constant
     return isinstance(op, kinds) and is_matrix(op.result.type)
 
 
 def stretch(b: ir.Builder, line: ir.Value, start: int, length: int) -> ir.Value:
+    """Extract `length` lanes at `start` from a scalable vector, both in multiples of vscale."""
     type = vector.type_of(line).replace(shape=(length,))
     return line if type is line.type else b(vector.ScalableExtract(line, start, type))
 
 
 def from_lines(b: ir.Builder, type: ir.VectorType, lines: Mapping[Position, ir.Value]) -> ir.Value:
-    """A vector with one scalable dimension, given a line for each position in the others."""
+    """Assemble a vector with one scalable dimension from a line for each position in the others."""
     if type.rank == 1:
         return lines[()]
     order = vector.lanes_last(type)
@@ -75,7 +81,7 @@ def _underlying(value: ir.Value, dims: Dims) -> tuple[ir.Value, Dims]:
 
 
 def read(b: ir.Builder, value: ir.Value, line: Line, dims: Dims | None = None) -> ir.Value:
-    """A line of a matrix, or of a smaller vector that `dims` spreads over one."""
+    """Read a line of a matrix, or of a smaller vector that `dims` broadcasts to a matrix."""
     value, dims = _underlying(value, range(len(line.origin)) if dims is None else dims)
     type = line.type(ir.element_type(value.type))
     if (splat := scalar_constant_of(value)) and not isinstance(splat, ub.PoisonAttr):
@@ -107,7 +113,7 @@ def _read_box(b: ir.Builder, bounds: Values, line: Line, dims: Dims) -> ir.Value
 
 
 def remaining(b: ir.Builder, bound: ir.Value, start: ir.Value) -> ir.Value:
-    """What is left of a mask's bound beyond `start`. A very negative one must not wrap round."""
+    """Return how far a mask's bound extends past `start`. A very negative bound cannot wrap."""
     if constant_of(start) is ir.IntegerAttr(0, ir.INDEX):
         return bound
     return b(arith.SubI(b(arith.MaxSI(bound, start)), start))
@@ -131,7 +137,10 @@ def _read_tiles(b: ir.Builder, value: ir.Value, line: Line, dims: Dims) -> ir.Va
 
 
 def band_height(values: Iterable[ir.Value | None], most: int) -> int:
-    """How many lines, over vscale, lie in one tile of each value that is read."""
+    """Return how many lines lie within one tile of every value, in multiples of vscale.
+
+    The result is at most `most`.
+    """
     types = (_underlying(v, [None] * len(dims_of(v.type)))[0] for v in values if v is not None)
     held = (v.type for v in types if is_matrix(v.type) and not is_implicit(v.op))
     return min([most, *(grid_of(type).side for type in held)])
@@ -145,7 +154,10 @@ def fold_lines(
     step: Callable[[ir.Builder, Line, Values], Values],
     carried: Values = (),
 ) -> Values:
-    """Loops over `count` times vscale lines. `first` has the fields of one, but for the offset."""
+    """Emit loops that fold `step` over `count` times vscale consecutive lines.
+
+    `first` holds the fields of the first `Line`, except for its offset.
+    """
     origin, along, length, across = first
     height = band_height(sources, count)
     for band in range(0, count, height):
@@ -169,7 +181,10 @@ def build(
     compute: Callable[[ir.Builder, Line], ir.Value],
     along: int | None = None,
 ) -> ir.Value:
-    """A matrix, given how each line follows from those of `sources`. By default they are rows."""
+    """Build a matrix by calling `compute` for each line, which by default is a row.
+
+    `sources` are the values that `compute` reads.
+    """
     grid = grid_of(type)
     along = grid.axes[1] if along is None else along
     across, layout = _across(grid, along), grid.layout(along)
@@ -193,7 +208,7 @@ def visit(
     use: Callable[[ir.Builder, Line], object],
     along: int | None = None,
 ) -> None:
-    """As `build`, for code that gives no value."""
+    """Call `use` for each line of a matrix type, as `build` does, but produce no value."""
     grid = grid_of(type)
     along = grid.axes[1] if along is None else along
 

@@ -1,4 +1,4 @@
-"""The whole way from matrices to intrinsics, as MLIR's test pipeline and as the default one go."""
+"""The pipelines that lower matrices for SME: MLIR's test pipeline, and Lamina's default one."""
 
 from lamina import ir
 from lamina.dialects import arm_sme, func
@@ -32,10 +32,11 @@ def lower_to_slices(
     strict_order: bool = False,
     sanitize: bool = False,
 ) -> None:
-    """Take vectors with two scalable dimensions to the arm_sme ops that a processor has.
+    """Lower vectors with two scalable dimensions to the arm_sme ops that a processor has.
 
-    Outer products that need more than its `features` become loops. `strict-order` fuses no floats.
-    `sanitize` repeats each access to a buffer with ops that the sanitizer checks.
+    Outer products that need more than its `features` become loops. `strict-order` keeps products of
+    floats from being fused. `sanitize` repeats each access to a buffer with ops that the sanitizer
+    checks.
     """
 
     def may_fuse(cls: type[arm_sme.WideningProduct], narrow: ir.Type) -> bool:

@@ -1,4 +1,4 @@
-"""Rewrites ops on matrices as the fewer kinds that are lowered to tiles."""
+"""Rewrites ops on matrices in terms of the few kinds of op that can be lowered to tiles."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ _RULES.add(*BLOCK_ACCESSES)(as_transfer)
 
 @_RULES.add(vector.Print)
 def _print_rows(op: vector.Print, rw: Rewriter) -> Outcome:
-    """As in MLIR, each row is printed as a vector of its own."""
+    """Print each row of a matrix as a vector of its own, as MLIR does."""
     matrix = op.operands[0]
 
     def trip(b: ir.Builder, at: Sequence[Index], *_: Values) -> Values:
@@ -35,7 +35,7 @@ def _print_rows(op: vector.Print, rw: Rewriter) -> Outcome:
 
 
 class _Contraction:
-    """One update of the whole result for each step of the reduction."""
+    """Lowers a vector.contract to one update of the whole result for each step of the reduction."""
 
     def __init__(self, op: vector.Contract, mask: ir.Value | None, b: ir.Builder) -> None:
         self.op, self.dims = op, op.loop_dims
@@ -100,12 +100,16 @@ def _is_rewritten(op: ir.Op) -> bool:
 
 
 def box_of(mask: ir.Value) -> Values | None:
-    """The bounds of a mask that is true in a block at the origin, once `prepare` has run."""
+    """Return the bounds of a mask that is a box, or else None.
+
+    A box is true exactly in a rectangle at the origin. `prepare` turns such masks into
+    vector.create_mask ops, so it must have run.
+    """
     return mask.op.bounds if isinstance(mask.op, vector.CreateMask) else None
 
 
 def _bounds(b: ir.Builder, op: ir.Op) -> Values | None:
-    """Those of the op's result, if that is a box."""
+    """Return the bounds of the mask that `op` produces, or None if it is not known to be a box."""
     type, boxes = vector.type_of(op.results[0]), [box_of(value) for value in op.operands]
     if isinstance(op, vector.ConstantMask | arith.Constant):
         uniform = [size * bool(vector.uniform_mask(op.result)) for size in type.shape]
@@ -136,6 +140,7 @@ def erase_dead(root: ir.Op) -> None:
 
 
 def prepare(root: ir.Op) -> None:
+    """Simplify the ops on matrices, and turn each mask that is a box into vector.create_mask."""
     unwrap_masked_transfers(root)
     convert(root, _RULES, is_illegal=_is_rewritten)
     for op in root.walk():

@@ -1,4 +1,4 @@
-"""Outer products and reductions of matrices."""
+"""Lowers outer products and reductions of matrices."""
 
 from lamina import ir
 from lamina.build.loops import Values

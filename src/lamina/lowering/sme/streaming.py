@@ -1,4 +1,4 @@
-"""Which functions run in streaming mode, and which have ZA."""
+"""Decides which functions run in streaming mode, and which use the ZA array."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -67,7 +67,7 @@ def enable_streaming(
 
 
 def _sharing_vectors(root: ir.Op) -> dict[func.Func, list[func.Func]]:
-    """For each function, those that it passes scalable vectors to or gets them from."""
+    """Map each function to the callers and callees that it exchanges scalable vectors with."""
     linked, symbols = defaultdict[func.Func, list[func.Func]](list), SymbolResolver()
     for call in root.collect(func.Call):
         caller, callee = call.enclosing(func.Func), symbols.lookup(call, call.callee)
@@ -79,14 +79,18 @@ def _sharing_vectors(root: ir.Op) -> dict[func.Func, list[func.Func]]:
 
 
 def mark_streaming_functions(root: ir.Op) -> None:
-    """A vector has another length in streaming mode, so functions that share one share the mode."""
+    """Put the functions that use tiles in streaming mode, and give them ZA.
+
+    A scalable vector has a different length in streaming mode, so the mode also spreads to each
+    function that exchanges one with a streaming function.
+    """
     functions = [op for op in root.collect(func.Func) if _OPT_OUT not in op.attrs]
     streaming = [op for op in functions if _uses_tiles(op) or any(map(matrix_types, op.walk()))]
     for function in streaming:
         if not ZA_STATES.keys() & function.attrs.keys():
             ir.set_attr(function, "arm_new_za", ir.UNIT)
     linked, seen = _sharing_vectors(root), set(streaming)
-    for function in streaming:  # Grows as it goes.
+    for function in streaming:  # This is a worklist, which grows during the loop.
         streaming += {other for other in linked[function] if other not in seen}
         seen.update(linked[function])
         if not may_stream(function):

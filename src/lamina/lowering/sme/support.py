@@ -1,4 +1,4 @@
-"""The first step of the default pipeline for SME, which loads the rest only for such a target."""
+"""The default pipeline's first SME pass, which imports the rest only for a target with SME."""
 
 from lamina import ir
 from lamina.dialects.llvm.attributes import ARM_ATTRIBUTES

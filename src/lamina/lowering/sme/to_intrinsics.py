@@ -1,4 +1,4 @@
-"""Ops on allocated tiles as LLVM's intrinsics, which name a tile by its number."""
+"""Lowers ops on allocated tiles to LLVM's intrinsics, which name a tile by its number."""
 
 from collections.abc import Callable, Mapping
 
@@ -28,7 +28,10 @@ def _all_lanes(b: ir.Builder, type: ir.VectorType) -> ir.Value:
 
 
 def _slice_index(b: ir.Builder, index: ir.Value, slice: ir.VectorType) -> ir.Value:
-    """LLVM 22 makes bad code of a constant index. They wrap round, so one more lap hides it."""
+    """Return a slice index as an i32 that is not a constant, which LLVM 22 handles badly.
+
+    Slice indices wrap around, so adding the number of slices selects the same one.
+    """
     return b(arith.IndexCast(b(arith.AddI(index, scaled(b, slice.shape[0]))), ir.I32))
 
 
@@ -50,7 +53,7 @@ class _Storage:
 
     @staticmethod
     def _row_of_za(b: ir.Builder, type: ir.Type, tile: int, row: ir.Value) -> ir.Value:
-        """The rows of the tiles of one type take turns."""
+        """Return the index in ZA of a tile's row. The tiles of one type have interleaved rows."""
         first = b(arith.MulI(row, constant(b, arm_sme.tile_count(type))))
         return _slice_index(b, folded(b, arith.AddI(first, constant(b, tile))), _BYTES)
 
@@ -78,7 +81,7 @@ class _Storage:
         for_each_index(b, rows, lambda b, at: self.write(b, type, tile, at[0], source(b, at[0])))
 
     def swap(self, b: ir.Builder, op: arm_sme.TileOp, spilled: int) -> None:
-        """Exchanges what the op touches of a tile in memory with the same of tile 0."""
+        """Swap the rows that `op` touches between a spilled tile and tile 0."""
         type = op.tile_type
 
         def swap_row(b: ir.Builder, row: ir.Value) -> None:
@@ -88,7 +91,8 @@ class _Storage:
 
         rows = scaled(b, type.shape[0])
         if isinstance(op, arm_sme.SliceOp) and op.layout == "horizontal":
-            swap_row(b, b(arith.RemUI(op.slice_index, rows)))  # As the instructions wrap round.
+            # The instructions wrap the index too.
+            swap_row(b, b(arith.RemUI(op.slice_index, rows)))
         else:
             for_each_index(b, [rows], lambda b, at: swap_row(b, at[0]))
 

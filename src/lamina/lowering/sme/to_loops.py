@@ -1,4 +1,4 @@
-"""Ops on whole tiles that have no instruction, as loops over slices."""
+"""Lowers the ops on whole tiles that have no instruction to loops over tile slices."""
 
 from collections.abc import Collection
 
@@ -64,7 +64,7 @@ def _multiply_rows(op: arm_sme.OuterProduct, rw: Rewriter) -> Outcome:
 
 
 def _expose(op: arm_sme.LoadTileSlice | arm_sme.StoreTileSlice) -> None:
-    """Touches each element that the op is about to move, with an op that the sanitizer checks."""
+    """Access each element that `op` is about to move, with scalar ops that the sanitizer checks."""
     element, b = op.tile_type.element_type, ir.Builder.before(op)
 
     def touch(b: ir.Builder, lane: ir.Value) -> None:
@@ -100,6 +100,7 @@ def expand_in_loops(root: ir.Op, features: Collection[str], *, sanitize: bool = 
 def convert_to_scf(root: ir.Op) -> None:
     """Rewrite loads and stores of SME tiles as loops over their slices.
 
-    So are the outer products that are not of f32 or f64, which SME can only do when widening.
+    Outer products of types other than f32 and f64 become loops too, since SME has only widening
+    instructions for them.
     """
     expand_in_loops(root, ("sme", "sme-f64f64"))

@@ -34,7 +34,7 @@ def _needs_lowering(op: ir.Op, types: list[ir.Type]) -> bool:
 
 
 def _implicit_last(root: ir.Op) -> list[ir.Op]:
-    """By then, only the users that need one in tiles are left."""
+    """Order the implicit ops last, when their only remaining users are those that need tiles."""
     ops = root.walk()
     return [*(op for op in ops if not is_implicit(op)), *filter(is_implicit, reversed(ops))]
 

@@ -1,4 +1,4 @@
-"""Transfers of matrices: as loads and stores of whole tiles where they can be, else by lines."""
+"""Lowers transfers of matrices to whole-tile loads and stores if possible, else line by line."""
 
 from lamina import ir
 from lamina.build.loops import Values
@@ -20,7 +20,7 @@ def has_dense_rows(buffer: ir.Value) -> bool:
 
 
 def _room(b: ir.Builder, op: vector.Transfer, dim: int) -> ir.Value:
-    """How many elements of the buffer lie at or beyond the transfer's start."""
+    """Return how many elements of the buffer lie at or beyond the transfer's start in `dim`."""
     return folded(b, arith.SubI(as_value(b, memref.size(b, op.base, dim)), op.indices[dim]))
 
 

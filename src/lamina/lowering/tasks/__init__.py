@@ -1,1 +1,1 @@
-"""The async dialect, from tasks to calls of `library/tasks.ll`."""
+"""Lowers the async dialect, from tasks down to calls of the runtime's `library/tasks.ll`."""

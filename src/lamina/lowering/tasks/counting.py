@@ -1,7 +1,7 @@
-"""Reference counts for handles.
+"""Inserts reference counting for async handles: tokens, values and groups.
 
 A function borrows its arguments. Every other value owns one reference, which it drops after its
-last use. So a reference is added wherever a value is passed on to become another.
+last use. So a reference is added wherever a handle is forwarded to another SSA value.
 """
 
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def _passed_on(op: ir.Op) -> list[ir.Value]:
 
 
 def _split_edges(op: Branch) -> None:
-    """Afterwards each successor has no other predecessor, and takes no arguments."""
+    """Split each outgoing edge, so that each successor has one predecessor and no arguments."""
     for index, target in enumerate(op.successors):
         ir.edit.place_block(edge := ir.Block(), target.region, target)
         ir.Builder.at_end(edge, op.loc).insert(cf.Br(target, op.flow(index).sources))
@@ -48,7 +48,7 @@ def _split_edges(op: Branch) -> None:
 
 
 def _ends_of(value: ir.Value) -> list[ir.Op | ir.Block]:
-    """The ops after which the value is dead, and the blocks at whose start it is."""
+    """Return the ops after which a value is dead, and the blocks at whose start it is dead."""
     home, last = value.block, dict[ir.Block, ir.Op]()
     for user in value.users:
         op = next(op for op in (user, *user.ancestors()) if op.parent_region is home.region)
@@ -110,9 +110,10 @@ def count_references(root: ir.Op) -> None:
 
 
 def cancel_references(root: ir.Op) -> None:
+    """Erase each add_ref together with a matching drop_ref that follows it."""
     for added in list(root.collect(runtime.AddRef)):
         op = added.next
-        # Another drop might be of the same handle under another name.
+        # Skip only add_refs: any other drop_ref might release the same handle through an alias.
         while isinstance(op, runtime.AddRef):
             op = op.next
         is_drop = isinstance(op, runtime.DropRef) and op.count == added.count

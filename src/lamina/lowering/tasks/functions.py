@@ -1,4 +1,4 @@
-"""An async function runs in its caller until it first waits. The rest of it is a task."""
+"""Lowers async functions. Each runs in its caller until it first waits, and then as a task."""
 
 from lamina import ir
 from lamina.dialects import async_, cf, func, memref, scf
@@ -9,7 +9,10 @@ from lamina.spec import SymbolResolver
 
 
 def _into_one_block(function: async_.Func) -> None:
-    """The entry block's ops stay outside, where they may run in the caller."""
+    """Wrap all blocks but the entry in an scf.execute_region.
+
+    The entry block's ops stay outside it, so that they can still run in the caller.
+    """
     entry, types = function.body.entry, payloads(function.signature.results)
     for op in function.collect(async_.Return):
         ir.Builder.before(op).insert(scf.Yield(op.operands))
@@ -30,7 +33,8 @@ def _lower_body(function: async_.Func, symbols: SymbolResolver) -> None:
     entry, results = function.body.entry, function.signature.results
     *ops, end = entry.ops
     waits = _has(function, function, *AWAITS)
-    # A failure must set the outcomes, and a stack buffer must last as long as the task.
+    # The task also starts at an assert, whose failure must put the results in the error state, and
+    # at an alloca, whose buffer must live as long as the task.
     stops = (*AWAITS, cf.Assert, memref.Alloca)
     start = next((i for i, op in enumerate(ops) if _has(op, function, *stops)), len(ops))
     b = ir.Builder.before(end)

@@ -1,7 +1,8 @@
-"""Each task becomes a function that sets its own outcomes, and a launch of that function.
+"""Outlines each task into a function, and replaces the task by a launch of that function.
 
-A launch is an `async.execute` that holds just the call. Buffers and tensors reach the function in
-async values, so no analysis of memory has to look into a task.
+The function sets the task's outcomes, which are its token and its async values. A launch is an
+`async.execute` that holds just the call. Buffers and tensors reach the function in async values, so
+no analysis of memory has to look into a task.
 """
 
 from collections.abc import Sequence
@@ -28,7 +29,10 @@ def _lower_await(op: ir.Op) -> None:
 
 
 def _make_waits_explicit(task: async_.Execute) -> list[ir.Value]:
-    """Gives the handles that the task waits for before it does anything."""
+    """Turn a task's dependencies and inputs into awaits at the start of its body.
+
+    Return the handles that the task awaits before it does any work.
+    """
     body = task.body.entry
     b = ir.Builder.at_start(body, task.loc)
     for token in task.dependencies:
@@ -56,7 +60,10 @@ def _boxed(b: ir.Builder, value: ir.Value) -> ir.Value:
 def _leave_on_failure(
     function: func.Func, assertions: Sequence[cf.Assert], outcomes: Sequence[ir.Value]
 ) -> None:
-    """Failing is a branch, so that the task's buffers and handles are freed on the way out."""
+    """Turn each assertion into a branch to a block that sets the outcomes to error and returns.
+
+    With an ordinary branch, the task's buffers and handles are still freed on the way out.
+    """
 
     def enclosing() -> set[ir.Op]:
         return {outer for op in assertions for outer in op.ancestors()}
@@ -104,7 +111,7 @@ def _move_body(
 
 
 def outline(task: async_.Execute, symbols: SymbolResolver, *, runs_at_once: bool = False) -> None:
-    """With `runs_at_once`, the function is called, not launched."""
+    """Move a task's body into a new function, and launch it, or with `runs_at_once` call it."""
     module = task.enclosing(SymbolTable)
     if module is None:
         raise task.error("is in no module that could hold its function")
@@ -142,7 +149,10 @@ def outline(task: async_.Execute, symbols: SymbolResolver, *, runs_at_once: bool
 
 
 def lower_tasks(root: ir.Op) -> None:
-    """What is directly in an async function is left for `async-func-to-async-runtime`."""
+    """Outline each task, and lower awaits and groups to runtime ops.
+
+    An await directly in an async function is left for `async-func-to-async-runtime`.
+    """
     symbols = SymbolResolver()
     for op in root.walk_inner_first():
         if op.is_erased:

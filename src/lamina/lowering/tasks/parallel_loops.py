@@ -1,4 +1,4 @@
-"""`scf.parallel` as tasks, each of which runs one stretch of the iterations in row-major order."""
+"""Splits `scf.parallel` into tasks, each running one chunk of iterations in row-major order."""
 
 from lamina import ir
 from lamina.build.loops import Values, for_each_index
@@ -7,7 +7,7 @@ from lamina.dialects.async_ import runtime
 from lamina.lowering.threads.chunks import Trips
 from lamina.spec import constant
 
-#: More tasks than workers even out stretches that take longer than others.
+#: Several tasks for each worker balance the load when some chunks take longer than others.
 _TASKS_PER_WORKER = 4
 
 
@@ -45,7 +45,7 @@ def _split(loop: scf.Parallel, dispatches: bool, workers: int, least: int) -> No
 
 
 def split_loops(root: ir.Op, dispatches: bool, workers: int, least: int) -> None:
-    """Of nested loops, only the outermost is split."""
+    """Split each outermost scf.parallel without reductions into tasks of at least `least` trips."""
     loops = {loop: None for loop in root.collect(scf.Parallel) if not loop.results}
     for loop in [loop for loop in loops if loops.keys().isdisjoint(loop.ancestors())]:
         _split(loop, dispatches, workers, least)

@@ -1,4 +1,4 @@
-"""The async passes. Most programs have no tasks, and for those nothing more is imported."""
+"""The async passes. They import their implementations lazily, as most programs have no tasks."""
 
 from lamina import ir
 from lamina.rewrite import define_pass
@@ -41,7 +41,7 @@ def bufferize_values(root: ir.Op) -> None:
 
 @define_pass("async-runtime-ref-counting")
 def count_references(root: ir.Op) -> None:
-    """Free each token, value and group after its last use, unless the input counts them."""
+    """Free each token, value and group after its last use, unless the input counts references."""
     if _has_async(root):
         from lamina.lowering.tasks import counting
 
@@ -67,7 +67,8 @@ def cancel_references(root: ir.Op) -> None:
 def convert_async(root: ir.Op, *, sanitize: bool = False) -> None:
     """Rewrite the async runtime ops as calls of Lamina's runtime, and handles as pointers.
 
-    `sanitize` is for a program that `convert-to-llvm` will give checks; its tasks take turns.
+    Set `sanitize` if `convert-to-llvm` will add the sanitizer's checks. Tasks then run one at a
+    time.
     """
     if _has_async(root):
         from lamina.lowering.tasks import to_llvm

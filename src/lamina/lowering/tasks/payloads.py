@@ -1,4 +1,4 @@
-"""Async values that hold tensors, as ones that hold buffers."""
+"""Bufferizes async values that hold tensors."""
 
 from lamina import ir
 from lamina.dialects import async_, bufferization, memref
@@ -16,7 +16,10 @@ def _buffer_type(type: ir.Type, loc: ir.Location) -> ir.MemRefType:
 
 
 def bufferize_values(root: ir.Op) -> None:
-    """The copy keeps what a task reads apart from any later write in place."""
+    """Give each async value that holds a tensor a buffer with a copy of that tensor.
+
+    The copy protects what a task reads from any later write in place.
+    """
     for op in root.walk():
         if isinstance(op, runtime.Store) and ir.is_tensor(op.value.type):
             b, type = ir.Builder.before(op), _buffer_type(op.value.type, op.loc)

@@ -1,4 +1,4 @@
-"""The runtime ops and launches as calls of `library/tasks.ll` and `handles.ll`."""
+"""Lowers async runtime ops and launches to calls of `library/tasks.ll` and `handles.ll`."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from lamina.rewrite import Converter, Outcome, RuleSet, convert
 from lamina.rewrite.casts import cast, reconcile_casts
 from lamina.spec import SymbolResolver, SymbolTable
 
-#: How many bytes of a handle come before what it holds.
+#: The size in bytes of a handle's header, which its payload follows.
 _HEADER = 80
 _AVAILABLE, _ERROR = 1, 2
 RULES = RuleSet()
@@ -26,7 +26,7 @@ rule = RULES.add
 
 
 class _Types(LLVMTypes):
-    """Also carries what the rules of one conversion share."""
+    """The LLVM type converter, plus the state that the rules of one conversion share."""
 
     def __init__(self, sanitize: bool) -> None:
         super().__init__()
@@ -122,7 +122,7 @@ def _load(op: runtime.Load, rw: Converter) -> Outcome:
 
 
 def _freeing(rw: Converter) -> list[ir.Value | int]:
-    """Whether a buffer is the sanitizer's to free, and the site."""
+    """Return the runtime's arguments for a free: whether to use the sanitizer, and the site."""
     return [int(_context(rw).sanitize), site(rw)]
 
 
@@ -132,7 +132,7 @@ def _release(op: memref.Dealloc, rw: Converter) -> Outcome:
 
 
 def _trampoline(call: func.Call, frame: ir.Type, rw: Converter) -> func.Func:
-    """A function that takes the call's arguments from one frame, and drops the handles after."""
+    """Define a task's entry point, which unpacks a frame, makes the call and drops its handles."""
     symbols, module = _context(rw).symbols, call.enclosing(SymbolTable)
     assert module is not None
     name = symbols.fresh_name(module, f"{call.callee}_start")

@@ -1,1 +1,1 @@
-"""Parallel loops on the pool of `library/pool.ll`."""
+"""Runs parallel loops on the thread pool of the runtime's `library/pool.ll`."""

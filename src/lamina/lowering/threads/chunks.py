@@ -1,4 +1,4 @@
-"""The trips of a loop nest, numbered in row-major order, and loops over stretches of them."""
+"""Numbers the iterations of a loop nest in row-major order, and loops over chunks of them."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -15,6 +15,8 @@ def trip_count(b: ir.Builder, lower: ir.Value, upper: ir.Value, step: ir.Value) 
 
 
 class Trips:
+    """The iterations of a loop nest, numbered from 0 to `total` in row-major order."""
+
     def __init__(self, b: ir.Builder, bounds: Sequence[tuple[Index, Index, Index]]) -> None:
         self._bounds = [[as_value(b, index) for index in triple] for triple in bounds]
         self._counts = [trip_count(b, *triple) for triple in self._bounds]
@@ -25,7 +27,7 @@ class Trips:
         return folded(b, arith.AddI(folded(b, arith.MulI(trip, step)), lower))
 
     def indices(self, b: ir.Builder, number: ir.Value, rank: int | None = None) -> list[ir.Value]:
-        """The induction variables at a trip of the nest, or of its `rank` outer loops."""
+        """Return the induction variables of iteration `number`, over the `rank` outer loops."""
         found: list[ir.Value] = []
         for dim, count in reversed(list(enumerate(self._counts[:rank]))):
             found.append(self._position(b, dim, b(arith.RemUI(number, count)) if dim else number))
@@ -35,7 +37,10 @@ class Trips:
     def run(
         self, b: ir.Builder, first: ir.Value, end: ir.Value, trip: Trip, inits: Values = ()
     ) -> Values:
-        """The nest must have trips. Only the start of each row takes divisions."""
+        """Emit loops over the iterations from `first` up to `end`. The nest must not be empty.
+
+        Divisions are needed only at the start of each row, not at each iteration.
+        """
         width = self._counts[-1]
 
         def run_columns(

@@ -1,4 +1,4 @@
-"""Parallel loops as omp ops, and those as work for Lamina's own pool."""
+"""Lowers parallel loops to omp ops, and omp ops to work for Lamina's own thread pool."""
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
@@ -64,7 +64,7 @@ def _to_openmp(loop: scf.Parallel, threads: int, symbols: SymbolResolver) -> Non
     nest = omp.LoopNest(limits, rank, False, ir.new_body([ir.INDEX] * rank))
     ir.Builder.at_end(body.entry, loop.loc).insert(nest)
     inner, block = ir.Builder.at_end(nest.body.entry, loop.loc), nest.body.entry
-    if any(loop.collect(memref.Alloca)):  # Each trip gives back its stack buffers.
+    if any(loop.collect(memref.Alloca)):  # Each iteration releases its stack buffers.
         block = inner.insert(memref.AllocaScope([], ir.new_body())).body.entry
         ir.Builder.at_end(block, loop.loc).insert(memref.AllocaScopeReturn())
     inner.insert(omp.Yield())
@@ -84,7 +84,7 @@ def convert_to_openmp(root: ir.Op, *, num_threads: int = 0) -> None:
 
 
 def _to_parallel(op: omp.WorkshareLoop, symbols: SymbolResolver) -> None:
-    """Each trip starts its own totals, which the loop then reduces."""
+    """Rewrite an omp.wsloop as an scf.parallel, which reduces each iteration's private totals."""
     b, nest, team = ir.Builder.before(op), op.body.entry.terminator, op.parent_op
     assert isinstance(nest, omp.LoopNest)
     found = [symbols.lookup(op, name) for name in op.reduction_syms or ()]

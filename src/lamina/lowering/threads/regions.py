@@ -1,7 +1,7 @@
-"""A parallel loop becomes a function that runs one part of its trips, and a call of the pool.
+"""Outlines a parallel loop into a function that runs a part of it, which the thread pool calls.
 
-The function takes a frame and the number of its part. The frame holds the number of parts, the
-place for the results of each, and what the loop captures.
+The function takes a frame and the number of its part. The frame holds the number of parts, a
+pointer to space for each part's results, and the values that the loop captures.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, constant, con
 from lamina.transforms.loops.outlining import Captures, nest_key
 
 Loop = scf.Forall | scf.Parallel
-#: The ops that a thread must get, to be worth waking.
+#: How many ops a thread must run to be worth waking.
 _MIN_WORK = 50_000
 #: With this many trips for each thread, an uneven division costs little.
 _AMPLE_TRIPS = 16
@@ -50,7 +50,10 @@ def _combined(b: ir.Builder, loop: Loop, left: Values, right: Values) -> Values:
 
 
 def _divided_rank(loop: Loop, threads: int) -> int:
-    """How many outer loops are divided. The others keep their bounds, which LLVM can then use."""
+    """Return how many outer loops to divide among the threads.
+
+    The inner loops keep their original bounds, which helps LLVM to optimize them.
+    """
     total = 1
     for rank, triple in enumerate(() if loop.results else loop.bounds, 1):
         lower, upper, step = map(constant_int, triple)
@@ -63,7 +66,10 @@ def _divided_rank(loop: Loop, threads: int) -> int:
 
 
 def _run_part(b: ir.Builder, loop: Loop, rank: int, part: ir.Value, parts: ir.Value) -> Values:
-    """Each part has a trip, which starts its reductions, so these need no neutral element."""
+    """Emit the iterations of one part of a loop, and return the results of its reductions.
+
+    No part is empty, so its first iteration starts the reductions, which need no neutral element.
+    """
     trips = Trips(b, loop.bounds[:rank])
     length, rest = b(arith.DivUI(trips.total, parts)), b(arith.RemUI(trips.total, parts))
     first, end = (
@@ -113,7 +119,7 @@ class _Sharing:
         return folded(b, arith.MinSI(trips, most))
 
     def _fill(self, function: func.Func, loop: Loop, captures: Captures) -> None:
-        """Uses the loop up."""
+        """Emit the body of the outlined function, which consumes the body of `loop`."""
         b, (frame, part) = ir.Builder.at_end(function.body.entry, loop.loc), function.arguments
         types = [ir.INDEX, llvm.PTR, *(value.type for value in captures.passed)]
         parts, results, *passed = _loaded(b, frame, types)
@@ -135,7 +141,7 @@ class _Sharing:
             raise ir.Refusal("a frame has no place for a scalable vector")
         trips = Trips(b, loop.bounds[: _divided_rank(loop, self._threads)])
         parts = self._parts(b, loop, trips.total)
-        # The slots are made once, also where the loop is inside another.
+        # Allocate the slots in the entry block, so that an enclosing loop does not repeat that.
         entry = ir.Builder.at_start(caller.regions[0].entry, loop.loc)
         results = (
             values.stack_slot(entry, llvm.ArrayType(self._threads, _struct(loop.result_types)))
@@ -169,7 +175,10 @@ class _Sharing:
 
 
 def share_loops(root: ir.Op, loops: Sequence[Loop], threads: int) -> None:
-    """Outer loops come first. Those inside one that is shared stay sequential."""
+    """Move loops to the thread pool where that is legal and worthwhile.
+
+    `loops` must list outer loops first. A loop inside one that is moved stays sequential.
+    """
     sharing, taken = _Sharing(root, threads), set[ir.Op]()
     for loop in loops:
         if loop not in taken:

@@ -1,4 +1,4 @@
-"""How much a loop does, in scalar or vector ops, and whether it may run on other threads."""
+"""Estimates a loop's work, in scalar or vector ops, and whether it may run on other threads."""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -19,7 +19,7 @@ from lamina.spec import (
     folded,
 )
 
-#: What is taken for a loop whose bounds cannot be known beforehand, and for a recursive call.
+#: The assumed trip count of a loop with unknown bounds, and the assumed cost of a recursive call.
 _ASSUMED_TRIPS, _ASSUMED_CALL = 64, 1000
 _MATH_COST = 10
 #: The longest chain of ops through which a bound is followed.
@@ -42,7 +42,7 @@ def _static_trips(triple: Triple) -> int | None:
 
 
 class Survey:
-    """What the calls of a module come to."""
+    """The cost of each function of a module, and which ones must stay on the calling thread."""
 
     def __init__(self, root: ir.Op) -> None:
         self._graph = graph = CallGraph(root)
@@ -61,7 +61,10 @@ class Survey:
                 self._costs[function] = sum(cost for cost, _ in self.terms(function, None))
 
     def is_tied_to_caller(self, root: ir.Op) -> bool:
-        """Whether it prints, may do so through a library, or deals with the call's tasks."""
+        """Whether `root` must run on the calling thread.
+
+        It must if it prints, calls an external function that might, or deals with async tasks.
+        """
 
         def is_tied(op: ir.Op) -> bool:
             if isinstance(op, CallLike):
@@ -83,7 +86,7 @@ class Survey:
     def terms(
         self, root: ir.Op, sampler: "_Sampler | None"
     ) -> Iterator[tuple[float, tuple[ir.Value, ...]]]:
-        """The work is the sum of these, each a number times some trip counts."""
+        """Yield terms that sum to the work in `root`: each is a cost times run-time trip counts."""
         pending: list[tuple[ir.Op, float, tuple[ir.Value, ...]]] = [(root, 1, ())]
         while pending:
             op, times, counts = pending.pop()
@@ -100,7 +103,7 @@ class Survey:
             yield times * sum(map(self._own_cost, inner)), counts
 
     def estimate(self, b: ir.Builder, loop: ir.Op) -> float | ir.Value:
-        """A number, or an f64 that is computed at `b`, before the loop."""
+        """Return a loop's work, as a number if static, and else as an f64 computed at `b`."""
         sums: dict[tuple[ir.Value, ...], float] = {}
         for cost, counts in self.terms(loop, _Sampler(b, loop)):
             sums[counts] = sums.get(counts, 0) + cost
@@ -114,7 +117,7 @@ class Survey:
 
 
 class _Sampler:
-    """Computes, before a loop, what its inner bounds are halfway through."""
+    """Emits code before a loop that evaluates its inner loops' bounds at the middle iteration."""
 
     def __init__(self, b: ir.Builder, loop: ir.Op) -> None:
         self._b, self._loop = b, loop

@@ -1,4 +1,4 @@
-"""Products, reductions and masks of n-D vectors, as elementwise ops and 1-D reductions."""
+"""Lowers products, reductions and masks of n-D vectors to elementwise ops and 1-D reductions."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
@@ -56,7 +56,7 @@ def _outer_product(op: vector.OuterProduct, rw: Rewriter) -> Outcome:
 
 
 def _contract(b: ir.Builder, op: vector.Contract, mask: ir.Value | None) -> ir.Value:
-    """One multiplication of vectors shaped like the result for each step of the reduction."""
+    """Unroll a contraction into one result-shaped multiply-add for each step of the reduction."""
     dims, (*inputs, kept) = op.loop_dims, op.operand_loops
     reduced = [loop for loop in sorted(dims) if loop not in kept and not dims[loop].is_scalable]
     # A scalable loop cannot be unrolled, so its lanes are combined last.
@@ -100,7 +100,11 @@ def _multi_reduction(op: vector.MultiReduction, rw: Rewriter) -> Outcome:
 
 
 def multi_reductions(reduces_rows: bool) -> RuleSet:
-    """Return the rule that ends in a vector.reduction of each row, or in elementwise ops alone."""
+    """Return the rules that lower vector.multi_reduction.
+
+    With `reduces_rows` they end in a vector.reduction of each row, and otherwise in elementwise
+    ops.
+    """
     rules = RuleSet()
 
     @rules.add(vector.MultiReduction)
@@ -196,7 +200,7 @@ def _constant_mask(op: vector.ConstantMask, rw: Rewriter) -> Outcome:
 def _row_mask(b: ir.Builder, bound: ir.Value, dim: Dim) -> ir.Value:
     if dim.is_scalable:
         return b(vector.CreateMask([bound], vector_of([dim], ir.I1)))
-    # With the bound clamped, 32-bit lanes do, and take half as many registers.
+    # Clamping the bound makes 32-bit lanes enough, and they take half as many registers.
     lanes = vector_of([dim], ir.I32)
     bound = folded(b, arith.MinSI(bound, constant(b, dim.size)))
     bound = folded(b, arith.IndexCast(folded(b, arith.MaxSI(bound, constant(b, 0))), ir.I32))

@@ -1,4 +1,4 @@
-"""Contractions, and the ops of the arm_sve and arm_neon dialects, as Arm's intrinsics."""
+"""Lowers contractions, and the ops of the arm_sve and arm_neon dialects, to Arm's intrinsics."""
 
 from collections.abc import Callable
 

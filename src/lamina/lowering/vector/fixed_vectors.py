@@ -1,4 +1,4 @@
-"""Scalable vectors on a machine that has none, where `vscale` is 1."""
+"""Turns scalable vectors into fixed ones, with `vscale` = 1, for a machine that has none."""
 
 from lamina import ir
 from lamina.dialects import llvm, ub, vector
@@ -12,7 +12,7 @@ def _fixed(type: ir.Type) -> ir.Type:
 
 
 def _as_slice(op: vector.ScalableInsert | vector.ScalableExtract) -> ir.Op:
-    """As in LLVM, a stretch that passes the end gives poison."""
+    """Return the fixed-length equivalent of `op`. As in LLVM, an out-of-range part is poison."""
     is_insert = isinstance(op, vector.ScalableInsert)
     part, whole = op.operands if is_insert else (op.result, op.operands[0])
     lanes = range(op.pos, op.pos + vector.type_of(part).element_count)
@@ -25,7 +25,7 @@ def _as_slice(op: vector.ScalableInsert | vector.ScalableExtract) -> ir.Op:
 
 @define_pass("fix-vector-scale")
 def fix_vector_scale(root: ir.Op) -> None:
-    """Give each scalable vector its least size."""
+    """Give each scalable vector its minimum size, by taking vscale to be 1."""
     retype(root, _fixed)
     for op in root.walk():
         if op.dialect == "arm_sve":

@@ -1,4 +1,4 @@
-"""Programs that change the length of scalable vectors while they run."""
+"""Supports programs that change the length of scalable vectors while they run."""
 
 from lamina import ir
 from lamina.analysis.calls import CallGraph
@@ -15,12 +15,15 @@ def sets_vector_length(module: ir.Op) -> bool:
 
 
 def changes_length(function: FunctionLike) -> bool:
-    """Whether the length may change while the function runs. Its own code then cannot use it."""
+    """Whether a function may change the vector length, directly or through a callee.
+
+    Such a function cannot use the length in its own code.
+    """
     module = function.parent_op
     if module is None or not sets_vector_length(module):
         return False
     graph, reached = CallGraph(module), [function]
-    for caller in reached:  # Grows as it goes.
+    for caller in reached:  # This is a worklist, which grows during the loop.
         callees = {graph.callees[call] for call in graph.calls_in.get(caller, ())}
         reached += callees.difference(reached)
     return any(each.sym_name in _SETTERS for each in reached)

@@ -1,7 +1,7 @@
-"""Vectors far larger than any register file become buffers, and their ops loops.
+"""Turns vectors far larger than any register file into buffers, and their ops into loops.
 
-Unrolled, such a vector takes LLVM time that is quadratic or worse in its size. Ops that are
-joined by vectors are rewritten together, and only if each of them has a rule here.
+If such a vector is unrolled, LLVM's compile time is quadratic or worse in its size. Ops that are
+connected by vector values are rewritten together, and only if each of them has a rule here.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from lamina.spec import Elementwise, Index, as_value, constant, scalar_constant_
 from lamina.transforms.vector.masks import unwrap_masked_transfers
 
 MAX_LANES, MAX_ROWS, MAX_ELEMENTS = 256, 256, 4096
-#: After this many ops that are computed where they are used, one is stored.
+#: Elements are computed where they are used, but after a chain of this many ops they are stored.
 _MAX_DEPTH = 16
 #: Builds the element of a vector at some indices.
 Element = Callable[[ir.Builder, Values], ir.Value]
@@ -106,7 +106,7 @@ class _Rewriter:
         return buffer
 
     def _stored(self, op: ir.Op, element: Element, dims: Sequence[int]) -> Element:
-        """Compute the elements now. They vary only along `dims`."""
+        """Compute the elements into a buffer now, and load them on use. Only `dims` vary."""
         shape = shape_of(op.results[0].type)
 
         def compute(b: ir.Builder, at: Values) -> ir.Value:

@@ -1,4 +1,4 @@
-"""`vector.print` as calls of the runner's utilities, one for each number and each punctuation."""
+"""Lowers `vector.print` to a call of a runner utility for each number and punctuation mark."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,8 @@ def print_in_loops(root: ir.Op) -> None:
             and sum(type.scalable) < 2
         ):
             _print_rows(ir.Builder.before(op), op.source)
-            # A bare `vector.print` would take the next op's result for its operand when it is read.
+            # When parsed back, a bare `vector.print` would take the next op's result for its
+            # operand.
             is_bare = op.punctuation == "newline"
             replace(
                 op, vector.Print(string="\n") if is_bare else vector.Print(None, op.punctuation)

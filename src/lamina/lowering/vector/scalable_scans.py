@@ -1,4 +1,4 @@
-"""A scan along a scalable dimension, which cannot be unrolled."""
+"""Lowers a scan along a scalable dimension, which cannot be unrolled, to a loop."""
 
 from lamina import ir
 from lamina.build.loops import Values, loop_nest

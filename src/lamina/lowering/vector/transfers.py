@@ -1,4 +1,4 @@
-"""Transfers on buffers, as loads and stores of rows."""
+"""Lowers vector transfers on buffers to loads and stores of rows."""
 
 from collections.abc import Callable, Iterator
 from typing import Annotated, NamedTuple
@@ -18,12 +18,12 @@ from lamina.transforms.vector.masks import unwrap_masked_transfers
 
 RULES = RuleSet()
 RULES.add(*BLOCK_ACCESSES)(as_transfer)
-#: Gets a lane, the indices of its element and the carried values. Gives the next of those.
+#: Takes a lane, the indices of its element and the loop-carried values. Returns their next values.
 _LaneVisitor = Callable[[ir.Builder, Values, Values, Values], Values]
 
 
 class _Piece(NamedTuple):
-    """A row or an element."""
+    """A row or an element of a transfer, with the buffer indices where it starts."""
 
     position: Position
     indices: Values
@@ -36,9 +36,10 @@ def _both(b: ir.Builder, left: ir.Value | None, right: ir.Value) -> ir.Value:
 
 
 class _Layout:
-    """A transfer's vector with no broadcasts, and its dimensions in the order of the buffer's.
+    """How a transfer's vector maps onto its buffer, and so which pieces it moves.
 
-    A scalable dimension comes last. It cannot be unrolled, so the pieces are always rows along it.
+    Broadcast dimensions are dropped, and the others are put in the buffer's order. A scalable
+    dimension comes last: it cannot be unrolled, so the pieces are always rows along it.
     """
 
     def __init__(self, op: vector.Transfer, b: ir.Builder) -> None:
@@ -88,7 +89,7 @@ class _Layout:
             yield _Piece(position, indices, condition)
 
     def _end(self, at: int) -> ir.Value | None:
-        """The buffer's size along a dimension, if the transfer may pass it."""
+        """Return the buffer's size along a dimension, or None if the transfer stays in bounds."""
         op, dim = self.op, self.base_dims[at]
         if op.in_bounds[self.vector_dims[at]] or op.fits(dim):
             return None
@@ -193,7 +194,11 @@ def _write(op: vector.TransferWrite, rw: Rewriter) -> Outcome:
 
 
 def _bypass_padded_casts(root: ir.Op) -> None:
-    """LLVM pads a row to a power of two, so scalars cannot be viewed as such rows."""
+    """Bypass each vector.type_cast to padded rows, by accessing its source buffer directly.
+
+    LLVM pads a row in memory to a power of two, so a buffer of scalars cannot be viewed as such
+    rows.
+    """
     for op in root.collect(vector.TypeCast):
         scalars, type = memref.type_of(op.source), ir.element_type(op.result.type)
         if shape_of(scalars.element_type) or not isinstance(type, ir.VectorType) or not type.rank:
