@@ -11,12 +11,14 @@ from lamina.runtime.sparse import flattened
 from lamina.spec import FunctionLike, SymbolResolver, kinds
 from lamina.transforms.memory.out_params import drop_results, move_results, unalign_results
 
-#: On a function: the results that its caller could allocate, and those that it now does.
+#: Function attributes: the results that the caller could allocate, and those that it does allocate
+#: and pass as output arguments.
 _STATIC_RESULTS, _OUTPUTS = "lamina.static_results", "lamina.outputs"
-#: On a function: the arguments that its caller gives up, and for each result the one that it is.
+#: Function attributes: the arguments that the caller donates, and for each result the donated
+#: argument that it aliases, or -1.
 _DONATED, _ALIASES = "lamina.donated", "lamina.aliases"
 _WRITABLE = "bufferization.writable"
-#: The program allocates a larger result itself, and so can name the line if that fails.
+#: The program allocates a larger result itself, so that a failure can report the source line.
 _MAX_OUTPUT_ELEMENTS = 2**32
 
 
@@ -31,17 +33,17 @@ def _numbers(function: ir.Op, key: str) -> Sequence[int]:
 
 
 def outputs_of(function: ir.Op) -> Sequence[int]:
-    """Return the positions of the stated results that the caller passes, after the arguments."""
+    """Return the positions of the declared results that are passed as trailing output arguments."""
     return _numbers(function, _OUTPUTS)
 
 
 def donated_to(function: ir.Op) -> Sequence[int]:
-    """Return the tensor arguments that may be written. A sparse one counts as its fields."""
+    """Return the positions of the writable tensor arguments, with sparse tensors flattened."""
     return _numbers(function, _DONATED)
 
 
 def aliases_of(function: ir.Op) -> dict[int, int]:
-    """Map each stated result that lies in the buffer of a donated argument to that argument."""
+    """Map each declared result that aliases a donated argument to that argument's position."""
     return {result: x for result, x in enumerate(_numbers(function, _ALIASES)) if x >= 0}
 
 
@@ -64,7 +66,7 @@ def check_utility_calls(root: ir.Op) -> None:
 
 
 def _materialize_elsewhere(function: func.Func, protected: Collection[ir.Value]) -> None:
-    """A result that was to take an argument's buffer stays in its own."""
+    """Drop each `materialize_in_destination` on tensors that targets a protected argument."""
     for op in function.collect(bufferization.MaterializeInDestination):
         dest = op.dest
         while isinstance(dest.op, tensor.ExtractSlice):

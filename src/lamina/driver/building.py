@@ -30,7 +30,7 @@ class Product(NamedTuple):
 
 
 def _imports(module: ir.Op) -> list[Declaration]:
-    """The C interfaces that the program calls, and the runtime does not have."""
+    """Return the C interfaces that the program declares and the runtime does not provide."""
     functions = (op for op in module.regions[0].entry.ops if isinstance(op, func.Func))
     return [
         Declaration(symbol, op.sym_name, op.signature, op.signature)
@@ -49,7 +49,7 @@ def _for_processor(suffix: str, module: ir.Op, options: Options, prefix: str = "
         message = f"{options.gpu} is driven from Python, so a {suffix} file cannot use it"
         raise ir.Error(f"{message}; build a .ptx file, or give --gpu host")
     if suffix == ".so":
-        toolchain.linker(target)  # A missing one is reported before the wait.
+        toolchain.linker(target)  # Report a missing linker before the slow compilation.
     if not public_functions(module):
         raise ir.Error("the program has no public function to build", module.loc)
     entries = prepare(module, options := options._replace(caller="c"))
@@ -63,7 +63,7 @@ def _for_processor(suffix: str, module: ir.Op, options: Options, prefix: str = "
                 raise ir.Error(f"@{symbol} is in the way of the C interface", symbols[symbol].loc)
             ir.edit.set_attrs(function, {**function.attrs, C_INTERFACE: ir.UNIT})
             callee = symbol
-        elif symbol not in symbols:  # What is already lowered may have its interface, or be one.
+        elif symbol not in symbols:  # An llvm.func may already have a C interface, or be one.
             symbol, callee = C_PREFIX + entry.name.removeprefix(C_PREFIX), entry.name
         else:
             continue
@@ -80,7 +80,7 @@ def _for_processor(suffix: str, module: ir.Op, options: Options, prefix: str = "
 
 @raised_recursion_limit()
 def _ptx(module: ir.Op, options: Options, prefix: str = "") -> Product:
-    """The program's kernels, and those that the schedule makes of its linalg ops."""
+    """Compile to PTX the program's own kernels, and those scheduled from its linalg ops."""
     from lamina.codegen.cuda.ptx import compile_modules
     from lamina.lowering.gpu.program import prepare_kernels
 
@@ -95,7 +95,7 @@ def _ptx(module: ir.Op, options: Options, prefix: str = "") -> Product:
     return Product(compile_modules(modules).encode())
 
 
-#: What makes each kind of file from a module, which it may edit.
+#: For each file suffix, the function that builds such a file. It may edit the module.
 KINDS: dict[str, Callable[[ir.Op, Options, str], Product]] = {
     suffix: partial(_for_processor, suffix) for suffix in (".o", ".so", ".s", ".ll")
 } | {".ptx": _ptx}

@@ -1,8 +1,8 @@
-"""Compiled programs on disk. A fault of the cache is never more than a miss.
+"""The on-disk cache of compiled programs. Any failure of the cache is treated as a miss.
 
-An entry is a file of `_HEADER`, the SHA-256 of its key and body, and the body, a pickle. Its large
-buffers lie in a second file, which a reader maps. To hash that would be to read it, so the body
-records its size and its time instead.
+An entry is a file that holds `_HEADER`, the SHA-256 of its key and body, and the body, which is a
+pickle. Large buffers go in a second file, which readers map into memory. Hashing that file would
+mean reading all of it, so the body records its size and modification time instead.
 """
 
 import hashlib
@@ -26,15 +26,15 @@ from lamina.runtime.blobs import ALIGNMENT
 from lamina.targets.host import host_identity
 
 T = TypeVar("T")
-#: Ends in the version of the format.
+#: The number at the end is the version of the file format.
 _HEADER = b"lamina cache 1\n"
 _DIGEST_BYTES = 32
-#: The latest entry stays, however large its weights are.
+#: Limits on the whole cache. The most recent entry is kept, however large its weights are.
 MAX_BYTES, MAX_ENTRIES, MAX_WEIGHT_BYTES = 512 * 2**20, 2000, 8 * 2**30
 _MIN_MAPPED_BYTES = 2**16
 _WEIGHTS = ".weights"
 _CHUNK = 2**20
-#: Entries, and what a writer that was killed left behind. Other files are never removed.
+#: Matches entries, and the partial files of killed writers. Other files are never removed.
 _OWN_FILE = re.compile(r"[0-9a-f]{64}\.(program|weights|\w+\.partial)")
 _PACKAGE = Path(startup.__file__).parent
 
@@ -59,13 +59,20 @@ def _own_files() -> Iterator[tuple[str, int, int]]:
 
 @cache
 def _toolchain() -> tuple[object, ...]:
-    """Lamina's version is in the name of its metadata, which is slow to read."""
+    """Return the versions of Lamina, Python and LLVM, and the identity of the host.
+
+    Lamina's version is taken from the name of its metadata folder, since the metadata is slow to
+    read.
+    """
     versions = sorted(path.name for path in _PACKAGE.parent.glob("lamina*.dist-info"))
     return versions, sys.version, host_identity()
 
 
 def _compiler_stamp() -> str | None:
-    """None once a file has changed under this process, whose code is then of no one version."""
+    """Return a string that identifies this compiler, from its files' sizes and times.
+
+    Return None if a file has changed since import, as the process may then mix two versions.
+    """
     files = sorted(_own_files())
     if any(startup.IMPORTED_AT < changed <= time.time_ns() for _, _, changed in files):
         return None
@@ -81,7 +88,7 @@ def _digest(*parts: bytes) -> bytes:
 
 
 def _text_digest(*texts: str) -> bytes:
-    """In chunks, since a text with weights in it is too large to copy."""
+    """Hash texts in chunks, since a text with weights in it is too large to copy."""
     digest = hashlib.sha256()
     for text in texts:
         digest.update(len(text).to_bytes(8, "little"))
@@ -92,23 +99,23 @@ def _text_digest(*texts: str) -> bytes:
 
 @cache
 def _contents() -> bytes | None:
-    """Unlike the times of the files, this is the same wherever Lamina is installed."""
+    """Hash Lamina's source files. Unlike their times, this is the same in every installation."""
     if _compiler_stamp() is None:
         return None
     return _digest(*(Path(path).read_bytes() for path, _, _ in sorted(_own_files())))
 
 
 def portable_stamp(options: object) -> bytes | None:
-    """Equal on the machines that compile a text to the same code with these options."""
+    """Return a digest that is equal on machines that generate the same code with these options."""
     if (contents := _contents()) is None:
         return None
     return _digest(contents, repr((options, sys.version_info[:2], host_identity())).encode())
 
 
 def pickled(value: object, source: ir.Source | None = None) -> tuple[bytes, list[memoryview]]:
-    """The pickle, and the large buffers that it refers to.
+    """Return a value's pickle, and the large buffers that it holds out of band.
 
-    It leaves out the source, so that errors name the file that a later reader has.
+    `source` is left out, so that errors name the file from which a later reader got the program.
     """
     buffers: list[memoryview] = []
 
@@ -139,14 +146,14 @@ def _padded(buffers: Iterable[memoryview]) -> Iterator[bytes | memoryview]:
 
 
 def _mapped(file: IO[bytes], sizes: Sequence[int]) -> list[memoryview]:
-    """The buffers that `_padded` wrote. Their pages are read only when they are used."""
+    """Map the buffers that `_padded` wrote. Their pages are read only when they are used."""
     whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if sizes else b"")
     starts = accumulate((size + -size % ALIGNMENT for size in sizes), initial=0)
     return [whole[start : start + size] for start, size in zip(starts, sizes, strict=False)]
 
 
 def spilled(value: T) -> T:
-    """A copy whose large buffers lie in a temporary file, and take no memory until read."""
+    """Return a copy whose large buffers map a temporary file, and take no memory until read."""
     payload, buffers = pickled(value)
     try:
         with tempfile.TemporaryFile() as file:
@@ -159,7 +166,7 @@ def spilled(value: T) -> T:
 
 
 def _trusted(path: Path) -> IO[bytes]:
-    """Entries hold code, so one that another user could have written is not read."""
+    """Open a cache file, unless another user could have written it, since entries hold code."""
     file = open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")  # noqa: SIM115
     if (status := os.fstat(file.fileno())).st_uid != os.geteuid() or status.st_mode & 0o022:
         file.close()
@@ -211,7 +218,7 @@ def _write(path: Path, key: bytes, payload: bytes, buffers: Sequence[memoryview]
 
 
 def _trim(place: Path) -> None:
-    """Keeps the entries that were used last. Other processes may be removing some too."""
+    """Evict the least recently used entries. Other processes may be evicting at the same time."""
     entries: dict[str, list[tuple[int, int, Path]]] = {}
     for path in place.iterdir():
         with suppress(OSError):
@@ -229,15 +236,15 @@ def _trim(place: Path) -> None:
 
 
 def prints(script: str) -> bool:
-    """A transform script that prints must run each time."""
+    """Whether a transform script prints, in which case it must run each time and not be cached."""
     return bool(re.search(r"\btransform\.(print|debug\.)", script))
 
 
 def cached(source: ir.Source, options: object, make: Callable[[], T]) -> T:
-    """What `make` gives, or gave for the same text and the same `repr` of the options."""
+    """Return the cached result for this source and `repr(options)`, or call `make` and cache it."""
     try:
         stamp, place = _compiler_stamp(), folder()
-    except (OSError, RuntimeError):  # The latter, for a user with no home.
+    except (OSError, RuntimeError):  # The latter means that the user has no home directory.
         return make()
     inputs = repr(options), source.text
     if stamp is None or plugins.may_affect(repr(options), source):

@@ -48,7 +48,7 @@ def prepare(module: ir.Op, options: Options) -> list[Entry]:
 
 @raised_recursion_limit()
 def build_image(module: ir.Op, options: Options) -> Image:
-    """Compile a module, which is lowered on the way."""
+    """Compile a module to a loadable image. The module is lowered in place."""
     assert isinstance(module, SymbolTable)
     entries = prepare(module, options)
     kernels = take_kernels(module) if options.profile else []

@@ -9,9 +9,10 @@ from lamina.targets.machine import Machine
 class Options(NamedTuple):
     machine: Machine
     sanitize: bool = False
-    #: Insert no frees.
+    #: Whether to skip automatic deallocation.
     as_written: bool = False
-    #: Without this, each op runs as it stands, in scalar loops, so that no fault is optimized away.
+    #: Whether to optimize. If not, each op runs as written, in scalar loops, so that no fault is
+    #: optimized away.
     optimize: bool = True
     #: LLVM's optimization level, from 0 to 3, and whether LLVM may vectorize.
     level: int = 3
@@ -21,7 +22,7 @@ class Options(NamedTuple):
     #: Sum floats in the written order, and round each product.
     strict_order: bool = False
     threads: int = 1
-    #: The name of what LLVM generates code for. `machine` describes it to the schedule.
+    #: The name of the target that LLVM generates code for. `machine` describes it to the schedule.
     target: str = "host"
     #: Assert that sizes agree and that indices are in bounds.
     checks: bool = True
@@ -30,7 +31,7 @@ class Options(NamedTuple):
     #: Who calls the public functions. Tensors from Python and C are never written to.
     #: "runner" is `lamina-runner`, and "mlir" is any runner, so the code needs no Lamina runtime.
     caller: Literal["python", "c", "runner", "mlir"] = "python"
-    #: Add up the time of each kernel.
+    #: Whether to measure the total time spent in each kernel.
     profile: bool = False
     #: Print a kernel's failed assertion and go on, as MLIR's CUDA runtime does.
     reports_assertions: bool = False

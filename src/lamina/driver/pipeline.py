@@ -14,7 +14,7 @@ from lamina.text import raised_recursion_limit
 
 
 class Stage(IntEnum):
-    """What the program is like once a stage has run."""
+    """A point in the pipeline, described by the state of the program there."""
 
     SOURCE = 0
     #: The user's transform script has been applied. `--interpret` stops here.
@@ -44,7 +44,7 @@ def _prepare(o: Options) -> Iterator[Step]:
     if o.schedule:
         from lamina.schedule.scripts.passes import ScriptModule
 
-        if o.checks:  # A script's tiling loses sight of the sizes that must agree.
+        if o.checks:  # Check first, since tiling hides which sizes must agree.
             yield step("check-shapes")
         yield step("apply-schedule", script=ScriptModule(o.schedule))
         yield step("protect-arguments")
@@ -220,7 +220,7 @@ def advance(
 
 @raised_recursion_limit()
 def interpretable(module: ir.Op, strict_order: bool = False) -> ir.Op:
-    """A copy that the interpreter runs as compiled code would: with wide sums, and sparsified."""
+    """Return a copy for the interpreter that matches compiled code: sparsified, with wide sums."""
     announce_builtin_passes()
     passes = [] if strict_order else [step("linalg-widen-accumulators")]
     if registry.is_loaded("sparse_tensor") and any(map(mentions_sparse, module.walk())):

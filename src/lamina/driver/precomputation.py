@@ -19,7 +19,7 @@ from lamina.transforms.weights.precomputation import Precomputation
 
 
 class _Routine:
-    """A function that any number of computations run, each on its own weights."""
+    """A function that is compiled once and shared by computations on different weights."""
 
     def __init__(self, function: func.Func) -> None:
         self.function = function
@@ -27,23 +27,25 @@ class _Routine:
 
 
 class _Computation:
+    """One application of a routine to particular weights."""
+
     def __init__(
         self, routine: _Routine, function: func.Func, inputs: Sequence[ir.ElementsAttr]
     ) -> None:
-        """The function differs from the routine's only in its locations."""
+        """`function` is this use's copy of the routine, which differs only in its locations."""
         self.routine, self._function, self.inputs = routine, function, inputs
         self.types = routine.function.signature.inputs
         self.blobs: Sequence[Blob] | None = None
 
     def with_sources(self) -> Iterator["_Computation"]:
-        """It and all that it needs, as far as they have not run."""
+        """Yield this computation and all that it depends on, except those that have already run."""
         if self.blobs is None:
             yield self
             for resource in map(_derived, self.inputs):
                 yield from resource.computation.with_sources() if resource else ()
 
     def run(self) -> Sequence[Blob]:
-        """What is only a step on the way is not kept."""
+        """Return the results, computing any missing inputs first. Those inputs are not kept."""
         if self.blobs is not None:
             return self.blobs
         given = [
@@ -57,13 +59,15 @@ class _Computation:
         except ir.Error:
             if self.routine.function is self._function:
                 raise
-            self.routine = _Routine(self._function)  # So that the error names its own line.
+            self.routine = _Routine(self._function)  # Rerun, to report this use's source line.
             _compile([self.routine])
             return self.run()
         return made
 
 
 class _Derived(Computed):
+    """A constant whose data is one result of a computation, which runs on demand."""
+
     def __init__(self, computation: _Computation, position: int) -> None:
         super().__init__("precomputed", alignment=64)
         self.computation, self.position = computation, position

@@ -1,4 +1,4 @@
-"""Where a program's time goes, kernel by kernel, beside what the processor can do."""
+"""Measures the time of each kernel of a program, and the processor's peak rates for comparison."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -13,9 +13,9 @@ from lamina.targets.abi import PROFILE_READER
 from lamina.targets.host import host_machine
 
 _SECONDS, _MAX_CALLS = 0.5, 1000
-#: Independent sums, which fill two pipelines of any latency up to six cycles.
+#: This many independent sums keep two pipelines busy, at any latency up to six cycles.
 _CHAINS = 12
-#: More than the last cache of most processors.
+#: Larger than the last-level cache of most processors.
 _MEMORY_BYTES = 256 * 2**20
 
 
@@ -33,7 +33,7 @@ class KernelTime(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """What one core of this machine does in a second: operations in f32, and bytes read."""
+    """The peak rates of one core of this machine: f32 operations and bytes read per second."""
 
     operations: float
     bytes: float
@@ -43,7 +43,7 @@ class Profile(NamedTuple):
     """The kernels that ran, slowest first. `str` gives a table."""
 
     kernels: Sequence[KernelTime]
-    #: Of one whole call.
+    #: The time of one whole call.
     seconds: float
     limits: Limits
 
@@ -87,7 +87,10 @@ def _least_seconds(call: Callable[[], object]) -> float:
 
 
 def _loop(name: str, lanes: int, step: str) -> str:
-    """A function that runs `step` on each of several vectors, with `#` for the vector's number."""
+    """Return the MLIR of a function whose loop runs `step` on each of several vectors.
+
+    In `step`, `#` stands for the vector's number and `TYPE` for its type.
+    """
     type, each = f"vector<{lanes}xf32>", [*map(str, range(_CHAINS))]
 
     def listed(text: str, separator: str = ", ") -> str:
@@ -110,7 +113,7 @@ def _loop(name: str, lanes: int, step: str) -> str:
 
 @cache
 def core_limits() -> Limits:
-    """Measure them with two small programs, in about a third of a second."""
+    """Measure a core's peak rates with two small programs, in about a third of a second."""
     from lamina.driver.compilation import build
     from lamina.driver.options import Options
     from lamina.text import parse_module
@@ -129,7 +132,10 @@ def core_limits() -> Limits:
 
 
 def measure(image: Image, program: Program, call: Callable[[], object], repeats: bool) -> Profile:
-    """The program is the image's, and `call` runs it. With `repeats`, that warms it up first."""
+    """Profile `call`, which runs `program`, the loaded form of `image`.
+
+    With `repeats`, make one warm-up call and then average over several calls.
+    """
     if repeats:
         call()
     before, start, calls = program[PROFILE_READER](), time.perf_counter(), 0

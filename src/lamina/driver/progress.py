@@ -12,7 +12,10 @@ _CLEAR_LINE = "\r\x1b[K"
 
 @contextmanager
 def progress(activity: str) -> Iterator[None]:
-    """The line is gone when the block ends. Where standard error is no terminal, it never shows."""
+    """Show the elapsed time on standard error during a slow block, and erase the line after it.
+
+    Nothing is shown unless standard error is a terminal.
+    """
     stream, start, finished = sys.stderr, time.monotonic(), threading.Event()
     if stream is None or stream.closed or not stream.isatty():
         yield

@@ -1,4 +1,4 @@
-"""What a user asks of a compilation. The compiler is imported only if the cache has no answer."""
+"""The options that a user gives a compilation. The compiler is imported only on a cache miss."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from lamina.targets.toolchain import runnable
 
 
 def thread_count(threads: int | None) -> int:
-    """None stands for the processors that this thread may run on."""
+    """Validate and cap a thread count. None means one for each processor available here."""
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise ValueError(f"threads must be a positive integer or None, not {threads!r}")
     return min(int(threads or processor_count()), MAX_THREADS)
@@ -55,13 +55,13 @@ def request_for(
     vector_bits: int | None = None,
     gpu: str | None = None,
 ) -> tuple[Request, int | None]:
-    """Resolve the options of `lamina.compile` here, and return the vector length to run with."""
+    """Resolve `lamina.compile`'s options for this machine. Also return the vector length to use."""
     request = Request(thread_count(threads), target, bool(sanitize), False, bool(strict_order))
     request = request._replace(gpu=choose_backend(gpu, target))
     return request, checked_vector_bits(runnable(target_named(target)), vector_bits)
 
 
-#: The keywords of `lamina.compile` that a framework's own compiling call takes too.
+#: The keywords of `lamina.compile` that the PyTorch and JAX entry points accept too.
 OPTIONS = "threads", "sanitize", "cache", "target", "strict_order", "vector_bits", "gpu"
 
 

@@ -1,6 +1,6 @@
 """Contractions whose elements are words of several small integers, for dot-product instructions.
 
-The body spells out what the instruction does, so any pass may treat it as it would another. Its
+The op's body spells out what the instruction computes, so other passes need no special case. Its
 last addition is marked, and a register tile then emits the instruction instead of the body.
 """
 
@@ -18,6 +18,8 @@ _MARK = "lamina.dot"
 
 
 class Dot(NamedTuple):
+    """A use of a dot-product instruction on two inputs of packed integers."""
+
     instruction: DotInstruction
     #: For each input, whether the integers in its words are signed.
     are_signed: Sequence[bool]
@@ -38,7 +40,7 @@ class Dot(NamedTuple):
         return [total.result]
 
     def factors(self, b: ir.Builder, words: ir.Value, operand: int) -> ir.Value:
-        """Return a vector of words as the instruction takes it."""
+        """Unpack a vector of words into the vector of factors that the instruction takes."""
         row, type = self.instruction, vector.type_of(words)
         bits, count = ir.bit_width(type.element_type) // row.group, type.element_count * row.group
         fields = Term(b, b(vector.BitCast(words, ir.VectorType((count,), ir.IntegerType(bits)))))
@@ -54,6 +56,7 @@ class Dot(NamedTuple):
 
 
 def dot_of(op: linalg.Structured) -> Dot | None:
+    """Return the dot product that an op's body is marked with, if any."""
     last = op.body.entry.terminator.prev
     if last is None or _MARK not in last.attrs or len(op.inputs) != 2:
         return None

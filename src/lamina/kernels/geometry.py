@@ -1,4 +1,4 @@
-"""What planners and emitters read from a structured op: its loops, its sizes and its body."""
+"""Queries about a structured op's loops, sizes and body, shared by planners and emitters."""
 
 import math
 from collections.abc import Sequence
@@ -13,12 +13,13 @@ from lamina.spec import Elementwise
 from lamina.transforms.linalg.fusion import only_moves_data
 from lamina.transforms.linalg.vectorization import accumulation, summed_factors
 
-#: What a dynamic size is taken to be when choices are weighed.
+#: The value that the cost models assume for a dynamic size.
 ASSUMED_SIZE = 1024
 _INSTRUCTIONS = {f"math.{name}" for name in ("absi", "absf", "floor", "ceil", "fma", "sqrt")}
 
 
 def sizes_of(op: linalg.Structured) -> list[int]:
+    """Return the size of each loop, with `ASSUMED_SIZE` for a dynamic one."""
     return [ASSUMED_SIZE if size == ir.DYNAMIC else size for size in op.static_loop_sizes]
 
 
@@ -27,7 +28,7 @@ def reductions_of(op: linalg.Structured) -> list[int]:
 
 
 def footprint(op: linalg.Structured, operand: int) -> int:
-    """How many elements of an operand the body reads or writes."""
+    """Estimate how many elements of an operand the body reads or writes."""
     if operand < len(op.inputs) and not op.body_reads(operand):
         return 0
     return math.prod(
@@ -36,7 +37,7 @@ def footprint(op: linalg.Structured, operand: int) -> int:
 
 
 def row_loops(op: linalg.Structured, operand: int) -> frozenset[int]:
-    """The loops that walk an operand's innermost dimension, ignoring those of size 1."""
+    """Return the loops that index an operand's innermost non-unit dimension."""
     pairs = zip(shape_of(op.operands[operand]), op.indexing_maps[operand].results, strict=True)
     return next((expr.dims for size, expr in reversed([*pairs]) if size != 1), frozenset())
 
@@ -47,7 +48,7 @@ def row_loop(op: linalg.Structured, operand: int) -> int | None:
 
 
 def outer_loop(op: linalg.Structured, operand: int) -> int | None:
-    """The parallel loop that walks an operand's outermost dimension, ignoring those of size 1."""
+    """Return the loop that indexes an operand's outermost non-unit dimension, if it is parallel."""
     pairs = zip(shape_of(op.operands[operand]), op.indexing_maps[operand].positions, strict=True)
     loop = next((loop for size, loop in pairs if size != 1), None)
     return None if loop in reductions_of(op) else loop
@@ -70,6 +71,7 @@ def is_contraction(op: linalg.Structured) -> bool:
 
 
 def is_plain_contraction(op: linalg.Structured) -> bool:
+    """Whether the op is a contraction of just two inputs, with no dot-product instruction."""
     return len(op.inputs) == 2 and is_contraction(op) and not dot_of(op)
 
 
@@ -97,7 +99,7 @@ def writes_each_element(op: linalg.Structured) -> bool:
 
 
 class ContractionLoops(NamedTuple):
-    """The loops of a contraction by their part in it, without parallel loops of one iteration."""
+    """The loops of a contraction, grouped by role. Parallel loops of size 1 are left out."""
 
     #: The parallel loops that both inputs walk, or neither.
     batch: Sequence[int]
@@ -128,7 +130,10 @@ def is_transposition(op: ir.Op | None) -> bool:
 
 
 def loop_order(op: linalg.Structured, lane_loop: int, rows: int | None = None) -> list[int]:
-    """The parallel loops as the output has them, and then the others."""
+    """Order the loops for a tile: the parallel ones in the output's order, then the reductions.
+
+    The lane loop comes last in its group, and the loop `rows` last among the other parallel ones.
+    """
     reductions = reductions_of(op)
     written = [loop for loop in op.indexing_maps[-1].positions if loop is not None]
     parallel = [loop for loop in range(len(op.iterator_types)) if loop not in reductions]
@@ -143,12 +148,12 @@ def loop_order(op: linalg.Structured, lane_loop: int, rows: int | None = None) -
 
 
 def lookups_of(op: linalg.Structured) -> list[memref.Load]:
-    """Return the loads in the body, whose indices it computes."""
+    """Return the `memref.load` ops in the body, which read at computed indices."""
     return [inner for inner in op.body.entry.ops if isinstance(inner, memref.Load)]
 
 
 def vector_obstacle(op: linalg.Structured, takes_lookups: bool = False) -> str | None:
-    """Say why the body cannot run on all lanes at once, idle ones included, if it cannot."""
+    """Return why the body cannot be vectorized, or None. It must be safe on masked-off lanes."""
     block = op.body.entry
     values = (v for x in block.ops for v in (*x.operands[isinstance(x, memref.Load) :], *x.results))
     for inner in block.ops[:-1]:
@@ -163,7 +168,7 @@ def vector_obstacle(op: linalg.Structured, takes_lookups: bool = False) -> str |
 
 
 def has_polynomials(op: linalg.Structured) -> bool:
-    """Whether the body has a long chain of dependent steps, such as those of `exp`."""
+    """Whether the body has a math op, such as `exp`, that expands to a long dependency chain."""
     return any(x.dialect == "math" and x.name not in _INSTRUCTIONS for x in op.body.entry.ops)
 
 
@@ -172,7 +177,10 @@ def has_vector_body(op: linalg.Structured) -> bool:
 
 
 def has_scalable_body(op: linalg.Structured) -> bool:
-    """Whether SVE has lanes of each width. LLVM cannot split a scalable vector into scalars."""
+    """Whether the body can run on SVE vectors, which have lanes of only some widths.
+
+    Other widths are ruled out because LLVM cannot scalarize a scalable vector.
+    """
     if not has_vector_body(op):
         return False
     block = op.body.entry

@@ -9,11 +9,12 @@ from lamina.dialects import linalg
 
 class Kernel(NamedTuple):
     op: linalg.Structured
-    #: For each output, the fill that gives it its first value, and is then not needed.
+    #: For each output, the fill that initializes it, if that is fused into the kernel.
     fills: Sequence[linalg.Fill | None]
     #: An elementwise op on the result, which runs on each part of it while that is in the cache.
     epilogue: linalg.Structured | None = None
-    #: Whether the op may write to the epilogue's output, since nothing else reads its own.
+    #: Whether only the epilogue reads the op's result, and the op can use the epilogue's output
+    #: buffer instead of its own.
     is_private: bool = False
     #: For each input, the outermost enclosing loop in which it does not change.
     invariant_in: Sequence[ir.Op | None] = (None, None)
@@ -25,7 +26,7 @@ class Kernel(NamedTuple):
         return [None if fill is None else fill.value for fill in self.fills]
 
     def unfused(self) -> list["Kernel"]:
-        """The parts to try one by one, if the whole cannot be scheduled."""
+        """Return the op and its epilogue as separate kernels, or nothing if it has no epilogue."""
         if self.epilogue is None:
             return []
         return [self._replace(epilogue=None, is_private=False), Kernel(self.epilogue, [None])]

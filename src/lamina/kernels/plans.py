@@ -22,20 +22,21 @@ class Tile(NamedTuple):
     rows: int = 1
     #: Whether a product may be added without being rounded first.
     fuses_products: bool = True
-    #: Whether each vector has `vscale` times the lanes. All its steps then go under masks.
+    #: Whether each vector has `vscale` times `lanes` lanes. Every step is then masked.
     scalable: bool = False
-    #: Above 1, the rows lie this far apart, and their loop runs only over the first gap.
+    #: The distance between the tile's rows. If it is above 1, the row loop runs only from 0 to
+    #: `row_gap`, and the tile's rows together cover the rest.
     row_gap: int = 1
 
     def vector_type(self, element: ir.Type) -> ir.VectorType:
         return ir.VectorType((self.lanes,), element, (self.scalable,))
 
     def span(self, loop: int) -> Dim:
-        """How many iterations of a loop the tile covers."""
+        """Return how many iterations of a loop the tile covers, which may be scalable."""
         return Dim(self.step(loop), self.scalable and loop == self.lane_loop)
 
     def step(self, loop: int) -> int:
-        """The same as `span`, for the shortest scalable vectors."""
+        """Return how many iterations of a loop the tile covers if `vscale` is 1."""
         if loop == self.lane_loop:
             return self.lanes * self.vectors
         return self.rows if loop == self.row_loop and self.row_gap == 1 else 1
@@ -62,13 +63,13 @@ class Packing(NamedTuple):
     """One input of a contraction is copied into panels, which the tile reads in order."""
 
     operand: int
-    #: Block by block in each call, whole before an enclosing loop, or whole when the program loads.
-    #: An input that is read only once, or that lies as a panel already, is never packed.
+    #: When to pack: by cache block in each call, whole before an enclosing loop, or whole at load.
+    #: An input that is read only once, or is already laid out like a panel, is never packed.
     when: Literal["blocks", "loop", "load", "never"]
     #: The input's other parallel loops, and its reduction loops, in the order of its dimensions.
     batches: Sequence[int]
     depths: Sequence[int]
-    #: The cache blocks of the first of `depths` and of the lane loop. None leaves a loop whole.
+    #: The cache block sizes of `depths[0]` and of the lane loop. None leaves a loop untiled.
     depth_block: int | None
     column_block: int | None
     #: Whether each block of columns fetches the next from memory while it computes.
@@ -98,7 +99,7 @@ class TilePlan(NamedTuple):
 
 
 class TransposePlan(NamedTuple):
-    """A transpose moves squares that span the loops along which it reads and writes rows."""
+    """A transpose in square tiles, which span the input's and the output's contiguous loops."""
 
     order: Sequence[int]
     read_loop: int
@@ -111,18 +112,18 @@ class TransposePlan(NamedTuple):
 
 
 class FourierPlan(NamedTuple):
-    """Transforms rows of `size` elements, and keeps their first `frequencies`."""
+    """A Fourier transform of rows of `size` elements, which keeps the first `frequencies`."""
 
     size: int
     frequencies: int
-    #: Of the exponent, which is negative in a forward transform.
+    #: The sign of the exponent, which is negative in a forward transform.
     sign: int
     radices: Sequence[int]
     #: Whether each two real samples are taken as one complex number, which halves the work.
     pairs_samples: bool
     lanes: int
     threads: int
-    #: How many blocks of `lanes` rows a thread must get.
+    #: The minimum number of blocks of `lanes` rows for each thread.
     min_blocks: int
 
     def describe(self) -> str:
@@ -139,7 +140,7 @@ class ChainPlan(NamedTuple):
     #: The loop of each kernel that walks the rows.
     row_loops: Sequence[int]
     rows: int
-    #: The kernel that has the most work. The partition is of its row loop.
+    #: The index of the kernel with the most work. `partition` divides its row loop.
     largest: int
     partition: Partition | None = None
 

@@ -1,8 +1,9 @@
 """Products of matrices for SME: outer products that accumulate in the tiles of ZA.
 
 The loops over rows, columns and depth are one function in streaming mode, so the code around a
-product keeps the ordinary mode and its vector length. The function reads both inputs a row of the
-depth at a time. An input that does not lie so, or that must be converted, is first copied.
+product keeps the ordinary mode and its vector length. Each step along the depth reads one
+contiguous row of each input. An input with another layout, or one that must be converted, is first
+copied.
 """
 
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ def _view_type(element: ir.Type) -> ir.MemRefType:
 
 
 def _multiply(b: ir.Builder, arguments: Values, lanes: int) -> None:
-    """Emit `c += transpose(left) * right`. With a fourth argument, `c` starts from that."""
+    """Emit `c += transpose(left) * right`. A fourth argument replaces the initial value of `c`."""
     left, right, c, *start = arguments
     element = ir.element_type(c.type)
     block = ir.VectorType((lanes, lanes), element, (True, True))
@@ -81,7 +82,7 @@ class _Operand(NamedTuple):
         return layout is not None and layout.strides[self.loops.index(loop)] == 1
 
     def view(self, b: ir.Builder, chunks: dict[int, Chunk], outer: int, inner: int) -> ir.Value:
-        """The matrix along two loops, at the start of the others' chunks."""
+        """Return a 2-D view along two loops, with each other loop fixed at its chunk's start."""
         starts = [chunks[loop].lower for loop in self.loops]
         sizes = [
             affine.apply(b, d1 - d0, *chunks[loop]) if loop in (outer, inner) else 1
@@ -95,7 +96,7 @@ class _Operand(NamedTuple):
 
 
 def _conversions(op: linalg.Structured) -> dict[int, list[ir.Op]]:
-    """For each input, the ops that make a factor of its element."""
+    """Map each input to the unary ops that convert its element before the multiplication."""
     found = {}
     for value in summed_factors(op) or ():
         chain = list[ir.Op]()

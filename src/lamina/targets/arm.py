@@ -1,4 +1,4 @@
-"""The optional parts of AArch64, under LLVM's names."""
+"""The optional features of AArch64, under LLVM's names."""
 
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _SET_VECTOR_LENGTH = {"sve": 50, "sme": 63}
 
 
 class Feature(NamedTuple):
-    #: Where Linux reports it.
+    #: The entry of the auxiliary vector, and the bit in it, at which Linux reports the feature.
     entry: int
     bit: int
     implies: tuple[str, ...] = ()
@@ -62,7 +62,10 @@ def feature_named(name: str) -> str:
 
 
 def assembler_name(features: Collection[str]) -> str:
-    """For the `.arch` directive. It leaves out what the base has, or what has no such name."""
+    """Return the architecture string for an `.arch` directive.
+
+    It omits features that the base architecture includes, or that the assembler has no name for.
+    """
     names = {llvm: gcc for gcc, llvm in _ALIASES.items()}
     optional = sorted({*features} - {"neon", "fp-armv8", "complxnum"})
     base = "armv8.3-a" if "complxnum" in features else "armv8-a"
@@ -70,20 +73,21 @@ def assembler_name(features: Collection[str]) -> str:
 
 
 def implied(names: Iterable[str]) -> frozenset[str]:
+    """Return the named features, the baseline ones, and all that they imply."""
     found = ["neon", "fp-armv8", *names]
-    for name in found:  # Grows as it goes.
+    for name in found:  # The list is also the worklist.
         found += FEATURES[name].implies
     return frozenset(found)
 
 
 def reported(getauxval: Callable[[int], int]) -> set[str]:
-    """The features of the processor that a process with this function runs on."""
+    """Return the features that Linux reports through a process's `getauxval`."""
     words = {entry: getauxval(entry) for entry in (HWCAP, HWCAP2)}
     return {name for name, at in FEATURES.items() if words[at.entry] >> at.bit & 1}
 
 
 def usable(features: Collection[str]) -> frozenset[str]:
-    """Without those that lack something which they build on."""
+    """Return the features whose prerequisites are all present too."""
     return frozenset(name for name in features if implied([name]).issubset(features))
 
 
@@ -93,7 +97,7 @@ def machine(features: Collection[str], l2_bytes: int) -> Machine:
 
 
 def set_vector_bits(machine: Machine, bits: int | None, prctl: Callable[[int, int], int]) -> None:
-    """For the thread that `prctl` runs in, and for those that it starts."""
+    """Set the SVE and SME vector lengths for the thread that runs `prctl`, and those it starts."""
     for feature, option in _SET_VECTOR_LENGTH.items():
         if bits and feature in machine.features and prctl(option, bits // 8) & 0xFFFF != bits // 8:
             raise ir.Error(f"the processor has no {feature.upper()} vectors of {bits} bits")

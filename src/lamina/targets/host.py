@@ -17,12 +17,12 @@ from lamina.targets.machine import Machine
 
 _L2_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 _GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-#: Where the system does not tell. It is the least that current processors have.
+#: The L2 size to assume if the system reports none. It is the least that current processors have.
 _ASSUMED_L2_BYTES = 256 * 1024
 
 
 class Processor(NamedTuple):
-    """What LLVM generates code for, in its words."""
+    """A code generation target, as LLVM's triple, CPU name and feature string."""
 
     triple: str
     cpu: str
@@ -37,7 +37,7 @@ def host_features() -> llvm.FeatureMap:
     features = llvm.get_host_cpu_features()
     # With these LLVM rounds to bf16 by an instruction that makes subnormal numbers zero.
     features.update({name: False for name in ("avx512bf16", "avxneconvert") if name in features})
-    if features.get("neon"):  # Of Arm's features, LLVM looks only for a few.
+    if features.get("neon"):  # LLVM detects only a few of Arm's features.
         getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(
             ("getauxval", ctypes.CDLL(None))
         )
@@ -52,7 +52,7 @@ def host_processor() -> Processor:
 
 
 def _numbers_in(path: Path) -> list[int]:
-    """There are none if the system lacks the file."""
+    """Return the integers in a file, or an empty list if it cannot be read."""
     try:
         return [int(digits) for digits in re.findall(r"-?\d+", path.read_text())]
     except OSError:
@@ -60,13 +60,13 @@ def _numbers_in(path: Path) -> list[int]:
 
 
 def processor_count() -> int:
-    """Those of this thread's affinity mask, or fewer under a container's quota of CPU time."""
+    """Count the processors in this thread's affinity mask, capped by any cgroup CPU quota."""
     return min(len(os.sched_getaffinity(0)), *_quotas(), sys.maxsize)
 
 
 @cache
 def _quotas() -> list[int]:
-    """In processors, for this process's control group and for those above it."""
+    """Return the CPU quotas of this process's cgroup and its ancestors, in whole processors."""
     groups = _OWN_GROUPS.read_text() if _OWN_GROUPS.exists() else ""
     limits = []
     for controllers, path in re.findall(r"^\d+:([^:]*):/(.*)", groups, re.M):
@@ -92,5 +92,5 @@ def host_machine() -> Machine:
 
 
 def host_identity() -> tuple[object, ...]:
-    """All of this machine and of LLVM that generated code depends on."""
+    """Return everything about this machine and LLVM that generated code depends on."""
     return llvmlite.__version__, llvm.llvm_version_info, host_processor(), host_machine()

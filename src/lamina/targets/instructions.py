@@ -6,7 +6,7 @@ from lamina.targets.machine import Machine
 
 
 class DotInstruction(NamedTuple):
-    """In each 32-bit lane, multiplies two groups of integers and adds the products."""
+    """An instruction that computes a dot product of small integers in each 32-bit lane."""
 
     intrinsic: str
     #: The processor's feature that brings it, and the width of its vectors.
@@ -23,7 +23,7 @@ class DotInstruction(NamedTuple):
         return 32 // self.factor_bits
 
     def holds(self, bits: int, is_signed: bool) -> bool:
-        """Whether each integer of this kind is one of its factors."""
+        """Whether the factors can represent every integer of this width and signedness."""
         if bits == self.factor_bits:
             return is_signed == self.is_signed
         return bits < self.factor_bits and (self.is_signed or not is_signed)

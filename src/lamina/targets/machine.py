@@ -9,11 +9,11 @@ TYPICAL_SCALE = 2
 
 
 class Machine(NamedTuple):
-    """Its fields are also the options of the passes of the automatic schedule."""
+    """A model of a processor. Its fields are also options of the automatic schedule's passes."""
 
     vector_bits: int
     vector_registers: int
-    #: Of one core.
+    #: The size of one core's L2 cache.
     l2_bytes: int
     #: Whether vectors have a length that is known only at run time. `vector_bits` is the least.
     scalable: bool = False
@@ -33,5 +33,5 @@ class Machine(NamedTuple):
         return self._replace(vector_bits=TYPICAL_SCALE * self.vector_bits, scalable=False)
 
     def lanes(self, element: ir.Type) -> int:
-        """Narrow numbers are computed on as 32-bit ones, so they get no more lanes than those."""
+        """Return the lanes of a vector of this type. Types narrower than 32 bits count as 32."""
         return max(1, self.vector_bits // max(32, 1 << (ir.bit_width(element) - 1).bit_length()))

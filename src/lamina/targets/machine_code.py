@@ -11,25 +11,32 @@ from lamina.targets.machine import Machine
 
 
 def function_attributes(machine: Machine) -> str:
-    """Unless told, LLVM splits 512-bit vectors. A large frame must not skip the guard page."""
+    """Return the LLVM attributes for generated functions.
+
+    Without a preferred width, LLVM splits 512-bit vectors. Stack probes keep a large frame from
+    skipping the guard page.
+    """
     bits = machine.vector_bits
     return f'nounwind "prefer-vector-width"="{bits}" "probe-stack"="inline-asm"'
 
 
 def set_matrix_layout(layout: str) -> None:
-    """Has LLVM lower its matrix intrinsics from now on, in the whole process."""
+    """Make LLVM lower its matrix intrinsics with this layout from now on, process-wide."""
     for option in ("-enable-matrix", f"-matrix-default-layout={layout}"):
         llvm.set_option("lamina", option)
 
 
 @cache
 def _keep_streaming_frames_whole() -> None:
-    """Otherwise LLVM 22 saves ordinary vectors in room that it sized for streaming ones."""
+    """Work around LLVM 22 spilling ordinary vectors to slots sized for streaming ones."""
     llvm.set_option("lamina", "-aarch64-split-sve-objects=false")
 
 
 def _module_in(context: llvm.ContextRef, text: str) -> llvm.ModuleRef:
-    """The context frees it. Were the two collected together, it would else be freed twice."""
+    """Parse a module, and leave it to its context to free.
+
+    Otherwise the module would be freed twice if both were garbage-collected together.
+    """
     module = llvm.parse_assembly(text, context)
     module._owned = True
     return module
@@ -48,7 +55,7 @@ def _parsed(*texts: str) -> llvm.ModuleRef:
 
 
 def normalized(text: str) -> str:
-    """LLVM IR as LLVM prints it, with the intrinsics declared under their full names."""
+    """Return LLVM IR as LLVM prints it, with the intrinsics declared under their full names."""
     return str(_parsed(text))
 
 
@@ -59,9 +66,9 @@ def optimized(
     processor: Processor | None = None,
     visible: Collection[str] | None = None,
 ) -> tuple[llvm.ModuleRef, llvm.TargetMachine]:
-    """Links and optimizes modules of LLVM IR, for the host unless a processor is given.
+    """Link and optimize modules of LLVM IR, for the host unless a processor is given.
 
-    With `visible`, all other definitions become internal.
+    If `visible` is given, the definitions that it does not name get internal linkage.
     """
     host = host_processor()  # This also starts LLVM.
     triple, cpu, features = processor or host

@@ -14,14 +14,14 @@ from lamina.targets.machine import Machine
 _X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 _V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
-#: LLVM's name, the features, and the bits and the number of the vector registers.
+#: For each x86 level: LLVM's CPU name, the features, and the vector registers' width and count.
 _LEVELS = {
     "avx2": ("x86-64-v3", _V3, 256, 16),
     "avx512": ("x86-64-v4", _V4, 512, 32),
     "x86-64": ("x86-64", (), 128, 16),
 }
 TARGETS = ("host", *_LEVELS, "aarch64")
-#: For code that is meant for another machine. Most Arm cores have this much or more.
+#: The L2 size to assume when compiling for another machine. Most Arm cores have at least this.
 _ARM_L2_BYTES = 512 * 1024
 _VECTOR_BITS = (128, 256, 512, 1024, 2048)
 
@@ -39,7 +39,7 @@ class Target(NamedTuple):
 
     @property
     def is_foreign(self) -> bool:
-        """Whether this machine is of another architecture."""
+        """Whether the host has a different architecture from this target."""
         return not host_processor().triple.startswith(self.architecture)
 
     @property
@@ -52,7 +52,7 @@ class Target(NamedTuple):
 
 
 def target_named(name: str) -> Target:
-    """Whether or not its code can run here. Features follow `aarch64`, each after a plus."""
+    """Look up a target by a name such as `avx2` or `aarch64+sve`, even if it cannot run here."""
     base, *features = re.split(r",?\+", str(name).lower().replace("x86_64", "x86-64"))
     if base in ("aarch64", "arm64"):
         needs = tuple(sorted(arm.implied(map(arm.feature_named, features))))
@@ -78,7 +78,7 @@ def machine_of(target: str) -> Machine:
 
 
 def target_for_flags(architecture: str, attributes: Sequence[str]) -> Target:
-    """By LLVM's `-march` and `-mattr`, in which a later minus takes a feature away again."""
+    """Return the target for LLVM's `-march` and `-mattr`. A later `-feature` removes a feature."""
     host = target_named("host")
     wanted = architecture.replace("-", "_").lower()
     if not wanted:
@@ -100,7 +100,7 @@ def target_for_flags(architecture: str, attributes: Sequence[str]) -> Target:
 
 
 def checked_vector_bits(target: Target, bits: int | str | None) -> int | None:
-    """A length that a user asks for, once it is known to suit the target."""
+    """Return the vector length that a user asked for, after checking that the target allows it."""
     if bits is None:
         return None
     if str(bits) not in map(str, _VECTOR_BITS):

@@ -1,4 +1,4 @@
-"""The two outside programs, a linker and an emulator, and what can run without them."""
+"""Finds the external linker and emulator, links programs, and tells which targets can run here."""
 
 import os
 import shlex
@@ -21,7 +21,7 @@ def _words(variable: str) -> list[str]:
 
 
 def _find(role: str, variable: str, names: Sequence[str], package: str) -> list[str]:
-    """The command that a variable holds, or else the first of these programs that is on PATH."""
+    """Return the command in an environment variable, or else the first of `names` on PATH."""
     chosen = _words(variable)
     for name in chosen[:1] or names:
         if path := shutil.which(name):
@@ -37,7 +37,7 @@ def _find(role: str, variable: str, names: Sequence[str], package: str) -> list[
 
 
 def linker(target: Target) -> list[str]:
-    """A C compiler's driver, since that knows where the C library is."""
+    """Return the command for linking. It is a C compiler driver, which can find the C library."""
     if not target.is_foreign:
         return _find("linker", "LAMINA_LINKER", ["cc", "gcc", "clang"], "gcc")
     prefix = f"{target.architecture}-linux-gnu"
@@ -51,7 +51,7 @@ def emulator() -> list[str]:
 
 
 def obstacles(target: Target) -> list[str]:
-    """Why its code cannot run here, natively or emulated."""
+    """Return the reasons why a target's code cannot run here, either natively or emulated."""
     if target.is_native:
         return []
     if target.architecture != "aarch64":
@@ -91,7 +91,10 @@ def _library_file(command: tuple[str, ...], name: str) -> Path | None:
 
 
 def loader_options(target: Target) -> list[str]:
-    """With these a program finds the linker's own C library, and the emulator needs no `-L`."""
+    """Return linker options that point a cross-linked program at the linker's own C library.
+
+    The emulator then needs no `-L`.
+    """
     loader = _library_file(tuple(linker(target)), "ld-linux-aarch64.so.1")
     if not loader or not target.is_foreign:
         return []
@@ -101,7 +104,7 @@ def loader_options(target: Target) -> list[str]:
 
 @contextmanager
 def linked(target: Target, objects: Sequence[bytes], options: Sequence[str]) -> Iterator[Path]:
-    """A temporary file that the linker has made of these object files."""
+    """Link object files into a temporary file, which exists until the `with` block ends."""
     with tempfile.TemporaryDirectory(prefix="lamina-") as folder:
         output = Path(folder, "program")
         parts = [Path(folder, f"part{number}.o") for number in range(len(objects))]

@@ -1,4 +1,4 @@
-"""What a call of a program can be seen to do, and how two such records differ."""
+"""Records the observable behaviour of a call, and describes how two such records differ."""
 
 import math
 from itertools import zip_longest
@@ -15,7 +15,7 @@ TOLERANCE = 1e-4
 
 class Behaviour(NamedTuple):
     printed: str
-    #: The results, and the arguments as the call left them, each with what it is called.
+    #: The results and the final contents of buffer arguments, by a label such as "result 0".
     arrays: dict[str, Any]
     leak: ir.Error | None
 
@@ -32,7 +32,10 @@ def _same_word(old: str, new: str) -> bool:
 
 
 def array_difference(what: str, was: Any, now: Any, epsilon: float = 0) -> str | None:
-    """`epsilon` is that of a narrow float type, which widens the tolerance."""
+    """Describe the first difference between two arrays, or return None if they agree.
+
+    `epsilon` is the machine epsilon of a narrow float type, which widens the tolerance.
+    """
     was, now = np.asarray(was), np.asarray(now)
     if was.shape != now.shape:
         return f"{what} had the shape {was.shape}, and now has {now.shape}"
@@ -50,7 +53,7 @@ def array_difference(what: str, was: Any, now: Any, epsilon: float = 0) -> str |
 
 
 def _epsilon(array: Any) -> float:
-    """Return that of a float type of 16 bits or fewer, and otherwise 0."""
+    """Return the machine epsilon of an array of floats of 16 bits or fewer, and otherwise 0."""
     dtype = np.asarray(array).dtype
     is_narrow = "float" in dtype.name and dtype.itemsize <= 2
     return float(ml_dtypes.finfo(dtype).eps) if is_narrow else 0  # type: ignore[no-untyped-call]

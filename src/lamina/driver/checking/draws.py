@@ -15,19 +15,22 @@ _SIZES = 8, 5, 19, 8, 1
 
 
 class Style(NamedTuple):
-    """By default floats lie from -1 to 1, and integers are 0 or 1, since they may be indices."""
+    """The kind of random arguments to draw.
+
+    By default floats lie from -1 to 1, and integers are 0 or 1, since they may be indices.
+    """
 
     integers: Kind = "ordinary"
     floats: Kind = "ordinary"
     #: What each dynamic size is taken to be.
     size: int = 8
     seed: int = 0
-    #: The only argument whose integers are not ordinary, if there is just one.
+    #: If set, `integers` applies only to this argument, and the others get ordinary integers.
     only: int | None = None
 
 
 def _mixed(rng: np.random.Generator, plain: Array, special: Array, count: float) -> Array:
-    """About `count` of the elements are special, and most of a very short array."""
+    """Replace about `count` elements, but at most 70% on average, by random special values."""
     is_special = rng.random(plain.shape) < min(0.7, count / max(plain.size, 1))
     return np.where(is_special, rng.choice(special, plain.shape), plain)
 
@@ -86,14 +89,14 @@ def drawn(types: Sequence[ir.Type], style: Style = Style()) -> list[Any]:  # noq
 
 
 def styles(integers: Sequence[Kind], floats: Sequence[Kind], count: int) -> Iterator[Style]:
-    """Mix the kinds of numbers, and vary the dynamic sizes. The default style is not among them."""
+    """Yield `count - 1` non-default styles that mix the kinds of numbers and vary dynamic sizes."""
     for seed in range(1, count):
         own = integers[(seed - 1) % len(integers)], floats[(seed - 1 + seed // 4) % len(floats)]
         yield Style(*own, _SIZES[seed % len(_SIZES)], seed)
 
 
 def milder(style: Style, types: Sequence[ir.Type]) -> list[Style]:
-    """Return what to try where a program refuses a draw: an index, say, cannot be negative."""
+    """Return tamer styles to try if a program rejects a draw, say for a negative index."""
     places = [n for n, x in enumerate(types) if isinstance(ir.element_type(x), ir.IntegralType)]
     style = style._replace(size=Style().size)
     singles = [style._replace(only=place) for place in places[:8]] * (len(places) > 1)

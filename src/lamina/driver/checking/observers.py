@@ -24,7 +24,7 @@ from lamina.runtime.arguments import Array
 from lamina.runtime.dtypes import dtype_of
 from lamina.targets.host import host_machine
 
-#: The words of the sanitizer's reports.
+#: Phrases that identify an error message as a report of the sanitizer.
 _MEMORY_FAULTS = "leak", "free", "out of bounds", "uninitialised"
 
 
@@ -37,7 +37,10 @@ class Callee(NamedTuple):
 def _call(
     module: ir.Op, callee: Callee, arguments: Sequence[Array], run: Callable[[list[Any]], list[Any]]
 ) -> dict[str, Any]:
-    """Return the results and the written arguments. A pass may have made results arguments."""
+    """Call a function, and return its results and the final contents of its buffer arguments.
+
+    Results that a pass has turned into arguments are reported at their original positions.
+    """
     copies = [x.copy() if x.ndim or n in callee.buffers else x for n, x in enumerate(arguments)]
     function = module.symbols()[callee.name]  # type: ignore[attr-defined]
     moved, aliases = outputs_of(function), aliases_of(function)
@@ -74,7 +77,7 @@ class Interpreted:
 
 
 class Compiled:
-    """Each call runs in a child process, so that a crash or an endless loop ends only that."""
+    """Runs a module as compiled code, in a child process that isolates crashes and hangs."""
 
     def __init__(self, module: ir.Op, callee: Callee, as_written: bool) -> None:
         self._module, self._callee, copy = module, callee, ir.clone(module)

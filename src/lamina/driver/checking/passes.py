@@ -1,4 +1,4 @@
-"""Runs a program on several draws before and after each pass, and blames the first that errs."""
+"""Runs a program on random arguments after each pass, and reports the first faulty pass."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -24,11 +24,12 @@ _FREEING = (
     "buffer-deallocation",
     "buffer-deallocation-pipeline",
 )
-#: A program that enters more blocks, or has more elements in a value, is compiled.
+#: A program that executes more blocks than this, or has a value with more elements, is compiled
+#: instead of interpreted.
 _MAX_STEPS = 5000
-#: Lowering turns one step into many.
+#: The limit after passes have run is higher, since lowering turns one step into many.
 _MAX_LOWERED_STEPS = 200 * _MAX_STEPS
-#: Scalars show one value at a time, so a program with few elements gets many draws.
+#: A draw of few elements tests few values, so a program with small arguments gets more draws.
 _MIN_DRAWS, _MAX_DRAWS, _WANTED_ELEMENTS = 4, 40, 1000
 _SUMMING = "vector.reduction", "vector.multi_reduction", "vector.contract", "linalg.softmax"
 
@@ -72,7 +73,11 @@ def _kinds(module: ir.Op, sees_poison: bool) -> tuple[Sequence[Kind], Sequence[K
 
 
 class Checker:
-    """`given` are the first arguments. The others are drawn. `tell` gets notes on the progress."""
+    """Checks that passes preserve the behaviour of one function.
+
+    `given` holds its leading arguments, and the others are drawn at random with `types`. `tell`
+    receives progress messages.
+    """
 
     def __init__(
         self,
@@ -157,7 +162,7 @@ class Checker:
     def _fault(
         self, module: ir.Op, step: Step, must_not_leak: bool
     ) -> tuple[ir.Error | None, bool]:
-        """Return the error that blames a step, and whether the module leaks."""
+        """Run the module after a step. Return an error if it misbehaves, and whether it leaks."""
         case, leak, what = None, None, "changes the result"
         try:
             observer = (
@@ -183,7 +188,7 @@ class Checker:
         return error, True
 
     def _applied(self, steps: Sequence[Step]) -> Iterator[tuple[Step, bool]]:
-        """Run the steps, and give each with whether it changed the module."""
+        """Run the steps, and yield each with whether it changed the module."""
         for step in steps:
             with ir.Transaction() as transaction:
                 run_pipeline(self._module, [step])
@@ -208,7 +213,7 @@ class Checker:
             yield f"{step.definition.name}: ok"
 
     def _by_bisection(self, steps: Sequence[Step]) -> Iterator[str]:
-        """A compiled run is slow, so only a fault at the end is traced back to its pass."""
+        """Check the final module only, since compiled runs are slow, and bisect if it is faulty."""
         stages, names, is_clean = list[tuple[int, ir.Op, Step, bool]](), list[str](), self._is_clean
         for step, is_changed in self._applied(steps):
             is_clean = (is_clean or step.definition.name in _FREEING) and not _has_tensors(
@@ -232,9 +237,10 @@ class Checker:
             raise error
 
     def check(self, steps: Sequence[Step]) -> Iterator[str]:
-        """Give a line for each pass that is sound, and raise `ir.Error` at the first that is not.
+        """Yield a line for each sound pass, and raise `ir.Error` at the first unsound one.
 
-        A leak counts after a pass that frees, and where the program had neither leaks nor tensors.
+        A leak is an error only after a deallocation pass, or if the program had neither leaks nor
+        tensors before the pass.
         """
         self._draw()
         yield from (self._by_bisection if self._is_compiled else self._in_turn)(steps)

@@ -25,6 +25,8 @@ d0, d1, d2 = ir.affine_dims(3)
 
 
 class Contraction:
+    """Emits a contraction: the cache blocking, the packing and the register tile."""
+
     def __init__(self, nest: RegisterNest, packing: Packing) -> None:
         source = nest.accesses[packing.operand]
         assert source is not None
@@ -33,7 +35,10 @@ class Contraction:
         self._column, self._sizes = nest.tile.lane_loop, nest.op.static_loop_sizes
 
     def emit(self, b: ir.Builder, partition: Partition | None, loop: ir.Op | None) -> None:
-        """`loop` is the enclosing loop that does not change the packed input, if there is one."""
+        """Emit the whole kernel, divided among threads if there is a partition.
+
+        `loop` is the enclosing loop in which the packed input is invariant, if there is one.
+        """
         packing, threads = self._packing, partition.threads if partition else 1
         panels = None
         if packing.when == "blocks":
@@ -41,7 +46,7 @@ class Contraction:
         elif packing.when == "load":
             panels = self._pack_at_load(b)
             if self._source.drops_dims and (view := self._source.buffer.op):
-                ir.edit.erase(view)  # It would keep the weight alive beside its panels.
+                ir.edit.erase(view)  # The view would keep the unpacked weight alive.
         elif packing.when == "loop":
             assert loop is not None
             panels = self._pack_whole(ir.Builder(loop.block, loop, b.loc))
@@ -70,7 +75,7 @@ class Contraction:
         each_point(b, [(n, 1, chunks.get(n) or Chunk(0, extents[n])) for n in batches], {}, visit)
 
     def _prefetcher(self, b: ir.Builder, panels: Panels) -> Callable[[ir.Builder, Point], None]:
-        """Each tile of rows fetches its share of the panel that lies one block ahead."""
+        """Return a hook by which each tile of rows prefetches its share of the next block."""
         nest, tile, access = self._nest, self._nest.tile, panels.access({})
         fixed = self._column, *nest.reductions, *self._packing.batches
         rows = [loop for loop in tile.order if loop not in fixed]
@@ -136,7 +141,11 @@ class Contraction:
     def _blocks(
         self, b: ir.Builder, nest: RegisterNest, panels: Panels | None, at: Point, chunks: Chunks
     ) -> None:
-        """Without `panels` to fill, the nest reads an input that is packed already."""
+        """Emit the loops over cache blocks, packing each block into `panels`.
+
+        If `panels` is None, the nest reads its input as it is, or from panels that are already
+        filled.
+        """
         packing, depth = self._packing, self._packing.depths[0]
 
         def block(b: ir.Builder, nest: RegisterNest, chunks: Chunks) -> None:
@@ -150,7 +159,8 @@ class Contraction:
             if packing.depth_block is None:
                 block(b, nest, outer)
                 return
-            # Each block adds to the last, so the first value and the epilogue go around them all.
+            # The blocks accumulate in the output, so initialize it before them and run the epilogue
+            # after them.
             nest.store_starts(b, at, outer)
             adding = nest.only_adding()
             in_blocks(

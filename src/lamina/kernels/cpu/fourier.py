@@ -1,7 +1,7 @@
-"""Fourier transforms of many rows: one row in each lane, and a block of rows in the cache.
+"""Emits Fourier transforms of many rows, with one row in each vector lane.
 
-A block is transposed into a scratch buffer, goes through the stages of Stockham's algorithm
-between two such buffers, and is transposed out.
+Each block of rows is transposed into a scratch buffer that stays in the cache, goes through the
+stages of Stockham's algorithm between two such buffers, and is transposed into the output.
 """
 
 import cmath
@@ -50,7 +50,10 @@ class _Complex(NamedTuple):
 
 
 def _prime_butterfly(z: Sequence[_Complex], sign: int) -> list[_Complex]:
-    """Inputs at the same distance from either end share their cosine, and so do the results."""
+    """Compute the DFT of a prime number of vectors.
+
+    Inputs `q` and `size - q` are paired, as are the results, since they share a cosine and a sine.
+    """
     size, results = len(z), dict[int, _Complex]()
     if size == 2:
         return [z[0].plus(z[1]), z[0].minus(z[1])]
@@ -65,7 +68,7 @@ def _prime_butterfly(z: Sequence[_Complex], sign: int) -> list[_Complex]:
 
 
 def _butterfly(z: Sequence[_Complex], sign: int) -> list[_Complex]:
-    """The transform of a few vectors, in registers."""
+    """Compute the DFT of a few vectors in registers, by Cooley-Tukey decomposition."""
     size = len(z)
     prime = next(factor for factor in range(2, size + 1) if size % factor == 0)
     if prime == size:
@@ -79,7 +82,11 @@ def _butterfly(z: Sequence[_Complex], sign: int) -> list[_Complex]:
 
 
 class _Block:
-    """A scratch buffer holds the real part of element `k` in row `2k`, and the other after it."""
+    """Emits the transform of one block of rows, using two scratch buffers in turn.
+
+    A scratch buffer holds the real part of element `k` in row `2k`, and the imaginary part in row
+    `2k + 1`.
+    """
 
     def __init__(self, code: Code, plan: FourierPlan, roots: ir.Value) -> None:
         self._code, self._plan, self._roots = code, plan, roots
@@ -113,7 +120,7 @@ class _Block:
 
     @contextmanager
     def _squares(self, size: int) -> Iterator[Term]:
-        """Loop over the first column of each square. The last overlaps the one before it."""
+        """Loop over the first column of each square tile. The last may overlap its predecessor."""
         with self._code.count(0, size, self._plan.lanes) as start:
             yield start.min(size - self._plan.lanes) if size % self._plan.lanes else start
 
@@ -146,7 +153,7 @@ class _Block:
                 )
 
     def _stage(self, done: int, radix: int) -> None:
-        """Merge `radix` transforms of `done` elements at a time."""
+        """Emit a stage that merges each `radix` transforms of length `done` into one."""
         code, columns = self._code, self._length // (done * radix)
         stride = self._plan.size // (done * radix)
         with code.count(0, done) as k, code.count(0, columns) as m:
@@ -157,7 +164,7 @@ class _Block:
                 self._set((k + p * done) * columns + m, result)
 
     def _separate(self) -> None:
-        """From the spectrum of the pairs of real samples, to that of the samples."""
+        """Recover the spectrum of real samples that were transformed in pairs, as complex ones."""
         code, half = self._code, self._length
         with code.count(0, half // 2 + 1) as k:
             z, mirror = self._get(k), self._get(k.equals(0).choose(0, code.term(half) - k))
@@ -169,7 +176,7 @@ class _Block:
     def transform(
         self, inputs: Sequence[ir.Value], outputs: Sequence[ir.Value], first: Term, is_whole: bool
     ) -> None:
-        """Each step reads the buffer that the one before it wrote."""
+        """Transform the block that starts at row `first`, swapping the buffers between steps."""
         radices = self._plan.radices
         self._read(inputs, first, is_whole)
         for number, radix in enumerate(radices):
@@ -189,7 +196,11 @@ def emit_fourier(
     inputs: Sequence[ir.Value],
     outputs: Sequence[ir.Value],
 ) -> None:
-    """The buffers hold real parts, or imaginary ones. `roots` has both, for each root of unity."""
+    """Emit a kernel that transforms each row of the inputs.
+
+    `inputs` and `outputs` each have a buffer of real parts, followed by one of imaginary parts if
+    there are any. Each row of `roots` holds both parts of one root of unity.
+    """
     rows = code.term(memref.sizes(code.b, inputs[0])[0])
     blocks = (rows + (plan.lanes - 1)) // plan.lanes
     is_whole, loc = (rows % plan.lanes).known == 0, code.b.loc

@@ -1,4 +1,4 @@
-"""Walking a part of a structured op's iterations, and finding its operands' elements there."""
+"""Emits loops over part of a structured op's iteration space, and indexes its operands there."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ d0, d1, d2 = ir.affine_dims(3)
 
 
 class Chunk(NamedTuple):
-    """Consecutive iterations of a loop. Each end is a multiple of the step, or the loop's end."""
+    """A range of a loop's iterations. Each bound is a multiple of the step, or the loop's end."""
 
     lower: Index
     upper: Index
@@ -22,9 +22,10 @@ class Chunk(NamedTuple):
 
 #: The part of each loop that is to run. A loop that is left out, or has None, runs in full.
 Chunks = Mapping[int, Chunk | None]
-#: The value of each loop that has been entered.
+#: The induction variable of each loop that has been entered, by loop number.
 Point = Mapping[int, Index]
-#: Inserts one step, given its start, its length and the carried values. Gives the next of those.
+#: Emits one step, given its start, its length and the loop-carried values. It returns the values to
+#: carry into the next step.
 StepBody = Callable[[ir.Builder, Index, Index, Values], Values]
 
 
@@ -48,9 +49,10 @@ def in_steps(
     *,
     has_masks: bool = True,
 ) -> Values:
-    """Whole steps, and then the rest. Without masks, a dynamic rest goes one at a time.
+    """Emit a loop over the full steps of a chunk, followed by one partial step for the remainder.
 
-    A dynamic step has no rest: the body gets all that is left for its length, and must use masks.
+    Without masks, a remainder of dynamic length runs one iteration at a time. A dynamic step has no
+    separate remainder: the body gets the number of iterations left as its length, and must mask.
     """
     lower, upper = chunk or (0, extent)
     if isinstance(step, ir.Value):
@@ -87,7 +89,7 @@ def in_blocks(
     size: Index | None,
     body: Callable[[ir.Builder, Chunk | None], object],
 ) -> None:
-    """Cuts a loop into chunks, with one copy of the body. None for `size` leaves it whole."""
+    """Tile a loop into blocks of `size`, emitting the body once. None leaves the loop untiled."""
     if size is None:
         body(b, chunk)
         return
@@ -101,19 +103,23 @@ def in_blocks(
 
 
 class Access(NamedTuple):
-    """Where an operand's elements lie."""
+    """Describes how the loops of an op index the buffer of one operand."""
 
     buffer: ir.Value
-    #: Gives the indices at a point.
+    #: Emits the buffer's indices for a point of the iteration space.
     locate: Callable[[ir.Builder, Point], Sequence[Index]]
-    #: For each loop that moves it, how far one iteration moves each index.
+    #: For each loop that indexes the operand, how much one iteration adds to each index.
     steps: Mapping[int, tuple[int, ...]]
     #: Whether trailing dimensions of size 1 are left out, since no vector fits in them.
     drops_dims: bool = False
 
     @classmethod
     def of(cls, b: ir.Builder | None, buffer: ir.Value, map: ir.AffineMap) -> "Access":
-        """Without a builder this edits nothing, and the result serves only for planning."""
+        """Describe a buffer that is indexed by an affine map.
+
+        Without a builder, no view is inserted to drop unit dimensions, so the result can be used
+        only for planning.
+        """
         shape, results = memref.type_of(buffer).shape, list(map.results)
         while len(results) > 1 and shape[len(results) - 1] == 1:
             results.pop()
@@ -143,7 +149,7 @@ class Access(NamedTuple):
         return cls(buffer, locate, moving, len(results) < len(shape))
 
     def stride(self, loop: int | None) -> int:
-        """How many elements apart a loop's iterations are, or DYNAMIC."""
+        """Return the distance in elements between a loop's consecutive iterations, or DYNAMIC."""
         layout = memref.layout_of(memref.type_of(self.buffer))
         moves = self.steps.get(loop, ()) if loop is not None else ()
         return ir.add_sizes(*map(ir.multiply_sizes, moves, layout.strides))
@@ -158,7 +164,7 @@ class Access(NamedTuple):
 
 
 def accesses_of(op: linalg.Structured, b: ir.Builder | None = None) -> list[Access | None]:
-    """None stands for an operand that is a scalar, or is not read."""
+    """Return the `Access` of each operand, or None for a scalar or an input that is not read."""
     return [
         Access.of(b, value, map) if ir.is_memref(value.type) and footprint(op, index) else None
         for index, (value, map) in enumerate(zip(op.operands, op.indexing_maps, strict=True))

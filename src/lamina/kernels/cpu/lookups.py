@@ -1,4 +1,4 @@
-"""How the values of a body, and its loads at computed indices, move along the lanes of a tile."""
+"""Finds which values of an op's body, and which of its loads, vary across vector lanes."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from lamina.kernels.cpu.iteration import Access
 def varying(
     op: linalg.Structured, accesses: Sequence[Access | None], loop: int | None
 ) -> set[ir.Value]:
-    """Return the values of the body that depend on a loop. The outputs always count."""
+    """Return the values of the body that depend on a loop. Output elements are assumed to."""
     block = op.body.entry
     pairs = zip(block.arguments, accesses, strict=True)
     found = {argument for argument, access in pairs if access and loop in access.steps}

@@ -110,7 +110,7 @@ def _finish(anchor: ir.Op, before: ir.Op | None, note: str, kernels: Sequence[Ke
 
 
 def emit_kernel(kernel: Kernel, plan: TilePlan | TransposePlan) -> None:
-    """Raises `ir.Refusal` if a buffer's layout rules the plan out."""
+    """Replace a kernel's ops by loops. Raise `ir.Refusal` if a buffer's layout rules that out."""
     op, later = kernel.op, kernel.epilogue
     if later and kernel.is_private and (blank := op.outputs[0].op):
         ir.replace_uses(op.outputs[0], later.outputs[0])
@@ -125,6 +125,7 @@ def emit_kernel(kernel: Kernel, plan: TilePlan | TransposePlan) -> None:
 
 
 def emit_chain(chain: Sequence[Kernel], plan: ChainPlan) -> None:
+    """Replace a chain of kernels by one loop that runs them all on each block of rows."""
     anchor = chain[-1].op
     before, b = anchor.prev, ir.Builder.before(anchor)
     nests = [_nest(b, kernel, tile) for kernel, tile in zip(chain, plan.tiles, strict=True)]

@@ -23,7 +23,10 @@ def each_point(
     at: Point,
     visit: Callable[[ir.Builder, Point], object],
 ) -> None:
-    """Over (loop, step, chunk), outermost first. The last step of a loop may pass its end."""
+    """Emit a loop nest, given as (loop, step, chunk) from the outermost, that calls `visit`.
+
+    No remainder is peeled, so the last step of a loop may extend past its end.
+    """
     if not loops:
         visit(b, at)
         return
@@ -50,7 +53,7 @@ def _transfer(
 def _read(
     b: ir.Builder, buffer: ir.Value, at: Sequence[Index], dims: Sequence[int], shape: Sequence[Dim]
 ) -> ir.Value:
-    """A block that starts at a multiple of its shape. What lies past the buffer is zero."""
+    """Read a tile whose start is a multiple of its shape. Out-of-bounds elements read as zero."""
     element, indices = ir.element_type(buffer.type), [as_value(b, index) for index in at]
     type, zero = vector_of(shape, element), constant(b, 0, element)
     return b(
@@ -70,9 +73,10 @@ def transpose_block(
     extents: Mapping[int, Index],
     side: int,
 ) -> None:
-    """Moves the square that spans two loops, which each index one dimension of both buffers.
+    """Copy one square tile that spans the two loops in `extents`, transposing it.
 
-    Masks are slow, so the last square of a loop overlaps the one before it, if there is one.
+    Each of those loops indexes one dimension of both buffers. Masks are slow, so a partial last
+    tile is shifted back to overlap the one before it, if there is one.
     """
     long = {n: size for n, size in extents.items() if not isinstance(size, int) or size >= side}
 
@@ -108,19 +112,19 @@ class Panels(NamedTuple):
     """
 
     buffer: ir.Value
-    #: The indices before those three, which tell apart the buffers of threads.
+    #: The leading indices of the buffer, which select the panels of one thread or one batch.
     prefix: Sequence[Index]
     column_loop: int
-    #: A value if the vectors are scalable.
+    #: The number of columns in a panel. It is an SSA value if the vectors are scalable.
     width: Index
-    #: Each reduction loop with its size. That of the first is the most that a block has.
+    #: Each reduction loop with its size. For the first loop, this is the maximum size of a block.
     depths: Sequence[tuple[int, int]]
 
     @staticmethod
     def shape(
         count: Index, depths: Sequence[tuple[int, int]], width: Index, lanes: int
     ) -> list[Index]:
-        """The last transposed square of a block may be written in full."""
+        """Return the shape, with spare depth so that the last transposed tile needs no mask."""
         return [count, math.prod(size for _, size in depths) + lanes, width]
 
     def _depth_steps(self) -> dict[int, int]:
@@ -128,7 +132,7 @@ class Panels(NamedTuple):
         return {loop: math.prod(sizes[n + 1 :]) for n, (loop, _) in enumerate(self.depths)}
 
     def access(self, chunks: Chunks) -> Access:
-        """Of the block that these chunks select."""
+        """Return the `Access` that reads the packed block which `chunks` select."""
         firsts = {loop: chunk.lower for loop, chunk in chunks.items() if chunk}
         steps, still = self._depth_steps(), (0,) * (len(self.prefix) + 1)
 
@@ -153,6 +157,7 @@ class Panels(NamedTuple):
         chunks: Chunks,
         lanes: int,
     ) -> None:
+        """Emit the loops that pack the block of `source` which `chunks` select."""
         loops = self.column_loop, *dict(self.depths)
         whole = {loop: chunks.get(loop) or Chunk(0, extents[loop]) for loop in loops}
         if run := self._run(source):
@@ -192,7 +197,10 @@ class Panels(NamedTuple):
         run: Sequence[tuple[int, int]],
         lanes: int,
     ) -> None:
-        """The loops of `run` are walked as one, in squares with the columns."""
+        """Pack a source that is contiguous along the reduction, by transposing square tiles.
+
+        The loops of `run` are collapsed into one side of the tile. The columns are the other side.
+        """
         (first, _), (last, _), column = run[0], run[-1], self.column_loop
         dim, flat = _dim_of(source, first), source.buffer
         if len(run) > 1:
@@ -214,7 +222,7 @@ class Panels(NamedTuple):
         )
 
     def _run(self, source: Access) -> Sequence[tuple[int, int]]:
-        """The last reduction loops, as far as they walk adjacent elements of the source."""
+        """Return the trailing reduction loops that together walk contiguous source elements."""
         type, count = memref.type_of(source.buffer), 0
         for loop, _ in reversed(self.depths if type.is_contiguous else ()):
             if _dim_of(source, loop) != type.rank - 1 - count:

@@ -1,4 +1,4 @@
-"""Any structured op on buffers as loops over a tile of vectors that stays in registers.
+"""Emits any structured op on buffers as loops over a tile of vectors that stays in registers.
 
     for each step of the parallel loops:
         load the outputs' tile
@@ -24,12 +24,15 @@ from lamina.spec import Index
 from lamina.transforms.linalg.vectorization import accumulation
 
 d0, d1 = ir.affine_dims(2)
-#: Emits what follows for the rows of the output that are finished.
+#: Emits the epilogue for the rows of the output that are finished.
 AfterRows = Callable[[ir.Builder, Point, Chunks], None]
 
 
 class RegisterNest:
-    """`accesses` has None for an operand that is a scalar or is not read."""
+    """Emits the loop nest of a structured op around its register tile.
+
+    `accesses` has None for an operand that is a scalar or is not read.
+    """
 
     def __init__(
         self,
@@ -41,7 +44,7 @@ class RegisterNest:
         after_rows: AfterRows | None = None,
     ) -> None:
         self.op, self.tile, self.accesses, self.extents = op, tile, accesses, extents
-        #: For each output, the scalar that it starts from, where its buffer need not be read.
+        #: For each output, a scalar initial value, or None if its buffer must be read for that.
         self.starts = starts or [None] * len(op.outputs)
         self.after_rows = after_rows
         self.reductions = [loop for loop in tile.order if op.iterator_types[loop] == "reduction"]
@@ -53,25 +56,25 @@ class RegisterNest:
         self.prefetch: Callable[[ir.Builder, Point], None] | None = None
 
     def reading(self, operand: int, access: Access) -> "RegisterNest":
-        """The same nest, with one operand taken from elsewhere."""
+        """Return a copy of the nest that reads one operand through another access."""
         accesses = [access if n == operand else old for n, old in enumerate(self.accesses)]
         return RegisterNest(
             self.op, self.tile, accesses, self.extents, self.starts, self.after_rows
         )
 
     def only_adding(self) -> "RegisterNest":
-        """The same nest without first values or an epilogue, for one block of the reduction."""
+        """Return a copy that only accumulates, with no initial values and no epilogue."""
         adding = RegisterNest(self.op, self.tile, self.accesses, self.extents)
         adding.prefetch = self.prefetch
         return adding
 
     def emit(self, b: ir.Builder, at: Point, chunks: Chunks) -> None:
-        """Runs the loops that `at` does not fix, over their chunks or else in full."""
+        """Emit the loops that `at` does not fix, each over its chunk or else in full."""
         loops = [loop for loop in self.tile.order if loop not in at and loop not in self.reductions]
         self._parallel(b, loops, at, chunks, {})
 
     def store_starts(self, b: ir.Builder, at: Point, chunks: Chunks) -> None:
-        """Writes the outputs' first values, as a reduction with no steps would."""
+        """Store the outputs' initial values, by emitting the nest with an empty reduction."""
         if any(self.starts):
             tile = self.tile._replace(rows=1, vectors=1)
             bare = RegisterNest(self.op, tile, self.accesses, self.extents, self.starts)

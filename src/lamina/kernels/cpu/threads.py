@@ -18,7 +18,10 @@ def on_threads(
     extents: Sequence[Index],
     run: Callable[[ir.Builder, Chunks, Index], None],
 ) -> None:
-    """`run` emits the work of one thread, given its chunk and its number."""
+    """Emit an `scf.forall` over the partition's threads, or plain code if there is no partition.
+
+    `run` emits the work of one thread, given its chunk and its thread number.
+    """
     if partition is None:
         run(b, {}, 0)
         return

@@ -39,7 +39,7 @@ class Nest(Protocol):
 
 
 class TileStep:
-    """The values of the body on one tile, at one place in the code."""
+    """Emits and caches the values of an op's body for one position of the register tile."""
 
     def __init__(self, nest: Nest, b: ir.Builder, at: Point, counts: Point) -> None:
         self._nest, self._b, self._at, self._tile = nest, b, at, (tile := nest.tile)
@@ -64,6 +64,7 @@ class TileStep:
         return self._tile.vector_type(element)
 
     def spread(self, value: ir.Value) -> ir.Value:
+        """Broadcast a scalar to a vector. A vector is returned unchanged."""
         if isinstance(value.type, ir.VectorType):
             return value
         return self._once(value, lambda: self._b(vector.Broadcast(value, self._type(value.type))))
@@ -77,7 +78,7 @@ class TileStep:
         )
 
     def _moved(self, index: Index, shift: int, vectors: int) -> ir.Value:
-        """`index` plus `shift`, plus the lanes of some vectors."""
+        """Return `index + shift`, plus the number of lanes in `vectors` vectors."""
         b, lanes = self._b, vectors * self._tile.lanes
         if not self._tile.scalable or not lanes:
             return self._plus(index, shift + lanes)
@@ -112,7 +113,10 @@ class TileStep:
     def _window(
         self, access: Access, moves: Sequence[tuple[int, int]]
     ) -> tuple[Access, Sequence[Index]]:
-        """A view of just what the tile touches has constant indices, and compiles far sooner."""
+        """Return the access and the origin to use for a tile, through a subview if that pays.
+
+        A subview of just the tile is read at constant indices, which compile much faster.
+        """
         origin, (last_row, last_column) = access.locate(self._b, self._at), self.cells[-1]
         count = (1 + last_row * any(a for a, _ in moves)) * (
             1 + last_column * any(c for _, c in moves)
@@ -146,7 +150,7 @@ class TileStep:
                 "an operand's elements are not a known distance apart", self._nest.op.loc
             )
         buffer, apart = access.buffer, self._multiples(stride)
-        if not memref.type_of(buffer).is_contiguous:  # Offsets would not count the gaps.
+        if not memref.type_of(buffer).is_contiguous:  # Gather offsets ignore the strides.
             buffer, indices = self._line_from(buffer, indices), [self._plus(0, 0)]
         every = mask or constant(b, 1, self._type(ir.I1))
         return b(vector.Gather(buffer, indices, apart, every, idle))
@@ -160,14 +164,14 @@ class TileStep:
         if (mask := self._mask(column)) is None:
             span = b(vector.Load(buffer, at, type))
         else:
-            # The gap after a lane is read only if the next lane is.
+            # Read the elements between two lanes only if the later lane is active.
             owners = [-(-n // stride) if stride > 0 else lanes - 1 - n for n in range(length)]
             wanted = b(vector.Shuffle(mask, mask, owners))
             span = b(vector.MaskedLoad(buffer, at, wanted, constant(b, 0, type)))
         return b(vector.Shuffle(span, span, [*range(length)][::stride]))
 
     def _first_lane(self, value: ir.Value, cell: _Cell) -> ir.Value:
-        """Compute an index for the first lane alone. It is one that steps with the lanes."""
+        """Compute an index as a scalar, for the first lane of a contiguous load."""
         if value not in self._nest.on_lanes:
             return self._value(value, cell)
         op = value.op
@@ -197,7 +201,11 @@ class TileStep:
         return b(vector.Gather(op.memref, origin, offsets.value, every, idle))
 
     def _check(self, op: cf.Assert, cell: _Cell) -> None:
-        """If any lane fails, each is checked alone, so that the error has its own numbers."""
+        """Emit an assertion for all lanes.
+
+        If any lane fails, each is checked as a scalar, so that the error reports that lane's
+        values.
+        """
         b = self._b
         if op.condition not in self._nest.on_lanes:
             b.clone(op, {op.condition: self._value(op.condition, cell)})
@@ -223,7 +231,7 @@ class TileStep:
         when(b, any_fails, lambda b: for_each_index(b, [self._tile.lanes], check_lane))
 
     def _line_from(self, buffer: ir.Value, indices: Values) -> ir.Value:
-        """The memory from one element of a buffer to its last."""
+        """Return a flat view of the memory from the element at `indices` to the buffer's end."""
         b, strides = self._b, memref.layout_of(memref.type_of(buffer)).strides
         found = b.insert(memref.ExtractStridedMetadata(buffer))
         first: Index = found.offset
@@ -244,6 +252,7 @@ class TileStep:
         return b(arith.MulI(steps, constant(b, stride, type)))
 
     def first_value(self, operand: int, cell: _Cell) -> ir.Value:
+        """Return an operand's elements for a cell, or the scalar that stands for them."""
         if not ir.is_memref((given := self._nest.op.operands[operand]).type):
             return given
         start = (
@@ -264,7 +273,7 @@ class TileStep:
         if value.block is not self._block:
             return value
         key = self._key(value, cell)
-        if key not in self._values:  # Ops are run in order, so it is an argument.
+        if key not in self._values:  # Results are emitted in order, so this is a block argument.
             self._values[key] = self.first_value(value.index, key[1:])
         return self._values[key]
 
@@ -290,7 +299,7 @@ class TileStep:
         return b.insert(new).results
 
     def run_body(self, totals: Mapping[tuple[int, _Cell], ir.Value] | None) -> list[ir.Value]:
-        """The new value of each cell of each output."""
+        """Emit the body for each cell, and return the new values by output and then by cell."""
         op, arguments = self._nest.op, self._block.arguments[self._first_output :]
         self._values |= {
             (arguments[output], *cell): total for (output, cell), total in (totals or {}).items()
@@ -330,7 +339,10 @@ class TileStep:
         return dot.add(self._b, total, [*factors])
 
     def add_to(self, cells: Sequence[_Cell], totals: Values) -> Values:
-        """One step of the reduction. Along the lanes, its last step may fill part of the tile."""
+        """Emit one step of the reduction, and return the new accumulators.
+
+        If the reduction runs along the lanes, its last step may update only part of the tile.
+        """
         outputs = range(len(self._nest.op.outputs))
         known = dict(
             zip(((output, cell) for output in outputs for cell in cells), totals, strict=True)
@@ -356,6 +368,7 @@ class TileStep:
                 )
 
     def store_across_lanes(self, results: Values) -> None:
+        """Reduce the vectors of each row to one scalar, and store it in the output."""
         b, values = self._b, iter(results)
         for output, operand in enumerate(self._nest.op.destination_span):
             kind, rows = COMBINING_KINDS[type(self._nest.combiner(output))], dict[int, ir.Value]()

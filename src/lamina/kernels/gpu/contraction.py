@@ -1,4 +1,4 @@
-"""Contractions and convolutions as products of matrices, through workgroup memory and registers.
+"""Emits contractions and convolutions as tiled matrix products in shared memory and registers.
 
 The loops fall in four groups: those that both inputs walk, the rows, the columns and the summed
 ones. A block computes one tile of rows and columns. For each step along the sum, it holds a tile
@@ -29,7 +29,10 @@ def _multiply_add(b: ir.Builder, factor: ir.Value, others: ir.Value, total: ir.V
 
 
 class _Product:
-    """A thread's rows and columns come in runs of `width`, which lie `SIDE` runs apart."""
+    """Emits the kernel of a contraction.
+
+    Each thread owns runs of `width` adjacent rows and columns, which start `SIDE * width` apart.
+    """
 
     def __init__(self, b: ir.Builder, kernel: Kernel, tiling: ContractionPlan) -> None:
         op, sizes = kernel.op, kernel.op.loop_sizes(b)
@@ -69,7 +72,8 @@ class _Product:
         for shared_tiles, buffer, first in zip(self._inputs, buffers, corner, strict=False):
             shared_tiles.start(buffer, thread, batch, first)
         places = [thread.apply(cls, SIDE) * self._width for cls in (arith.DivUI, arith.RemUI)]
-        # With the totals in an array, the epilogue can be a loop, and is not copied for each.
+        # With the totals in an array, the epilogue can be one loop instead of a copy for each
+        # total.
         totals = (lane for run in self._sum(b, places) for lane in lanes_of(b, run))
         for at, total in enumerate(totals):
             b.insert(memref.Store(total, buffers[2], [constant(b, at)]))
@@ -93,7 +97,7 @@ class _Product:
         def trip(b: ir.Builder, counters: Values, totals: Values) -> Values:
             first = Term(b, counters[0])
             half, following = first.apply(arith.DivUI, depth) & 1, first + depth
-            # The last trip fetches its own shared_tiles again, which spares a branch.
+            # The last iteration fetches its own tiles again, which avoids a branch.
             following = (following < count).choose(following, first)
             fetched = [shared_tiles.fetch(following) for shared_tiles in self._inputs]
             totals = self._multiply(b, half.value, places, totals)
@@ -129,7 +133,7 @@ class _Product:
     def _finish(
         self, b: ir.Builder, batch: Point, row: Term, column: Term, totals: ir.Value, first: Term
     ) -> None:
-        """Stores one run of a row."""
+        """Store one run of adjacent results in a row, after applying the epilogue."""
         kernel, map = self._kernel, self._kernel.op.indexing_maps[-1]
         outputs = [op.outputs[0] for op in (kernel.op, kernel.epilogue) if op]
         is_whole = self._width == WIDEST and all(

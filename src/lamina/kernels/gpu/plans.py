@@ -10,9 +10,10 @@ from lamina.kernels.geometry import is_plain_contraction
 from lamina.kernels.gpu.points import THREADS
 from lamina.transforms.linalg.vectorization import summed_factors
 
-#: A block is a square of threads with this side.
+#: The threads of a block form a square with this side.
 SIDE = math.isqrt(THREADS)
-#: The elements in the widest load. As many pad each row in shared memory, against bank conflicts.
+#: The number of elements in the widest load. Each row in shared memory is padded by as many, to
+#: avoid bank conflicts.
 WIDEST = 4
 
 
@@ -22,14 +23,14 @@ class ContractionPlan(NamedTuple):
     batch: Sequence[int]
     rows: Sequence[int]
     columns: Sequence[int]
-    #: Each thread computes a square of this side.
+    #: Each thread computes a square of results with this side.
     square: int
-    #: The terms of the sum in a shared tile.
+    #: How many terms of the sum a shared-memory tile holds.
     depth: int
 
 
 def _inputs_behind(op: linalg.Structured, value: ir.Value) -> set[int] | None:
-    """None if the value also depends on the point or on the output."""
+    """Return the operands that a value of the body depends on, or None if it uses an index."""
     found, pending, seen = set[int](), [value], set[ir.Value]()
     while pending:
         if (value := pending.pop()) in seen or value.block is not op.body.entry:
@@ -43,14 +44,14 @@ def _inputs_behind(op: linalg.Structured, value: ir.Value) -> set[int] | None:
 
 
 def factors_of(op: linalg.Structured) -> list[ir.Value] | None:
-    """In the order of the inputs, if each is computed from one of them."""
+    """Return a contraction's two factors in input order, if each depends on just one input."""
     factors = list(summed_factors(op) or ()) if is_plain_contraction(op) else []
     behind = [_inputs_behind(op, factor) for factor in factors]
     return factors if behind == [{0}, {1}] else factors[::-1] if behind == [{1}, {0}] else None
 
 
 class ReductionPlan(NamedTuple):
-    #: The threads of a block that share one output, and the blocks that do.
+    #: How many threads of a block cooperate on one output, and (`pieces`) how many blocks do.
     group: int
     pieces: int
     #: Whether adjacent threads take adjacent terms, and not adjacent outputs.

@@ -1,4 +1,4 @@
-"""What all kernels are made of: a launch, and the work of a structured op at one point."""
+"""Building blocks of all GPU kernels: the launch, and a structured op's work at one point."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,9 +14,10 @@ from lamina.rewrite import replace
 from lamina.spec import Index, as_value, constant, folded
 from lamina.transforms.memory.reasons import KERNEL_NOTE, because
 
-#: Of each block.
+#: The number of threads in a block.
 THREADS = 256
-#: Of a thread's loops in one launch. Drivers end kernels that run long, lavapipe after 65,535.
+#: The most loop iterations that a thread may run in one launch. Drivers kill kernels that run long;
+#: lavapipe does so after 65,535.
 MAX_TRIPS = 16384
 #: The index along each loop of an op. A loop that is left out is at 0.
 Point = Mapping[int, Index]
@@ -24,6 +25,7 @@ Point = Mapping[int, Index]
 
 
 def alone(op: linalg.Structured) -> Kernel:
+    """Return a kernel of just this op, with nothing fused into it."""
     return Kernel(op, [None] * len(op.outputs))
 
 
@@ -43,9 +45,10 @@ def launch(
     buffers: Sequence[ir.MemRefType] = (),
     threads: int = THREADS,
 ) -> None:
-    """A line of blocks. `body` takes the numbers of the block and the thread, and the buffers.
+    """Emit a `gpu.launch` with a one-dimensional grid, unless the grid is empty.
 
-    Those in workgroup memory must come before the private ones.
+    `body` takes the block id, the thread id and the buffers. In `buffers`, the types in workgroup
+    memory must come before the private ones.
     """
 
     def emit(b: ir.Builder) -> None:
@@ -66,7 +69,7 @@ def launch(
 
 
 def digits(b: ir.Builder, number: ir.Value, sizes: Sequence[Index]) -> list[Index]:
-    """The position in a box of the element with that number, in row-major order."""
+    """Delinearize a row-major element number into one index for each of `sizes`."""
     found: list[Index] = [0] * len(sizes)
     places = [place for place, size in enumerate(sizes) if size != 1]
     for place in reversed(places[1:]):
@@ -74,14 +77,14 @@ def digits(b: ir.Builder, number: ir.Value, sizes: Sequence[Index]) -> list[Inde
         found[place], number = (folded(b, cls(number, size)) for cls in (arith.RemUI, arith.DivUI))
         for part in found[place], number:
             if isinstance(op := getattr(part, "op", None), arith.RemUI | arith.DivUI):
-                ir.set_attr(op, IN_BOUNDS, ir.UNIT)  # A box that has an element has no size of 0.
+                ir.set_attr(op, IN_BOUNDS, ir.UNIT)  # The element exists, so no size is 0.
     for place in places[:1]:
         found[place] = number
     return found
 
 
 class Loops(NamedTuple):
-    """Some loops of an op, taken together as one."""
+    """Some loops of an op, collapsed into one loop of `total` iterations."""
 
     loops: Sequence[int]
     sizes: Sequence[Index]
@@ -97,7 +100,10 @@ class Loops(NamedTuple):
 
 
 def output_loops(op: linalg.Structured) -> list[int]:
-    """Those along which no two points write one element, in the order of the first output."""
+    """Return the loops that directly index every output, in the order of the first output.
+
+    Different iterations of these loops never write the same element.
+    """
     first, *others = op.indexing_maps[len(op.inputs) :]
     loops = (loop for loop in dict.fromkeys(first.positions) if loop is not None)
     return [loop for loop in loops if all(loop in map.positions for map in others)]
@@ -118,7 +124,7 @@ def element(b: ir.Builder, op: linalg.Structured, operand: int, point: Point) ->
 def evaluate(
     b: ir.Builder, op: linalg.Structured, point: Point, known: Mapping[int, ir.Value]
 ) -> Values:
-    """What the body yields. It reads from memory the elements of operands that are not `known`."""
+    """Emit the body at a point, and return what it yields. Operands not in `known` are loaded."""
     body = op.body.entry
     mapping = {
         argument: known.get(argument.index) or element(b, op, argument.index, point)
@@ -153,7 +159,7 @@ def _is_seen(kernel: Kernel) -> bool:
 
 
 def writes(b: ir.Builder, kernel: Kernel, point: Point, totals: Values) -> list[Write]:
-    """What must be stored once the op has its results at a point. This runs the epilogue."""
+    """Emit the epilogue on the op's results at a point, and return the stores that remain to do."""
     op, later = kernel.op, kernel.epilogue
     parts = zip(totals, op.outputs, op.indexing_maps[len(op.inputs) :], strict=True)
     own = [Write(total, output, subscripts(b, map, point)) for total, output, map in parts]

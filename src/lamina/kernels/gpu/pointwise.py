@@ -54,9 +54,10 @@ def _launch(b: ir.Builder, kernel: Kernel, spread: Loops, bounds: Bounds, in_ord
 
 
 def emit_pointwise(b: ir.Builder, kernel: Kernel, *, in_order: bool = False) -> None:
-    """`in_order` leaves all to one thread, for an op whose points may depend on each other.
+    """Emit a kernel with one thread for each output element.
 
-    Loops that may be long are cut into several launches, with the totals in the outputs between.
+    With `in_order`, one thread does all the work, for an op whose iterations may depend on each
+    other. Loops that may be long are split over several launches, which accumulate in the outputs.
     """
     op, sizes = kernel.op, kernel.op.loop_sizes(b)
     spread = Loops.of(b, [] if in_order else points.output_loops(op), sizes)

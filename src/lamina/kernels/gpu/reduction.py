@@ -1,4 +1,4 @@
-"""Reductions in which a group of threads shares each output, and joins its totals in a tree."""
+"""Emits reductions in which a group of threads computes each output by a tree reduction."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ from lamina.spec import Index
 from lamina.transforms.linalg.vectorization import accumulation
 from lamina.transforms.memory.reasons import because
 
-#: Takes the number of an output and that of a term or a piece, and the totals.
+#: A callback that takes the index of an output, the index of a term or a piece, and the totals.
 Step = Callable[[ir.Builder, ir.Value, ir.Value, Values], Any]
 
 
@@ -34,7 +34,7 @@ class _Reducer:
     def _join(
         self, b: ir.Builder, slots: Values, own: Term, rank: Term, step: int, group: int
     ) -> None:
-        """Leaves the group's totals in the slot of its first thread."""
+        """Combine a group's totals in a tree, leaving the result in its first thread's slot."""
 
         def halve(b: ir.Builder, counters: Values, _: Values) -> Values:
             distance = points.term(b, group // 2) >> Term(b, counters[0])
@@ -91,7 +91,7 @@ def _store_all(b: ir.Builder, values: Values, buffers: Values, at: Sequence[ir.V
 
 
 def emit_reduction(b: ir.Builder, kernel: Kernel, sharing: ReductionPlan) -> None:
-    """With several pieces, a second kernel reduces what the blocks of the first leave."""
+    """Emit a reduction. If several blocks share an output, a second kernel merges their totals."""
     op, sizes = kernel.op, kernel.op.loop_sizes(b)
     kept = Loops.of(b, points.output_loops(op), sizes)
     reduced = Loops.of(b, [loop for loop in range(len(sizes)) if loop not in kept.loops], sizes)

@@ -1,4 +1,4 @@
-"""Moving the parts of a contraction's inputs to workgroup memory."""
+"""Copies tiles of a contraction's inputs to workgroup (shared) memory."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from lamina.kernels.gpu.points import THREADS, Loops, Point, term
 
 
 def has_aligned_rows(buffer: ir.Value, map: ir.AffineMap, group: Loops) -> bool:
-    """Whether each four steps along the group are one aligned stretch of the buffer."""
+    """Whether every `WIDEST` iterations of the group access contiguous, aligned elements."""
     type, whole = memref.type_of(buffer), buffer
     while (source := viewed(whole)) and not isinstance(whole.op, memref.View):
         whole = source
@@ -59,7 +59,7 @@ def _is_multiple(size: object, part: int) -> bool:
 
 
 class SharedTiles:
-    """One input's way into workgroup memory, where it lies as [half][term][row or column]."""
+    """Stages one input in workgroup memory, double-buffered as [half][term][row or column]."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class SharedTiles:
     ) -> None:
         self._op, self._operand, self._across, self._summed = op, operand, across, summed
         self._side, self._depth = tiling.square * SIDE, tiling.depth
-        #: Adjacent threads fetch adjacent elements.
+        #: Whether threads are laid out along the sum. Adjacent threads fetch adjacent elements.
         self._is_along_sum = row_loops(op, operand).isdisjoint(across.loops)
         is_aligned = has_aligned_rows(
             op.operands[operand],
@@ -84,7 +84,7 @@ class SharedTiles:
         self.type = ir.MemRefType(shape, ir.element_type(op.outputs[0].type), None, gpu.WORKGROUP)
 
     def start(self, shared_tiles: ir.Value, thread: Term, batch: Point, first: Term) -> None:
-        """Deals the places in a shared tile out to the threads."""
+        """Assign each thread the positions of the shared-memory tile that it fills."""
         b, width, self._shared_tiles = thread.b, self._width, shared_tiles
         per_line = (self._depth if self._is_along_sum else self._side) // width
         self._places: list[tuple[ir.Value, ir.Value, Point]] = []
@@ -95,7 +95,8 @@ class SharedTiles:
                 number.apply(arith.DivUI, per_line),
             )
             step, place = (along, line) if self._is_along_sum else (line, along)
-            # Past the edge, any element will do, since no result that it goes into is stored.
+            # Clamp an out-of-range index. Any element will do, since the results that use it are
+            # never stored.
             index = first + place
             if not _is_multiple(self._across.total, self._side):
                 last = term(b, self._across.total) - (1 if self._is_along_sum else width)
@@ -104,6 +105,7 @@ class SharedTiles:
             self._places.append((step.value, place.value, point))
 
     def fetch(self, first: Term) -> list[Values]:
+        """Load into registers the thread's elements of the tile that starts at term `first`."""
         b, op, found = first.b, self._op, list[Values]()
         last = term(b, self._summed.total) - (self._width if self._is_along_sum else 1)
         for step, _, point in self._places:
@@ -130,6 +132,7 @@ class SharedTiles:
         return mapping[factor]
 
     def put(self, fetched: Sequence[Values], first: Term, half: ir.Value) -> None:
+        """Convert fetched elements to factors, and store them in one half of the buffer."""
         b = first.b
         for (step, place, _), elements in zip(self._places, fetched, strict=True):
             factors = [self._factor(b, element) for element in elements]

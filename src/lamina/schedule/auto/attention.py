@@ -1,7 +1,8 @@
 """Runs attention as one loop over blocks of queries, so that it needs memory linear in the length.
 
-Within a block the queries lie along the lanes. The keys and the values then give only scalars and
-need no packing, the softmax needs no sums across lanes, and its result is already a panel.
+Within a block, each vector lane holds one query. The keys and the values are then read as scalars
+and need no packing, the softmax needs no sums across lanes, and its result is already laid out as
+a packed panel for the second product.
 """
 
 from collections.abc import Sequence
@@ -36,9 +37,9 @@ from lamina.targets.machine import Machine
 from lamina.transforms.linalg.fusion import elementwise_producer, fuse_producer
 from lamina.transforms.memory.reasons import KERNEL_NOTE, explained
 
-#: Marks a loop whose ops have their layouts.
+#: Marks an attention loop, in which layout assignment must leave the ops as they are.
 _LAID_OUT = "lamina.laid_out"
-#: A score this low has a power of 0 beside any that is not masked.
+#: A score this low counts as masked: its exponential is 0 beside that of any unmasked score.
 _MASKED = -1e30
 #: With fewer keys, finding the ones to skip costs more than it saves.
 _MIN_SKIPPED_KEYS = 192
@@ -80,6 +81,8 @@ def _by_head(x: Tensor, map: ir.AffineMap, axes: Axes) -> tuple[Tensor, list[int
 
 
 class _Blocks:
+    """Emits an attention chain as a parallel loop over the batch and the blocks of queries."""
+
     def __init__(self, chain: Chain, machine: Machine) -> None:
         self._chain, self._softmax = chain, softmax_of(chain)
         (self._first, axes), *_, (self._last, _) = chain.steps.items()
@@ -127,7 +130,7 @@ class _Blocks:
         return fixed | {None: 0} | dict(zip(batch, places, strict=True))
 
     def _operand(self, op: linalg.Structured, index: int) -> tuple[Tensor, list[int]]:
-        """Return an operand's part for the block, and the loop of each of its dimensions."""
+        """Return the block's slice of an operand, and the loop that indexes each dimension."""
         axes, value, fixed = self._chain.steps[op], op.operands[index], self._fixed(op)
         x, loops, block = Tensor(value), [*op.indexing_maps[index].positions], list[Size]()
         if (op, index) in self._staged:
@@ -164,7 +167,7 @@ class _Blocks:
         mapping: ir.ValueMap,
         wanted: Sequence[ir.Value],
     ) -> list[Scalar]:
-        """Compute some values of an op's body, given the elements that they need."""
+        """Emit the `wanted` values of an op's body. `mapping` gives the arguments they use."""
         body, fixed = op.body.entry, self._fixed(op)
         needed = set[ir.Value]().union(*(_depends_on(value, body) for value in wanted))
         for inner in (x for x in body.ops if needed.intersection(x.results)):
@@ -196,7 +199,10 @@ class _Blocks:
         self._made.update(zip(op.results, results, strict=True))
 
     def _mask(self, op: linalg.Structured) -> tuple[ir.Value, bool | None] | None:
-        """Return a value that says which scores are masked, and which truth value means so."""
+        """Find the mask in the op that computes the scores.
+
+        Return a condition and the truth value that means "masked", or an additive mask and None.
+        """
         last = op.body.entry.terminator.operands[0].op
         found: list[tuple[ir.Value, bool | None]] = []
         if isinstance(last, arith.AddF):
@@ -211,7 +217,7 @@ class _Blocks:
         return next(free, None) if scores else None
 
     def _reach(self) -> Size:
-        """Return how many keys the block needs. A row that is wholly masked needs them all."""
+        """Return how many leading keys the block needs. A fully masked row needs them all."""
         op = self._softmax and self._softmax.scores
         is_short = isinstance(self._keys, int) and self._keys < _MIN_SKIPPED_KEYS
         if op is None or is_short or not (mask := self._mask(op)):
@@ -238,7 +244,7 @@ class _Blocks:
     def _block(self) -> Tensor:
         softmax, self._keys = self._softmax, self._reach()
         for op in self._chain.steps:
-            if softmax and op is softmax.division:  # The second product has fewer results.
+            if softmax and op is softmax.division:  # Divide the smaller final result instead.
                 self._made[op.results[0]] = self._made[softmax.powers]
             else:
                 self._run(op)
@@ -281,7 +287,10 @@ def _is_computed(op: linalg.Structured, operand: int) -> bool:
 
 
 def _fuse_a_mask(chain: Chain) -> bool:
-    """Compute a mask where it is used, since it is as large as the scores of one head."""
+    """Fuse one mask's producer into its user, and return whether there was one to fuse.
+
+    A materialized mask would be as large as the scores of one head.
+    """
     for op, axes in chain.steps.items():
         for index, value in enumerate(() if is_contraction(op) else op.inputs):
             is_square = op.indexing_maps[index].dims >= {axes.query, axes.key}

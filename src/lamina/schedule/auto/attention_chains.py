@@ -29,22 +29,22 @@ _MIN_QUERIES, _MIN_KEYS = 12, 32
 
 
 class Axes(NamedTuple):
-    """The loops of an op, or dimensions of a tensor, by role. Those of size 1 have none."""
+    """The loops of an op, or dimensions of a tensor, by role. Those of size 1 have no role."""
 
     query: int
     key: int | None
-    #: In the order in which one counter runs through them.
+    #: The batch axes, in the order in which they are linearized into one index.
     batch: tuple[int, ...]
 
 
 class Chain(NamedTuple):
     #: The structured ops in order, from the first product to the second.
     steps: dict[linalg.Structured, Axes]
-    #: For each tensor in the chain, the op's result that it is, or is a reshape of.
+    #: Maps each tensor in the chain to the step's result that it equals, up to reshapes and casts.
     sources: dict[ir.Value, ir.Value]
 
     def users(self, value: ir.Value) -> list[tuple[linalg.Structured, ir.Value]]:
-        """Return the steps that read a result, each with its element in their body."""
+        """Return the steps that read a result, each with the block argument for that operand."""
         return [
             (op, element)
             for op in self.steps
@@ -59,7 +59,7 @@ def _require(condition: object) -> None:
 
 
 def _following(first: linalg.Structured) -> list[ir.Op]:
-    """Return all ops that depend on a product, up to and with the one product that they feed."""
+    """Return the ops that depend on a product, in order, up to and including the next product."""
     found, pending = dict[ir.Op, None](), list[ir.Op]([first])
     while pending:
         for user in {user for result in pending.pop().results for user in result.users}:
@@ -126,6 +126,7 @@ def _traced(first: linalg.Structured, ops: Sequence[ir.Op], loops: Axes) -> Chai
 
 
 def find_chain(first: linalg.Structured) -> Chain | None:
+    """Return the attention chain whose first product is this op, if there is one."""
     if not first.results or not is_plain_contraction(first) or any(map(is_weight, first.inputs)):
         return None
     for side in 0, 1:
@@ -157,7 +158,7 @@ class Softmax(NamedTuple):
 
     #: The op that computes the scores, with any mask.
     scores: linalg.Structured
-    #: The op that divides by the sums, and the tensors that it reads.
+    #: The op that normalizes, followed by its operands: the exponentials and their row sums.
     division: linalg.Structured
     powers: ir.Value
     sums: ir.Value

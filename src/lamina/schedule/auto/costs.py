@@ -1,4 +1,4 @@
-"""Choosing the roles of a contraction's loops and its register tile, by the cycles they take."""
+"""The cost model that chooses a contraction's loop roles and register tile, in cycles."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,11 +19,12 @@ from lamina.kernels.geometry import (
 from lamina.targets.machine import Machine
 from lamina.transforms.linalg.vectorization import summed_factors
 
-#: Cycles for each element. Packing reads from afar, and nothing overlaps it.
+#: Cycles per element to pack an input and to transpose a result. Packing reads distant memory, and
+#: no computation overlaps it.
 _PACKING, _TRANSPOSING = 1.0, 0.7
 #: With fewer rows to reuse a panel, packing it costs more than it saves.
 _MIN_ROWS = 4
-#: So many rows fit in one tile, which then reads the other input just once.
+#: Up to this many rows fit in one tile, which then reads the other input just once.
 _MAX_UNPACKED_ROWS = 6
 #: A tile of one row needs this many sums in flight.
 _MAX_VECTORS = 8
@@ -31,7 +32,10 @@ _WAY_BYTES, _WAYS = 4096, 8
 
 
 class Roles(NamedTuple):
-    """One input is packed and runs along the vectors. The other gives a scalar to each row."""
+    """A candidate register tile, with its estimated cycles.
+
+    The packed input is loaded as vectors along the columns. The other gives one scalar to each row.
+    """
 
     cycles: float
     packed: int
@@ -42,7 +46,10 @@ class Roles(NamedTuple):
 
 
 def _step_cycles(rows: int, vectors: int, machine: Machine) -> float:
-    """Of one reduction step: two multiplications or two loads a cycle, and panels from L2."""
+    """Estimate the cycles of one reduction step of a tile.
+
+    The model allows two multiplications or two loads per cycle, and streams the panels from L2.
+    """
     if not rows or not vectors:
         return 0
     streaming = vectors * machine.vector_bits / 8 / 28
@@ -54,7 +61,10 @@ def _step_cycles(rows: int, vectors: int, machine: Machine) -> float:
 def _tiles(
     row_count: int, row_bytes: int, vector_count: int, machine: Machine
 ) -> Iterator[tuple[float, int, int]]:
-    """(cycles for one step of all tiles, rows, vectors). The operands need registers too."""
+    """Yield (cycles, rows, vectors) for each tile shape that leaves registers for the operands.
+
+    The cycles are those of one reduction step over all rows and columns.
+    """
     # Rows that are a multiple of the L1 cache's way apart compete for one set.
     sets = _WAY_BYTES // math.gcd(row_bytes, _WAY_BYTES)
     for vectors in range(1, min(4, vector_count) + 1):
@@ -69,7 +79,7 @@ def _tiles(
                 for times, height in ((down, rows), (1, last_rows))
                 for count, width in ((across, vectors), (1, last_vectors))
             )
-            # Each rest is another kernel to compile.
+            # Penalize remainders, since each is another tile to compile.
             yield cycles * (1 + 0.004 * (bool(last_rows) + bool(last_vectors))), rows, vectors
 
 
@@ -82,7 +92,7 @@ def _row_bytes(op: linalg.Structured, operand: int, loop: int) -> int:
 
 
 def _is_decoded(op: linalg.Structured, operand: int) -> bool:
-    """Whether the body works on an input's element before the product, which is cheap in lanes."""
+    """Whether the body converts an input before multiplying, which is cheaper on vectors."""
     element = op.body.entry.arguments[operand]
     if dot_of(op):
         return ir.bit_width(element.type) < 32
@@ -90,7 +100,11 @@ def _is_decoded(op: linalg.Structured, operand: int) -> bool:
 
 
 def choices(op: linalg.Structured, machine: Machine, hoisted: Sequence[bool]) -> Iterator[Roles]:
-    """`hoisted` says of each input whether it could be packed once, outside an enclosing loop."""
+    """Yield a candidate for each viable choice of packed input, column loop and row loop.
+
+    `hoisted` says of each input whether it could be packed once, at load or before an enclosing
+    loop.
+    """
     sizes, maps, machine = sizes_of(op), op.indexing_maps, machine.typical
     lanes, reductions = machine.lanes(ir.element_type(op.outputs[0].type)), reductions_of(op)
     own, output = ContractionLoops.of(op).own, len(op.inputs)

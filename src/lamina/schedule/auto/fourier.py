@@ -14,7 +14,7 @@ from lamina.transforms.memory.reasons import explained
 
 #: Best first. A larger butterfly would not fit in the registers.
 _RADICES = 8, 4, 5, 6, 7, 3, 2
-#: The elements that a thread must get, to be worth waking.
+#: The minimum number of elements that makes waking a thread worthwhile.
 _MIN_ELEMENTS = 16_384
 
 
@@ -28,7 +28,7 @@ def _radices(size: int) -> list[int] | None:
 
 
 def plan_fourier(type: ir.FunctionType, sign: int, lanes: int, threads: int) -> FourierPlan | None:
-    """None if most lanes would be idle, or if the size has a large prime factor."""
+    """Plan a transform, or return None if most lanes would idle or a prime factor is too large."""
     match [getattr(each, "shape", None) for each in (type.inputs[0], type.results[0])]:
         case [(rows, size), (_, count)] if count >= lanes and not 0 <= rows < lanes // 2:
             pairs_samples = len(type.inputs) == 1 and count < size and size % 2 == 0

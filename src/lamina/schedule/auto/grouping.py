@@ -32,7 +32,7 @@ _MAX_CHAIN_LENGTH = 12
 
 
 def _stands_alone(op: linalg.Structured) -> bool:
-    """These need loops of their own."""
+    """Whether the op needs a loop nest of its own, and so cannot join a chain."""
     return is_contraction(op) or is_transposition(op) or not has_vector_body(op)
 
 
@@ -42,7 +42,10 @@ class _Finder:
         self.taken: set[ir.Op] = set()
 
     def _touches(self, op: ir.Op, values: Sequence[ir.Value], access: Access) -> bool:
-        """An assertion in an op on tensors does not count: if it fails, no result is seen."""
+        """Whether the op may access any of the buffers in one of the given ways.
+
+        An assertion in an op that came from tensors is ignored: if it fails, no result is observed.
+        """
         ignored = cf.Assert.STOP if FROM_TENSORS in op.attrs else None
         return any(
             effect.access & access
@@ -127,7 +130,10 @@ class _Finder:
         )
 
     def _invariant_in(self, op: ir.Op, value: ir.Value) -> ir.Op | None:
-        """A loop that may make no trips would not have read the buffer, so it does not count."""
+        """Return the outermost enclosing loop in which a buffer does not change, if any.
+
+        A loop that may run zero times does not count, since it might never have read the buffer.
+        """
         found = None
         while (
             ir.is_memref(value.type)
@@ -144,7 +150,7 @@ class _Finder:
         return found
 
     def extends(self, chain: Sequence[Kernel], kernel: Kernel) -> bool:
-        """Whether each row of the kernel needs only the same row of the chain, and the reverse."""
+        """Whether the kernel can join the chain, with dependences only within each row."""
         op, last = kernel.op, chain[-1].op
         if op in self.taken or op.parent is not last.parent or len(chain) >= _MAX_CHAIN_LENGTH:
             return False
@@ -197,12 +203,15 @@ class _Finder:
 
 
 def find_kernels(function: func.Func) -> list[list[Kernel]]:
-    """In order, as chains that can run together row by row. Most chains have one kernel."""
+    """Return the kernels in program order, grouped into chains that can run row by row together.
+
+    Most chains have one kernel.
+    """
     ops = [op for op in function.collect(linalg.Structured) if not op.enclosing(linalg.Structured)]
     if not ops:
         return []
     finder = _Finder(function)
-    # From the last, so that of two ops that feed one epilogue, the later gets it.
+    # Go backwards, so that if two ops feed one epilogue, it is fused into the later one.
     kernels = [
         finder.kernel_of(op)
         for op in reversed(ops)

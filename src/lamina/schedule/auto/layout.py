@@ -48,7 +48,7 @@ def _restored(b: ir.Builder, value: ir.Value, order: Sequence[int], type: ir.Typ
 
 
 def _with_last(op: linalg.Structured, loop: int, operands: Sequence[int]) -> None:
-    """Makes the loop walk the last dimension of some operands."""
+    """Transpose some operands so that `loop` indexes their last dimension."""
     b, values, maps, orders = ir.Builder.before(op), list(op.operands), list(op.indexing_maps), {}
     for index in operands:
         last = maps[index].positions.index(loop)
@@ -79,6 +79,7 @@ def _absorb_transposes(op: linalg.Structured) -> linalg.Structured:
 
 
 def hoistable(op: linalg.Structured) -> list[bool]:
+    """Return for each input whether it is a weight or is defined outside the enclosing loop."""
     loop = op.enclosing(LoopLike)
     return [is_weight(x) or (loop is not None and not loop.defines(x)) for x in op.inputs]
 
@@ -87,7 +88,8 @@ def _lay_out_contraction(op: linalg.Structured, machine: Machine) -> None:
     op = _absorb_transposes(op)
     if best := min(choices(op, machine, hoistable(op)), default=None):
         column, maps = best.column_loop, op.indexing_maps
-        # The result, and the scales of quantized weights, are read along the lanes as they lie.
+        # The result and the scales of quantized weights are not packed, so they must be contiguous
+        # along the lanes.
         along = (n for n in range(2, len(maps)) if column in maps[n].positions)
         if turned := [n for n in along if row_loop(op, n) != column]:
             _with_last(op, column, turned)
@@ -96,7 +98,7 @@ def _lay_out_contraction(op: linalg.Structured, machine: Machine) -> None:
 
 
 def _lay_out_channels(op: linalg.Structured, lanes: int) -> None:
-    """A depthwise convolution runs along its channels, unless its rows fill vectors as they lie."""
+    """Put a depthwise convolution's channels innermost, unless its rows already fill vectors."""
     sizes, maps, column = sizes_of(op), op.indexing_maps, row_loop(op, 2)
     shared = (loop for loop in maps[2].positions if all(loop in map.positions for map in maps))
     channel = max(
@@ -124,7 +126,10 @@ def _major_inputs(op: linalg.Structured) -> list[int]:
 
 
 def _follow_inputs(op: linalg.Structured) -> None:
-    """Refuses, and so leaves the transposes, unless the large inputs agree on a layout."""
+    """Fuse the transposes of an op's inputs into it, and give its outputs the inputs' layout.
+
+    Raise `ir.Refusal`, which keeps the transposes, unless the large inputs agree on a layout.
+    """
     if is_transposition(op) or only_moves_data(op):
         _absorb_transposes(op)
         return
@@ -139,7 +144,7 @@ def _follow_inputs(op: linalg.Structured) -> None:
 
 
 def _turn_ordered_reduction(op: linalg.Structured, lanes: int) -> None:
-    """One that must go in order, like a search for an index, is done for many outputs at once."""
+    """Transpose the inputs of an ordered reduction, such as argmax, to vectorize across outputs."""
     major, column = _major_inputs(op), row_loop(op, len(op.inputs))
     if column is not None and sizes_of(op)[column] >= lanes and has_vector_body(op):
         across = [
@@ -164,7 +169,10 @@ def _pad_in_source_layout(op: tensor.Pad) -> None:
 
 
 def _makes_complex(op: linalg.Structured) -> bool:
-    """Real numbers are transposed in vectors, and complex ones only one by one."""
+    """Whether the op makes complex numbers from real ones.
+
+    A transpose should stay before such an op, since only transposes of real numbers are vectorized.
+    """
     old, new = ({type(ir.element_type(x.type)) for x in side} for side in (op.inputs, op.outputs))
     return ir.ComplexType in new - old
 

@@ -63,7 +63,7 @@ def _replaced(op: linalg.Structured, new: linalg.Generic) -> linalg.Structured:
 
 
 def _split_reductions(op: linalg.Structured, operand: int) -> linalg.Structured:
-    """Read an input before the reshape that merged its groups. Each is then a loop of its own."""
+    """Read an input from before its `collapse_shape`, with a reduction loop for each dimension."""
     merge, loops = op.inputs[operand].op, ir.affine_dims(len(op.iterator_types))
     assert isinstance(merge, tensor.CollapseShape)
     source, count = ranked(merge.operands[0]), len(loops)
@@ -94,7 +94,7 @@ def _split_reductions(op: linalg.Structured, operand: int) -> linalg.Structured:
 
 
 def _fuse_decoding(op: linalg.Structured, operand: int) -> linalg.Structured:
-    """Have the contraction itself compute an input from narrower numbers and their scales."""
+    """Fuse into the contraction the op that decodes an input from narrow numbers and scales."""
     value = op.inputs[operand]
     is_merged = isinstance(value.op, tensor.CollapseShape)
     producer = value.op.operands[0].op if value.op and is_merged else value.op
@@ -245,7 +245,7 @@ def prepare_narrow_contractions(root: ir.Op, machine: Machine) -> None:
             continue
         if not all(map(ir.is_tensor, op.operand_types)):
             continue
-        for operand in 1, 0, 1:  # The second time is for weights that are also packed in bytes.
+        for operand in 1, 0, 1:  # Input 1 is tried twice, for weights also packed in bytes.
             if operand or len(op.inputs) == 2:
                 with ir.Attempt(), at(ir.Builder.before(op)):
                     op = _fuse_decoding(op, operand)

@@ -27,15 +27,19 @@ _MAX_COLUMNS = 256
 _SMALL_INPUT = 8192
 #: A reduction this short reads few enough rows to keep them all in the L1 cache.
 _SHORT_DEPTH = 32
-#: For an input that is not packed: the steps that stay in the L1 cache, and the rows read together.
+#: Depth blocks for an unpacked input: how many reduction steps stay in the L1 cache, and how many
+#: of its rows are streamed together.
 _PANEL_DEPTH, _STREAMS = 128, 8
-#: A loop along the rows of an input pays as the innermost if it covers a cache line.
+#: A loop along an input's rows is worth making innermost if it covers at least a cache line.
 _MIN_RUN = 16
 _MIN_PREFETCHED, _MAX_PREFETCHING_TILES = 2**16, 64
 
 
 def _even_block(size: int, limit: int, multiple: int) -> int | None:
-    """A multiple, near `limit`, that cuts `size` into nearly equal blocks. None if one will do."""
+    """Return a block size near `limit` that splits `size` into nearly equal blocks.
+
+    The size is a multiple of `multiple`. Return None if one block suffices.
+    """
     limit = max(multiple, limit // multiple * multiple)
     if size == ir.DYNAMIC:
         return limit
@@ -51,14 +55,14 @@ def _row_tiles(kernel: Kernel, tile: Tile, operand: int) -> int:
 
 
 def _prefetches(kernel: Kernel, tile: Tile, operand: int) -> bool:
-    """With many rows, the wait for each panel's first reading no longer counts."""
+    """Whether to prefetch panels. With many rows, the first read of each is amortized anyway."""
     is_dynamic = ir.DYNAMIC in kernel.op.static_loop_sizes
     is_large = footprint(kernel.op, operand) >= _MIN_PREFETCHED
     return is_large and (is_dynamic or _row_tiles(kernel, tile, operand) <= _MAX_PREFETCHING_TILES)
 
 
 def _unpacked(kernel: Kernel, tile: Tile, operand: int, source: Access) -> tuple[int | None] | None:
-    """Return the depth of a block, if the input is best read where it lies."""
+    """Return `(depth_block,)` if the input is best read in place, or None to pack it."""
     op, column, width = kernel.op, tile.lane_loop, tile.step(tile.lane_loop)
     if not source.is_row(column):
         return None
@@ -126,7 +130,10 @@ def plan_packing(
 def partition_contraction(
     kernel: Kernel, tile: Tile, packing: Packing, threads: int
 ) -> Partition | None:
-    """Threads that divide the rows each pack all columns, so the larger input is divided."""
+    """Choose the loop to divide among threads, preferring a batch loop, then the larger input's.
+
+    The packed input is favoured, since threads that divide the rows must each pack all columns.
+    """
     op, column = kernel.op, tile.lane_loop
     rows = [n for n in tile.order if n not in (*reductions_of(op), *packing.batches, column)]
     is_larger = footprint(op, packing.operand) * 4 >= footprint(op, 1 - packing.operand)

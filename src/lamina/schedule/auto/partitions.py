@@ -8,7 +8,8 @@ from lamina.dialects.vector.base import Dim
 from lamina.kernels.geometry import is_contraction, sizes_of
 from lamina.kernels.plans import Partition
 
-#: The scalar ops that a thread must get to be worth waking. A contraction's ops count an eighth.
+#: The minimum number of scalar ops that makes waking a thread worthwhile. An iteration of a
+#: contraction counts as an eighth of an op.
 _MIN_WORK = 100_000
 #: A later loop is preferred once a thread's chunk is this much longer than an even share.
 _MAX_IMBALANCE = 1.1
@@ -21,7 +22,10 @@ def _work(op: linalg.Structured) -> float:
 
 
 def partition(op: linalg.Structured, steps: Mapping[int, Dim], threads: int) -> Partition | None:
-    """`steps` has the loops that may be divided, best first, each with the unit of its chunks."""
+    """Choose a loop to divide among threads, or return None if one thread is best.
+
+    `steps` maps each candidate loop, best first, to the granularity of its chunks.
+    """
     sizes = sizes_of(op)
     max_chunks = max((-(-sizes[loop] // step.size) for loop, step in steps.items()), default=1)
     if (count := min(threads, max_chunks, int(_work(op) // _MIN_WORK))) <= 1:

@@ -1,4 +1,4 @@
-"""The schedule that a program gets when it brings none: one pass on tensors, and one on buffers."""
+"""The passes of the automatic schedule for CPUs: one on tensors, and one on buffers."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -49,7 +49,7 @@ def schedule(
     machine = _checked(Machine(vector_bits, vector_registers, l2_bytes, scalable, features))
 
     def lay_out() -> None:
-        if not machine.sme:  # Its outer products take their inputs as they are.
+        if not machine.sme:  # SME's outer products take their inputs as they are.
             prepare_narrow_contractions(function, machine)
         if not strict_order and not machine.sme:
             fuse_attention(function, machine)
@@ -64,7 +64,7 @@ def schedule(
 def fuse_tensor_ops(
     function: func.Func, pays: Policy, lay_out: Callable[[], None] = lambda: None
 ) -> None:
-    """Readies a function for bufferization. `lay_out` runs once the ops are fused."""
+    """Fuse ops on tensors, and prepare them for bufferization. `lay_out` runs after the fusion."""
     if not any(op.results for op in function.collect(linalg.Structured)):
         return
     _pin_written_buffers(function)
@@ -82,7 +82,10 @@ def fuse_tensor_ops(
 
 
 def _pin_written_buffers(function: func.Func) -> None:
-    """A `to_buffer` is pure, but if it were moved or merged, one write would see another."""
+    """Mark each `to_buffer` whose result may be written as exclusive.
+
+    The op is otherwise pure, so it could be hoisted or merged, and its users would share writes.
+    """
     for op in function.collect(bufferization.ToBuffer):
         is_round_trip = isinstance(op.tensor.op, bufferization.ToTensor)
         if not (op.read_only or is_round_trip or is_only_read(op.buffer)):
@@ -91,13 +94,13 @@ def _pin_written_buffers(function: func.Func) -> None:
 
 def _fusion_pays(consumer: linalg.Structured, operand: int, producer: linalg.Structured) -> bool:
     if is_contraction(consumer):
-        # Only a change of layout, which packing absorbs. More would spoil the kernel.
+        # Fuse only a change of layout, which packing absorbs. Anything more would slow the kernel.
         return only_moves_data(producer) and not isinstance(producer, linalg.Fill)
     if only_moves_data(consumer) and only_moves_data(producer):
         return True
     is_large = footprint(consumer, operand) > 1024
     if is_large and (is_transposition(producer) or is_transposition(consumer)):
-        return False  # Whether it stays a copy of its own is a question of layouts.
+        return False  # Layout assignment decides whether the transpose stays a separate op.
     return has_vector_body(consumer) == has_vector_body(producer) and adds_no_work(
         consumer, operand, producer
     )
@@ -145,7 +148,7 @@ def _run_chain(chain: Sequence[Kernel], settings: Settings) -> bool:
 
 
 def _run_kernel(kernel: Kernel, settings: Settings) -> None:
-    """What cannot be scheduled runs as plain loops."""
+    """Plan and emit a kernel. On refusal, retry it unfused, or else leave it to scalar loops."""
     with ir.Attempt() as attempt, _timed([kernel], settings):
         emit_kernel(kernel, plan_kernel(kernel, settings))
     if attempt.refusal and kernel.epilogue is None:

@@ -39,7 +39,7 @@ _MIN_STREAMED = 2**16
 def _plan_transpose(
     op: linalg.Structured, accesses: Sequence[Access | None], settings: Settings
 ) -> TransposePlan | None:
-    """None unless the op is a transpose whose rows are dense and long enough on both sides."""
+    """Plan a transpose, or return None unless both sides have long enough, contiguous rows."""
     loops = [row_loop(op, index) for index in range(2)] if is_transposition(op) else [None]
     for access, loop in zip(accesses, loops, strict=False):
         if (
@@ -56,7 +56,10 @@ def _plan_transpose(
 
 
 def _streamed(op: linalg.Structured, tile: Tile) -> int | None:
-    """Return a matrix that is read once. A few streams that lie far apart read memory fastest."""
+    """Return the index of a large input matrix that is read only once, if there is one.
+
+    Such a matrix is read fastest as a few streams that lie far apart.
+    """
     if tile.rows == 1 or tile.lane_loop not in reductions_of(op) or not is_contraction(op):
         return None
     largest = max((0, 1), key=partial(footprint, op))
@@ -67,7 +70,7 @@ def _streamed(op: linalg.Structured, tile: Tile) -> int | None:
 
 
 def plan_tiles(kernel: Kernel, tile: Tile, packed: int | None, settings: Settings) -> TilePlan:
-    """Complete a choice of the register tile, and of the input to pack, with blocks and threads."""
+    """Complete the plan for a chosen tile and packed input, by adding cache blocks and threads."""
     op, reductions = kernel.op, reductions_of(kernel.op)
     if packed is None:
         streamed = _streamed(op, tile)

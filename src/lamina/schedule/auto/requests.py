@@ -8,7 +8,7 @@ from lamina.dialects import linalg
 from lamina.kernels.geometry import is_contraction
 from lamina.spec import kinds
 
-#: On a contraction: the rows of its tile, and the vectors in each row.
+#: An attribute of a contraction: the number of rows in its tile, and of vectors in each row.
 _REQUEST = "lamina.register_tile"
 
 
@@ -23,7 +23,10 @@ def requested_tile(op: ir.Op) -> tuple[int, ...] | None:
 
 @contextmanager
 def keeping_requests(root: ir.Op) -> Iterator[None]:
-    """An op that fusion or a new layout rebuilds loses its attributes, but keeps its location."""
+    """Restore the tile requests of contractions that are rebuilt inside the `with` block.
+
+    Fusion and layout assignment drop an op's attributes but keep its location, which identifies it.
+    """
     marks = {id(op.loc): (op.loc, op.attrs[_REQUEST]) for op in root.walk() if _REQUEST in op.attrs}
     yield
     for op in root.collect(linalg.Structured) if marks else ():

@@ -27,7 +27,8 @@ from lamina.targets.machine import Machine
 
 #: A loop that is shorter would leave most lanes idle.
 MIN_LANES = 4
-#: LLVM splits a wide vector op by op, so the processor sees this many independent chains.
+#: How many registers wide a vector may be. LLVM splits it op by op, which interleaves that many
+#: independent dependency chains.
 _INTERLEAVED = 4
 
 
@@ -41,7 +42,10 @@ class Settings(NamedTuple):
 
 
 def _check_lookups(op: linalg.Structured, accesses: Sequence[Access | None], along: int) -> None:
-    """A gather is no faster than scalar loads, so it pays only beside costly arithmetic."""
+    """Refuse a body that needs gathers, unless it also has costly arithmetic.
+
+    A gather is no faster than scalar loads, so only the arithmetic gains from vectors.
+    """
     on_lanes = varying(op, accesses, along)
     moving = [load for load in lookups_of(op) if load.result in on_lanes]
     if not has_polynomials(op) and not all(reads_a_row(load, along, on_lanes) for load in moving):
@@ -94,7 +98,7 @@ def lane_count(op: linalg.Structured, machine: Machine) -> int:
 
 
 def roles_of(kernel: Kernel, accesses: Sequence[Access | None], machine: Machine) -> Roles | None:
-    """The best for a contraction that has panels, given how its result is laid out."""
+    """Return a contraction's cheapest roles that suit its result's layout, if there are any."""
     op = kernel.op
     if not is_contraction(op) or not all(accesses) or not has_vector_body(op):
         return None

@@ -28,9 +28,10 @@ from lamina.transforms.weights.constants import MAY_GROW, is_weight
 
 #: Where the polynomials are evaluated, besides infinity. These points keep the error least.
 _POINTS = {2: ("0", "1", "-1"), 4: ("0", "2/3", "-2/3", "3/2", "-3/2")}
-#: In multiplications: the cost of one in a transform, and of reading a weight from memory.
+#: Costs in units of one multiplication of the main product: of a multiplication in a transform, and
+#: of reading a weight from memory.
 _TRANSFORM_COST, _WEIGHT_COST = 3, 9
-#: It must save this much to be worth the memory and the error.
+#: The method must cost less than this share of the direct one to be worth its memory and error.
 _MAX_COST = 0.75
 Matrix = list[list[Fraction]]
 
@@ -68,7 +69,7 @@ class _Convolution(NamedTuple):
 
     #: The batch, the rows, the columns and the channels.
     image: list[int]
-    #: The two taps, the channels and the features.
+    #: The two window dimensions, the input channels and the output channels (features).
     filters: list[int]
     result: list[int]
 
@@ -162,7 +163,8 @@ def _rewrite(op: linalg.Structured, dims: _Convolution, tile: int) -> None:
     extra = [shape[n] + -shape[n] % tile + 2 - x.shape[n] for n in (1, 2)]
     x = shapes.pad(x, [0] * 4, [0, *extra, 0])
     fast = _transformed(x, filters, tile)
-    # A tile mixes all its inputs, so what is not finite is done again in the direct way.
+    # The method spreads a NaN or an infinity over a whole tile, so if any result is not finite,
+    # recompute the convolution directly.
     is_spoilt = is_nan(reduce(shapes.flatten(fast), [0], lambda total, x: total + (x - x), 0)[()])
     (result,) = cond(is_spoilt, lambda: [_direct(x, filters, fast)], lambda: [fast])
     result = shapes.extract_slice(result, [0] * 4, shape)

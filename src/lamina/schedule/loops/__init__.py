@@ -1,1 +1,1 @@
-"""The automatic schedule of loop nests. It keeps every bit of their results."""
+"""The automatic schedule of loop nests. Their results stay bitwise identical."""

@@ -19,13 +19,13 @@ from lamina.schedule.auto.grouping import FROM_TENSORS, IN_WRITTEN_ORDER
 from lamina.spec import Index
 from lamina.transforms.affine.nests import band_of, new_if, new_loop, set_bounds
 
-#: The rows of a triangular contraction that are done together.
+#: The number of rows in each block of a triangular contraction.
 _BLOCK = 24
 
 
 class _Operand(NamedTuple):
     access: affine.Load | affine.Store
-    #: For each dimension, the loop that walks it, if any, and its index when that is at 0.
+    #: For each dimension, the loop that indexes it, if any, and the index when that loop is at 0.
     dims: Sequence[tuple[int | None, ir.AffineExpr]]
 
 
@@ -130,7 +130,10 @@ def _raise(band: Sequence[affine.For], may_alias: MayAlias) -> None:
 
 
 def _in_blocks(band: Sequence[affine.For], ragged: int, may_alias: MayAlias) -> list[affine.For]:
-    """Cut a triangular nest into blocks of rows, each a rectangle and the corners beside it."""
+    """Tile a triangular nest into blocks of rows, and raise each block's rectangular part.
+
+    Return the nests that remain for the triangular corners beside the rectangle.
+    """
     _operands(band, may_alias)
     indices, outer = Subscripts(), band[0]
     (starts, stops), (lows, highs) = (
@@ -168,7 +171,10 @@ def _in_blocks(band: Sequence[affine.For], ragged: int, may_alias: MayAlias) -> 
 
 
 def raise_contraction(loop: affine.For, may_alias: MayAlias) -> list[affine.For]:
-    """Return the nests that are left for the corners of a triangular contraction."""
+    """Raise a nest to a linalg contraction, or raise `ir.Refusal` if it is not one.
+
+    Return the nests that remain for the corners, if the contraction is triangular.
+    """
     if len(band := band_of(loop)) < 3:
         raise ir.Refusal("the nest is no contraction")
     ragged = [n for n, inner in enumerate(band) if any(map(loop.defines, inner.operands))]

@@ -1,4 +1,4 @@
-"""Finds the nests of a function that can be scheduled, and says what became of each."""
+"""Schedules each suitable loop nest of a function, and notes the outcome for `lamina explain`."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def schedule_nests(
     threads: int,
 ) -> None:
     if any(op.name == "memref.alloca" for op in function.walk()):
-        promote_slots(function)  # C front ends keep their scalars there.
+        promote_slots(function)  # C front ends keep their scalars in allocas.
         remove_dead_values(function)
     may_alias, pending = aliasing_in(function), [*nests_in(function)]
     while pending:

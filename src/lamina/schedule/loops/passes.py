@@ -13,9 +13,12 @@ Loop = affine.For | scf.For
 
 
 def _is_worthwhile(loop: Loop) -> bool:
-    """It looks no further than the limits, so that a very deep nest costs linear time."""
+    """Whether a nest is worth scheduling.
+
+    The walk stops at the size limits, so that a very deep nest costs only linear time.
+    """
     ops, most, deepest = list[tuple[ir.Op, int, int]]([(loop, 0, 1)]), 0, 0
-    for op, depth, trips in ops:  # Grows as it goes.
+    for op, depth, trips in ops:  # The list is also the worklist.
         if isinstance(op, Loop):
             depth, trips = (
                 depth + 1,
@@ -31,7 +34,7 @@ def _is_worthwhile(loop: Loop) -> bool:
 
 
 def _nests(op: ir.Op) -> list[Loop]:
-    """Return the outermost loops in an op, but none on a device or among parallel trips."""
+    """Return the outermost loops in an op, skipping those in GPU launches or parallel loops."""
     inner = (x for x in op.children() if isinstance(x, Loop | scf.If | scf.While | affine.If))
     return [loop for x in inner for loop in ([x] if isinstance(x, Loop) else _nests(x))]
 

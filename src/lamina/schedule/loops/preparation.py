@@ -12,7 +12,7 @@ from lamina.spec import constant, folded
 from lamina.transforms.affine.nests import erase_unused
 from lamina.transforms.checks.lanes import fault_in
 
-#: Indices are computed exactly while the symbols stay below this.
+#: The hoisted bounds checks cannot overflow while the symbols' magnitudes stay below this.
 _MAX_SYMBOL = 2**40
 
 
@@ -30,7 +30,10 @@ def is_schedulable(loop: ir.Op) -> bool:
 
 
 def without_checks(loop: affine.For, may_alias: MayAlias) -> affine.For:
-    """Return a copy of a nest with no checks, which runs if all its indices will be in bounds."""
+    """Version a nest on a hoisted bounds check, and return the copy that has no checks inside.
+
+    The original nest runs instead if any index may be out of bounds.
+    """
     if not any(map(is_bounds_check, loop.walk())):
         return loop
     found, b = Dependences([loop], may_alias), ir.Builder.before(loop)
@@ -65,7 +68,7 @@ def without_checks(loop: affine.For, may_alias: MayAlias) -> affine.For:
 
 
 def accumulate_in_memory(loop: affine.For, may_alias: MayAlias) -> None:
-    """Have a loop whose one result is stored right away keep its total in that element instead."""
+    """If a loop's only result is stored right after it, accumulate in that element instead."""
     store = loop.next
     if (
         len(loop.results) != 1

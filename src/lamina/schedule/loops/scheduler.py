@@ -33,14 +33,18 @@ _EXACT_MATH = {
     f"math.{name}"
     for name in ("absf", "absi", "sqrt", "floor", "ceil", "fma", "copysign", "trunc", "roundeven")
 }
-#: Trips that run side by side hide the latency of an addition or a division.
+#: The unroll-and-jam factor, the most ops in a jammed nest, and the largest skew to try. Jammed
+#: iterations hide the latency of an addition or a division.
 _JAMMED, _MAX_JAMMED_OPS, _MAX_LAG = 4, 40, 2
 _TRANSPOSING_TILE = 32
 _PAGE_BYTES, _CACHE_WAYS = 4096, 8
 
 
 def _steps(loop: affine.For, variable: ir.Value) -> list[tuple[bool, list[int | None]]]:
-    """For each access in a loop: whether it writes, and how a variable moves each subscript."""
+    """For each access in a loop, return whether it writes, and its subscripts' steps.
+
+    A step is how much a subscript changes when `variable` increases by one.
+    """
     indices = Subscripts()
     found = [*references(loop, indices)]
     return [
@@ -57,7 +61,10 @@ def _strided(loop: affine.For, variable: ir.Value) -> int:
 
 
 def _jam_factor(loop: affine.For) -> int:
-    """Rows that lie whole pages apart compete for the ways of one set of the cache."""
+    """Return the unroll-and-jam factor, which is halved if it would cause cache conflicts.
+
+    Rows that lie a whole number of pages apart compete for the ways of one cache set.
+    """
     indices, crowded = Subscripts(), set()
     for _, buffer, _, box in references(loop, indices):
         type = buffer and buffer.type
@@ -105,7 +112,7 @@ class Scheduler:
         return distribute(loop, self._may_alias)
 
     def _reordered(self, loop: affine.For) -> list[affine.For]:
-        """Distribute the nest, and keep that if it lets a part run in a better order."""
+        """Distribute the nest and reorder its parts. Refuse if no part gains a better order."""
         block, before, after = loop.block, loop.prev, loop.next
         pending = self._distributed(loop)
         # A corner of a triangular contraction may be a triangle too, and is not cut again.
@@ -142,7 +149,10 @@ class Scheduler:
             raise ir.Refusal("the order is the best")
 
     def _schedule(self, loop: affine.For, may_thread: bool) -> None:
-        """A parallel loop is rewritten last, since the other steps work on `affine.for`."""
+        """Jam, vectorize and parallelize a nest, from the outside in.
+
+        A loop is made parallel last, since the other steps work only on `affine.for`.
+        """
         is_threaded = (
             may_thread
             and not loop.results
@@ -210,7 +220,7 @@ class Scheduler:
         return None if self._try(check) else self._refusal
 
     def _outer_variables(self, loop: affine.For) -> list[ir.Value]:
-        """Return the variables at whose value a read of the loop meets what it writes."""
+        """Return the outer induction variables at whose value the loop reads what it writes."""
         indices, own = Subscripts(), loop.induction_var
         found = [x for x in references(loop, indices) if x.box]
         gaps = {
@@ -228,7 +238,7 @@ class Scheduler:
         return [] if loop.step != 1 or loop.results else sorted(outer, key=indices.values.index)
 
     def _split(self, loop: affine.For, succeeds: Callable[[affine.For], bool]) -> list[affine.For]:
-        """Split a loop at an outer variable, if the trips before and after that are then free."""
+        """Split a loop at an outer variable, if `succeeds` accepts the parts before and after."""
 
         def split(variable: ir.Value) -> list[affine.For]:
             parts = split_at(loop, variable)
@@ -248,7 +258,7 @@ class Scheduler:
         return bool(parts)
 
     def _jam(self, loop: affine.For) -> bool:
-        """Run several trips together, if that hides latency or shares loads."""
+        """Unroll and jam a loop if that hides latency or shares loads. Return whether it did."""
         children, variable = self._children(loop), loop.induction_var
         if (
             len(loop.walk()) > _MAX_JAMMED_OPS
@@ -279,7 +289,10 @@ class Scheduler:
         return bool(parts)
 
     def _jam_below_diagonal(self, loop: affine.For) -> None:
-        """In a triangular solve, the trips of a block wait for each other only near their ends."""
+        """Jam the part of a triangular nest that lies below its diagonal blocks.
+
+        In a triangular solve, the rows of a block depend on each other only near the diagonal.
+        """
         inner, *others = self._children(loop)
         if others or loop.induction_var not in inner.applications[1].operands or inner.results:
             raise ir.Refusal("the nest is no triangle")
@@ -313,7 +326,7 @@ class Scheduler:
         return loop
 
     def _finish(self, loop: affine.For) -> affine.For:
-        """Vectorize an innermost loop if that keeps its bits, and keep elements in registers."""
+        """Vectorize an innermost loop if its results stay exact, and keep elements in registers."""
         replace_scalars(loop, self._may_alias)
         obstacle = self._obstacle(loop)
         parts = (

@@ -72,7 +72,10 @@ def apply_schedule(root: ir.Op, *, script: ScriptModule | None = None) -> None:
 
 
 def _bound(payload: ir.Op, text: str) -> Sequence[Item]:
-    """`#1;2` is integers, `name` the ops of that name, and `^name` their results."""
+    """Return the payload that one entry of `debug-bind-trailing-args` stands for.
+
+    `#1;2` gives those integers, `name` the ops of that name, and `^name` the results of those ops.
+    """
     if text.startswith("#"):
         try:
             return [ir.IntegerAttr(int(number), ir.I64) for number in text[1:].split(";")]
@@ -83,7 +86,7 @@ def _bound(payload: ir.Op, text: str) -> Sequence[Item]:
 
 
 def _definitions(holders: Iterable[ir.Op], entry_point: str) -> dict[str, NamedSequence]:
-    """Copies, so that the script survives whatever it does to a payload that holds it."""
+    """Return clones of the named sequences, so that a script cannot edit itself as it runs."""
     found = [op for each in holders for op in each.collect(NamedSequence) if not op.is_declaration]
     home = next((op.parent for op in found if op.sym_name == entry_point), None)
     found.sort(key=lambda op: op.parent is not home)
@@ -96,7 +99,7 @@ def apply_script(
     entry_point: str = MAIN,
     extra: Sequence[Sequence[Item]] = (),
 ) -> None:
-    """Runs the first definition of the entry point among the holders, all or nothing."""
+    """Run the first definition of the entry point in `holders`. A failure undoes all its edits."""
     sequences = _definitions(holders, entry_point)
     if (main := sequences.get(entry_point)) is None:
         hint = suggestion(entry_point, sequences)

@@ -13,7 +13,7 @@ from lamina.dialects.transform.control import NamedSequence
 from lamina.schedule.scripts.state import Handles, Item
 from lamina.spec import OpDef
 
-#: What each result of a step stands for.
+#: The payload of each of several handles, such as a step's results.
 Payloads = Sequence[Sequence[Item]]
 Step = Callable[[Any, "Script"], Payloads | None]
 StepT = TypeVar("StepT", bound=Callable[..., Any])
@@ -22,7 +22,7 @@ _steps: dict[type[ir.Op], Step] = {}
 
 
 def step(*classes: type[TransformOp]) -> Callable[[StepT], StepT]:
-    """Registers `function(op, script)`."""
+    """Register `function(op, script)` as the implementation of some transform ops."""
 
     def register(function: StepT) -> StepT:
         _steps.update(dict.fromkeys(classes, function))
@@ -32,7 +32,10 @@ def step(*classes: type[TransformOp]) -> Callable[[StepT], StepT]:
 
 
 def each_target(cls: type[Targeted], accepted: Any = ir.Op) -> Callable[[StepT], StepT]:
-    """Registers `function(op, target)`, which gives an item, a list or None for each result."""
+    """Register `function(op, target)`, to be called on each payload op of the op's target handle.
+
+    The function returns an item, a list or None for each result of the op.
+    """
 
     def register(function: StepT) -> StepT:
         step(cls)(lambda op, script: script.map(op, accepted, lambda t, _: function(op, t)))
@@ -46,13 +49,15 @@ def is_implemented(cls: type[ir.Op]) -> bool:
 
 
 def refuse_unknown_attrs(op: ir.Op) -> None:
-    """One with a dialect's prefix is a note for something else, and no option."""
+    """Reject an op's undeclared attributes, except discardable ones with a dialect prefix."""
     for key in op.extra_attrs if isinstance(op, OpDef) else ():
         if "." not in key:
             raise op.error(f"has the attribute '{key}', which Lamina does not support")
 
 
 class Script:
+    """The interpreter of one transform script."""
+
     def __init__(
         self, root: ir.Op, sequences: Mapping[str, NamedSequence], successors: dict[ir.Op, ir.Op]
     ) -> None:
@@ -62,7 +67,7 @@ class Script:
         self._depth = 0
 
     def map(self, op: Targeted, accepted: Any, function: Callable[[Any, int], Any]) -> Payloads:
-        """Applies `function(target, position)` to each target, and joins what it gives."""
+        """Call `function(target, position)` on each target, and concatenate each result's items."""
         results: list[list[Item]] = [[] for _ in op.results]
         for position, original in enumerate(self.handles[op.target]):
             for target in self.handles.alive([original]):
@@ -92,7 +97,10 @@ class Script:
         ignores_failures: bool = False,
         stops_quietly: bool = False,
     ) -> Payloads:
-        """With `stops_quietly`, a failure ends the steps, and the handles after it are empty."""
+        """Run the steps of a block, and return the payloads that it yields.
+
+        With `stops_quietly`, a failure skips the remaining steps and leaves their handles empty.
+        """
         if self._depth > _MAX_NESTED_SEQUENCES:
             raise ir.Error("nests too deeply; a sequence may not include itself")
         self._depth += 1
@@ -139,7 +147,7 @@ class Script:
 
 
 def _blamed_on(op: TransformOp, error: ir.Error) -> ir.Error:
-    """An error points at the innermost step, and its notes at the payload."""
+    """Return the error located at the innermost failing step, with a note at the payload."""
     if error.message.startswith("'transform."):
         return error
     if error.loc is ir.UNKNOWN:

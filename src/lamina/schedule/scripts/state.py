@@ -1,4 +1,4 @@
-"""What a running script's handles and parameters stand for."""
+"""Maps a running script's handles and parameters to their payloads."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,15 +14,17 @@ Item = ir.Op | ir.Value | ir.Attribute
 
 
 class Handles:
-    """A handle follows an op that is replaced by one of its kind, and forgets one that is erased.
+    """The payload of each handle, and which handles have been invalidated.
 
-    Consuming a handle ends it, and every other that points at the same ops or into them.
+    A handle tracks an op that is replaced by one of the same kind, and drops one that is erased.
+    Consuming a handle invalidates it, and every other handle to the same ops or to IR nested in
+    them.
     """
 
     def __init__(self, successors: dict[ir.Op, ir.Op]) -> None:
         self._successors = successors
         self._items: dict[ir.Value, list[Item]] = {}
-        #: For each ended handle, the op that consumed it or its payload.
+        #: For each invalidated handle, the op that consumed it or its payload.
         self._consumers: dict[ir.Value, TransformOp] = {}
 
     def bind(self, handle: ir.Value, items: Iterable[Item]) -> None:
@@ -63,7 +65,7 @@ class Handles:
                 raise op.error("consumes a handle that points at one op more than once")
 
     def ended_by(self, consumed: Sequence[ir.Value]) -> list[ir.Value]:
-        """The handles that end with these. Ask before the payload changes."""
+        """Return the handles that consuming these invalidates. Call it before any payload edit."""
         doomed = {item for handle in consumed for item in self[handle] if isinstance(item, ir.Op)}
 
         def is_doomed(item: Item) -> bool:
@@ -83,7 +85,10 @@ class Handles:
         return items[0]
 
     def amounts(self, sizes: Sequence[Size], target: ir.Op, position: int) -> list[Index]:
-        """Sizes for the op at a position in its handle. Scalable ones are computed before it."""
+        """Resolve sizes for the target at `position` in its handle.
+
+        A scalable size is multiplied by `vscale`, in ops inserted before the target.
+        """
         found = []
         for size, is_scalable in sizes:
             amount = size if isinstance(size, int) else self._amount(size, position)

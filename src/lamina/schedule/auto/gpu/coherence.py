@@ -20,7 +20,7 @@ class Event(NamedTuple):
     op: ir.Op
     side: Side
     writes: bool
-    #: It writes every element, and reads none.
+    #: Whether the op ignores the old contents, because it overwrites or frees them all.
     replaces: bool = False
 
 
@@ -30,7 +30,7 @@ class Transfer(NamedTuple):
 
 
 def group_by_op(block: ir.Block, events: Sequence[Event]) -> list[tuple[ir.Op, list[Event]]]:
-    """The block's ops that are or hold some of the events, which come in the program's order."""
+    """Group events, given in program order, by the op of the block that is or contains each."""
     groups: dict[ir.Op, list[Event]] = {}
     for event in events:
         if op := block.ancestor_of(event.op):
@@ -43,7 +43,7 @@ def _sides(events: Sequence[Event]) -> Side:
 
 
 class Plan:
-    """Follows which sides hold the data. A copy waits until the other side needs it."""
+    """Tracks which sides hold valid data, and plans a transfer only when a side needs the data."""
 
     def __init__(self) -> None:
         self.transfers: list[Transfer] = []
@@ -53,7 +53,10 @@ class Plan:
         return current | needed
 
     def follow(self, block: ir.Block, events: Sequence[Event], current: Side, last: Side) -> None:
-        """`current` holds the data at the start, and `last` must at the end."""
+        """Plan the transfers for the events in a block.
+
+        The sides in `current` hold valid data on entry, and those in `last` must hold it on exit.
+        """
         for op, own in group_by_op(block, events):
             used, writers = _sides(own), _sides([event for event in own if event.writes])
             is_whole = all(event.op is op for event in own)
@@ -62,7 +65,8 @@ class Plan:
                 current = self._provide(op, current, needed)
                 current = writers or current
                 continue
-            # Both sides work in the op's regions. One side holds the data wherever those meet.
+            # Both sides use the buffer within the op's regions. Choose one side to hold valid data
+            # at every entry to and exit from their blocks.
             current, before = (Side.HOST if writers & Side.HOST else Side.DEVICE), current
             self._provide(op, before, current | _sides([e for e in own if e.op is op]))
             for region in op.regions:

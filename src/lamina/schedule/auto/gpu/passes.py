@@ -1,4 +1,4 @@
-"""The two passes, which lie on each side of bufferization as those for processors do."""
+"""The two passes of the GPU schedule: one before bufferization and one after, as for CPUs."""
 
 from lamina import ir
 from lamina.analysis.aliasing import Aliasing
@@ -64,10 +64,10 @@ def map_to_gpu(
 
     Without `device-buffers`, the kernels use the host's buffers, so nothing is left to free.
     """
-    # Tasks could undo each other's writes as they copied whole buffers back.
+    # Async tasks could overwrite each other's results when they copy whole buffers back.
     if not device_ops(function) or any(op.dialect == "async" for op in function.walk()):
         return
-    # So could threads.
+    # Threads could do the same, so parallel loops around device ops become sequential.
     holders = {outer for op in device_ops(function) for outer in op.ancestors()}
     convert(
         function,

@@ -27,7 +27,7 @@ def _because(op: ir.Op, reason: str) -> ir.Builder:
 
 
 def _rebased(b: ir.Builder, value: ir.Value, device_copy: ir.Value) -> ir.Value:
-    """The same view of another root."""
+    """Rebuild the chain of views that leads to `value`, on top of `device_copy`."""
     chain = [value]
     while source := viewed(chain[-1]):
         chain.append(source)
@@ -49,7 +49,8 @@ def _substitute(op: ir.Op, old: ir.Value, new: ir.Value) -> None:
 class _Placer:
     def __init__(self, function: func.Func) -> None:
         self._usage = usage = Usage(function)
-        #: The results of loops and branches that will be device copies, each with its family.
+        #: The residents: buffers that loops and branches carry, and that will be on the device.
+        #: Each maps to its family (see `families`).
         self._residents: dict[ir.Value, Sequence[ir.Value]] = {}
         self._in_families: set[ir.Value] = set()
         for family in families(usage):
@@ -63,7 +64,7 @@ class _Placer:
             if root not in self._residents and usage.can_follow(root)
             if (moved := [use for use in uses if self._is_on_device(root, *use)])
         }
-        #: The roots that others may overlap.
+        #: The roots that other buffers may alias.
         self._exposed = {
             root: None
             for root, uses in usage.uses.items()
@@ -79,7 +80,10 @@ class _Placer:
         )
 
     def _is_reachable(self, root: ir.Value) -> bool:
-        """By code outside the function. A family's allocations leave it only as copies."""
+        """Whether code outside the function may access a root.
+
+        The allocations of a family do not count, since only copies of them escape.
+        """
         is_own = root in self._in_families and isinstance(root.op, memref.Alloc)
         return not is_own and self._usage.are_tangled(root, None)
 
@@ -104,7 +108,7 @@ class _Placer:
         return sorted(events, key=lambda event: usage.order[event.op])
 
     def _plan(self, root: ir.Value) -> Iterator[tuple[ir.Op, list[Transfer]]]:
-        """For each block that needs a device copy of the root: its first user, and the moves."""
+        """Yield the first device user and the transfers of each block that needs a device copy."""
         usage, region = self._usage, root.block.region
         born = usage.order[root.op] if root.op else -1
         events = self._events(root)
@@ -157,7 +161,10 @@ class _Placer:
         self._download_for(readers)
 
     def _download_for(self, readers: Sequence[tuple[ir.Value, ir.Op, ir.Value]]) -> None:
-        """The host reads a copy of a resident, made outside the loops that do not write to it."""
+        """Make the host's readers of a resident buffer read a downloaded copy instead.
+
+        Each download is hoisted out of the enclosing ops that do not write to the buffer.
+        """
         copies: dict[tuple[ir.Value, ir.Op], ir.Value] = {}
         changing = {
             root: {outer for op in self._usage.writers(root) for outer in op.ancestors()}
@@ -180,7 +187,7 @@ def _block_in(region: ir.Region, op: ir.Op) -> ir.Block:
 
 
 def _replaces(op: ir.Op, value: ir.Value) -> bool:
-    """Whether the op has no use for what the value's root holds."""
+    """Whether the op frees or overwrites the value's whole root buffer without reading it."""
     if isinstance(op, memref.Dealloc):
         return True
     if not isinstance(op, linalg.Structured) or value in op.body.captured_values():
@@ -195,7 +202,7 @@ def _replaces(op: ir.Op, value: ir.Value) -> bool:
 
 
 def _share_globals(function: func.Func) -> None:
-    """So that each is uploaded once."""
+    """Keep one `memref.get_global` for each global, so that it is uploaded only once."""
     first: dict[str, ir.Value] = {}
     for op in function.collect(memref.GetGlobal):
         if op.enclosing(gpu.Launch):

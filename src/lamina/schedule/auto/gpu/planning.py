@@ -15,18 +15,18 @@ from lamina.kernels.geometry import (
 from lamina.kernels.gpu.plans import SIDE, WIDEST, ContractionPlan, ReductionPlan, factors_of
 from lamina.kernels.gpu.points import MAX_TRIPS, THREADS
 
-#: Each thread takes at least so many terms.
+#: The minimum number of terms that each thread of a reduction takes.
 _FEWEST_TERMS = 4
-#: About the threads that fill a large device.
+#: Roughly the number of threads that saturates a large device.
 _ENOUGH_THREADS = 1 << 16
 #: A reduction is split between blocks if each of its threads would have so many terms.
 _LONG = 256
-#: About the multiprocessors of a large device.
+#: Roughly the number of multiprocessors in a large device.
 _ENOUGH_BLOCKS = 128
 
 
 def plan_contraction(op: linalg.Structured) -> ContractionPlan | None:
-    """None for an op that is no contraction, or in which tiles would reuse or share too little."""
+    """Plan a tiled kernel, or return None if the op is no contraction or is unsuited to tiling."""
     type = ir.element_type(op.outputs[0].type)
     if not factors_of(op) or ir.bit_width(type) not in (8, 16, 32, 64):
         return None
@@ -49,7 +49,7 @@ def plan_contraction(op: linalg.Structured) -> ContractionPlan | None:
 
 
 def plan_reduction(op: linalg.Structured) -> ReductionPlan | None:
-    """None if a thread for each output is as good."""
+    """Plan a tree reduction, or return None if one thread for each output is as good."""
     sizes, reduced = sizes_of(op), reductions_of(op)
     terms = math.prod(sizes[loop] for loop in reduced)
     outputs = math.prod(size for loop, size in enumerate(sizes) if loop not in reduced)

@@ -19,7 +19,7 @@ def _is_in_host_code(op: ir.Op) -> bool:
 
 
 def device_ops(function: func.Func) -> list[linalg.Structured]:
-    """Not those that call or print, which only the host can do."""
+    """Return the linalg ops that can run on the device, unlike those that call or print."""
     return [
         op
         for op in function.collect(linalg.Structured)
@@ -35,7 +35,7 @@ def used_buffers(op: ir.Op) -> list[ir.Value]:
 
 
 def overlaps(op: linalg.Structured, aliasing: Aliasing) -> Iterator[tuple[ir.Value, ir.Value]]:
-    """The pairs of buffers by which one point of the op might see what another writes."""
+    """Yield (buffer, output) pairs through which one iteration might see another's writes."""
     operands, maps = op.operands, op.indexing_maps
     for output in () if FROM_TENSORS in op.attrs else op.destination_span:
         written = operands[output]
@@ -50,7 +50,7 @@ def overlaps(op: linalg.Structured, aliasing: Aliasing) -> Iterator[tuple[ir.Val
 
 
 def adopt_copies(function: func.Func) -> None:
-    """Makes a linalg op of each copy to or from a buffer that the device uses."""
+    """Rewrite each copy to or from a buffer that the device uses as a `linalg.generic`."""
     aliasing = Aliasing(function)
     copies: dict[ir.Value, list[memref.Copy]] = {}
     for op in filter(_is_in_host_code, function.collect(memref.Copy)):
@@ -72,6 +72,6 @@ def adopt_copies(function: func.Func) -> None:
         new = linalg.Generic.build(
             [op.source], [op.target], maps, ["parallel"] * rank, lambda _, x: x[:1]
         )
-        # A copy may not overlap itself.
+        # The source and the target of a `memref.copy` never overlap.
         ir.set_attr(ir.Builder.before(op).insert(new), FROM_TENSORS, ir.UNIT)
         ir.edit.erase(op)

@@ -1,6 +1,6 @@
-"""What a function does with its buffers, as far as that decides where they may lie.
+"""Analyzes how a function uses its buffers, to decide which of them can live on the device.
 
-A root is a buffer that is no view.
+A root is a buffer that is not a view of another.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,8 @@ class Usage:
         self.function, self.aliasing = function, Aliasing(function)
         self._may_alias, self._symbols = self.aliasing.snapshot(), SymbolResolver()
         base = self.aliasing.base
-        #: A kernel whose operands may overlap works on them where they are.
+        #: The device ops that can use device copies. An op whose operands may alias through
+        #: different roots is left out, and works on the original buffers.
         self.kernels: dict[ir.Op, None] = {
             op: None
             for op in device_ops(function)
@@ -63,7 +64,10 @@ class Usage:
         )
 
     def are_tangled(self, root: ir.Value, other: ir.Value | None) -> bool:
-        """Whether a write to one might show in the other. None is what unknown code can reach."""
+        """Whether two different roots may alias, and neither is constant.
+
+        None for `other` stands for any memory that unknown code can reach.
+        """
         is_fixed = self.is_constant(root) or (other is not None and self.is_constant(other))
         return root is not other and self._may_alias(root, other) and not is_fixed
 
@@ -84,7 +88,7 @@ class Usage:
         return any(self.aliasing.passes_on(op.operand_uses[index]) for index in positions)
 
     def can_follow(self, root: ir.Value) -> bool:
-        """Whether the root can have a device copy: its every access can be seen."""
+        """Whether the root can have a device copy, which requires that all accesses are known."""
         is_host_memory = _has_plain_layout(root) and not isinstance(root.op, gpu.Alloc)
         return is_host_memory and all(
             op in self.kernels
@@ -96,7 +100,7 @@ class Usage:
 
 
 def families(usage: Usage) -> Iterator[list[ir.Value]]:
-    """The groups of roots that loops, branches and selects pass on as one another."""
+    """Yield the families: groups of roots connected through loops, branches and selects."""
     links: dict[ir.Value, list[ir.Value]] = {}
     for op in usage.order:
         for flow in flows_of(op):
@@ -106,7 +110,7 @@ def families(usage: Usage) -> Iterator[list[ir.Value]]:
                     links.setdefault(target, []).append(source)
     while links:
         family = [next(iter(links))]
-        for root in family:  # Grows as it goes.
+        for root in family:  # The list is also the worklist.
             family += dict.fromkeys(links.pop(root, ()))
         yield list(dict.fromkeys(family))
 

@@ -24,7 +24,7 @@ def _params(result: ir.Value, numbers: Iterable[int]) -> list[ir.Attribute]:
 
 @step(ops.MatchStructured)
 def _match(op: ops.MatchStructured, script: Script) -> Payloads:
-    """With failures suppressed, it gives what was bound before the first one."""
+    """Run the matchers. If failures are suppressed, yield what was bound before the first one."""
     target, is_lenient = script.handles.single(op.target), op.failure_propagation_mode == "suppress"
     if is_lenient and not isinstance(target, linalg.Structured):
         return [[] for _ in op.results]

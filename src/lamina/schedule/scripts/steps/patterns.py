@@ -20,7 +20,10 @@ from lamina.transforms.vector.matrix_instructions import matrix_rules
 
 
 def _lowering(*classes: type[ir.Op], where: Callable[[ir.Op], bool] = lambda _: True) -> RuleSet:
-    """The rules that the way to LLVM has for some ops, masked or not. SME tiles are left."""
+    """Return the default pipeline's lowering rules for some vector ops, masked or not.
+
+    Ops on SME tiles are left unchanged.
+    """
     rules = RuleSet()
 
     @rules.add(vector.Mask, *classes)
@@ -50,7 +53,7 @@ def _unwrap(op: vector.Mask, rw: Rewriter) -> Outcome:
 
 
 _MASKS = _lowering(vector.CreateMask, vector.ConstantMask, where=_has_rows)
-#: Gives the rules of a set, from the options of the op that names it.
+#: For each pattern set's op class, a function from such an op to the rules that its options select.
 _SETS: dict[type[ir.Op], Callable[[Any], RuleSet]] = {}
 
 
@@ -61,7 +64,7 @@ def _define(
     inert: Mapping[str, str] = {},
     **options: Any,
 ) -> None:
-    """Declare the op for a set. One without rules is only read and printed."""
+    """Declare the op for a pattern set. A set without rules can be parsed but not applied."""
     cls = declare(name, spelled, **options)
     cls.inert = inert
     if rules is not None:
@@ -87,7 +90,7 @@ def _contraction_rules(op: Any) -> RuleSet:
 
 
 def _transfer_rules(is_chosen: Callable[[int], bool]) -> RuleSet:
-    """Return the rules for the transfers on buffers whose rank is chosen."""
+    """Return the rules that lower transfers on buffers, for ranks that `is_chosen` accepts."""
     rules = RuleSet()
 
     @rules.add(vector.Transfer)

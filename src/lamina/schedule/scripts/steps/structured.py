@@ -32,13 +32,13 @@ from lamina.transforms.linalg.tiling_interface import Tileable, is_parallel
 from lamina.transforms.loops.transfer_hoisting import hoist_broadcasts, hoist_buffer_transfers
 from lamina.transforms.vector import contractions, transfer_forms
 
-#: Whole functions are vectorized only where the vectors stay this small.
+#: When a whole function is vectorized, an op with more iterations than this is skipped.
 _MAX_LANES_UNASKED = 1 << 16
 _MAX_TILE_VECTORS = 128
 
 
 def _by_loop(amounts: Sequence[Index], order: Sequence[Index] = ()) -> dict[int, Index]:
-    """The amounts that are not zero. `order` lists the loops that come first."""
+    """Map each loop to its amount, omitting zeros. The loops in `order` come first."""
     first = [loop for loop in order if isinstance(loop, int) and loop >= 0]
     if len(set(first)) < len(order):
         raise ir.Refusal("needs an interchange that names each loop at most once")
