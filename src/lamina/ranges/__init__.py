@@ -1,1 +1,1 @@
-"""What is known of indices and other integers."""
+"""Analyses of indices and other integers: intervals, bounds, footprints and dependences."""

@@ -13,7 +13,7 @@ _MAX_DEPTH = 24
 
 
 class Subscripts(affine.Indices):
-    """As `Indices`, and it also looks through arith's sums and products with constants."""
+    """An `Indices` that also looks through arith sums, differences and products with constants."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,13 +55,16 @@ class Subscripts(affine.Indices):
         return expr.substitute([*ir.affine_dims(min(self.expr(variable).dims)), new])
 
     def step_of(self, expr: ir.AffineExpr, variable: ir.Value) -> int | None:
-        """Return how far an expression moves for each 1 of a variable, if that is constant."""
+        """Return the coefficient of a variable in an expression, or None if it is not linear."""
         own, form = self.expr(variable), linear_form(expr)
         return None if any(own.dims & t.dims and t is not own for t in form) else form.get(own, 0)
 
 
 def _keeps_its_value(cast: arith.IndexCast) -> bool:
-    """Whether it widens what varies in a loop. A symbol is best left as the index that it is."""
+    """Whether the cast widens a value that is defined in a loop body to an index.
+
+    A cast of any other value is best left as an opaque index, which then acts as a symbol.
+    """
     source = cast.operands[0]
     in_loop = isinstance(source.block.parent_op, LoopLike)
     return in_loop and cast.results[0].type is ir.INDEX and ir.bit_width(source.type) <= 64
@@ -71,10 +74,10 @@ class Reference(NamedTuple):
     """One op's access to one buffer."""
 
     op: ir.Op
-    #: None stands for all memory, and for what the program prints.
+    #: The buffer, or None for an effect on all memory or on the program's output.
     buffer: ir.Value | None
     is_write: bool
-    #: For each dimension, the first index and how many follow on. None if any may be touched.
+    #: The first index and the element count in each dimension. None means any element.
     box: Sequence[tuple[ir.AffineExpr, int]] | None = None
 
 
@@ -99,6 +102,7 @@ def _box(op: ir.Op, indices: Subscripts) -> list[tuple[ir.AffineExpr, int]] | No
 
 
 def references(root: ir.Op, indices: Subscripts) -> Iterator[Reference]:
+    """Yield the memory accesses in an op. Unknown effects count as a write to all memory."""
     for op in root.walk():
         effects = op.effects() if isinstance(op, OpDef) else None
         for access, value in [(Access.WRITE, None)] if effects is None else effects:
@@ -108,7 +112,7 @@ def references(root: ir.Op, indices: Subscripts) -> Iterator[Reference]:
 
 
 class Range(NamedTuple):
-    """A variable goes by its step from the greatest of the starts to below the least stop."""
+    """The range of an induction variable: from `max(starts)` up to, not including, `min(stops)`."""
 
     variable: ir.Value
     starts: Sequence[ir.AffineExpr]
@@ -117,6 +121,7 @@ class Range(NamedTuple):
 
 
 def ranges_of(op: ir.Op, indices: Subscripts) -> list[Range]:
+    """Return the range of each induction variable of an op, or nothing if it is no loop."""
     if isinstance(op, AffineLoop):
         parts = zip(op.induction_vars, op.ranges, strict=True)
         return [Range(x, indices.results(a), indices.results(b), n) for x, (a, b, n) in parts]

@@ -1,4 +1,4 @@
-"""What is known of indices: affine reasoning that also sees through arith ops and sizes."""
+"""Symbolic bounds of indices, by affine reasoning that also looks through arith ops and sizes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from lamina.ranges.sizes import Sizes
 from lamina.spec import Index, LoopLike, constant_int
 
 Expr = ir.AffineExpr
-#: How many ops one question may look through, and how large an expression may grow.
+#: How many ops one `Bounds` may look through, and how many nodes an expression may have.
 _MAX_EFFORT, _MAX_SIZE = 96, 64
 _SIGNED_CASTS = (arith.IndexCast, arith.ExtSI, arith.TruncI, index.CastS)
 _UNSIGNED_CASTS = (arith.IndexCastUI, arith.ExtUI, index.CastU)
@@ -21,7 +21,7 @@ _LEAST, _GREATEST = (arith.MinSI, index.MinS), (arith.MaxSI, index.MaxS)
 
 
 class LoopRange(NamedTuple):
-    """The values that the variable of a loop takes: none, unless `first < end`."""
+    """The values that an induction variable takes. The range is empty unless `first < end`."""
 
     variable: Expr
     first: Expr
@@ -30,7 +30,7 @@ class LoopRange(NamedTuple):
 
     @property
     def last(self) -> Expr:
-        """With a step that is not known, only a bound."""
+        """The value in the last iteration, or only an upper bound if the step is unknown."""
         step = self.step or 1
         return self.first + (self.end - self.first - 1) // step * step
 
@@ -45,15 +45,15 @@ def _divides_by_unknown(expr: Expr) -> bool:
 
 
 class Bounds(Indices):
-    """A variable is an index or a signed integer."""
+    """Expresses indices and signed integers as affine expressions, and proves bounds on them."""
 
     def __init__(self, sizes: Sizes | None = None) -> None:
-        """With `sizes`, equal dynamic sizes are recognised, for which ops may be inserted."""
+        """Pass `sizes` to recognise equal dynamic sizes. That may insert ops."""
         super().__init__()
         self._sizes, self._effort = sizes, _MAX_EFFORT
-        #: The variable of each loop of a structured op.
+        #: The `linalg.index` result that stands for each loop of a structured op.
         self._loops: dict[tuple[ir.Op, int], ir.Value] = {}
-        #: One variable for all the minima, or maxima, of the same expressions.
+        #: The value that stands for all `affine.min`, or `affine.max`, of the same expressions.
         self._extremes: dict[tuple[str, frozenset[Expr]], ir.Value] = {}
 
     def size(self, value: ir.Value, dim: int) -> Expr:
@@ -71,7 +71,7 @@ class Bounds(Indices):
         return [self.size(*dims[0]) if n == ir.DYNAMIC else ir.as_expr(n) for n, dims in pairs]
 
     def spans(self, op: ir.Op) -> list[LoopRange] | None:
-        """If the op runs its body once for each point of a box, the sides of that box."""
+        """Return the range of each loop of an op, or None unless its iteration space is a box."""
         zero = ir.as_expr(0)
         if isinstance(op, linalg.Structured):
             used = (self._loops.get((op, dim)) for dim in range(len(op.iterator_types)))
@@ -99,7 +99,8 @@ class Bounds(Indices):
         expr = self._computed(value, value.op)
         if expr is None or node_count([expr]) > _MAX_SIZE or _divides_by_unknown(expr):
             return None
-        # Indices wrap as the checks themselves do. Anything narrower must be known not to.
+        # A 64-bit value wraps just as the run-time checks do. A narrower one must provably not
+        # wrap.
         half = 2 ** (ir.bit_width(value.type) - 1)
         return expr if half == 2**63 or self._is_within(expr, -half, half - 1) else None
 
@@ -141,7 +142,7 @@ class Bounds(Indices):
         return None
 
     def _extreme(self, expr: Expr, from_above: bool) -> int | None:
-        """As `greatest` or `least`, while another search is under way."""
+        """Call `greatest` or `least` without using up the steps of the search in progress."""
         steps = self._steps_left
         found = self.greatest(expr) if from_above else self.least(expr)
         self._steps_left = steps
@@ -152,7 +153,7 @@ class Bounds(Indices):
         return low is not None and high is not None and least <= low and high <= greatest
 
     def _natural(self, value: ir.Value) -> Expr | None:
-        """The value, if it is known not to be negative."""
+        """Return the value's expression if it is known to be non-negative, or else None."""
         low = self._extreme(expr := self.expr(value), False)
         return expr if low is not None and low >= 0 else None
 
@@ -202,7 +203,7 @@ class Bounds(Indices):
         return []
 
     def _hull(self, choices: Sequence[Expr], from_above: bool) -> list[Expr]:
-        """A number that bounds all of them."""
+        """Return one constant that bounds all the choices, or an empty list if none is known."""
         found = [n for each in choices if (n := self._extreme(each, from_above)) is not None]
         return (
             [ir.as_expr((max if from_above else min)(found))] if len(found) == len(choices) else []

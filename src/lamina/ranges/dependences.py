@@ -1,8 +1,9 @@
-"""Which iterations of loops touch the same memory, decided exactly by integer sets.
+"""Dependence analysis: which loop iterations touch the same memory, decided exactly by isl.
 
-A question is a condition on two instances of accesses. In it, the variable of a loop is `x<n>` for
-the first access and `y<n>` for the second. What is defined outside the loops is a parameter.
-What is not affine is left unconstrained, so a doubt always counts as a dependence.
+A `Question` is a condition on two dynamic instances of accesses. In it, an induction variable is
+named `x<n>` for the first access and `y<n>` for the second. A loop-invariant value is a parameter,
+`p<n>`. Anything that is not affine is left unconstrained, so the analysis errs towards a
+dependence.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,9 +21,9 @@ from lamina.ranges.accesses import Reference, Subscripts, ranges_of, references
 from lamina.spec import FunctionLike
 
 MayAlias = Callable[[ir.Value, ir.Value | None], bool]
-#: Gives a condition in isl's syntax, or None if the pair does not matter.
+#: Maps two accesses to a condition in isl's syntax, or to None if the pair does not matter.
 Question = Callable[[Reference, Reference], str | None]
-#: The budget: the sets that one analysis may test, and isl's steps for each.
+#: The budget: how many sets one analysis may test, and how many operations isl may spend on each.
 _MAX_TESTS, _MAX_OPERATIONS = 4000, 200_000
 
 
@@ -39,14 +40,14 @@ class Dependence(NamedTuple):
 
 
 def aliasing_in(op: ir.Op) -> MayAlias:
-    """It stays valid while loops are restructured."""
+    """Return an alias query for the op's function that stays valid while loops are restructured."""
     function = op if isinstance(op, FunctionLike) else op.enclosing(FunctionLike)
     return Aliasing(function or op.outermost()).snapshot()
 
 
 @cache
 def _context() -> Any:
-    import islpy  # It takes a tenth of a second to load.
+    import islpy  # Imported late, since it takes a tenth of a second to load.
 
     context = islpy.Context()
     context.set_max_operations(_MAX_OPERATIONS)
@@ -54,7 +55,7 @@ def _context() -> Any:
 
 
 def _with_set(text: str, use: Callable[[Any], Any]) -> Any:
-    """Return None if isl gives up."""
+    """Parse an isl set and return what `use` makes of it, or None if isl gives up."""
     import islpy
 
     _context().reset_operations()
@@ -100,7 +101,7 @@ def is_before(first: Sequence[str], second: Sequence[str]) -> str:
 
 
 class Dependences:
-    """Of the accesses within some ops of one block, for one run of that block."""
+    """Dependences among the accesses nested in some ops of a block, within one run of the block."""
 
     def __init__(self, roots: Sequence[ir.Op], may_alias: MayAlias) -> None:
         self._roots, self._may_alias, self.indices = roots, may_alias, Subscripts()
@@ -111,25 +112,27 @@ class Dependences:
         self._answers: dict[str, bool] = {}
 
     def holders(self, op: ir.Op) -> list[ir.Op]:
-        """Return the ops from a root down to an op, and that op."""
+        """Return the chain of enclosing ops from a root down to `op`, both included."""
         if op not in self._holders:
             outer = [] if op in self._roots or op.parent_op is None else self.holders(op.parent_op)
             self._holders[op] = [*outer, op]
         return self._holders[op]
 
     def variables(self, op: ir.Op) -> list[ir.Value]:
-        """Return those of the loops around an op, outermost first."""
+        """Return the induction variables of the loops around an op, outermost first."""
         return [x for loop in self.holders(op)[:-1] for x in getattr(loop, "induction_vars", ())]
 
     def common(self, first: Reference, second: Reference) -> list[ir.Value]:
+        """Return the induction variables of the loops that enclose both accesses."""
         others = self.variables(second.op)
         return [variable for variable in self.variables(first.op) if variable in others]
 
     def names(self, side: str, variables: Sequence[ir.Value]) -> list[str]:
+        """Return the isl names of variables. `side` is `x` for the first access, or `y`."""
         return [f"{side}{min(self.indices.expr(variable).dims)}" for variable in variables]
 
     def precedes(self, first: Reference, second: Reference) -> str:
-        """Return the condition that the first runs before the second."""
+        """Return the condition under which the first access runs before the second."""
         x, y = (self.names(side, self.common(first, second)) for side in "xy")
         is_earlier = self._places[first.op] < self._places[second.op]
         return f"not ({is_before(y, x)})" if is_earlier else is_before(x, y)
@@ -137,13 +140,13 @@ class Dependences:
     def is_invariant(self, value: ir.Value) -> bool:
         if value not in self._invariant:
             op, is_inside = value.op, any(root.defines(value) for root in self._roots)
-            self._invariant[value] = not is_inside  # In case dead code has a cycle.
+            self._invariant[value] = not is_inside  # Provisional, since dead code may have a cycle.
             if is_inside and op and not op.regions and is_pure(op):
                 self._invariant[value] = all(map(self.is_invariant, op.operands))
         return self._invariant[value]
 
     def text(self, expr: ir.AffineExpr, side: str, variables: Sequence[ir.Value]) -> str | None:
-        """Return an expression in isl's syntax, unless it is not affine in these variables."""
+        """Return an expression in isl's syntax, or None if it is not affine in the variables."""
         if isinstance(expr, ir.AffineConstant):
             return str(expr.value)
         if isinstance(expr, ir.AffineDim):
@@ -164,7 +167,7 @@ class Dependences:
         return forms[expr.operator].format(left, right) if expr.rhs.value > 0 else None
 
     def domain(self, op: ir.Op, side: str) -> list[str]:
-        """Return conditions that hold whenever an op runs."""
+        """Return constraints on an op's iteration domain, which hold whenever it runs."""
         variables, holders, found = self.variables(op), self.holders(op), list[str]()
 
         def add(expr: ir.AffineExpr, relation: str) -> None:
@@ -215,10 +218,12 @@ class Dependences:
         return found
 
     def set_text(self, names: Sequence[str], conditions: Sequence[str]) -> str:
+        """Return, in isl's syntax, the set of named points that satisfy all conditions."""
         parameters = (f"p{n}" for n, x in enumerate(self.indices.values) if self.is_invariant(x))
         return f"[{', '.join(parameters)}] -> {{ [{', '.join(names)}] : {all_of(conditions)} }}"
 
     def may_conflict(self, first: Reference, second: Reference, condition: str = "true") -> bool:
+        """Whether two accesses may touch the same element while a condition holds."""
         if (overlap := self._overlap(first, second)) is None:
             return False
         if not overlap and condition == "true":
@@ -234,6 +239,7 @@ class Dependences:
         return self._answers[text]
 
     def pairs(self) -> Iterator[tuple[Reference, Reference]]:
+        """Yield each ordered pair of accesses of which at least one is a write."""
         writes = [each for each in self.references if each.is_write]
         for first in self.references:
             yield from (
@@ -241,7 +247,7 @@ class Dependences:
             )
 
     def find(self, question: Question) -> Dependence | None:
-        """Return two accesses, one of them a write, that can meet under a condition."""
+        """Find two accesses, one a write, that may conflict under the question's condition."""
         for first, second in self.pairs():
             if self._overlap(first, second) is not None:
                 condition = question(first, second)
@@ -250,16 +256,16 @@ class Dependences:
         return None
 
     def carried_by(self, variable: ir.Value) -> Dependence | None:
-        """The variable is that of the one root."""
+        """Find a dependence that the only root loop carries along this induction variable."""
         x, y = (self.names(side, [variable]) for side in "xy")
         return self.find(lambda *_: is_before(x, y))
 
     def faults(
         self, sizes: Callable[[ir.Value], Sequence[ir.AffineExpr]]
     ) -> list[list[ir.AffineExpr]] | None:
-        """Return the parameters for which an access may be out of bounds, or None if unknown.
+        """Return the cases in which an access may be out of bounds, or None if that is unknown.
 
-        Each entry is one case, in which none of its expressions is negative.
+        A case is a list of expressions in the parameters, and applies if none of them is negative.
         """
         cases: dict[tuple[ir.AffineExpr, ...], None] = {}
         for op, buffer, _, box in self.references:

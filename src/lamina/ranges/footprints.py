@@ -9,7 +9,7 @@ from lamina.dialects.vector.base import UNIT_DIM, dims_of
 from lamina.ranges.bounds import Bounds
 from lamina.spec import constant_int
 
-#: The first and the last index along a dimension. None is unbounded.
+#: The first and the last index along a dimension. None means that this end is unbounded.
 _Range = tuple[ir.AffineExpr | None, ir.AffineExpr | None]
 
 
@@ -33,7 +33,7 @@ def _accessed(indices: Bounds, op: ir.Op, buffer: ir.Value) -> list[_Range]:
 
 
 def _footprint(indices: Bounds, op: ir.Op, buffer: ir.Value) -> _Footprint:
-    """In terms of the buffer behind all subviews and casts."""
+    """Return the elements that an op may access, in the buffer behind all subviews and casts."""
     ranges = _accessed(indices, op, buffer)
     while isinstance(view := buffer.op, memref.SubView | memref.Cast | memref.AssumeAlignment):
         if not isinstance(view.operands[0].type, ir.MemRefType):
@@ -51,7 +51,7 @@ def _footprint(indices: Bounds, op: ir.Op, buffer: ir.Value) -> _Footprint:
 
 
 def _has_distinct_elements(type: ir.Type) -> bool:
-    """Static strides may show that different indices reach one element."""
+    """Whether the type is strided, and its static strides map no two indices to one element."""
     assert isinstance(type, ir.MemRefType)
     if type.strided is None:
         return False
@@ -65,7 +65,7 @@ def _has_distinct_elements(type: ir.Type) -> bool:
 
 
 def are_disjoint(op: ir.Op, buffer: ir.Value, other: ir.Op, other_buffer: ir.Value) -> bool:
-    """Whether two accesses to views of one buffer never meet, whatever the induction variables."""
+    """Whether two accesses to views of one buffer are disjoint for all loop iterations."""
     if not all(isinstance(value.type, ir.MemRefType) for value in (buffer, other_buffer)):
         return False
     indices = Bounds()

@@ -13,7 +13,7 @@ from lamina.spec import constant_of
 
 
 class Range(NamedTuple):
-    """For a vector or a tensor, it covers all elements."""
+    """The signed and unsigned bounds of an integer, or of all elements of a vector or a tensor."""
 
     bits: int
     signed: Interval
@@ -21,7 +21,7 @@ class Range(NamedTuple):
 
     @staticmethod
     def of(bits: int, *intervals: Interval | None) -> "Range":
-        """Each interval holds a number that the value equals, modulo 2 to the bits."""
+        """Intersect intervals, each of which contains the value modulo `2**bits`."""
         views = []
         for whole in Interval.signed(bits), Interval(0, (1 << bits) - 1):
             low, high = whole
@@ -38,6 +38,7 @@ class Range(NamedTuple):
 
     @property
     def number(self) -> int | None:
+        """The signed value, if the range holds only one."""
         return self.signed.low if self.signed.low == self.signed.high else None
 
 
@@ -111,7 +112,10 @@ def _binary(name: str, x: Range, y: Range, flags: frozenset[str]) -> Range:
 
 
 def result_range(op: ir.Op, operands: Sequence[Range | None]) -> Range | None:
-    """For an op with one result. An operand that is no integer has no range."""
+    """Infer the range of an op's only result, or return None if that is not an integer.
+
+    `operands` has the range of each operand, or None for one that is not an integer.
+    """
     if (bits := bits_of(op.results[0].type)) is None:
         return None
     known, short = [x for x in operands if x], op.name.partition(".")[2]

@@ -11,7 +11,7 @@ from lamina.spec import constant_of
 
 
 class Interval(NamedTuple):
-    """Both ends are included, and are signed numbers. For a vector, it covers all lanes."""
+    """An inclusive interval of signed integers. For a vector, it covers all lanes."""
 
     low: int
     high: int
@@ -41,7 +41,7 @@ def _quotient(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor) if dividend < 0 else dividend // divisor
 
 
-#: Each of these takes its extremes where its operands take theirs.
+#: Ops whose results are least and greatest at the ends of their operands' intervals.
 _MONOTONIC: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add,
     "subi": operator.sub,
@@ -49,7 +49,7 @@ _MONOTONIC: dict[str, Callable[[int, int], int]] = {
     "minsi": min,
     "maxsi": max,
 }
-#: So does each of these, if its second operand is positive.
+#: Divisions, which have the same property if the divisor is positive.
 _DIVISIONS: dict[str, Callable[[int, int], int]] = {
     "divsi": _quotient,
     "floordivsi": operator.floordiv,
@@ -58,13 +58,13 @@ _DIVISIONS: dict[str, Callable[[int, int], int]] = {
 
 
 def binary_interval(name: str, x: Interval, y: Interval, bits: int) -> Interval | None:
-    """For the arith op of this name, before its result wraps."""
+    """Return the interval of the named arith op's result before it wraps, or None if unknown."""
 
     def at_corners(function: Callable[[int, int], int], y: Interval = y) -> Interval:
         return Interval.of(function(*corner) for corner in product(x, y))
 
     is_natural = min(x.low, y.low) >= 0
-    divisor = Interval(max(y.low, 1), max(y.high, 1))  # A division by zero gives no value.
+    divisor = Interval(max(y.low, 1), max(y.high, 1))  # A division by zero has no result.
     match name:
         case _ if name in _MONOTONIC:
             return at_corners(_MONOTONIC[name])
@@ -100,9 +100,10 @@ def binary_interval(name: str, x: Interval, y: Interval, bits: int) -> Interval 
 
 
 class Intervals:
-    """Ask for an op's operands before its results, or the search may go deep.
+    """Infers and caches the interval of each value that it is indexed with.
 
-    `known` gives the interval of a value that arith does not define, if it can.
+    Query an op's operands before its results, or the recursion may go deep. `known` may supply the
+    interval of a value that no arith op defines.
     """
 
     def __init__(self, known: Callable[[ir.Value], Interval | None] = lambda _: None) -> None:

@@ -14,7 +14,7 @@ def after_definition(value: ir.Value) -> ir.Builder:
 
 
 class Sizes:
-    """Gives one index for all the sizes that are known to be the same. It may insert ops."""
+    """Finds one index value for all dynamic sizes that are known to be equal. It may insert ops."""
 
     def __init__(self) -> None:
         self._origins: dict[tuple[ir.Value, int], ir.Value] = {}
@@ -34,7 +34,10 @@ class Sizes:
         return self._found[origin, dim]
 
     def _origin(self, value: ir.Value, dim: int, stop: ir.Value | None = None) -> ir.Value:
-        """With `stop`, the search ends there, and nothing is remembered."""
+        """Trace a size back to the earliest value that has it.
+
+        With `stop`, the search ends at that value, and the result is not cached.
+        """
         path = {value: None}
         while value is not stop and ranked(value).shape[dim] == ir.DYNAMIC:
             earlier = (not stop and self._origins.get((value, dim))) or self._before(value, dim)
@@ -46,7 +49,7 @@ class Sizes:
         return value
 
     def _before(self, value: ir.Value, dim: int) -> ir.Value | None:
-        """The value from which this one has its size."""
+        """Return the value from which this one inherits its size in a dimension, if any."""
         op, holder = value.op, value.block.parent_op
         if isinstance(op, DestinationStyle):
             return op.operands[op.tied_operand(value)]
@@ -61,7 +64,7 @@ class Sizes:
         return None
 
     def _keeps(self, loop: CountedLoop, place: int, dim: int) -> bool:
-        """Whether a carried value has the same size on every trip."""
+        """Whether a loop-carried value has the same size in every iteration."""
         carried = loop.iter_args[place]
         if (carried, dim) not in self._kept:
             self._kept[carried, dim] = False

@@ -8,12 +8,15 @@ from lamina.spec import Index, Slice, static_if_known
 
 
 class SliceDim(NamedTuple):
+    """The offset, size and stride of a slice in one dimension."""
+
     offset: Index
     size: Index
     stride: Index
 
     @property
     def hull(self) -> Interval | None:
+        """The interval from the first index to the last, if static with a positive stride."""
         offset, size, stride = self
         if isinstance(offset, int) and isinstance(size, int) and isinstance(stride, int):
             return Interval(offset, offset + (size - 1) * stride) if stride > 0 else None
@@ -31,7 +34,11 @@ class SliceDim(NamedTuple):
 
 
 class Window(NamedTuple):
-    """A slice. `units` tells apart the ways of dropping its dimensions of size 1."""
+    """The elements that a slice selects, in a form that can be compared.
+
+    For a rank-reducing slice, `units` marks the remaining dimensions of size 1. That distinguishes
+    slices that select the same elements but drop different unit dimensions.
+    """
 
     spans: tuple[SliceDim, ...]
     units: tuple[bool, ...] | None

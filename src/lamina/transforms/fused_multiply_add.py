@@ -1,4 +1,4 @@
-"""`math-uplift-to-fma`."""
+"""The `math-uplift-to-fma` pass."""
 
 from lamina import ir
 from lamina.analysis.effects import is_dead

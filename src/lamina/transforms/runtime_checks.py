@@ -1,6 +1,6 @@
-"""`generate-runtime-verification`: assertions of what the verifier cannot know before the run.
+"""`generate-runtime-verification`: run-time assertions of what the verifier cannot check.
 
-The messages are MLIR's, since people's tests match them.
+The messages are the same as MLIR's, because existing tests match on them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -90,7 +90,7 @@ def _cast(op: memref.Cast | tensor.Cast, b: ir.Builder) -> Checks:
         if size != ir.DYNAMIC:
             yield _compare(b, _size(b, source, dim), "eq", size), f"size mismatch of dim {dim}"
     if isinstance(type, ir.MemRefType) and (layout := type.strided):
-        # Through a type that fixes nothing, so that what is read comes from the descriptor.
+        # Cast to a fully dynamic type first, so that the layout is read from the descriptor.
         unknown = (ir.DYNAMIC,) * type.rank
         vague = type.replace(shape=unknown, layout=ir.StridedLayout(unknown, ir.DYNAMIC))
         actual = b.insert(memref.ExtractStridedMetadata(b(memref.Cast(source, vague))))

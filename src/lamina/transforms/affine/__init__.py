@@ -1,1 +1,1 @@
-"""Restructuring affine loops. Each change is legal by `ranges.dependences`, or is refused."""
+"""Restructuring affine loops. A change is refused unless `ranges.dependences` shows it legal."""

@@ -1,4 +1,4 @@
-"""`affine-data-copy-generate`: a nest works on copies, in a fast memory, of what it touches."""
+"""`affine-data-copy-generate`: makes loop nests work on copies of their data in fast memory."""
 
 from collections.abc import Sequence
 from math import prod
@@ -77,7 +77,7 @@ class _Copier:
         region: Region,
         is_back: bool,
     ) -> None:
-        """Only the part of the region that lies within the buffer is copied."""
+        """Copy a region into fast memory, or back. Only the part within the buffer is copied."""
         type, at = memref.type_of(slow), list[ir.AffineExpr]()
         row_bytes = region[-1][1] * bytes_in_memory(type.element_type) if region else 0
         uses_dma = (
@@ -150,9 +150,10 @@ def generate_copies(
     slow_mem_space: int = 0,
     tag_mem_space: int = 0,
 ) -> None:
-    """Have each loop nest work on copies in a fast memory, at the outermost depth where they fit.
+    """Make each loop nest work on copies in fast memory, at the outermost depth where they fit.
 
-    The capacity is in KiB. With `generate-dma`, rows of `min-dma-transfer` bytes move by DMA.
+    The capacity is in KiB. With `generate-dma`, rows of at least `min-dma-transfer` bytes move by
+    DMA.
     """
     may_alias = aliasing_in(function)
     copier = _Copier(fast_mem_space, tag_mem_space if generate_dma else None, min_dma_transfer)

@@ -1,4 +1,4 @@
-"""Unroll and jam: several trips of an outer loop go through its inner loops side by side."""
+"""Unroll and jam: unrolling an outer loop, and fusing the copies of its inner loops."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -19,10 +19,10 @@ from lamina.transforms.affine.nests import (
 def lockstep_dependence(
     loop: affine.For, count: int, may_alias: MayAlias, lag: int = 0, is_op_by_op: bool = False
 ) -> Dependence | None:
-    """Return one that forbids running `count` trips together, inner loop by inner loop.
+    """Find a dependence that forbids running `count` iterations of a loop in lockstep.
 
-    Each trip runs `lag` steps of an inner loop behind the last. Between inner loops the trips
-    take turns, or with `is_op_by_op` all do one op before the next.
+    Each iteration runs `lag` steps of an inner loop behind the one before it. The iterations take
+    turns at each run of ops between inner loops, or with `is_op_by_op` at each single op.
     """
     found = Dependences([loop], may_alias)
     (x,), (y,) = (found.names(side, loop.induction_vars) for side in "xy")
@@ -69,7 +69,11 @@ class _Jam:
                     b.clone(op, mapping)
 
     def _loop(self, b: ir.Builder, loop: affine.For, copies: Sequence[ir.ValueMap]) -> None:
-        """Where the ranges differ, each copy does the trips that are not shared on its own."""
+        """Emit one loop for all copies of an inner loop.
+
+        If the copies' ranges differ, each runs the iterations that are not shared in loops of its
+        own.
+        """
         indices, body, b = Subscripts(), loop.body.entry, ir.Builder(b.block, b.anchor, loop.loc)
         lags = [number * self._lag for number in range(len(copies))]
         lows, highs = (
@@ -123,7 +127,7 @@ class _Jam:
 def unroll_and_jam(
     loop: affine.For, count: int, may_alias: MayAlias, lag: int = 0
 ) -> affine.For | None:
-    """Return the loop that makes the trips that are left over, if any can be."""
+    """Unroll a loop by `count` and jam its inner loops. Return the remainder loop, if any."""
     if loop.results:
         raise ir.Refusal("the loop carries values", loop.loc)
     if lag and loop.step != 1:

@@ -36,7 +36,7 @@ def _normalized(type: ir.Type) -> ir.Type:
 
 
 def _group(start: ir.Value, graph: CallGraph) -> set[ir.Value] | None:
-    """Return all values that must change their type with one, or None if any of them cannot."""
+    """Return the values whose type must change with that of `start`, or None if one cannot."""
     found, pending = set[ir.Value](), [start]
 
     def result_everywhere(function: ir.Op | None, number: int) -> bool:

@@ -65,7 +65,7 @@ def new_loop(
     step: int = 1,
     inits: Sequence[ir.Value] = (),
 ) -> affine.For:
-    """Its body only yields the carried values."""
+    """Insert an `affine.for` whose body only yields the carried values."""
     lower, upper = _bounds(indices, starts, stops)
     loop = b.insert(affine.For.build(lower, upper, step, inits))
     ir.Builder.at_end(loop.body.entry, b.loc).insert(affine.Yield(loop.iter_args))
@@ -73,7 +73,7 @@ def new_loop(
 
 
 def new_if(b: ir.Builder, indices: Subscripts, gaps: Exprs, has_else: bool = False) -> affine.If:
-    """Return a branch, with empty blocks, that is taken if no gap is negative."""
+    """Insert an `affine.if` with empty blocks, whose condition is that no gap is negative."""
     map, operands = application(indices, gaps)
     condition = ir.IntegerSet(map.dim_count, map.symbol_count, map.results, (False,) * len(gaps))
     regions = [ir.new_body(), ir.new_body() if has_else else ir.Region()]
@@ -126,9 +126,10 @@ def erase_unused(root: ir.Op) -> None:
 
 
 def split_whole_steps(loop: affine.For, factor: int) -> tuple[ir.Block, affine.For | None]:
-    """Widen a loop's step, and give the trips that fill no whole step to a copy of the loop.
+    """Multiply a loop's step by `factor`, and move leftover iterations to a remainder loop.
 
-    Return the block that now runs for the first trip of each whole step, and that copy.
+    Return the block that now runs for the first iteration of each whole step, and the remainder
+    loop if there is one.
     """
     indices, body, step = Subscripts(), loop.body.entry, loop.step * factor
     starts, stops = map(indices.results, loop.applications)
@@ -159,7 +160,7 @@ def split_whole_steps(loop: affine.For, factor: int) -> tuple[ir.Block, affine.F
 
 
 def guard(loop: affine.For) -> affine.For:
-    """Put a loop under a branch, so that what is moved next to it runs only with a first trip."""
+    """Wrap a loop that may not run in an `affine.if`, so that hoisted ops run only if it does."""
     indices = Subscripts()
     starts, stops = map(indices.results, loop.applications)
     gaps = [stop - start - 1 for start in starts for stop in stops]
@@ -176,7 +177,7 @@ def guard(loop: affine.For) -> affine.For:
 
 
 def split_before(loop: affine.For, variable: ir.Value, offset: int = 0) -> affine.For:
-    """Give a copy of a loop of step 1 the trips below an outer variable plus an offset."""
+    """Split a loop of step 1 at an outer variable plus an offset, and return the first part."""
     indices, before = Subscripts(), ir.Builder.before(loop).clone(loop)
     starts, stops = map(indices.results, loop.applications)
     point = indices.expr(variable) + offset
@@ -186,5 +187,5 @@ def split_before(loop: affine.For, variable: ir.Value, offset: int = 0) -> affin
 
 
 def split_at(loop: affine.For, variable: ir.Value) -> list[affine.For]:
-    """Cut a loop of step 1 into the trips before, at and after the value of an outer variable."""
+    """Split a loop of step 1 into the iterations before, at and after an outer variable's value."""
     return [split_before(loop, variable), split_before(loop, variable, 1), loop]

@@ -1,4 +1,4 @@
-"""Loops that count from 0 in steps of 1, and nests of those as one loop."""
+"""Normalizing loops to count from 0 in steps of 1, and coalescing nests into one loop."""
 
 from lamina import ir
 from lamina.dialects import affine, arith, scf
@@ -47,7 +47,10 @@ def normalize_parallel(loop: affine.Parallel) -> None:
 
 
 def _perfect_nest(loop: CountedLoop) -> list[CountedLoop]:
-    """Each loop passes the values that it carries straight to the next, and has its own bounds."""
+    """Return the perfect nest from a loop whose bounds are all defined outside the nest.
+
+    Each loop must pass its carried values straight to the next.
+    """
     nest = [loop]
     while True:
         inner, *rest = nest[-1].regions[0].entry.ops
@@ -75,6 +78,7 @@ def _trip_count(b: ir.Builder, loop: CountedLoop) -> ir.Value:
 
 
 def coalesce(outer: ir.Op, max_depth: int | None = None) -> CountedLoop:
+    """Replace up to `max_depth` perfectly nested loops by one loop, and return that."""
     assert isinstance(outer, CountedLoop)
     nest, b = _perfect_nest(outer)[:max_depth], ir.Builder.before(outer)
     if (
@@ -84,7 +88,7 @@ def coalesce(outer: ir.Op, max_depth: int | None = None) -> CountedLoop:
     ):
         raise ir.Refusal("there are no perfectly nested loops over indices", outer.loc)
     body, counts = nest[-1].regions[0].entry, [_trip_count(b, loop) for loop in nest]
-    if any(constant_int(count) == 0 for count in counts[1:]):  # It would become a divisor.
+    if any(constant_int(count) == 0 for count in counts[1:]):  # The count would become a divisor.
         raise ir.Refusal("an inner loop never runs", outer.loc)
     total = counts[0]
     for count in counts[1:]:
@@ -104,7 +108,7 @@ def coalesce(outer: ir.Op, max_depth: int | None = None) -> CountedLoop:
             digit = folded(b, arith.AddI(folded(b, arith.MulI(digit, loop.step)), loop.lower))
         ir.replace_uses(loop.induction_var, digit)
     starts = [op for loop in nest[:-1] for op in loop.regions[0].entry.ops[:-2]]
-    for op in starts:  # Those that `normalize` put there.
+    for op in starts:  # These are the ops that `normalize` inserted.
         ir.edit.move(op, b.block)
     ir.inline_block(body, b.block, None, [digits[-1], *new.iter_args])
     replace(outer, new.results)

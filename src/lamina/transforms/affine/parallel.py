@@ -1,4 +1,4 @@
-"""Turns loops whose trips are independent into parallel ones."""
+"""Turning loops whose iterations are independent into `affine.parallel`."""
 
 from lamina import ir
 from lamina.dialects import affine, arith
@@ -13,11 +13,14 @@ def require_parallel(loop: affine.For, may_alias: MayAlias) -> None:
 
 
 def make_parallel(loop: affine.For) -> affine.Parallel:
-    """The caller knows that this is legal. What the loop carries must be plain reductions."""
+    """Replace a loop by an `affine.parallel`. The caller must have checked that this is legal.
+
+    Each loop-carried value must be a simple reduction.
+    """
     combiners, (lower, upper), b = reductions_of(loop), loop.applications, ir.Builder.before(loop)
     names = {cls: name for name, cls in arith.ATOMIC_OPS.items()}
     kinds, classes = [names.get(type(op), "") for op in combiners], [*map(type, combiners)]
-    # Its verifier wants signed or unsigned types for these, which arith does not take.
+    # For min and max, the verifier requires signed or unsigned types, which arith does not take.
     if any(kind in ("", "maxs", "maxu", "mins", "minu") for kind in kinds):
         raise ir.Refusal("affine.parallel has no such reduction", loop.loc)
     groups = [len(lower.map.results)], [len(upper.map.results)]

@@ -31,7 +31,7 @@ from lamina.transforms.loops.unrolling import inline_if_once, unroll
 _NO_REPEATS = Inert("fusion never repeats a computation")
 _NO_BUFFERS = Inert("fusion makes no private buffers")
 d0, d1 = ir.affine_dims(2)
-#: The size of a tile where the options and the cache give none.
+#: The tile size to use if neither the options nor the cache size determine one.
 _DEFAULT_TILE = 4
 
 
@@ -50,7 +50,7 @@ def tile_loops(
     tile_size: int | None = None,
     tile_sizes: tuple[int, ...] = (),
 ) -> None:
-    """Tile the outermost loops of each nest, as many as may be. `cache-size` is in KiB."""
+    """Tile as many of the outermost loops of each nest as is legal. `cache-size` is in KiB."""
     _require_positive(cache_size=[cache_size], tile_size=[tile_size], tile_sizes=tile_sizes)
     may_alias = aliasing_in(function)
     for loop in outermost_loops(function):
@@ -78,7 +78,7 @@ def _shares(first: ir.Op, second: ir.Op, mode: str) -> bool:
 
 
 def _bring_together(first: affine.For, second: affine.For, may_alias: MayAlias) -> None:
-    """Move what lies between two loops before the first, or else after the second."""
+    """Make two loops adjacent, by moving ops in between before the first or after the second."""
 
     def commute(early: ir.Op, late: ir.Op) -> bool:
         if any(x.op is early for x in (*late.operands, *late.captured_values())):
@@ -195,7 +195,7 @@ def normalize_loops(function: FunctionLike, *, promote_single_iter: bool = False
 
 @define_pass("affine-loop-invariant-code-motion", on=FunctionLike)
 def hoist_invariant_code(function: FunctionLike) -> None:
-    """Move out of affine loops what is the same on each trip. An access moves under a guard."""
+    """Hoist invariant ops out of affine loops. A hoisted access runs only if its loop does."""
     may_alias = aliasing_in(function)
     for op in function.walk_inner_first():
         if isinstance(op, affine.For):
@@ -224,7 +224,10 @@ def parallelize(
 
 
 def _moves_along(loop: affine.For, wanted: int | None) -> int:
-    """Count the accesses that move along a dimension, from the last, if all that move do."""
+    """Count the subscripts that vary with a loop, or return 0 if one is not in `wanted`.
+
+    `wanted` is a dimension, counted from the last. None accepts any dimension.
+    """
     indices, count = Subscripts(), 0
     for box in (x.box for x in references(loop, indices) if x.box):
         moving = [
@@ -307,7 +310,7 @@ def simplify_min_max(function: FunctionLike) -> None:
 
 
 def _feeds_affine_op(op: ir.Op) -> bool:
-    """The result of an arith op would be no valid operand of one."""
+    """Whether an affine op uses the result, in which case an arith op may not compute it."""
     indexing = affine.DelinearizeIndex | affine.LinearizeIndex
     return any(
         isinstance(user, UsesMaps) or (isinstance(user, indexing) and _feeds_affine_op(user))

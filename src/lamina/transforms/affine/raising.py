@@ -24,11 +24,14 @@ def raise_access(op: memref.Load | memref.Store) -> None:
 
 
 def raise_loop(loop: scf.For) -> affine.For | None:
-    """A counter of another type becomes an index, which the body casts back where it must."""
+    """Rewrite an `scf.for` as an `affine.for` and return that, or return None if it is not affine.
+
+    An induction variable of another type becomes an index, which the body casts back as needed.
+    """
     step, b, type = constant_int(loop.step), ir.Builder.before(loop), loop.induction_var.type
     if loop.is_unsigned or not step or not 0 < step < 2**16 or ir.bit_width(type) > 64:
         return None
-    if type is not ir.INDEX and step != 1:  # It might wrap.
+    if type is not ir.INDEX and step != 1:  # The induction variable might overflow.
         return None
     with ir.Attempt():
         lower, upper = (_affine((_as_index(bound),)) for bound in (loop.lower, loop.upper))
@@ -53,7 +56,7 @@ def _as_index(value: ir.Value) -> ir.Value:
 
 
 def raise_all(root: ir.Op) -> ir.Op:
-    """Return the root, which is another op if it was a loop."""
+    """Raise all loops and accesses that are affine. Return the root, or its replacement."""
     for op in root.walk():
         if not op.is_erased and isinstance(op, scf.For) and (new := raise_loop(op)):
             root = new if op is root else root

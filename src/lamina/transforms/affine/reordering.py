@@ -21,7 +21,7 @@ from lamina.transforms.affine.nests import (
 
 
 def _statements(block: ir.Block) -> list[list[ir.Op]]:
-    """Group the ops with effects that pass values to each other. A pure op belongs to none."""
+    """Group a block's impure ops into statements, joining those that pass values to each other."""
     groups: dict[ir.Op, list[ir.Op]] = {}
     feeding: dict[ir.Op, set[ir.Op]] = {}
     for op in block.ops[:-1]:
@@ -70,7 +70,7 @@ def distribute(loop: affine.For, may_alias: MayAlias) -> list[affine.For]:
 
 
 def fuse(first: affine.For, second: affine.For, may_alias: MayAlias) -> affine.For:
-    """Run two adjacent loops as one. Where their ranges differ, each body gets a condition."""
+    """Fuse two adjacent loops. If their ranges differ, each body is guarded by a condition."""
     found = Dependences([first, second], may_alias)
     indices = found.indices
     ranges = [
@@ -105,7 +105,10 @@ def fuse(first: affine.For, second: affine.For, may_alias: MayAlias) -> affine.F
 def _scan(
     indices: Subscripts, gaps: set[ir.AffineExpr], variable: ir.Value
 ) -> tuple[list[ir.AffineExpr], list[ir.AffineExpr]]:
-    """Return a variable's bounds, and eliminate it from the gaps by Fourier and Motzkin."""
+    """Return a variable's bounds, and remove it from `gaps` by Fourier-Motzkin elimination.
+
+    Each gap is an expression that is constrained to be non-negative.
+    """
     own = indices.expr(variable)
     lower, upper = (list[tuple[int, ir.AffineExpr]]() for _ in range(2))
     for gap in sorted(gaps, key=str):
@@ -153,7 +156,7 @@ def interchange(
 
 
 def tileable(loop: affine.For, may_alias: MayAlias) -> list[affine.For]:
-    """Return the longest band from a loop that is rectangular and may run in any nesting."""
+    """Return the longest band from a loop that is rectangular and fully permutable."""
     band, found = band_of(loop), Dependences([loop], may_alias)
     for count, inner in enumerate(band[1:], 1):
         x, y = (
@@ -169,7 +172,10 @@ def tileable(loop: affine.For, may_alias: MayAlias) -> list[affine.For]:
 
 
 def tile(band: Sequence[affine.For], sizes: Sequence[int], separates: bool = False) -> affine.For:
-    """With `separates`, whole tiles get a copy of the band that has constant trip counts."""
+    """Tile a band of loops, and return the outermost new loop.
+
+    With `separates`, full tiles run in a copy of the band that has constant trip counts.
+    """
     indices, b, loops, gaps = Subscripts(), ir.Builder.before(band[0]), [], []
     for loop, size in zip(band, sizes, strict=True):
         starts, stops = map(indices.results, loop.applications)

@@ -14,7 +14,7 @@ from lamina.transforms.affine.nests import application, guard
 
 Read = affine.Load | affine.VectorLoad
 Write = affine.Store | affine.VectorStore
-#: How far a search goes from an access, which keeps the time linear.
+#: How many ops a search may visit from one access. The limit keeps the total time linear.
 _MAX_DISTANCE = 400
 
 
@@ -35,7 +35,10 @@ def _is_same(first: Read | Write, second: ir.Op) -> bool:
 def _may_touch(
     op: ir.Op, holder: ir.Op, access: Read | Write, may_alias: MayAlias, as_write: bool
 ) -> bool:
-    """Whether an op writes, or reads, what an access does. `holder` is that, or lies around it."""
+    """Whether an op may write (with `as_write`) or else read an element that `access` touches.
+
+    `holder` is the access itself, or an op that encloses it.
+    """
     if has_no_effects(op) or isinstance(op, Read if as_write else Write):
         return False
     if isinstance(op, Read | Write) and not may_alias(op.memref, access.memref):
@@ -118,14 +121,14 @@ def _invariant_accesses(loop: affine.For) -> list[list[Read | Write]]:
 
 
 def _is_private(group: Sequence[ir.Op], found: Dependences) -> bool:
-    """Whether no other access of the loop conflicts with those to one element."""
+    """Whether no other access in the loop conflicts with a group of accesses to one element."""
     own = max((x for x in found.references if x.op in group), key=lambda x: x.is_write)
     others = (x for x in found.references if x.op not in group and (own.is_write or x.is_write))
     return not any(found.may_conflict(own, other) for other in others)
 
 
 def hoist_accesses(loop: affine.For, may_alias: MayAlias) -> affine.For:
-    """Load each element that all trips use before the loop, and store it after."""
+    """Keep each element at an invariant address in a register: load it before, store it after."""
     found = Dependences([loop], may_alias)
     groups = [group for group in _invariant_accesses(loop) if _is_private(group, found)]
     if groups:
@@ -151,7 +154,7 @@ def hoist_accesses(loop: affine.For, may_alias: MayAlias) -> affine.For:
 
 
 def _producer(load: affine.Load, loop: affine.For, found: Dependences) -> affine.Store | None:
-    """Return the store of the trip before, if that is what a load reads."""
+    """Return the store whose value from the previous iteration a load reads, if there is one."""
     indices, ops = found.indices, loop.body.entry.ops
     earlier = loop.induction_var, indices.expr(loop.induction_var) - loop.step
     same_trip = "{} = {}".format(*(found.names(x, loop.induction_vars)[0] for x in "xy"))
@@ -174,7 +177,7 @@ def _producer(load: affine.Load, loop: affine.For, found: Dependences) -> affine
 
 
 def carry_stores(loop: affine.For, may_alias: MayAlias) -> affine.For:
-    """Pass on in a register each element that one trip stores and the next one loads."""
+    """Carry in a register each element that one iteration stores and the next one loads."""
     found, ops = Dependences([loop], may_alias), loop.body.entry.ops
     indices, (lower, _) = found.indices, loop.applications
     if any(op.regions for op in ops) or len(starts := indices.results(lower)) != 1:
@@ -208,7 +211,7 @@ def _hoist_pure_ops(loop: affine.For) -> None:
 
 
 def hoist_invariant_code(loop: affine.For, may_alias: MayAlias) -> None:
-    """Move out the pure ops, the loads and the stores that do the same on each trip."""
+    """Hoist the loop-invariant pure ops, loads and stores out of a loop."""
     _hoist_pure_ops(loop)
     found = Dependences([loop], may_alias)
     steady = [

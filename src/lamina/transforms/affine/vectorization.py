@@ -1,4 +1,7 @@
-"""Runs several trips of a loop as the lanes of vectors. Each element keeps its order of steps."""
+"""Vectorizing a loop by running several of its iterations as lanes.
+
+The operations on each element keep their order.
+"""
 
 from collections.abc import Sequence
 
@@ -16,7 +19,7 @@ from lamina.transforms.linalg.vectorization import COMBINING_KINDS
 
 
 def reductions_of(loop: affine.For) -> list[arith.Binary]:
-    """Return the op that folds a term into each carried value. Refuse if one is no plain sum."""
+    """Return the combiner op of each loop-carried value. Refuse if one is not a reduction."""
     found = []
     for total, updated in zip(loop.iter_args, loop.yielded, strict=True):
         op = updated.op
@@ -28,7 +31,7 @@ def reductions_of(loop: affine.For) -> list[arith.Binary]:
 
 
 class _Lanes:
-    """Puts a new first dimension on each value that varies with the loop, scalar or vector."""
+    """Adds a leading dimension to each value, scalar or vector, that varies with the loop."""
 
     def __init__(self, loop: affine.For, count: int) -> None:
         self.loop, self._count, self._indices = loop, count, Subscripts()
@@ -72,7 +75,11 @@ class _Lanes:
     def _place(
         self, op: ir.Op
     ) -> tuple[ir.Value, list[ir.AffineExpr], list[int | None], int | None]:
-        """Return an access's buffer, its subscripts, its lanes' dimensions, and the new one."""
+        """Return an access's buffer, its subscripts, and the buffer dimensions that it runs along.
+
+        Those are the dimensions of its existing lanes, and then that of the new lanes, which is
+        None if the access does not move with the loop.
+        """
         if isinstance(op, affine.Load | affine.Store):
             buffer, exprs, dims = (
                 op.memref,
@@ -97,7 +104,7 @@ class _Lanes:
     def _access(self, b: ir.Builder, op: ir.Op) -> None:
         buffer, exprs, dims, dim = self._place(op)
         if dim is None:
-            # The last lane's write is what stays.
+            # All lanes write the same element, so only the last lane's value remains.
             if not op.results and self._varies(op.operands[0]):
                 last = vector.Extract.build(self.of(b, op.operands[0]), [self._count - 1])
                 ir.edit.set_operand(op, 0, b(last))
@@ -123,7 +130,7 @@ class _Lanes:
         self._replaced.append(op)
 
     def carry(self, loop: affine.For, inits: Sequence[ir.Value]) -> affine.For:
-        """Give a loop a vector beside each value that it carries."""
+        """Add a carried vector, starting at `inits`, for each value that a loop carries."""
         count = len(inits)
         if count:
             loop = loop.with_extra_values([value.type for value in inits], inits)
@@ -132,7 +139,7 @@ class _Lanes:
         return loop
 
     def finish(self, loop: affine.For) -> None:
-        """The scalars that the loop carried now only go round."""
+        """Yield the vectors that `carry` added, and the original carried values unchanged."""
         end, count = loop.body.entry.terminator, len(loop.inits) // 2
         yielded = [self.of(ir.Builder.before(end), value) for value in end.operands]
         ir.edit.set_operands(end, [*loop.iter_args[:count], *yielded])
@@ -174,7 +181,7 @@ class _Lanes:
         if not is_lanewise or not has_no_effects(op):
             raise ir.Refusal(f"'{op.name}' has no form on vectors", op.loc)
         if op.results[0].type is ir.INDEX and self._step(op.results[0]):
-            return  # It is a linear index, which `of` spreads if need be.
+            return  # This is a linear index, which `of` turns into a vector on demand.
         operands, types = [self.of(b, x) for x in op.operands], [*map(self.type, op.result_types)]
         self.vectors.update(
             zip(op.results, b.insert(op.create(operands, types, op.attrs)).results, strict=True)
@@ -194,9 +201,9 @@ class _Lanes:
 def vectorize(
     loop: affine.For, count: int, may_alias: MayAlias
 ) -> tuple[affine.For, affine.For | None]:
-    """Return the loop on vectors, and the one for the trips that are left over.
+    """Vectorize a loop by `count` lanes. Return the vector loop and the remainder loop, if any.
 
-    Values that the loop itself carries are summed in lanes, which reorders their terms.
+    The loop's own carried values are reduced lane by lane, which reassociates their terms.
     """
     combiners = reductions_of(loop)
     if loop.step != 1:

@@ -1,1 +1,4 @@
-"""The checks that keep a call from taking its process down. `runtime_checks` has upstream's."""
+"""Run-time checks that keep a faulty call from crashing its process.
+
+MLIR's own `generate-runtime-verification` pass is in `transforms.runtime_checks`.
+"""

@@ -1,4 +1,4 @@
-"""`check-accesses`: indices and slices are inside what they select from."""
+"""`check-accesses`: assertions that indices and slices are in bounds."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -47,7 +47,7 @@ def _affine(op: Any, c: Checker) -> None:
 
 
 def _trailing(base: ir.Value, lanes: Sequence[Dim]) -> dict[int, Dim]:
-    """The lanes along the last dimensions, unless the base holds whole vectors."""
+    """Map the base's trailing dimensions to the vector's, unless its elements are vectors."""
     type = ranked(base)
     if isinstance(type.element_type, ir.VectorType):
         return {}
@@ -68,7 +68,7 @@ def _vector(op: Any, c: Checker) -> None:
         along = {dim: lanes[at] for at, dim in enumerate(dims) if dim is not None}
         clipped = {dim for dim, fits in zip(dims, op.in_bounds, strict=True) if not fits}
         check_lanes(c, op.base, starts, dict(sorted(along.items())), mask, clipped)
-    elif mask is None or len(lanes) <= max(1, len(starts)):  # The lowering refuses the others.
+    elif mask is None or len(lanes) <= max(1, len(starts)):  # The lowering rejects any other case.
         if isinstance(op, vector.ExpandLoad | vector.CompressStore) and mask and len(lanes) == 1:
             ones = arith.convert(c.b, mask, ir.with_element_type(mask.type, ir.I64), unsigned=True)
             count = arith.convert(c.b, c.b(vector.Reduction("add", ones)), ir.INDEX)
@@ -83,7 +83,8 @@ def _slice(op: Subset, c: Checker) -> None:
     for dim, (offset, size, stride) in enumerate(zip(offsets, sizes, strides, strict=True)):
         end, fault = c.bounds.size(op.whole, dim), f"out-of-bounds slice in dimension {dim}"
         c.within(offset, end, fault, empty)
-        if not isinstance(stride, ir.AffineConstant):  # So that the product cannot overflow.
+        # Bound the stride, so that the product below cannot overflow.
+        if not isinstance(stride, ir.AffineConstant):
             c.within(offset + stride, end, fault, [*empty, (size, ONE)])
         if size != ONE:
             c.within(offset + (size - 1) * stride, end, fault, empty)
@@ -103,14 +104,17 @@ def _view(op: memref.View, c: Checker) -> None:
 
 
 def _is_called(function: Any) -> bool:
-    """If so, an argument may be a view."""
+    """Whether the module refers to the function, in which case an argument may be a view."""
     references = (each for op in function.parent_op.walk() for each in symbol_references(op))
     return any(reference.root == function.sym_name for reference in references)
 
 
 @rule(memref.ReinterpretCast)
 def _reinterpretation(op: memref.ReinterpretCast, c: Checker) -> None:
-    """It may reach past its source, so only a source that is a whole allocation sets a limit."""
+    """Check that the view lies within its source, if the source is a whole allocation.
+
+    Any other source sets no limit, since a `reinterpret_cast` may reach past the end of a view.
+    """
     source, holder = op.source, op.source.block.parent_op
     is_argument = not source.op and isinstance(holder, FunctionLike) and holder.is_public
     is_whole = isinstance(source.op, memref.AllocLike | memref.GetGlobal) or (
@@ -129,7 +133,10 @@ def _reinterpretation(op: memref.ReinterpretCast, c: Checker) -> None:
 
 @rule(memref.Load, memref.Store, vector.Access)
 def _alignment(op: Any, c: Checker) -> None:
-    """A caller's array is only as aligned as its elements, and to assume no more costs nothing."""
+    """Drop the access's alignment, since a caller's array is only as aligned as its elements.
+
+    Assuming no more than that costs nothing.
+    """
     if getattr(op, "alignment", None):
         op.update(alignment=None)
 
@@ -198,9 +205,9 @@ def _linear_transfer(op: vector.Transfer, c: Checker) -> None:
 def check_accesses(root: ir.Op, *, kernels: bool = False, across_rows: bool = False) -> None:
     """Insert assertions that indices and slices are in bounds, where that is not proved.
 
-    An op with the attribute `lamina.in_bounds` is exempt, with all that is nested in it. So is
-    the code of GPUs, without `kernels`. A plain misuse of a freed or constant buffer fails too.
-    With `across-rows`, a transfer may run on into later rows of its buffer, as MLIR's tests do.
+    An op with the attribute `lamina.in_bounds` is exempt, with all that is nested in it. So is GPU
+    code, unless `kernels` is set. An evident misuse of a freed or constant buffer fails too. With
+    `across-rows`, a transfer may run on into later rows of its buffer, as MLIR's tests do.
     """
     for op, fault in misuses(root, list(checked(root.walk(), kernels))):
         b = ir.Builder(standing_for(op).block, standing_for(op), op.loc)

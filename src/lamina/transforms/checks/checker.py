@@ -1,4 +1,4 @@
-"""What an op requires, as assertions: none if it is proved, and else as early as can be."""
+"""Turning an op's preconditions into assertions, which are omitted if proved and else hoisted."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -21,14 +21,15 @@ from lamina.ranges.sizes import Sizes
 from lamina.spec import WRITE, FunctionLike, OpDef, constant, constant_int, folded
 from lamina.transforms.checks.hoisting import hoist_check
 
-#: Excuses a check if the first is at most the second.
+#: A condition that waives a check: it applies if the first expression is at most the second.
 Excuse = tuple[Expr, Expr]
-#: How many loops a check may leave, and how many it may become: it leaves as one for each end.
+#: How many loops a check may be hoisted out of, and how many comparisons it may become. Each loop
+#: can double them, since the check is made for both its first and its last iteration.
 _MAX_LOOPS, _MAX_COMPARISONS = 12, 16
 
 
 class Claim(NamedTuple):
-    """`eq`, `sle`, or `ult`, whose right side is a size."""
+    """A comparison that must hold: `eq`, `sle`, or `ult` with a size on the right."""
 
     left: Expr
     predicate: str
@@ -44,7 +45,7 @@ def _is_affine_in(expr: Expr, dim: int) -> bool:
 
 
 def _speaks(op: ir.Op) -> bool:
-    """Whether it may print or stop the program, which a later fault must not forestall."""
+    """Whether an op may print or stop the program. A check must not be hoisted above such an op."""
     for inner in op.walk():
         effects = () if is_check(inner) else inner.effects() if isinstance(inner, OpDef) else None
         if effects is None or any(e.value is None and WRITE in e.access for e in effects):
@@ -53,15 +54,15 @@ def _speaks(op: ir.Op) -> bool:
 
 
 class Places:
-    """Where checks go among the ops that a function had before any was inserted."""
+    """Finds insertion points for checks among the original ops, which predate all checks."""
 
     def __init__(self, ops: Sequence[ir.Op]) -> None:
         self._numbers = {op: number for number, op in enumerate(ops)}
         self._speaking: dict[ir.Op, bool] = {}
-        #: For each op, the last before it in its block that speaks.
+        #: For each op, the last earlier op in its block that may print or stop the program.
         self._floors: dict[ir.Op, ir.Op | None] = {}
         self._followers: dict[tuple[ir.Op | None, ir.Block], ir.Op] = {}
-        #: The checks so far, each with its block.
+        #: A key for each check inserted so far, which includes its block, to avoid duplicates.
         self.made: set[object] = set()
 
     def speaks(self, op: ir.Op) -> bool:
@@ -70,7 +71,7 @@ class Places:
         return self._speaking[op]
 
     def earliest(self, op: ir.Op, needed: Sequence[ir.Value]) -> ir.Op:
-        """The first op of this one's block before which the values are at hand."""
+        """Return the earliest op in `op`'s block before which a check of `needed` may go."""
         if op not in self._floors:
             floor = None
             for each in (each for each in op.block.ops if each in self._numbers):
@@ -81,7 +82,7 @@ class Places:
         return max(places, key=self._numbers.__getitem__)
 
     def _old_after(self, op: ir.Op | None, block: ir.Block) -> ir.Op:
-        """None stands for the start of the block."""
+        """Return the first original op after `op`, or the block's first if `op` is None."""
         if (op, block) not in self._followers:
             follower = op.next if op else block.first
             while follower is not None and follower not in self._numbers:
@@ -92,12 +93,12 @@ class Places:
 
 
 def standing_for(op: ir.Op) -> ir.Op:
-    """The op before which this one's checks go."""
+    """Return the op before which an op's checks go: itself, or a parent that cannot hold them."""
     return holder if isinstance(holder := op.parent_op, vector.Mask | scf.InParallel) else op
 
 
 def _saturated_product(b: ir.Builder, left: ir.Value, right: ir.Value) -> ir.Value:
-    """The greatest index if it overflows, since a product that wraps could pass any check."""
+    """Emit a product that is the greatest index on overflow, as wrapping could pass any check."""
     if {constant_int(left), constant_int(right)} & {-1, 0, 1}:
         return folded(b, arith.MulI(left, right))
     low, high = b.insert(arith.MulSIExtended(left, right)).results
@@ -106,7 +107,7 @@ def _saturated_product(b: ir.Builder, left: ir.Value, right: ir.Value) -> ir.Val
 
 
 class Checker:
-    """Checks one op. `b` inserts just before it."""
+    """Proves or asserts the preconditions of one op. The builder `b` inserts just before the op."""
 
     def __init__(self, op: ir.Op, sizes: Sizes, places: Places, subject: Subject) -> None:
         self.bounds, self._places, self.subject = Bounds(sizes), places, subject
@@ -132,6 +133,7 @@ class Checker:
         return all(any(self.bounds.is_at_most(slack, gap) for slack in slacks) for gap in gaps)
 
     def require(self, claim: Claim, fault: str, unless: Sequence[Excuse] = ()) -> None:
+        """Assert a claim unless it is proved, outside as many enclosing loops as possible."""
         if self.proves(claim, unless) or any(self.bounds.is_at_most(*each) for each in unless):
             return
         op, claims, excuses = self._op, [claim], self._possible(unless)
@@ -153,11 +155,14 @@ class Checker:
     def _leaving(
         self, loop: ir.Op, claims: list[Claim], excuses: list[Excuse]
     ) -> tuple[list[Claim], list[Excuse]] | None:
-        """What must hold before a loop for the claims to hold on each of its trips."""
+        """Return the claims and excuses to check before a loop, in place of those inside it.
+
+        Return None if the check cannot be hoisted out of the loop.
+        """
         if (spans := self.bounds.spans(loop)) is None or self._places.speaks(loop):
             return None
         excuses = [*excuses, *self._possible([(span.end, span.first) for span in spans])]
-        for span in spans:  # Each may double the claims, so they are thinned at once.
+        for span in spans:  # Each loop may double the claims, so drop the proved ones as we go.
             ends = dict.fromkeys(end for claim in claims for end in self._at_ends(claim, span))
             claims = [claim for claim in ends if not self.proves(claim, excuses)]
             if len(claims) > _MAX_COMPARISONS:
@@ -165,7 +170,11 @@ class Checker:
         return None if any(map(loop.defines, self._needs(claims, excuses))) else (claims, excuses)
 
     def _at_ends(self, claim: Claim, span: LoopRange) -> list[Claim]:
-        """Or the claim as it is, if its ends do not speak for the trips between them."""
+        """Return the claim at a loop's first and last iterations, which imply all others.
+
+        That needs a known step and a claim that is affine in the induction variable. Otherwise,
+        return the claim unchanged.
+        """
         if not isinstance(span.variable, ir.AffineDim) or not span.step:
             return [claim]
         dim, left, right = span.variable.position, simplify(claim.left), simplify(claim.right)
@@ -179,7 +188,7 @@ class Checker:
 
     def _insert(self, op: ir.Op, claim: Claim, excuses: Sequence[Excuse], fault: str) -> None:
         needed = self._needs([claim], excuses)
-        # In a loop each op gets its own, since that is what keeps it from being hoisted.
+        # In a loop, ops do not share a check, since an op's own check keeps it from being hoisted.
         place = op.block, None if isinstance(op.parent_op, FunctionLike) else self.b.loc
         if (key := (place, claim, tuple(excuses), tuple(needed))) in self._places.made:
             return
@@ -188,7 +197,7 @@ class Checker:
         if isinstance(left, ir.AffineConstant) and isinstance(right, ir.AffineConstant):
             fault = with_numbers(fault, predicate, left.value, right.value)
 
-        # An index that is checked where it is used may wrap, but not one that stands for others.
+        # An index that is checked where it is used may wrap, but a bound on many indices must not.
         is_extreme = op is not self._op or self.subject == "sizes" or isinstance(op, Subset)
         saturates = is_extreme and not op.enclosing(linalg.Structured)
 
@@ -218,7 +227,7 @@ class Checker:
         mapping: Mapping[ir.Value, ir.Value] | None = None,
         saturates: bool = False,
     ) -> ir.Value:
-        """As an index. Unlike `expand`, this does not take for granted that nothing overflows."""
+        """Emit an expression as an index. Unlike `expand`, do not assume that nothing overflows."""
         if isinstance(expr, ir.AffineConstant):
             return constant(b, expr.value)
         if isinstance(expr, ir.AffineDim):

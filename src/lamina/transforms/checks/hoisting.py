@@ -1,7 +1,7 @@
-"""Running a part of a structured op's body ahead of the op, to check the indices that it computes.
+"""Checking the indices that a structured op's body computes, in a loop nest before the op.
 
-An index often varies along few of the loops, as that of an embedding does. Checking it in a nest of
-just those leaves the op's own body as it was.
+An index often varies along only a few of the op's loops, as in an embedding lookup. Checking it in
+a nest of just those loops leaves the op's own body unchanged.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from lamina.spec import as_value, constant, folded
 
 
 def _ancestry(block: ir.Block, values: Sequence[ir.Value]) -> set[ir.Value]:
-    """The values of a block from which these are computed, and these."""
+    """Return the backward slice of some values within a block, including the values themselves."""
     found, pending = set[ir.Value](), list(values)
     while pending:
         if (value := pending.pop()) not in found and value.block is block:
@@ -29,7 +29,10 @@ def hoist_check(
     loc: ir.Location,
     use: Callable[[ir.Builder, Mapping[ir.Value, ir.Value]], None],
 ) -> bool:
-    """Has `use` see all that the needed values will be, if that takes fewer trips than the op's."""
+    """Emit a nest before `op` that recomputes the `needed` values, and call `use` in its body.
+
+    Return False, and emit nothing, if that is impossible or takes as many iterations as the op.
+    """
     body, maps = op.body.entry, op.indexing_maps
     values = _ancestry(body, needed)
     steps = [step for step in body.ops if values.intersection(step.results)]

@@ -1,4 +1,4 @@
-"""Checks of the accesses of vectors. A lane that is masked off may be anywhere."""
+"""Bounds checks for vector accesses. A lane that is masked off may be out of bounds."""
 
 from collections.abc import Container, Mapping, Sequence
 
@@ -11,7 +11,7 @@ from lamina.spec import Index, constant
 from lamina.transforms.checks.checker import Checker, Claim
 from lamina.transforms.checks.shapes import ONE, ZERO
 
-#: The end of a dimension along which a transfer stops at the edge by itself.
+#: Stands in for the size of a dimension in which a transfer itself masks out-of-bounds lanes.
 _NO_END = ir.as_expr(2**63 - 1)
 
 
@@ -20,7 +20,7 @@ def fault_in(dim: int) -> str:
 
 
 def _counts(b: ir.Builder, mask: ir.Value | None, widths: list[Index]) -> list[Index] | None:
-    """How many lanes are active along each dimension, if they are the first ones."""
+    """Return the number of active lanes in each dimension, or None if they may not be a prefix."""
     if mask is None or vector.uniform_mask(mask):
         return widths
     if isinstance(op := mask.op, vector.CreateMask):
@@ -32,7 +32,7 @@ def _counts(b: ir.Builder, mask: ir.Value | None, widths: list[Index]) -> list[I
 
 
 def _along(b: ir.Builder, mask: ir.Value, dim: int) -> ir.Value:
-    """Whether any lane is active at each position of one dimension."""
+    """Reduce a mask to one dimension, with a position active if any of its lanes is."""
     dims = dims_of(mask.type)
     if len(dims) < 2:
         return mask if dims else b(vector.Broadcast(mask, ir.VectorType((1,), ir.I1)))
@@ -43,7 +43,7 @@ def _along(b: ir.Builder, mask: ir.Value, dim: int) -> ir.Value:
 def _check_active(
     c: Checker, mask: ir.Value, offsets: ir.Value, start: Expr, end: Expr, fault: str
 ) -> None:
-    """That `start + offset` is below `end` in each active lane of a row."""
+    """Assert that `start + offset` is below `end` in each active lane of a 1-D vector."""
     b, type = c.b, offsets.type
     starts, ends = (b(vector.Broadcast(c.value_of(b, expr), type)) for expr in (start, end))
     is_outside = b(arith.CmpI("uge", b(arith.AddI(starts, offsets)), ends))
@@ -59,7 +59,11 @@ def check_lanes(
     mask: ir.Value | None = None,
     clipped: Container[int | None] = (),
 ) -> None:
-    """`along` has the lanes that run along dimensions of the base, in the order of the mask."""
+    """Check that the active lanes of a vector access are in bounds.
+
+    `along` maps dimensions of the base to the vector dimensions that run along them, in the mask's
+    order. In the `clipped` dimensions, the access itself masks lanes that are past the end.
+    """
     b, bounds = c.b, c.bounds
     ends = [_NO_END if dim in clipped else end for dim, end in enumerate(bounds.sizes(base))]
     widths = [vector.extent(b, lanes) for lanes in along.values()]
@@ -75,7 +79,7 @@ def check_lanes(
         return
     assert mask is not None
     if vector.type_of(mask).is_scalable and len(along) > 1:
-        return  # The lowering has no reduction of such masks.
+        return  # The lowering cannot reduce a scalable mask of several dimensions.
     reaches = dict(zip(along, bounds.exprs(widths), strict=True))
     for dim, (start, end) in enumerate(zip(starts, ends, strict=True)):
         last = start if end is _NO_END else start + reaches.get(dim, ONE) - 1
@@ -90,11 +94,11 @@ def check_lanes(
 def check_gather(
     c: Checker, base: ir.Value, starts: Sequence[Expr], offsets: ir.Value, mask: ir.Value
 ) -> None:
-    """Offsets may run on from row to row, so it is the row-major place that is checked."""
+    """Check a gather or scatter by linearized position, since offsets may cross into other rows."""
     b, type = c.b, vector.type_of(offsets)
     if type.rank != 1:
         if any(type.scalable):
-            return  # No row can hold all its lanes.
+            return  # A scalable vector of several dimensions cannot be flattened to one.
         offsets, mask = (
             b(
                 vector.ShapeCast(

@@ -1,4 +1,4 @@
-"""Misuses of a buffer that are plain from the text. The sanitizer finds the rest."""
+"""Finding misuses of buffers that are evident statically. The sanitizer finds the rest."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from lamina.dialects import func, memref
 from lamina.spec import FREE, READ, WRITE, SymbolResolver
 
 Misuse = tuple[ir.Op, str]
-#: Of one buffer. Each is compared with each use.
+#: How many frees of one buffer are considered, since each is compared with every use.
 _MAX_FREES = 16
 
 
@@ -35,7 +35,7 @@ def _after_free(buffer: ir.Value, frees: Sequence[ir.Op], order: Dominance) -> I
 
 
 def misuses(root: ir.Op, ops: Sequence[ir.Op]) -> list[Misuse]:
-    """The ops that are at fault whenever they run."""
+    """Return the ops that misuse a buffer whenever they run, each with a message."""
     symbols, order = SymbolResolver(), Dominance(root)
     found, frees = list[Misuse](), dict[ir.Value, list[ir.Op]]()
     for op in ops:

@@ -1,4 +1,4 @@
-"""Which ops are checked, and by what."""
+"""Which ops are checked, and the table of rules that check them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ Rule = Callable[[Any, Checker], None]
 
 
 class Rules:
-    """What each kind of op requires."""
+    """A table of rules, by op class, that state the preconditions of ops to a `Checker`."""
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
@@ -42,7 +42,10 @@ class Rules:
 
 
 def checked(ops: Sequence[ir.Op], kernels: bool) -> Iterator[ir.Op]:
-    """Those of a walk that are in functions, and not exempt. A GPU's code is, without `kernels`."""
+    """Yield the ops of a walk that are in functions and are not exempt from checks.
+
+    GPU code is exempt unless `kernels` is set.
+    """
     exempt, running = set[ir.Op | None](), set[ir.Op | None]()
     for op in ops:
         holder = op.parent_op

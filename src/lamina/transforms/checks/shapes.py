@@ -1,4 +1,4 @@
-"""`check-shapes`: dynamic sizes that must agree do."""
+"""`check-shapes`: assertions that dynamic sizes are valid and agree with each other."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -22,12 +22,12 @@ from lamina.transforms.checks.rules import Rules
 _RULES = Rules("sizes")
 rule = _RULES.add
 ZERO, ONE = ir.as_expr(0), ir.as_expr(1)
-#: Three of these still add up to an index.
+#: Small enough that the sum of three such numbers still fits in an index.
 _MAX_PADDING = ir.as_expr(2**61)
 
 
 def _is_static(op: ir.Op) -> bool:
-    """If so, the verifier has compared the sizes."""
+    """Whether all the op's shapes are static, in which case the verifier has compared them."""
     return not any(
         isinstance(type, ir.UnrankedType)
         or (isinstance(type, ir.ShapedType) and not type.is_static)
@@ -115,7 +115,7 @@ def _same_shape(op: ir.Op, c: Checker) -> None:
 
 
 def _corner(expr: Expr, lasts: Sequence[Expr], is_high: bool) -> Expr:
-    """A subscript at the point of the loops where it is highest, or lowest."""
+    """Return a subscript's value at the corner of the loops where it is highest, or lowest."""
     point = [ZERO] * len(lasts)
     for term, factor in linear_form(expr).items():
         for dim in term.dims if (factor > 0) == is_high else ():
@@ -189,7 +189,7 @@ def _cast(op: tensor.Cast | memref.Cast, c: Checker) -> None:
 
 
 def layout_of(c: Checker, value: ir.Value) -> tuple[Expr, list[Expr]]:
-    """The offset and the strides. A tensor's are those of row-major order."""
+    """Return the offset and the strides of a buffer. A tensor is taken to be row-major."""
     type, sizes = ranked(value), c.bounds.sizes(value)
     if not isinstance(type, ir.MemRefType) or type.layout is None or not type.strided:
         return ZERO, [prod(sizes[dim + 1 :], start=ONE) for dim in range(type.rank)]

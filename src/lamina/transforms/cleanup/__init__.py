@@ -1,1 +1,1 @@
-"""Clean-ups that know only interfaces: canonicalization, CSE and the like."""
+"""Dialect-independent cleanups: canonicalization, CSE and the like."""

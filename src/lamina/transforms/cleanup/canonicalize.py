@@ -25,7 +25,7 @@ def canonicalize(
     """
     simplify = partial(simplify_regions, merge_blocks=region_simplify == "aggressive")
     if region_simplify != "disabled":
-        simplify(root)  # First, since in unreachable code an op may be its own operand.
+        simplify(root)  # This comes first, since in unreachable code an op may be its own operand.
     between_sweeps = None if region_simplify == "disabled" else simplify
     rewrite = partial(apply_greedily, root, CANONICAL, between_sweeps=between_sweeps)
     rewrite(max_sweeps=max_iterations if max_iterations >= 0 else 2**63 - 1)

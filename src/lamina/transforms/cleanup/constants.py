@@ -9,7 +9,7 @@ from lamina.spec import OpDef, constant_of
 from lamina.spec.constants import constant_op
 from lamina.transforms.cleanup.dataflow import Propagation
 
-#: None stands for any value.
+#: A value's constant, or None if it is not known to be constant.
 Known = ir.Attribute | None
 
 
@@ -24,7 +24,7 @@ class _Constants(Propagation[Known]):
         return fact.value if isinstance(fact, ir.IntegerAttr) else None
 
     def transfer(self, op: ir.Op, operands: Sequence[Known]) -> Sequence[Known]:
-        """Fold a copy of the op, whose operands are the constants that are known."""
+        """Fold a copy of the op, with the known constants substituted for its operands."""
         if op.regions or not op.results or not op.operands or not isinstance(op, OpDef):
             return [*map(self.unknown, op.results)]
         pairs = zip(operands, op.operands, strict=True)

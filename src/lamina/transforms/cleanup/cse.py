@@ -9,7 +9,7 @@ from lamina.analysis.structure import op_key
 from lamina.rewrite import define_pass, replace
 from lamina.spec import Access, Isolated, Symbol, Terminator, UnregisteredOp
 
-#: The ops that dominate the current one, in the order met, so a scope ends by popping.
+#: The ops that dominate the current one. They are in visiting order, so leaving a scope pops them.
 _Available = dict[Hashable, ir.Op]
 
 

@@ -14,12 +14,15 @@ from lamina.dialects.cf.ops import ManyWayJump, TwoWayJump
 from lamina.spec import Branch, RegionExit
 
 Fact = TypeVar("Fact")
-#: A value whose fact changes more often than this is given up, so that loops end.
+#: A value whose fact changes more often than this becomes unknown, so that the analysis terminates.
 _MAX_CHANGES = 12
 
 
 class Propagation(Generic[Fact]):
-    """A subclass defines the facts. `run` then fills `facts` for the values that can be reached."""
+    """A forward dataflow analysis. A subclass defines the lattice of facts.
+
+    `run` fills `facts` for each reachable value.
+    """
 
     def unknown(self, value: ir.Value) -> Fact:
         raise NotImplementedError
@@ -31,11 +34,14 @@ class Propagation(Generic[Fact]):
         raise NotImplementedError
 
     def number(self, fact: Fact) -> int | None:
-        """Return the one integer that a fact allows, as a constant holds it."""
+        """Return the only integer that a fact allows, as an `IntegerAttr` would hold it, if any."""
         raise NotImplementedError
 
     def argument(self, value: ir.Value) -> Fact:
-        """For an argument that nothing is passed to. The operands of its op have their facts."""
+        """Return the fact for a block argument that no operand feeds, such as a loop counter.
+
+        The operands of the enclosing op already have their facts.
+        """
         return self.unknown(value)
 
     def run(self, root: ir.Op) -> None:

@@ -30,7 +30,7 @@ def _open_functions(root: ir.Op) -> dict[func.Func, Sequence[ir.Op]]:
 
 
 def _flows(ops: Sequence[ir.Op], functions: dict[func.Func, Sequence[ir.Op]]) -> Iterator[Flow]:
-    """Return the edges along which fewer values may be passed."""
+    """Yield the control-flow and call edges from which forwarded values may be dropped."""
     for op in ops:
         if isinstance(op, Yielding):
             yield from op.flows()
@@ -46,7 +46,7 @@ def _flows(ops: Sequence[ir.Op], functions: dict[func.Func, Sequence[ir.Op]]) ->
 
 
 class _Liveness:
-    """The values that receive from one operand live or die together."""
+    """Finds the live ops and values. All values that one operand is forwarded to share liveness."""
 
     def __init__(self, root: ir.Op, functions: dict[func.Func, Sequence[ir.Op]]) -> None:
         self.ops = root.walk()[1:]
@@ -122,7 +122,7 @@ def _narrow(function: func.Func, calls: Sequence[ir.Op], dead: set[ir.Value]) ->
 
 
 def _empty(function: func.Func) -> None:
-    """Nothing that an uncalled function does is needed."""
+    """Reduce a function that is never called to an empty body, with no arguments or results."""
     ir.edit.erase_blocks(function.body.blocks)
     ir.edit.place_block(block := ir.Block(), function.body)
     ir.Builder.at_end(block, function.loc).insert(func.Return())

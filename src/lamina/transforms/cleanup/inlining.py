@@ -10,14 +10,15 @@ from lamina.spec import AffineScope, SymbolTable
 
 #: A larger function is inlined only where it has one call, so that code grows by a bounded factor.
 _MAX_COPIED_OPS = 400
-#: All copies together may have this many ops, and so many more for each of the program.
+#: All inlined copies together may have `_COPY_BUDGET` ops, plus `_MAX_GROWTH` for each op of the
+#: program.
 _COPY_BUDGET, _MAX_GROWTH = 100_000, 10
-#: A call in more regions than this stays, so that a chain of calls does not become a nest.
+#: A call nested in more regions than this is kept, so a chain of calls does not become a deep nest.
 _MAX_CALL_DEPTH = 64
 
 
 def splice(call: ir.Op, body: ir.Region) -> None:
-    """Moves the blocks of a function's body, or of a copy, into the place of a call."""
+    """Replace a call by moving in the blocks of its callee's body, or of a copy of that body."""
     exits = [block.terminator for block in body.blocks if isinstance(block.last, func.Return)]
     if body.has_one_block and exits:
         ir.inline_block(body.entry, call.block, call, call.operands)
@@ -33,7 +34,12 @@ def splice(call: ir.Op, body: ir.Region) -> None:
 
 
 def _can_inline(call: ir.Op, callee: func.Func) -> bool:
-    """Stack buffers would outlive the call, and in a loop an argument is no affine symbol."""
+    """Whether a call may be inlined.
+
+    The callee may not have stack buffers, which would outlive the call. It may have affine ops only
+    if the call is at the top of an affine scope, since elsewhere its arguments may not be valid
+    symbols.
+    """
     if not isinstance(call, func.Call) or call.no_inline:
         return False
     if any(islice(call.ancestors(), _MAX_CALL_DEPTH, None)):
@@ -78,7 +84,7 @@ def inline(
         if isinstance(callee, func.Func) and callee in graph.calls_of and callee not in recursive
         if not (callee.is_declaration or callee.no_inline or (private_only and callee.is_public))
     ]
-    # A body with one user is moved. Going from the callers down, each op moves only once.
+    # A body with one call is moved rather than copied. Visiting callers first moves each op once.
     for callee in reversed(callees):
         if len(graph.calls_of[callee]) == 1 and graph.has_known_callers(callee):
             for call in chosen_calls(callee):

@@ -1,7 +1,8 @@
-"""`lift-cf-to-scf`: any graph of branches, irreducible too, as scf.if and scf.while.
+"""`lift-cf-to-scf`: rewrites any control-flow graph, even an irreducible one, as scf ops.
 
-A block with one way in goes into the arm that leads to it. Any other runs if a variable names it
-as the next. While the blocks move, the values that pass between them live in stack slots.
+A block with one predecessor moves into the arm of the conditional that leads to it. Any other block
+is guarded by a test of a variable that holds the number of the next block. While the blocks move,
+the values that pass between them live in stack slots.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,14 +17,14 @@ from lamina.transforms.cleanup.dead_values import remove_dead_values
 from lamina.transforms.cleanup.regions import erase_unreachable_blocks
 from lamina.transforms.memory.promotion import promote_chosen
 
-#: A block that would lie in more conditionals than this follows them instead.
+#: A block that would be nested in more conditionals than this is placed after them instead.
 _MAX_DEPTH = 12
-#: The blocks that may be next. None stands for the function's end.
+#: The blocks that may run next. None stands for the function's exit.
 Next = set[ir.Block | None]
 
 
 def _components(blocks: Sequence[ir.Block], heads: Next) -> Iterator[list[ir.Block]]:
-    """Return the cycles and the single blocks in running order, with no edge into a head."""
+    """Yield the strongly connected components in topological order, ignoring edges into `heads`."""
     inside, seen, order = {*blocks} - heads, set[ir.Block](), list[ir.Block]()
     pending = [(block, False) for block in blocks if block in heads]
     while pending:
@@ -44,6 +45,8 @@ def _components(blocks: Sequence[ir.Block], heads: Next) -> Iterator[list[ir.Blo
 
 
 class _Lifting:
+    """Builds the structured body of one function in a new block, `entry`."""
+
     def __init__(self, function: func.Func) -> None:
         self._blocks = reverse_postorder(function.body)
         self._numbers = {block: n for n, block in enumerate([None, *self._blocks])}

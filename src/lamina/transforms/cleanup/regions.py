@@ -1,4 +1,4 @@
-"""Simplifying regions of several blocks: unreachable code, needless arguments and twin blocks."""
+"""Simplifying multi-block regions: unreachable code, needless arguments and identical blocks."""
 
 from collections.abc import Collection, Hashable, Iterable
 
@@ -8,7 +8,7 @@ from lamina.analysis.effects import is_needed_only_for_results
 from lamina.analysis.structure import structure
 from lamina.spec import Branch
 
-#: A branch, and the position among its successors of the block in question.
+#: A control-flow edge: a branch, and the index of one of its successors.
 _Edge = tuple[Branch, int]
 
 
@@ -38,7 +38,7 @@ def erase_all_unreachable_blocks(root: ir.Op) -> None:
 
 
 def _incoming_edges(block: ir.Block) -> list[_Edge] | None:
-    """None where the block's arguments cannot be changed, since not every source is known."""
+    """Return the edges into a block, or None if some are unknown and its arguments must stay."""
     edges = [(use.op, use.index) for use in block.uses if isinstance(use.op, Branch)]
     return edges if not block.is_entry and len(edges) == len(block.uses) else None
 
@@ -51,7 +51,7 @@ def _stop_passing(edges: Iterable[_Edge], arguments: Collection[ir.Value]) -> No
 
 
 def erase_dead_values(region: ir.Region) -> None:
-    """Erases the ops and block arguments that only feed each other, round a loop too."""
+    """Erase the dead ops and block arguments of a region, including dead cycles through loops."""
     edges = {block: known for block in region.blocks if (known := _incoming_edges(block))}
     ops = [op for block in region.blocks for op in block.ops]
     #: What becomes live with each op or block argument.
@@ -86,7 +86,7 @@ def erase_dead_values(region: ir.Region) -> None:
 
 
 def drop_redundant_arguments(block: ir.Block) -> None:
-    """Drops each argument that always has one value, or always the value of another argument."""
+    """Drop each block argument that always receives one value, or the same as another argument."""
     edges = _incoming_edges(block)
     if not edges:
         return
@@ -106,7 +106,7 @@ def drop_redundant_arguments(block: ir.Block) -> None:
 
 
 def merge_identical_blocks(region: ir.Region) -> None:
-    """Merges blocks that differ only in the outside values that they use."""
+    """Merge blocks that differ only in the outside values that they use."""
     groups = [region.blocks]
     while groups:
         twins: dict[Hashable, list[ir.Block]] = {}
@@ -130,7 +130,7 @@ def _is_self_contained(block: ir.Block) -> bool:
 
 
 def _merge(blocks: list[ir.Block]) -> None:
-    """Keeps the first block. It gets a new argument for each distinct way in which they differ."""
+    """Merge blocks into the first, which gets new arguments for the operands that differ."""
     kept = blocks[0]
     columns = zip(*(structure([block])[1] for block in blocks), strict=True)
     outside_uses = [

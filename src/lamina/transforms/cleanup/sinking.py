@@ -1,4 +1,4 @@
-"""`control-flow-sink`."""
+"""The `control-flow-sink` pass."""
 
 from lamina import ir
 from lamina.analysis.effects import has_no_effects
@@ -27,5 +27,5 @@ def sink(root: ir.Op) -> None:
     for op in reversed(root.walk()[1:]):
         while has_no_effects(op) and (arm := _only_arm(op)):
             if any(user.dialect == "affine" for result in op.results for user in result.users):
-                break  # It would be no symbol there.
+                break  # Inside the arm, the result would not be a valid affine symbol.
             ir.edit.move(op, arm, arm.first)

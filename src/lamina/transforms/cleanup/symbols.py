@@ -11,7 +11,7 @@ from lamina.spec import Symbol, SymbolResolver, SymbolTable, symbol_name, symbol
 @define_pass("symbol-dce")
 def erase_dead_symbols(root: ir.Op) -> None:
     """Erase the symbols that are not public and that no live op refers to."""
-    # Ops outside a nested root may refer to what it shows with `nested`.
+    # If the root is itself nested, outside ops may refer to its symbols of `nested` visibility.
     hidden = ("private",) if root.parent_op else ("private", "nested")
     candidates = [
         op

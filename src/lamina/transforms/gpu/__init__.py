@@ -1,1 +1,1 @@
-"""Rewrites that keep to the gpu dialect."""
+"""Transformations within the gpu dialect."""

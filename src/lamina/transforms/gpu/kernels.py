@@ -1,4 +1,4 @@
-"""Bringing kernels to the one form that all back ends take."""
+"""Normalizing kernels to the one form that all back ends accept."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -14,16 +14,16 @@ from lamina.transforms.cleanup.inlining import splice
 from lamina.transforms.gpu.outlining import known_sizes
 from lamina.transforms.memory.placement import is_confined
 
-#: On an assertion: the file, line and function that it names when it fails.
+#: The attribute that holds an assertion's location, which it reports when it fails.
 _ORIGIN = "gpu.origin"
-#: A chain of functions that each call the next twice would grow without bound.
+#: Limits inlining, since a chain of functions that each call the next twice grows exponentially.
 _MAX_OPS = 200_000
-#: The elements of a buffer that goes on a thread's stack.
+#: The most elements that a buffer may have to be promoted to a thread's stack.
 _MAX_PROMOTED = 4096
 
 
 def origin_of(assertion: cf.Assert) -> tuple[str, int, str]:
-    """As in MLIR, the innermost location counts."""
+    """Return an assertion's file, line and function. As in MLIR, the innermost location is used."""
     loc, name = assertion.attrs.get(_ORIGIN) or location_attr(assertion.loc), None
     while isinstance(loc, CallSiteLoc | NameLoc):
         name = loc.name if isinstance(loc, NameLoc) else name
@@ -37,13 +37,13 @@ def origin_of(assertion: cf.Assert) -> tuple[str, int, str]:
 
 
 def keep_origins(module: gpu.Module) -> None:
-    """Printing a module drops its locations."""
+    """Save each assertion's location in an attribute, since printing a module drops locations."""
     for op in module.collect(cf.Assert):
         ir.set_attr(op, _ORIGIN, op.attrs.get(_ORIGIN) or location_attr(op.loc))
 
 
 def inline_calls(module: gpu.Module) -> None:
-    """Leaves the calls of recursive and external functions, and erases what is no longer called."""
+    """Inline all calls but those of recursive or external functions, and erase unused functions."""
     graph = CallGraph(module)
     recursive = graph.called_too_early()
     for callee in graph.callees_first():
@@ -56,7 +56,7 @@ def inline_calls(module: gpu.Module) -> None:
             splice(call, ir.clone_region(callee.body))
     graph, needed = CallGraph(module), list[FunctionLike](module.kernels)
     needed += (function for function in graph.calls_in if function in graph.escaping)
-    for function in needed:  # Grows as it goes.
+    for function in needed:  # The list grows during the loop.
         called = (graph.callees[call] for call in graph.calls_in[function])
         needed += [callee for callee in dict.fromkeys(called) if callee not in needed]
     for function in graph.calls_in.keys() - needed:
@@ -71,7 +71,7 @@ def add_workgroup_buffer(kernel: gpu.Func, type: ir.Type) -> ir.Value:
 
 
 def gather_workgroup_buffers(module: gpu.Module) -> None:
-    """Workgroup memory that is allocated, or is a global, becomes a buffer of the kernel."""
+    """Turn workgroup allocations and globals into workgroup buffers of their kernels."""
     symbols = SymbolResolver()
     for kernel in module.kernels:
         of_globals: dict[str, ir.Value] = {}
@@ -96,7 +96,7 @@ def gather_workgroup_buffers(module: gpu.Module) -> None:
 
 
 def pass_variables(module: gpu.Module, host: SymbolTable) -> None:
-    """Moves a module's mutable globals to the host, which passes them to each launch.
+    """Move a module's mutable globals to the host, which passes them to each launch.
 
     A device would share them among the programs that load the module, and lose them at an unload.
     """
@@ -134,7 +134,10 @@ def _add_parameter(kernel: gpu.Func, type: ir.Type) -> ir.Value:
 
 
 def promote_small_buffers(kernel: gpu.Func) -> None:
-    """Bufferization allocates on the heap, which a device has little of, and nothing frees."""
+    """Move a kernel's small, non-escaping allocations to the stack.
+
+    Bufferization allocates on the heap, but a device's heap is small, and nothing frees it.
+    """
     for op in kernel.collect(memref.Alloc):
         if not op.operands and op.type.element_count <= _MAX_PROMOTED and is_confined(op.memref):
             b = ir.Builder.at_start(kernel.body.entry, op.loc)
@@ -146,7 +149,7 @@ def is_workgroup(buffer: ir.Value) -> bool:
 
 
 def note_block_size(kernel: gpu.Func, launches: Sequence[gpu.LaunchFunc]) -> None:
-    """A size that the kernel states must be the one that it is launched with."""
+    """Record a kernel's block size if all launches agree, and reject one that contradicts it."""
     sizes = {known_sizes(launch.block_size): launch for launch in launches}
     stated = kernel.known_block_size
     for size, launch in sizes.items():
@@ -158,7 +161,7 @@ def note_block_size(kernel: gpu.Func, launches: Sequence[gpu.LaunchFunc]) -> Non
 
 
 def note_reads(root: ir.Op) -> None:
-    """Tells each launch which of its buffers the kernel only reads."""
+    """Record on each launch which of its arguments the kernel does not write."""
     symbols, written = SymbolResolver(), cache(written_parameters)
     for launch in root.collect(gpu.LaunchFunc):
         kernel, only_read = symbols.lookup(launch, launch.kernel), set[int]()

@@ -21,7 +21,7 @@ _CHEAP = ConstantLike, memref.Dim, arith.Select, arith.CmpI
 
 
 def _sink(launch: gpu.Launch, is_wanted: Callable[[ir.Op], bool]) -> None:
-    """Repeats ops in the body, where that leaves it nothing new to capture."""
+    """Clone wanted ops into a launch's body, where that adds no new captured values."""
     captured, b = launch.body.captured_values(), ir.Builder.at_start(launch.body.entry)
     available, mapping = set(captured), dict[ir.Value, ir.Value]()
 
@@ -52,7 +52,10 @@ def sink_constants(launch: gpu.Launch) -> None:
 
 
 def share_globals(launch: gpu.Launch, symbols: SymbolResolver) -> None:
-    """A kernel's module would get a copy of a variable, which the host's writes would not reach."""
+    """Hoist each `get_global` of a mutable global out of a launch, so it becomes an argument.
+
+    Otherwise the kernel's module would get a copy, which the host's writes would not reach.
+    """
     for op in launch.collect(memref.GetGlobal):
         found = symbols.lookup(op, op.symbol)
         is_variable = isinstance(found, memref.Global) and not found.constant
@@ -66,7 +69,7 @@ def known_sizes(sizes: Sequence[ir.Value]) -> tuple[int, ...] | None:
 
 
 def _kernel(launch: gpu.Launch, name: str, captured: Sequence[ir.Value]) -> gpu.Func:
-    """Takes the launch's body."""
+    """Build a kernel function, and move the launch's body into it."""
     types = tuple([value.type for value in captured])
     for last in (block.terminator for block in launch.body.blocks):
         if isinstance(last, gpu.Terminator):
@@ -92,10 +95,10 @@ def _kernel(launch: gpu.Launch, name: str, captured: Sequence[ir.Value]) -> gpu.
 
 
 def _copy_symbols(module: gpu.Module, outer: dict[str, ir.Op]) -> None:
-    """A module cannot refer to what is outside it, so it gets copies."""
+    """Copy in the outer symbols that a GPU module uses, since it cannot refer outside itself."""
     b, pending = ir.Builder.at_end(module.body.entry), module.body.entry.ops
     present = set(module.symbols())
-    for holder in pending:  # Grows as it goes.
+    for holder in pending:  # The list grows during the loop.
         for name in (found.root for op in holder.walk() for found in symbol_references(op)):
             if name not in present and name in outer:
                 present.add(name)
@@ -103,7 +106,10 @@ def _copy_symbols(module: gpu.Module, outer: dict[str, ir.Op]) -> None:
 
 
 def _outline(launch: gpu.Launch, symbols: SymbolResolver, last: dict[ir.Op, ir.Op]) -> None:
-    """`last` has the newest module of each function, after which its next one goes."""
+    """Move a launch's body into a kernel in a new module, and launch that.
+
+    `last` maps each function to its newest module, after which the next one is placed.
+    """
     function, container = launch.enclosing(FunctionLike), launch.enclosing(SymbolTable)
     if function is None or not isinstance(container, builtin.Module):
         raise launch.error("must be in a function of the host, and not in another launch")

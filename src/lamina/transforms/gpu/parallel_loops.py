@@ -60,7 +60,7 @@ class _Launcher:
         return self._outside.clone(op, mapping).results[value.index]
 
     def _trips(self, lower: ir.Value, upper: ir.Value, step: ir.Value) -> ir.Value:
-        """Return a bound that is at least 1, since no size of a launch may be 0."""
+        """Emit an upper bound on a trip count. It is at least 1, as no launch size may be 0."""
         b, exprs = self._outside, upper.op.map.results if isinstance(upper.op, affine.Min) else ()
         limits = [expr.value for expr in exprs if isinstance(expr, ir.AffineConstant)]
         end = (

@@ -1,4 +1,4 @@
-"""Saying what a `gpu.module` is to be compiled for."""
+"""Attaching compilation targets to each `gpu.module`."""
 
 import re
 
@@ -29,7 +29,7 @@ def attach_nvvm_target(
     fast: bool = False,
     ftz: bool = False,
 ) -> None:
-    """Add an NVIDIA target to each gpu.module whose name has a match of `module`."""
+    """Add an NVIDIA target to each gpu.module whose name matches the regex `module`."""
     if not 0 <= O <= 3:
         raise ir.Error(f"the level of optimization must be from 0 to 3, not {O}")
     given = {name: ir.UNIT for name, is_set in (("fast", fast), ("ftz", ftz)) if is_set}
@@ -48,7 +48,7 @@ def attach_spirv_target(
     caps: tuple[str, ...] = (),
     exts: tuple[str, ...] = (),
 ) -> None:
-    """Add a SPIR-V target to each gpu.module whose name has a match of `module`."""
+    """Add a SPIR-V target to each gpu.module whose name matches the regex `module`."""
     if ver not in spirv.VERSIONS:
         raise ir.Error(f"the version must be one of {', '.join(spirv.VERSIONS)}, not '{ver}'")
     attach(

@@ -21,7 +21,10 @@ def _is_narrow(type: ir.Type) -> bool:
 
 
 def _steps(op: linalg.Structured, output: int) -> list[ir.Op]:
-    """The ops that take an output's total to its next, if those round and nothing else sees it."""
+    """Return the ops that update a narrow float accumulator, or none if it cannot be widened.
+
+    It can be widened if at least one of the ops rounds, and no other output depends on them.
+    """
     body = op.body.entry
     total, steps = body.arguments[len(op.inputs) + output], list[ir.Op]()
     carried = {total}
@@ -122,7 +125,7 @@ def widen_accumulators(function: func.Func) -> None:
         steps = [_steps(op, number) for number in range(len(op.outputs))]
         if not any(steps) or any(getattr(x.type, "encoding", None) for x in op.outputs):
             continue
-        # An op that reads its own output as an input must see each step.
+        # An op that reads its own output as an input must see each update, so it is skipped.
         pairs = ((x, y) for x in buffers(op.inputs) for y in op.outputs)
         if not any(aliasing().base(x) is aliasing().base(y) for x, y in pairs):
             chosen.append((op, steps))

@@ -1,4 +1,4 @@
-"""`linalg-block-pack-matmul`: a product of matrices gets operands that are laid out in blocks."""
+"""`linalg-block-pack-matmul`: packs the operands of each matmul into a blocked layout."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ def _loops(op: linalg.Structured) -> list[int]:
 def _oriented(
     op: linalg.Structured, operand: int, loops: Sequence[int], outer: bool, inner: bool
 ) -> linalg.Structured:
-    """Lay out an operand with its two loops in order, or transposed, among and within blocks."""
+    """Order a packed operand by two loops. `outer` transposes its blocks, `inner` their insides."""
     old = op.operands[operand].op
     assert isinstance(old, linalg.Pack)
     walked = op.indexing_maps[operand].positions[: len(old.outer_order)]

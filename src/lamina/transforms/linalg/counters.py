@@ -1,7 +1,7 @@
-"""Has a gather use its own loop counters in place of tensors that only count.
+"""Replacing a gather's iota inputs, which hold 0, 1, 2 and so on, by `linalg.index`.
 
-Exporters spell each dimension that a gather leaves alone as an `arange`. With the counter in its
-place, the schedule sees that adjacent elements are read.
+Exporters write each dimension that a gather does not index as an `arange`. With the loop index in
+its place, the schedule can see that adjacent elements are read.
 """
 
 from lamina import ir
@@ -13,7 +13,7 @@ RULES = RuleSet()
 
 
 def _counting_dim(value: ir.Value) -> int | None:
-    """Return the one long dimension of a tensor that holds 0, 1, 2 and so on in 64 bits."""
+    """If a value is an i64 iota tensor, return its only dimension whose size is not 1."""
     type, source = value.type, value
     if not isinstance(type, ir.TensorType) or type.element_type is not ir.I64:
         return None
@@ -41,7 +41,8 @@ def _use_counters(op: linalg.Generic, rw: Rewriter) -> Outcome:
         dim = _counting_dim(value) if argument.is_used else None
         if dim is None or (loop := map.positions[dim]) is None:
             continue
-        for user in argument.users:  # Negative indices wrap around, but a counter has none.
+        # A loop index is never negative, so drop the test that wraps negative indices around.
+        for user in argument.users:
             if (
                 isinstance(user, arith.CmpI)
                 and user.predicate == "slt"

@@ -19,7 +19,7 @@ def is_elementwise_on_tensors(op: ir.Op) -> bool:
     types = op.result_types
     if not isinstance(op, Elementwise) or not all(isinstance(t, ir.TensorType) for t in types):
         return False
-    # A select of whole tensors only picks a buffer.
+    # A select with a scalar condition only picks one of two buffers.
     return bool(types) and not (isinstance(op, arith.Select) and op.condition.type is ir.I1)
 
 
@@ -48,7 +48,7 @@ def convert_elementwise(root: ir.Op) -> None:
 
 
 def generate(dest: ir.Value, element: linalg.BodyFn) -> linalg.Generic:
-    """Fills a tensor with a function of the indices."""
+    """Build a generic op that fills `dest` with a function of the indices."""
     rank = ranked(dest).rank
     return linalg.Generic.build(
         [],

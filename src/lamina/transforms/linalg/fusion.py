@@ -10,14 +10,14 @@ from lamina.rewrite import Outcome, Rewriter, RuleSet, apply_greedily, define_pa
 from lamina.spec import as_value
 from lamina.transforms.linalg.generalization import gives_all_loop_sizes
 
-#: Whether fusing the producer of a consumer's input pays.
+#: Takes a consumer, an input's number and its producer, and says whether fusion is profitable.
 Policy = Callable[[linalg.Structured, int, linalg.Structured], bool]
 #: Fusing copies the body, so an unbounded chain would take quadratic time.
 _MAX_FUSED_OPS = 64
 
 
 def elementwise_producer(consumer: linalg.Structured, operand: int) -> linalg.Structured | None:
-    """The op that computes an input, if it can compute any one element on its own."""
+    """Return the op that produces an input, if it can compute each element independently."""
     producer = consumer.operands[operand].op
     if not isinstance(producer, linalg.Structured) or len(producer.results) != 1:
         return None
@@ -30,14 +30,18 @@ def elementwise_producer(consumer: linalg.Structured, operand: int) -> linalg.St
 
 
 def only_moves_data(op: linalg.Structured) -> bool:
-    """As a transpose, a broadcast, a copy or a fill does."""
+    """Whether the op's body only yields, as that of a transpose, broadcast, copy or fill does."""
     return op.body.entry.first is op.body.entry.last
 
 
 def _would_resize_a_loop(
     consumer: linalg.Structured, producer: linalg.Structured, source: int, loops: ir.AffineMap
 ) -> bool:
-    """Two subscripts such as `i floordiv 2` and `i * 2` compose to a bare loop, of another size."""
+    """Whether fusion would make a loop take its size from an operand of a different size.
+
+    Subscripts such as `i floordiv 2` and `i * 2` compose to a plain loop index, which then looks as
+    if it gave the loop's size.
+    """
     own, sizes = producer.indexing_maps[source], consumer.static_loop_sizes
     dims = zip(
         own.positions,
@@ -52,7 +56,7 @@ def _would_resize_a_loop(
 
 
 def fuse_producer(consumer: linalg.Structured, operand: int) -> linalg.Generic:
-    """A new op that computes the input's elements where the consumer reads them."""
+    """Build a copy of the consumer that computes an input's elements instead of reading them."""
     producer = elementwise_producer(consumer, operand)
     to_producer_loops = producer.indexing_maps[-1].inverse() if producer else None
     if producer is None or to_producer_loops is None:
@@ -86,7 +90,7 @@ def fuse_producer(consumer: linalg.Structured, operand: int) -> linalg.Generic:
 
 
 def adds_no_work(consumer: linalg.Structured, operand: int, producer: linalg.Structured) -> bool:
-    """The producer computes nothing, or goes away and still computes each element once."""
+    """Whether the producer only moves data, or fusion removes it and recomputes no element."""
     if only_moves_data(producer):
         return True
     sizes, read_along = consumer.static_loop_sizes, consumer.indexing_maps[operand].positions
@@ -96,6 +100,7 @@ def adds_no_work(consumer: linalg.Structured, operand: int, producer: linalg.Str
 
 
 def fuse_all(root: ir.Op, pays: Policy) -> None:
+    """Fuse elementwise producers into their consumers wherever the policy `pays` agrees."""
     rules = RuleSet()
 
     @rules.add(linalg.Structured)

@@ -1,4 +1,4 @@
-"""Restating a structured op as a `linalg.generic`, with its loops as they are or changed."""
+"""Rewriting a structured op as a `linalg.generic`, and permuting or dropping its loops."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def as_generic(
     maps: Sequence[ir.AffineMap] | None = None,
     iterators: Sequence[str] | None = None,
 ) -> linalg.Generic:
-    """A new op with the same body. What is not given stays as it is."""
+    """Build a generic op with the same body. Each argument that is omitted is taken from `op`."""
     operands, count = op.operands if operands is None else operands, len(op.inputs)
     return linalg.Generic.build(
         operands[:count],
@@ -29,13 +29,16 @@ def as_generic(
 
 
 def gives_all_loop_sizes(maps: Sequence[ir.AffineMap]) -> bool:
-    """Whether each loop is a whole subscript of some operand, which then tells its size."""
+    """Whether each loop is a plain subscript of some operand, whose shape then gives its size."""
     walked = {loop for map in maps for loop in map.positions}
     return all(walked.issuperset(range(map.dim_count)) for map in maps)
 
 
 def _renumber_indices(op: linalg.Structured, loops: Sequence[int]) -> None:
-    """`loops` has the old number of each loop. Those that are gone ran once."""
+    """Renumber the body's `linalg.index` ops. `loops` has the old number of each new loop.
+
+    A loop that is not listed ran once, so its index becomes 0.
+    """
     for index in op.collect(linalg.Index):
         if index.enclosing(linalg.Structured) is not op:
             continue
@@ -57,7 +60,7 @@ def _maps_over(op: linalg.Structured, loops: Sequence[int]) -> list[ir.AffineMap
 
 
 def interchange(op: linalg.Structured, order: Sequence[int]) -> linalg.Generic:
-    """Loop `i` of the new op is loop `order[i]` of the old."""
+    """Permute an op's loops, so that loop `i` of the new op is loop `order[i]` of the old."""
     if sorted(order) != list(range(len(op.iterator_types))):
         raise ir.Refusal(f"{list(order)} is not a permutation of the op's loops", op.loc)
     new = as_generic(op, None, _maps_over(op, order), [op.iterator_types[at] for at in order])
@@ -67,7 +70,7 @@ def interchange(op: linalg.Structured, order: Sequence[int]) -> linalg.Generic:
 
 
 def drop_unit_loops(op: linalg.Structured) -> bool:
-    """Leaves out the loops that run once, and the dimensions of size 1 that only they index."""
+    """Drop the loops that run once and the unit dimensions that they index. Return whether any."""
     loops = [loop for loop, size in enumerate(op.static_loop_sizes) if size != 1]
     if len(loops) == len(op.iterator_types):
         return False
@@ -79,7 +82,8 @@ def drop_unit_loops(op: linalg.Structured) -> bool:
             for dim, expr in enumerate(map.results)
             if expr is ir.AffineConstant(0) and ranked(operand).shape[dim] == 1
         )
-        # A window of one element is now a bare loop, and its operand may be longer than that.
+        # Without a window of size 1, a subscript becomes a plain loop index. The operand may be
+        # longer than that loop, so it is sliced to match.
         pairs = enumerate(zip(op.indexing_maps[index].positions, map.positions, strict=True))
         cut = {dim: loops[new] for dim, (old, new) in pairs if old is None and new is not None}
         if dropped or cut:

@@ -13,7 +13,7 @@ from lamina.transforms.linalg.tiling_interface import IterationRange, Tileable, 
 
 
 def fuse_slice(slice: tensor.ExtractSlice, value: ir.Value, dest: ir.Value | None = None) -> ir.Op:
-    """Replaces a slice of `value` by a tile of its producer, which may write to another `dest`."""
+    """Replace a slice of `value` by a tile of its producer, which writes to `dest` if given."""
     producer, b = value.op, ir.Builder.before(slice)
     if not isinstance(producer, Tileable) or not has_no_effects(producer):
         raise ir.Refusal("the producer cannot be computed tile by tile", value.loc)
@@ -39,7 +39,7 @@ def fuse_slice(slice: tensor.ExtractSlice, value: ir.Value, dest: ir.Value | Non
 
 
 def _result_loops(op: Tileable, result: ir.Value) -> list[int | None]:
-    """The loop along each dimension of a result, where one loop alone walks it."""
+    """Return the loop that indexes each dimension of a result, or None where no one loop does."""
     if not isinstance(op, linalg.Structured):
         return [d if d < len(op.outer_order) else None for d in range(ranked(result).rank)]
     map = op.indexing_maps[op.tied_operand(result)]
@@ -47,7 +47,7 @@ def _result_loops(op: Tileable, result: ir.Value) -> list[int | None]:
 
 
 def fuse_into(producer: ir.Op, container: ir.Op) -> list[ir.Op]:
-    """Computes the producer at each of its uses in the container, and gives the new ops."""
+    """Recompute the producer at each of its uses in the container, and return the new ops."""
     if not has_no_effects(producer) or producer.contains(container):
         raise ir.Refusal(f"'{producer.name}' cannot be computed again elsewhere", producer.loc)
     fused = []
@@ -90,7 +90,11 @@ def _fuse_shared_output(loop: scf.Forall, operand: int) -> list[ir.Op]:
 
 
 def _fuse_init(loop: LoopLike, operand: int, slice: tensor.ExtractSlice) -> ir.Op:
-    """The loop's trips must take each part of the carried tensor once, through the slice."""
+    """Fuse the producer of a loop's init operand into the loop.
+
+    Together, the iterations must take each part of the carried tensor exactly once, through
+    `slice`.
+    """
     value = loop.operands[operand]
     fused = fuse_slice(slice, value, slice.source)
     assert isinstance(value.op, Tileable)
@@ -99,7 +103,7 @@ def _fuse_init(loop: LoopLike, operand: int, slice: tensor.ExtractSlice) -> ir.O
 
 
 def _covers_once(loop: scf.Forall, slice: tensor.ExtractSlice) -> bool:
-    """Whether the slices of the trips make up a tensor of static shape."""
+    """Whether the slices of all iterations partition a tensor of static shape."""
     indices, shape = Indices(), ranked(slice.source).shape
     unseen = dict(zip(map(indices.expr, loop.induction_vars), loop.bounds, strict=True))
     for offset, size, extent in zip(slice.offsets, slice.sizes, shape, strict=True):
@@ -123,9 +127,10 @@ def _covers_once(loop: scf.Forall, slice: tensor.ExtractSlice) -> bool:
 
 
 def fuse_producers(nest: Nest, *, into_outputs: bool) -> None:
-    """Computes in a fresh nest the tiles of all that its op's operands come from.
+    """Fuse the producers of a newly tiled op's operands into its nest, transitively.
 
-    `into_outputs` says that each trip has a part of the outputs to itself.
+    Set `into_outputs` if the iterations write disjoint parts of the outputs. The producers of the
+    outputs' initial values are then fused too.
     """
     outer, pending = nest.loops[0], list[ir.Op]([nest.inner])
     carried = {value: at for at, value in enumerate(nest.loops[-1].iter_args)}

@@ -20,9 +20,10 @@ _MAX_LANES = 1 << 20
 
 
 def vectorize_with(op: ir.Op, dims: Sequence[Dim] = (), *, assume_full: bool = False) -> None:
-    """`dims` must be at least the op's sizes, which they default to.
+    """Vectorize an op with the vector sizes `dims`, masking the lanes beyond the op's sizes.
 
-    With `assume_full`, dynamic sizes are taken to equal them, and get no masks.
+    `dims` must be at least the op's sizes, and defaults to them. With `assume_full`, dynamic sizes
+    are assumed to equal `dims`, and get no masks.
     """
     if isinstance(op, linalg.Structured):
         _structured(op, _checked(op, dims, op.static_loop_sizes), assume_full)
@@ -56,7 +57,7 @@ def _structured(op: linalg.Structured, dims: Sequence[Dim], assume_full: bool) -
     lanes = {loop: dim for loop, dim in enumerate(dims) if extents[loop] != 1}
     if assume_full:
         lanes = {loop: dim for loop, dim in lanes.items() if dim != UNIT_DIM}
-    # A window's elements overlap from one output to the next, so each gets its own transfers.
+    # The windows of adjacent outputs overlap, so each position in a window gets its own transfers.
     windows = [
         loop
         for map in op.indexing_maps
@@ -98,7 +99,7 @@ class _MaskedVectorizer(Vectorizer):
         self, operand: int
     ) -> tuple[ir.Value, list[ir.Value], tuple[int, ...], ir.AffineMap, list[bool]]:
         base, indices, loops, permutation, _ = super()._access(operand)
-        # The masks alone keep lanes in bounds, but a static size may not contradict the flag.
+        # The masks keep lanes in bounds, so set `in_bounds` unless a static size contradicts it.
         shape = [ranked(base).shape[dim or 0] for dim in permutation.positions]
         flags = [k not in self.short or n < 0 for k, n in zip(loops, shape, strict=True)]
         return base, indices, loops, permutation, flags
@@ -126,7 +127,7 @@ class _MaskedVectorizer(Vectorizer):
         ):
             self.known[op.results[0]] = Lanes(self._gather(op), everywhere)
         elif isinstance(op, Elementwise) and not op.is_speculatable() and self.short:
-            # A division: idle lanes divide by one.
+            # This is a division, so masked-off lanes must divide by one.
             dividend, divisor = (self._spread(self._of(v), everywhere) for v in op.operands)
             mask, one = self._mask(everywhere), constant(self.b, 1, divisor.type)
             safe = self.b(arith.Select(mask, divisor, one))
@@ -191,7 +192,7 @@ def _insertion(op: tensor.InsertSlice, dims: Sequence[Dim]) -> None:
 
 
 def _relayout(op: linalg.Relayout, dims: Sequence[Dim], assume_full: bool) -> None:
-    """`dims` are those of the packed tensor. Those of its tiles may be left out."""
+    """Vectorize a pack or unpack. `dims` are for the packed tensor, and may omit the tile sizes."""
     b, shape, groups = ir.Builder.before(op), ranked(op.packed).shape, strip_mined(op)
     if len(dims) == len(groups):
         dims = [*dims, *map(Dim, op.static_tiles.values())]

@@ -1,4 +1,4 @@
-"""Pads all tiles once, before the loops that read them, into one packed tensor."""
+"""Hoisting a pad out of loops, by padding all tiles in advance into one packed tensor."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -41,7 +41,10 @@ def _transposed(b: ir.Builder, value: ir.Value, order: Sequence[int]) -> ir.Valu
 
 
 def hoist_pad(pad: tensor.Pad, depth: int, order: Sequence[int] = ()) -> ir.Op:
-    """Each tile is stored with its dimensions in `order`. Return the new pad."""
+    """Hoist a pad out of `depth` loops, and return the new pad.
+
+    Each padded tile is stored with its dimensions permuted by `order`.
+    """
     around = [
         x
         for x in takewhile(lambda x: isinstance(x, scf.For), pad.ancestors())

@@ -1,4 +1,4 @@
-"""Padding a structured op's operands, and taking `tensor.pad` apart."""
+"""Padding a structured op's operands, and decomposing `tensor.pad`."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ d0, d1 = ir.affine_dims(2)
 class Padded(NamedTuple):
     op: linalg.Structured
     pads: list[tensor.Pad]
-    #: For each result, its part without padding. The caller replaces the old op.
+    #: Each result with its padding sliced off. The caller replaces the old op by these.
     results: list[ir.Value]
 
 
@@ -30,19 +30,22 @@ def pad_to(
 
 
 def typed_sizes(b: ir.Builder, value: ir.Value) -> list[Index]:
-    """Sizes that are values exactly where the type has none, so that a slice gets that type."""
+    """Return a value's sizes, as integers exactly where its type is static.
+
+    A slice of these sizes therefore has the same shape in its type.
+    """
     pairs = zip(ranked(value).shape, sizes(b, value), strict=True)
     return [as_value(b, size) if static == ir.DYNAMIC else static for static, size in pairs]
 
 
 def leading_part(b: ir.Builder, whole: ir.Value, model: ir.Value) -> tensor.ExtractSlice:
-    """The part at the origin that has the model's sizes and type."""
+    """Extract the slice at the origin of `whole` that has the sizes and type of `model`."""
     lengths = typed_sizes(b, model)
     return b.insert(tensor.ExtractSlice.build(whole, [0] * len(lengths), lengths))
 
 
 def _terms(expr: ir.AffineExpr, factor: int) -> list[tuple[ir.AffineExpr, int]]:
-    """Unlike `linear_form`, this leaves a remainder as it is."""
+    """Split a sum into terms and coefficients. Unlike `linear_form`, keep a `mod` as one term."""
     match expr:
         case ir.AffineBinary(operator="+"):
             return _terms(expr.lhs, factor) + _terms(expr.rhs, factor)
@@ -52,7 +55,7 @@ def _terms(expr: ir.AffineExpr, factor: int) -> list[tuple[ir.AffineExpr, int]]:
 
 
 def _highest(expr: ir.AffineExpr, op: ir.Op) -> ir.AffineExpr:
-    """A bound on a subscript over all points up to the one at which it is evaluated."""
+    """Return an upper bound on a subscript over all points up to the one where it is evaluated."""
     total = ir.as_expr(0)
     for term, factor in _terms(expr, 1):
         if factor < 0 and term.dims:
@@ -74,9 +77,10 @@ def pad(
     values: Sequence[ir.Attribute | None],
     nofold: Sequence[bool],
 ) -> Padded:
-    """Extends each given loop to a multiple, and to a static size where its extent has a bound.
+    """Pad each given loop to a multiple, and to a static size if its extent has a bound.
 
-    The values, zeros where they are None, must not change the results.
+    `values` has each operand's padding value, or None for zero. The caller must choose values that
+    do not change the results.
     """
     if not op.is_on_tensors:
         raise ir.Refusal("only an op on tensors can be padded", op.loc)
@@ -100,7 +104,8 @@ def pad(
         for dim, expr in enumerate(map.results):
             if expr.dims & multiples.keys():
                 new[dim] = affine.apply(b, _highest(expr, op).substitute(last) + 1, *extents)
-                if not isinstance(expr, ir.AffineDim):  # The operand may be longer than is read.
+                # The operand may be longer than the part that is read.
+                if not isinstance(expr, ir.AffineDim):
                     new[dim] = affine.maximum(b, [d0, d1], new[dim], old[dim])
         if new != old or nofold[index]:
             element, value = ranked(operand).element_type, values[index]
@@ -114,7 +119,7 @@ def pad(
 
 
 def uniform_padding(b: ir.Builder, op: tensor.Pad) -> ir.Value | None:
-    """The one padding value, as it can be used outside the op."""
+    """Return the pad's value in a form usable outside the op, or None if it varies."""
     value = op.padding_value
     if value and op.defines(value) and (known := constant_of(value)):
         return constant(b, known, value.type)
@@ -122,7 +127,7 @@ def uniform_padding(b: ir.Builder, op: tensor.Pad) -> ir.Value | None:
 
 
 def blank_result(b: ir.Builder, op: ir.Op) -> ir.Value:
-    """An empty tensor with the sizes and type of the op's result."""
+    """Emit an empty tensor with the sizes and type of the op's result."""
     assert isinstance(op, KnowsShape)
     found = [op.result_size(b, 0, dim) for dim in ranked(op.results[0]).dynamic_dims]
     dynamic = [as_value(b, size) for size in found]
@@ -130,7 +135,7 @@ def blank_result(b: ir.Builder, op: ir.Op) -> ir.Value:
 
 
 def decompose_pad(op: tensor.Pad) -> ir.Op:
-    """Fills a new tensor, and inserts the source."""
+    """Rewrite a pad as a fill of a new tensor and an insertion of the source into it."""
     b = ir.Builder.before(op)
     blank, value = blank_result(b, op), uniform_padding(b, op)
     filled = b(

@@ -53,7 +53,7 @@ def _inline_scalars(op: linalg.Generic) -> None:
     kept = [n for n in range(len(op.operands)) if n not in fixed]
     if not fixed or not gives_all_loop_sizes([maps[n] for n in kept]):
         return
-    b = ir.Builder.at_start(body)  # So the read happens only if the loops run.
+    b = ir.Builder.at_start(body)  # The read goes in the body, so it happens only if the loops run.
     for number in fixed:
         value, point = op.operands[number], maps[number].evaluate([0] * maps[number].dim_count)
         if ir.is_tensor(value.type) or ir.is_memref(value.type):
@@ -67,6 +67,6 @@ def _inline_scalars(op: linalg.Generic) -> None:
 
 @define_pass("linalg-inline-scalar-operands")
 def inline_scalar_operands(root: ir.Op) -> None:
-    """Have the body of each linalg.generic read for itself the inputs that are one element."""
+    """Move the reads of each linalg.generic's single-element inputs into its body."""
     for op in list(root.collect(linalg.Generic)):
         _inline_scalars(op)

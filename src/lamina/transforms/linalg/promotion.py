@@ -1,4 +1,4 @@
-"""Has a structured op work on dense copies of the subviews that are its operands."""
+"""Promoting a structured op's subview operands to dense local copies."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,9 +24,11 @@ def promote(
     on_stack: bool,
     **allocation: Any,
 ) -> linalg.Structured:
-    """`uses_whole` has each operand to copy, and whether the op sees the zeros after its end.
+    """Make an op work on dense copies of some subview operands, and return the new op.
 
-    A copy has the greatest size that its subview can have, or with `is_exact` the actual one.
+    The keys of `uses_whole` are the operands to copy. Each value says whether the op gets the whole
+    zero-padded copy, rather than the part that was copied. A copy has the greatest size that its
+    subview can have, or with `is_exact` the actual size.
     """
     if not op.is_on_buffers:
         raise ir.Refusal("only an op on buffers can be promoted", op.loc)

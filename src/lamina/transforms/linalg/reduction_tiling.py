@@ -1,4 +1,4 @@
-"""Tiling a reduction so that the tile's iterations are independent, and combined at the end."""
+"""Splitting a reduction into independent partial results, which are combined at the end."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -19,14 +19,17 @@ from lamina.transforms.linalg.vectorization import accumulation
 
 class PartialReduction(NamedTuple):
     fill: ir.Op
-    #: What one trip adds to the partial results.
+    #: The op in the loop that adds one tile to the partial results.
     inner: ir.Op
     combining: ir.Op
     loop: ir.Op | None
 
 
 def tile_reduction(op: linalg.Structured, steps: Mapping[int, int]) -> PartialReduction:
-    """The output gets a dimension for each tiled loop. Floats are summed in another order."""
+    """Tile reduction loops into partial results, with a new dimension for each tiled loop.
+
+    This reassociates floating-point reductions.
+    """
     found = accumulation(op, 0) if len(op.results) == 1 else None
     if not found or not isinstance(combiner := found[0], arith.Binary):
         raise ir.Refusal("only a plain reduction into one tensor can be split", op.loc)
@@ -72,9 +75,9 @@ def tile_reduction(op: linalg.Structured, steps: Mapping[int, int]) -> PartialRe
 def split_reduction(
     op: linalg.Structured, factor: int, place: int, is_inner: bool, allocates: bool
 ) -> tuple[ir.Op, ir.Op, ir.Op, ir.Op]:
-    """Make `factor` partial results in parallel, along dimension `place`, and then combine them.
+    """Compute `factor` partial results in parallel, along dimension `place`, and combine them.
 
-    Each takes a run of the reduction, or with `is_inner` every `factor`th element.
+    Each reduces a contiguous chunk, or with `is_inner` every `factor`th element.
     """
     found = accumulation(op, 0) if len(op.results) == 1 else None
     reduced = [loop for loop, kind in enumerate(op.iterator_types) if kind == "reduction"]

@@ -16,7 +16,7 @@ d0, d1 = ir.affine_dims(2)
 
 
 def strip_mined(op: linalg.Relayout) -> list[list[int]]:
-    """For each plain dimension, the packed ones that it is made of."""
+    """Return, for each unpacked dimension, the packed dimensions that it is split into."""
     rank = len(op.outer_order)
     inner = {dim: [rank + at] for at, dim in enumerate(op.inner_dims_pos)}
     return [[op.outer_order.index(dim), *inner.get(dim, [])] for dim in range(rank)]
@@ -81,7 +81,7 @@ def _unpack_like(b: ir.Builder, packed: ir.Value, pack: linalg.Pack) -> linalg.U
 
 
 def pack(op: linalg.Structured, tiles: Mapping[int, Index]) -> linalg.Structured:
-    """Splits each given loop into one over tiles and a new innermost one within a tile."""
+    """Pack an op's operands, splitting each given loop into a tile loop and a new innermost one."""
     if not op.is_on_tensors or any(op.collect(linalg.Index)):
         raise ir.Refusal("only an op on tensors that uses no indices can be packed", op.loc)
     b, extents = ir.Builder.before(op), op.static_loop_sizes
@@ -125,9 +125,10 @@ def pack(op: linalg.Structured, tiles: Mapping[int, Index]) -> linalg.Structured
 
 
 def _ignores_zeros(op: linalg.Structured, loop: int) -> bool:
-    """Whether each output sums products that are zero where the inputs along the loop are.
+    """Whether padding the inputs with zeros along a reduction loop leaves the outputs unchanged.
 
-    Of floats, both factors must be such inputs, since zero times an infinity is NaN.
+    Each output must be a sum of products with a padded factor. For floats both factors must be
+    padded, since zero times an infinity is NaN.
     """
 
     def is_padded(value: ir.Value) -> bool:
@@ -146,7 +147,7 @@ def _ignores_zeros(op: linalg.Structured, loop: int) -> bool:
 def transpose_packed(
     old: linalg.Pack, op: linalg.Structured, outer: Sequence[int], inner: Sequence[int]
 ) -> tuple[linalg.Structured, linalg.Pack, linalg.Unpack | None]:
-    """Permutes the outer and the inner dimensions of a packed operand, keeping the results."""
+    """Permute the outer and the inner dimensions of a packed operand, preserving the results."""
     rank, tiles = len(old.outer_order), old.inner_tiles
     outer, inner = outer or range(rank), inner or range(len(tiles))
     if (sorted(outer), sorted(inner)) != (list(range(rank)), list(range(len(tiles)))):

@@ -14,7 +14,7 @@ _Layout = tuple[Sequence[int], Sequence[Index], Sequence[int]]
 
 
 def _has_same_tiles(op: linalg.Relayout, plain: ir.Value) -> bool:
-    """Whether another plain tensor is known to fill as many tiles."""
+    """Whether another unpacked tensor is known to pack to the same shape as the op's."""
     packed = op.packed_shape(ranked(plain).shape)
     return ir.DYNAMIC not in packed and packed == ranked(op.packed).shape
 
@@ -50,13 +50,13 @@ def _inverse(order: Sequence[int]) -> list[int]:
 
 
 def _renamed(op: linalg.Relayout, names: Sequence[int]) -> _Layout:
-    """For a plain tensor whose dimension `names[d]` is the op's dimension `d`."""
+    """Return the op's layout for an unpacked tensor in which its dimension `d` is `names[d]`."""
     inner, outer = ([names[dim] for dim in dims] for dims in (op.inner_dims_pos, op.outer_order))
     return inner, op.inner_tiles, outer
 
 
 def _reordered(op: linalg.Relayout, order: Sequence[int]) -> _Layout | None:
-    """For the packed tensor in another order, if that keeps the tiles innermost."""
+    """Return the layout of the permuted packed tensor, or None unless the tiles stay innermost."""
     rank = len(op.outer_order)
     if max(order[:rank], default=-1) >= rank:
         return None

@@ -63,7 +63,7 @@ def drop_unused_results(op: linalg.Structured, rw: Rewriter) -> Outcome:
 
 @RULES.add(linalg.Structured)
 def read_through_unit_reshape(op: linalg.Structured, rw: Rewriter) -> Outcome:
-    """A reshape that only adds or drops dimensions of size 1 becomes a part of the indexing map."""
+    """Fold an input's reshape into its indexing map, if it only adds or drops unit dimensions."""
     for index, value in enumerate(op.inputs):
         if not isinstance(reshape := value.op, Reassociating) or not ir.is_tensor(value.type):
             continue
@@ -89,7 +89,10 @@ def fill_for_splat(op: tensor.Splat, rw: Rewriter) -> Outcome:
 
 
 def fill_constant_destinations(root: ir.Op) -> None:
-    """A splat constant that is written to would be stored in the program, and then copied."""
+    """Replace each splat constant that is used as a destination by a fill.
+
+    Otherwise the constant would be stored in the program, and then copied.
+    """
     for op in root.collect(arith.Constant):
         splat = op.value.splat_value if isinstance(op.value, ir.DenseAttr) else None
         if not isinstance(splat, ir.IntegerAttr | ir.FloatAttr) or not ir.is_tensor(op.result.type):
@@ -103,7 +106,7 @@ def fill_constant_destinations(root: ir.Op) -> None:
 
 
 def compute_into_pads(root: ir.Op) -> None:
-    """Has the op that makes a padded tensor's source write it there, and fills only the border."""
+    """Make each pad's producer write directly into the padded tensor, and fill only the border."""
     dominance, chosen = Dominance(root), dict[ir.Value, tuple[tensor.Pad, ir.Op]]()
     for op in root.collect(tensor.Pad):
         first, padding = op.source.op, op.padding_value

@@ -1,4 +1,4 @@
-"""Rules on tensors that a script asks for by name, since they are not always a gain."""
+"""Rules on tensors that run only on request, since they are not always profitable."""
 
 from itertools import pairwise
 
@@ -75,7 +75,7 @@ def _element_of_slice(op: tensor.Extract, rw: Rewriter) -> Outcome:
 def _insertion_of_insertion(
     op: tensor.InsertSlice | tensor.ParallelInsertSlice, rw: Rewriter
 ) -> Outcome:
-    """The tensor in between may hold nothing but the inner source."""
+    """Merge two nested insertions, if the inner one overwrites all of its destination."""
     inner = op.source.op
     if not isinstance(inner, tensor.InsertSlice) or not inner.covers_whole:
         return None
@@ -99,7 +99,7 @@ def _relayout_of_nothing(op: linalg.Relayout, rw: Rewriter) -> Outcome:
 
 @UNIT_RESHAPES.add(tensor.ExtractSlice, memref.SubView, tensor.InsertSlice)
 def _reshape_for_slice(op: Subset, rw: Rewriter) -> Outcome:
-    """For a slice that only drops dimensions of size 1."""
+    """Rewrite a slice that only drops or adds unit dimensions as a reshape."""
     whole, kept = ranked(op.whole), op.kept_dims
     if not op.dropped_dims or not op.covers_whole or not getattr(whole, "is_contiguous", True):
         return None

@@ -27,7 +27,7 @@ class Nest(NamedTuple):
 
 
 def tile_with_for(op: Tileable, steps: Mapping[int, Index]) -> Nest:
-    """One `scf.for` for each loop in `steps`, in that order."""
+    """Tile an op with one `scf.for` for each loop in `steps`, nested in that order."""
     if not steps:
         return Nest([], op)
     b, nests = ir.Builder.before(op), list[Nest]()
@@ -49,7 +49,7 @@ def tile_with_for(op: Tileable, steps: Mapping[int, Index]) -> Nest:
 
 
 def tile_with_forall(op: Tileable, amounts: Mapping[int, Index], *, as_counts: bool) -> Nest:
-    """One `scf.forall`. The amounts are the tiles' sizes, or with `as_counts` their numbers."""
+    """Tile an op with one `scf.forall`. `amounts` has tile sizes, or with `as_counts` counts."""
     if not amounts:
         return Nest([], op)
     b = ir.Builder.before(op)
@@ -94,6 +94,7 @@ def _extents(b: ir.Builder, op: Tileable, amounts: Mapping[int, Index]) -> list[
 
 
 def step_span(b: ir.Builder, start: Index, step: Index, extent: Index) -> IterationRange:
+    """Return the iterations of the tile that begins at `start`, clamped to the loop's extent."""
     if isinstance(step, int) and _known_divisor(extent) % step == 0:
         return IterationRange(start, step, step, is_one_step=True)
     length = affine.minimum(b, [d0, d1 - d2], step, extent, start)
@@ -107,7 +108,7 @@ def step_span(b: ir.Builder, start: Index, step: Index, extent: Index) -> Iterat
 def split(
     op: linalg.Structured, loop: int, spans: Sequence[IterationRange]
 ) -> list[linalg.Structured]:
-    """Replaces the op by one for each span. Together the spans must cover the loop, in order."""
+    """Replace the op by one op for each span. Together the spans must cover the loop, in order."""
     b, results, parts = ir.Builder.before(op), _tensors(op), []
     for span in spans:
         part = compute_tile(b, op, {loop: span}, results or op.outputs)

@@ -10,7 +10,8 @@ from lamina.ir.affine_linear import ONE, linear_form
 from lamina.spec import Index, as_value, static_if_known
 
 d0, d1, d2 = ir.affine_dims(3)
-#: The loops of a pack are its outer packed dimensions, and those of an unpack the plain ones.
+#: The loops of a pack are its outer packed dimensions. Those of an unpack are its result's
+#: dimensions.
 Tileable = linalg.Structured | linalg.Pack | linalg.Unpack
 #: Offsets and sizes. None stands for a whole operand.
 Box = tuple[list[Index], list[Index]] | None
@@ -18,7 +19,7 @@ _BLOCKING = ("floordiv", "mod")
 
 
 class IterationRange(NamedTuple):
-    """Some iterations of one loop."""
+    """A contiguous range of iterations of one loop."""
 
     start: Index
     length: Index
@@ -26,7 +27,7 @@ class IterationRange(NamedTuple):
     alignment: int = 1
     #: Whether the length is at most the alignment.
     is_one_step: bool = False
-    #: Whether the span may be an empty one at the loop's end.
+    #: Whether the range may be empty, in which case it lies at the loop's end.
     may_be_empty: bool = False
 
 
@@ -60,7 +61,7 @@ def is_parallel(op: Tileable, loop: int) -> bool:
 
 
 def compute_tile(b: ir.Builder, op: Tileable, spans: Spans, outputs: Sequence[ir.Value]) -> Tile:
-    """Inserts an op that does the given iterations on slices. Other loops run in full."""
+    """Insert an op that runs the given iterations on slices. Other loops run in full."""
     if isinstance(op, linalg.Structured):
         return _structured_tile(b, op, spans, outputs)
     tile = _pack_tile if isinstance(op, linalg.Pack) else _unpack_tile
@@ -101,7 +102,10 @@ def _structured_tile(
 def _touched(
     b: ir.Builder, expr: ir.AffineExpr, spans: Spans, lengths: Sequence[Index]
 ) -> tuple[Index, Index] | None:
-    """The tile's op keeps the subscript, so that must shift by one offset for all iterations."""
+    """Return the offset and size that a tile touches along a subscript, or None for all of it.
+
+    The tiled op keeps the subscript, so tiling must shift it by the same offset in all iterations.
+    """
     match expr:
         case ir.AffineBinary(
             lhs=ir.AffineDim(position=loop), rhs=ir.AffineConstant(value=block)
@@ -128,7 +132,7 @@ def _tile_sizes(op: linalg.Relayout) -> dict[int, Index]:
 
 
 def _packed_box(b: ir.Builder, op: linalg.Relayout, outer: Sequence[tuple[Index, Index]]) -> Box:
-    """From an offset and a size for each outer dimension. The tiles are whole."""
+    """Return a box of whole tiles, given an offset and a size for each outer dimension."""
     offsets = [*(offset for offset, _ in outer), *[0] * len(op.inner_tiles)]
     return offsets, [*(size for _, size in outer), *op.inner_tiles]
 
@@ -156,7 +160,7 @@ def _pack_tile(b: ir.Builder, op: linalg.Relayout, spans: Spans, dest: ir.Value)
 
 
 def _unpack_tile(b: ir.Builder, op: linalg.Relayout, spans: Spans, dest: ir.Value) -> Tile:
-    """Where the part starts within a tile, whole tiles are unpacked and then cut."""
+    """Unpack part of a tensor. If it starts inside a tile, unpack that tile too and slice."""
     assert isinstance(op, linalg.Unpack)
     tiles = _tile_sizes(op)
     counts = dict(zip(op.outer_order, sizes(b, op.source), strict=False))

@@ -32,7 +32,10 @@ _PRODUCT_OF_SUM: dict[type[ir.Op], type[ir.Op]] = {arith.AddF: arith.MulF, arith
 
 
 def accumulation(op: linalg.Structured, output: int) -> tuple[ir.Op, ir.Value] | None:
-    """The op that folds a term into an output, and the term, if nothing else sees the total."""
+    """Return an output's combiner op and the term that it adds, or None if it is not a reduction.
+
+    The accumulator and its updated value may have no other uses.
+    """
     block = op.body.entry
     total, updated = block.arguments[len(op.inputs) + output], block.terminator.operands[output]
     combiner = updated.op
@@ -44,7 +47,7 @@ def accumulation(op: linalg.Structured, output: int) -> tuple[ir.Op, ir.Value] |
 
 
 def summed_factors(op: linalg.Structured, output: int = 0) -> Sequence[ir.Value] | None:
-    """(a, b), where the body adds a * b to the output."""
+    """Return `(a, b)` if the body adds `a * b` to the output, or else None."""
     combiner, term = accumulation(op, output) or (None, None)
     if combiner is None or term is None or term.op is None or term.block is not op.body.entry:
         return None
@@ -53,10 +56,11 @@ def summed_factors(op: linalg.Structured, output: int = 0) -> Sequence[ir.Value]
 
 
 def vectorize(op: linalg.Structured, lanes: Mapping[int, int]) -> None:
-    """Gives each loop in `lanes` a vector dimension, in that order. Other loops must run once.
+    """Vectorize an op, with one vector dimension for each loop in `lanes`, in that order.
 
-    A parallel loop may be shorter than its dimension, or dynamic and known by the caller not to be
-    longer. Reductions may be reassociated, and may fuse their multiplications and additions.
+    All other loops must run once. A parallel loop may be shorter than its dimension, or dynamic if
+    the caller knows that it is not longer. Reductions may be reassociated, and may fuse their
+    multiplications and additions.
     """
     lanes = {loop: count for loop, count in lanes.items() if count > 1}
     for loop, size in enumerate(op.static_loop_sizes):
@@ -71,7 +75,7 @@ def vectorize(op: linalg.Structured, lanes: Mapping[int, int]) -> None:
 
 
 def _expand_affine_ops(block: ir.Block) -> None:
-    """Only arith has ops on vectors of indices."""
+    """Rewrite affine ops as arith ops, since only those accept vectors of indices."""
     for op in block.ops:
         if isinstance(op, affine.Apply | affine.Min | affine.Max):
             values = expand_all(b := ir.Builder.before(op), op.application)
@@ -79,14 +83,14 @@ def _expand_affine_ops(block: ir.Block) -> None:
 
 
 class Lanes(NamedTuple):
-    """A value of the body on all iterations: a vector over the loops that it varies along."""
+    """A value of the body for all iterations, as a vector over the loops that it varies along."""
 
     value: ir.Value
     loops: tuple[int, ...] = ()
 
 
 class Vectorizer:
-    """Inserts the vector form of an op. `run` gives what replaces its results."""
+    """Inserts the vector form of an op. `run` returns the replacements for its results."""
 
     def __init__(self, op: linalg.Structured, lanes: Mapping[int, int]) -> None:
         self.op = op
@@ -101,7 +105,7 @@ class Vectorizer:
         for index, argument in enumerate(block.arguments):
             if argument.is_used:
                 self.known[argument] = self._read(index)
-        # What this computes for a reduction's last steps goes unused, and is erased as dead.
+        # `_output` emits reductions itself, so the combiners vectorized here become dead code.
         for inner in block.ops[:-1]:
             self._compute(inner)
         values = [self._output(index) for index in range(len(op.outputs))]
@@ -120,7 +124,7 @@ class Vectorizer:
         return tuple(loop for loop in self.lanes if loop in loops)
 
     def _subscripts(self, operand: int) -> list[tuple[int | None, int, int]]:
-        """For each dimension: the loop that walks it if any, that loop's stride, and the offset."""
+        """Return each dimension's loop (or None), that loop's stride, and the offset."""
         subscripts: list[tuple[int | None, int, int]] = []
         for expr in self.op.indexing_maps[operand].results:
             terms = linear_form(self._within_lanes(expr))
@@ -151,7 +155,7 @@ class Vectorizer:
     def _access(
         self, operand: int
     ) -> tuple[ir.Value, list[ir.Value], tuple[int, ...], ir.AffineMap, list[bool]]:
-        """The base, indices, loops, permutation map and in-bounds flags of a transfer."""
+        """Return the base, indices, loops, permutation map and in-bounds flags of a transfer."""
         base, subscripts = self.op.operands[operand], self._subscripts(operand)
         offsets = [offset for _, _, offset in subscripts]
         if any(stride != 1 for _, stride, _ in subscripts):
@@ -195,7 +199,7 @@ class Vectorizer:
         )
 
     def _transfer_mask(self, loops: Sequence[int], permutation: ir.AffineMap) -> ir.Value | None:
-        """Idle lanes lie outside the operands here, so none is needed."""
+        """Return no mask, since in this class all unused lanes lie outside the operands."""
         return None
 
     def _reduce(self, op: vector.Contract | vector.MultiReduction) -> ir.Value:
@@ -215,12 +219,12 @@ class Vectorizer:
         )
 
     def _is_padded(self, operand: int, loop: int) -> bool:
-        """Whether idle lanes could land inside the operand."""
+        """Whether unused lanes could fall inside the operand."""
         is_full = self.op.static_loop_sizes[loop] == self.lanes[loop]
         return not is_full and loop not in self.op.indexing_maps[operand].positions
 
     def _spread(self, lanes: Lanes, loops: tuple[int, ...]) -> ir.Value:
-        """The value as a vector over `loops`, which include its own."""
+        """Broadcast and transpose a value to a vector over `loops`, which include its own."""
         if lanes.loops == loops:
             return lanes.value
         stacked = (*(loop for loop in loops if loop not in lanes.loops), *lanes.loops)

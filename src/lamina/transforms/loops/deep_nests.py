@@ -1,4 +1,4 @@
-"""Flattens the outer levels of very deep nests, whose cost in LLVM is cubic in their depth."""
+"""Coalescing the outer loops of very deep nests, whose compile time in LLVM is cubic in depth."""
 
 from lamina import ir
 from lamina.dialects import scf
@@ -6,12 +6,13 @@ from lamina.rewrite import define_pass
 from lamina.spec import ConstantLike
 from lamina.transforms.affine.normal_forms import coalesce
 
-#: The innermost levels stay, so that the divisions which recover the outer counters are rare.
+#: The innermost loops are kept, so the divisions that recover the outer induction variables run
+#: rarely.
 _MAX_DEPTH, _KEPT_LEVELS = 8, 4
 
 
 def _nest(outer: scf.For) -> list[scf.For]:
-    """Return the loops that hold nothing but constants and the next one."""
+    """Return the perfect nest that starts at a loop. Constants may lie between its loops."""
     nest = [outer]
     while True:
         ops = [op for op in nest[-1].body.entry.ops[:-1] if not isinstance(op, ConstantLike)]

@@ -16,8 +16,10 @@ def hoist_invariant_code(root: ir.Op) -> None:
 
 
 def hoist_out_of(loop: LoopLike) -> None:
+    """Move the pure, loop-invariant ops of a loop's body to just before the loop."""
     ops = [op for region in loop.loop_regions for block in region.blocks for op in block.ops]
-    # An op that has a check must stay behind it, however safe it looks.
+    # An op that a run-time check guards must stay after that check, even if it is pure. The two
+    # have the same location.
     checked = {op.loc for op in ops if is_check(op)}
     for op in (op for op in ops if op.loc not in checked):
         if isinstance(op, Terminator) or any(map(loop.defines, op.operands)) or not is_pure(op):

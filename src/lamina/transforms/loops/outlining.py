@@ -1,4 +1,4 @@
-"""Moving loops into functions of their own, so that those that are the same are compiled once."""
+"""Outlining loop nests into functions, so that identical nests are compiled only once."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,12 +11,16 @@ from lamina.dialects.llvm.attributes import may_stream
 from lamina.rewrite import define_pass
 from lamina.spec import ConstantLike, FunctionLike, LoopLike, SymbolResolver, SymbolTable
 
-#: A nest of fewer ops than this compiles about as fast as a call. A loop counts for several.
+#: A nest with fewer ops than this compiles about as fast as a call. Each loop counts as several
+#: ops.
 _MIN_OPS, _OPS_OF_A_LOOP = 24, 6
 
 
 def _is_constant(value: ir.Value) -> bool:
-    """Masks and broadcasts of constants count too. Buffers do not, so that kernels stay alike."""
+    """Whether a value is a constant, or a vector op on constants, such as a mask or a broadcast.
+
+    A buffer that a vector op derives does not count, so that equal kernels still compare equal.
+    """
     op = value.op
     return isinstance(op, ConstantLike) or (
         op is not None
@@ -29,7 +33,7 @@ def _is_constant(value: ir.Value) -> bool:
 
 
 class Captures:
-    """What an op takes from outside. A function copies the constants, and is passed the rest."""
+    """The outside values that an op uses, split into constants to clone and arguments to pass."""
 
     def __init__(self, op: ir.Op) -> None:
         values = dict.fromkeys([*op.operands, *op.captured_values()])
@@ -38,7 +42,7 @@ class Captures:
         self.passed = [value for value in values if not _is_constant(value)]
 
     def move(self, b: ir.Builder, arguments: Sequence[ir.Value]) -> None:
-        """Moves the op to `b`, in a function that has these values for the passed ones."""
+        """Move the op to `b` in another function, where `arguments` replace the passed values."""
         mapping = dict(zip(self.passed, arguments, strict=True))
         for constant in self._constants:
             assert constant.op is not None
@@ -52,7 +56,7 @@ class Captures:
 
 
 def _sites(op: ir.Op) -> object:
-    """A failed assertion or division must name its own line."""
+    """Return the locations of the ops that may fail, since each must report its own line."""
     return tuple([str(inner.loc) for inner in op.walk() if _may_fail(inner)])
 
 
@@ -68,7 +72,7 @@ def _constant_key(value: ir.Value) -> object:
 
 
 def nest_key(op: ir.Op) -> object:
-    """Equal for ops that do the same to whatever values are passed to them."""
+    """Return a key that is equal for ops that compute the same function of their captures."""
     steps, outside = structure(block for region in op.regions for block in region.blocks)
     numbers: dict[ir.Value, object] = {}
     for value in (used := (*op.operands, *outside)):
@@ -91,7 +95,11 @@ def _outermost_nests(function: FunctionLike) -> Iterator[ir.Op]:
 
 
 def _is_kernel(nest: ir.Op) -> bool:
-    """A buffer that the nest gives could be on its stack, and tasks count their own references."""
+    """Whether a nest is large enough to outline, and safe to outline.
+
+    It may not return a buffer, which could be on the new function's stack. Nor may it contain async
+    ops, since tasks do their own reference counting.
+    """
     ops = nest.walk()
     loops = sum(
         len(op.static_loop_sizes) if isinstance(op, linalg.Structured) else isinstance(op, LoopLike)
@@ -106,7 +114,7 @@ def _is_kernel(nest: ir.Op) -> bool:
 
 def _outline(nests: Sequence[ir.Op], module: SymbolTable, symbols: SymbolResolver) -> None:
     model, name = nests[0], symbols.fresh_name(module, "kernel")
-    # A result of one nest may be an argument of the next, so each is looked at only in its turn.
+    # One nest's result may be an argument of the next, so find captures after earlier replacements.
     for nest in nests:
         call = func.Call(name, Captures(nest).passed, nest.result_types)
         ir.Builder.before(nest).insert(call)

@@ -84,7 +84,7 @@ def _can_fuse(first: scf.Parallel, second: scf.Parallel, may_alias: MayAlias) ->
 
 @define_pass("scf-parallel-loop-fusion")
 def fuse_parallels(root: ir.Op) -> None:
-    """Fuse adjacent scf.parallel loops of one range, if only equal trips depend on each other."""
+    """Fuse adjacent scf.parallel loops with equal bounds, if no dependence crosses iterations."""
     for second in list(root.collect(scf.Parallel)):
         first = second.prev
         while first is not None and not isinstance(first, scf.Parallel) and is_pure(first):

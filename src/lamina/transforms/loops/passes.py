@@ -1,4 +1,4 @@
-"""Passes that restructure every scf loop in one way."""
+"""Passes that each apply one transformation to every scf loop."""
 
 from lamina import ir
 from lamina.build.loops import Values, choose
@@ -25,7 +25,7 @@ def convert_foralls_to_parallels(root: ir.Op) -> None:
 
 
 def _fold_range(loop: scf.For) -> bool:
-    """Move the one sum or positive product of the counter into the bounds."""
+    """Fold the induction variable's only use, an add or a positive multiply, into the bounds."""
     counter, b = loop.induction_var, ir.Builder.before(loop)
     op = counter.users[0] if counter.has_one_use and counter.type is ir.INDEX else None
     if not isinstance(op, arith.AddI | arith.MulI) or loop.is_unsigned:
@@ -70,7 +70,7 @@ def canonicalize_loops(root: ir.Op) -> None:
 
 
 def _size_of_carried(op: tensor.Dim, rw: Rewriter) -> Outcome:
-    """A loop that only updates a tensor in place keeps its sizes."""
+    """Take the size of a loop-carried tensor from its init, if it is only updated in place."""
     source = op.operands[0]
     loop = source.op or source.block.parent_op
     if not isinstance(loop, scf.For):
@@ -107,7 +107,7 @@ def _specialize(loop: scf.For | scf.Parallel) -> None:
 
 @define_pass("scf-for-loop-specialization")
 def specialize_fors(root: ir.Op) -> None:
-    """Give each scf.for that ends at an affine.min a copy for when that is its constant."""
+    """Version each scf.for whose upper bound is an affine.min, for its constant case."""
     for op in root.walk_inner_first():
         if isinstance(op, scf.For):
             _specialize(op)
@@ -115,7 +115,7 @@ def specialize_fors(root: ir.Op) -> None:
 
 @define_pass("scf-parallel-loop-specialization")
 def specialize_parallels(root: ir.Op) -> None:
-    """Give each scf.parallel that ends at affine.min ops a copy for when those are constants."""
+    """Version each scf.parallel whose upper bounds are affine.min ops, for their constant cases."""
     for op in root.walk_inner_first():
         if isinstance(op, scf.Parallel):
             _specialize(op)
@@ -134,7 +134,7 @@ def convert_fors_to_whiles(root: ir.Op) -> None:
         ir.inline_block(loop.body.entry, body, None, body.arguments)
         b, counter = ir.Builder.before(body.terminator), body.arguments[0]
         following = b(arith.AddI(counter, loop.step))
-        if constant_int(loop.step) != 1:  # A step past the end might wrap round.
+        if constant_int(loop.step) != 1:  # Stepping past the upper bound could overflow.
             goes_on = b(arith.CmpI("ugt", b(arith.SubI(loop.upper, counter)), loop.step))
             following = b(arith.Select(goes_on, following, loop.upper))
         ir.edit.set_operands(body.terminator, [following, *body.terminator.operands])

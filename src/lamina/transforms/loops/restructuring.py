@@ -1,4 +1,4 @@
-"""Other forms for `scf.forall`, and moving a loop into a function of its own."""
+"""Converting `scf.forall` to other loops, and outlining an op into a function of its own."""
 
 from lamina import ir
 from lamina.build.loops import Values, loop_nest
@@ -8,7 +8,7 @@ from lamina.spec import SymbolResolver, SymbolTable, as_value
 
 
 def forall_to_for(forall: scf.Forall) -> list[ir.Op]:
-    """Gives the new loops, outermost first."""
+    """Replace an `scf.forall` by a nest of `scf.for` loops, and return them outermost first."""
     body, loops = forall.body.entry, list[ir.Op]()
 
     def trip(b: ir.Builder, indices: Values, carried: Values) -> Values:
@@ -41,7 +41,7 @@ def forall_to_parallel(forall: scf.Forall) -> scf.Parallel:
 
 
 def outline(op: ir.Op, name: str) -> tuple[func.Func, func.Call]:
-    """The new function takes the values that the op uses from outside."""
+    """Move an op into a new function, whose arguments are the values that it uses from outside."""
     module, symbols = op.enclosing(SymbolTable), SymbolResolver()
     if module is None or op.enclosing(func.Func) is None:
         raise ir.Refusal("only an op in a function can be outlined", op.loc)

@@ -1,4 +1,4 @@
-"""Keeps part of a loop-carried tensor in a vector, rather than read and write it on each trip."""
+"""Keeping part of a loop-carried tensor in a vector, to save a read and a write per iteration."""
 
 from lamina import ir
 from lamina.build.loops import stop_carrying
@@ -18,7 +18,10 @@ def hoist_subsets(root: ir.Op) -> None:
 
 
 def hoist_transfers(loop: LoopLike) -> None:
-    """Also hoists invariant code, since the transfers' indices have to come from outside."""
+    """Hoist matching transfer reads and writes of loop-carried tensors out of a loop.
+
+    Invariant code is hoisted first, since the transfers' indices must be defined outside the loop.
+    """
     hoist_out_of(loop)
     for index in reversed(range(len(loop.yielded))):
         if isinstance(loop, CountedLoop) and (pair := _transfer_pair(loop, index)):
@@ -28,7 +31,7 @@ def hoist_transfers(loop: LoopLike) -> None:
 def _transfer_pair(
     loop: LoopLike, index: int
 ) -> tuple[vector.TransferRead, vector.TransferWrite] | None:
-    """The carried tensor's only two users, if they access the same elements on every trip."""
+    """Return a carried tensor's read and write, if they are its only users and can be hoisted."""
     carried, write = loop.iter_args[index], loop.yielded[index].op
     if not isinstance(write, vector.TransferWrite) or write.base is not carried:
         return None
@@ -39,8 +42,8 @@ def _transfer_pair(
         return None
     if _footprint(read) != _footprint(write) or any(map(loop.defines, read.operands[1:])):
         return None
-    # Lanes that are never written come back as padding on each trip. Carried, they would keep
-    # their last values, which only matters if they can reach other lanes.
+    # Masked-off and out-of-bounds lanes are read as padding in each iteration. In a carried vector
+    # they would keep their last values, which matters only if they can affect other lanes.
     has_idle_lanes = read.mask is not None or not all(read.in_bounds)
     if has_idle_lanes and not accumulates_into(read.results[0], write.operands[0]):
         return None
@@ -52,7 +55,7 @@ def _footprint(op: vector.Transfer) -> object:
 
 
 def accumulates_into(value: ir.Value, end: ir.Value) -> bool:
-    """Whether each lane of the value reaches that lane of `end`, and nothing else."""
+    """Whether each lane of `value` flows only into the same lane of `end`."""
     while value is not end and value.has_one_use:
         (user,) = value.users
         if isinstance(user, LoopLike) and user.yielded and value in user.inits:
@@ -70,7 +73,7 @@ def accumulates_into(value: ir.Value, end: ir.Value) -> bool:
 
 
 def _cannot_fault(read: vector.TransferRead) -> bool:
-    """Whether the read is safe even if the loop makes no trips."""
+    """Whether the read is safe to hoist even out of a loop that never runs."""
     type = read.base.type
     assert isinstance(type, ir.ShapedType)
     lanes = zip(read.vector_type.shape, read.in_bounds, strict=True)

@@ -1,6 +1,7 @@
-"""Keeps part of a buffer in a vector for the length of a loop, rather than move it on each trip.
+"""Keeping part of a buffer in a vector during a loop, to save its transfers in each iteration.
 
-A loop that may make no trips is put under a guard first, since then no transfer may run.
+A loop that may have no iterations is first put under an `scf.if`, since in that case the hoisted
+transfers must not run.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -32,7 +33,7 @@ from lamina.transforms.loops.subset_hoisting import accumulates_into
 from lamina.transforms.loops.trips import guard, makes_a_trip
 
 MayAlias = Callable[[ir.Value, ir.Value | None], bool]
-#: A read, and the write that puts its part back, if there is one.
+#: A read, and the write that stores the same elements back, if there is one.
 _Hoistable = tuple[vector.TransferRead, vector.TransferWrite | None]
 
 
@@ -43,7 +44,11 @@ def hoist_all_transfers(root: ir.Op, *, verify_non_zero_trip: bool = False) -> N
 
 
 def hoist_buffer_transfers(roots: Sequence[ir.Op], *, guards: bool = True) -> None:
-    """Without `guards`, a loop that may make no trips is left alone."""
+    """Hoist invariant transfer reads of buffers, and their matching writes, out of loops.
+
+    Without `guards`, a loop that may have no iterations is skipped rather than put under an
+    `scf.if`.
+    """
 
     @cache
     def aliasing() -> MayAlias:
@@ -74,7 +79,10 @@ def _is_invariant_read(op: ir.Op, loop: CountedLoop) -> bool:
 
 
 def _accesses(loop: ir.Op) -> Iterator[tuple[ir.Op, Effect]]:
-    """An op that Lamina does not know is taken to touch only the buffers that it is given."""
+    """Yield each memory effect in a loop, other than allocations, with the op that has it.
+
+    An unregistered op is assumed to touch only the buffers among its operands.
+    """
     for op in loop.walk():
         if isinstance(op, vector.Print | cf.Assert):
             continue
@@ -116,13 +124,16 @@ def _puts_back(read: vector.TransferRead, write: vector.TransferWrite) -> bool:
 
 
 def _overhangs(read: vector.TransferRead) -> list[bool]:
-    """For each of the vector's dimensions, whether it may pass the end of the buffer."""
+    """Return, for each dimension of the vector, whether it may pass the end of the buffer."""
     pairs = zip(read.permutation_map.positions, read.in_bounds, strict=True)
     return [dim is not None and not flag and not stays_inside(read, dim) for dim, flag in pairs]
 
 
 def _shows_idle_lanes(read: vector.TransferRead, write: vector.TransferWrite) -> bool:
-    """Lanes that are never stored read as padding on each trip, which the body may rely on."""
+    """Whether the body may observe masked-off or out-of-bounds lanes.
+
+    Such lanes are read as padding in each iteration, so a carried vector must reset them.
+    """
     has_idle_lanes = read.mask is not None or any(_overhangs(read))
     return has_idle_lanes and not accumulates_into(read.result, write.value)
 
@@ -142,7 +153,7 @@ def _active_lanes(b: ir.Builder, read: vector.TransferRead) -> ir.Value:
 
 
 def _extend(loop: CountedLoop, first: ir.Value, following: ir.Value) -> CountedLoop:
-    """Carries one more value."""
+    """Add a loop-carried value that starts as `first` and is updated to `following`."""
     loop = loop.with_extra_values([first.type], [first])
     exit = loop.regions[0].entry.terminator
     assert isinstance(exit, RegionExit)
@@ -167,7 +178,7 @@ def _carry(
 
 @define_pass("hoist-redundant-vector-broadcasts")
 def hoist_broadcasts(root: ir.Op) -> None:
-    """Carry the part of a vector that each trip extracts and broadcasts again, not all of it."""
+    """If a loop extracts part of a carried vector and yields a broadcast, carry only that part."""
     for loop in _loops([root]):
         hoist_out_of(loop)
         found = [pair for at in range(len(loop.inits)) if (pair := _round_trip(loop, at))]

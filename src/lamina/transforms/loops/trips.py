@@ -1,4 +1,4 @@
-"""Whether a counted loop makes a trip, and running it only if it does."""
+"""Proving that a counted loop runs at least once, and guarding one that may not."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ _Limits = tuple[Sequence[ir.AffineExpr], Sequence[ir.AffineExpr]]
 
 
 def _limits(indices: Indices, loop: CountedLoop) -> _Limits | None:
-    """The loop makes a trip if each of the first is below each of the second."""
+    """Return the lower and upper bounds. The loop runs if each lower is below each upper."""
     if isinstance(loop, affine.For):
         lower, upper = map(indices.results, loop.applications)
         return lower, upper
@@ -23,7 +23,7 @@ def _limits(indices: Indices, loop: CountedLoop) -> _Limits | None:
 
 
 def makes_a_trip(loop: CountedLoop) -> bool:
-    """Whether that is known, from the bounds or from a loop or a guard around it."""
+    """Whether the loop provably runs at least once, by its bounds or an enclosing loop or guard."""
     if loop.trip_count is not None:
         return loop.trip_count > 0
     indices = Indices()
@@ -58,7 +58,7 @@ def _first_test(b: ir.Builder, loop: CountedLoop) -> ir.Value:
 
 
 def guard(loop: CountedLoop) -> None:
-    """Puts the loop in an `scf.if`, so that what lies next to it runs only with a first trip."""
+    """Wrap the loop in an `scf.if`, so that ops hoisted next to it run only if the loop does."""
     b = ir.Builder.before(loop)
     branch = b.insert(scf.If.build(_first_test(b, loop), loop.result_types))
     for old, new in zip(loop.results, branch.results, strict=True):

@@ -13,7 +13,7 @@ _MAX_UNROLLED_OPS = 1 << 18
 
 
 def _duplicate(loop: CountedLoop) -> CountedLoop:
-    """A copy that follows the loop and goes on from its results."""
+    """Insert a copy of the loop after it, which continues from the original's results."""
     second = ir.Builder.after(loop).clone(loop)
     for old, new in zip(loop.results, second.results, strict=True):
         ir.replace_uses(old, new)
@@ -22,13 +22,13 @@ def _duplicate(loop: CountedLoop) -> CountedLoop:
 
 
 def _trips(b: ir.Builder, loop: scf.For) -> ir.Value:
-    """The number fits the counter's type only as an unsigned one."""
+    """Emit the trip count. It fits the induction variable's type only as an unsigned number."""
     end = folded(b, (arith.MaxUI if loop.is_unsigned else arith.MaxSI)(loop.upper, loop.lower))
     return folded(b, arith.CeilDivUI(folded(b, arith.SubI(end, loop.lower)), loop.step))
 
 
 def _count_trips(loop: scf.For) -> None:
-    """Makes the counter run from 0 in steps of 1, and computes the old one from it."""
+    """Normalize the loop to run from 0 in steps of 1, and recompute the old induction variable."""
     b, inside = ir.Builder.before(loop), ir.Builder.at_start(loop.body.entry)
     scaled = inside.insert(arith.MulI(loop.induction_var, loop.step))
     old = inside(arith.AddI(loop.lower, scaled.result))
@@ -38,7 +38,7 @@ def _count_trips(loop: scf.For) -> None:
 
 
 def _split_off_rest(loop: CountedLoop, factor: int) -> CountedLoop:
-    """Leaves the loop a multiple of `factor` trips, and gives a new one for the others."""
+    """Shorten the loop to a multiple of `factor` iterations, and return a new remainder loop."""
     b = ir.Builder.before(loop)
     if isinstance(loop, affine.For):
         indices = Indices()
@@ -60,7 +60,7 @@ def _split_off_rest(loop: CountedLoop, factor: int) -> CountedLoop:
     extra = folded(b, arith.RemUI(trips, constant(b, factor, trips.type)))
     length = folded(b, arith.MulI(folded(b, arith.SubI(trips, extra)), loop.step))
     rest, middle = _duplicate(loop), folded(b, arith.AddI(loop.lower, length))
-    if constant_int(loop.step) != 1:  # A step past the last trip may leave the type.
+    if constant_int(loop.step) != 1:  # Stepping past the last iteration could overflow.
         is_whole = folded(b, arith.CmpI("eq", extra, constant(b, 0, extra.type)))
         middle = folded(b, arith.Select(is_whole, loop.upper, middle))
     rest.update(lower=middle)
@@ -69,7 +69,7 @@ def _split_off_rest(loop: CountedLoop, factor: int) -> CountedLoop:
 
 
 def unroll(loop: CountedLoop, factor: int) -> None:
-    """Repeats the body. Trips that are left over get a loop of their own."""
+    """Unroll a loop by `factor`. Leftover iterations go into a remainder loop."""
     body, count = loop.regions[0].entry, loop.trip_count
     factor = factor if count is None else min(factor, count)
     if factor * len(loop.walk()) > _MAX_UNROLLED_OPS:
@@ -109,6 +109,7 @@ def _advanced(b: ir.Builder, loop: CountedLoop, trips: int) -> ir.Value:
 
 
 def inline_if_once(loop: CountedLoop) -> None:
+    """Replace a loop by its body if its trip count is 1."""
     if loop.trip_count != 1:
         return
     b = ir.Builder.before(loop)
@@ -138,7 +139,7 @@ def is_divisible(loop: scf.For) -> bool:
 
 
 def peel_last(loop: scf.For) -> CountedLoop:
-    """Leaves the loop its full steps, and gives a new one for the partial step."""
+    """Peel the partial last step off a loop, and return the new loop that runs it."""
     _require_plain(loop)
     b, upper = ir.Builder.before(loop), loop.upper
     excess = affine.apply(b, (d1 - d0) % d2, loop.lower, upper, loop.step)
@@ -155,7 +156,7 @@ def peel_last(loop: scf.For) -> CountedLoop:
 
 
 def _use_full_step(op: affine.Min, loop: scf.For, upper: ir.Value) -> None:
-    """A whole step remains before the old upper bound, so that need not limit a tile's size."""
+    """Simplify a tile's `affine.min`, given that a full step remains before the old upper bound."""
     indices = Indices()
     step, room = indices.expr(loop.step), indices.expr(upper) - indices.expr(loop.induction_var)
     exprs = indices.results(op.application)
@@ -169,7 +170,7 @@ def _use_full_step(op: affine.Min, loop: scf.For, upper: ir.Value) -> None:
 
 
 def peel_first(loop: scf.For) -> CountedLoop:
-    """Leaves the loop its first trip, and gives a new one for the others."""
+    """Shorten the loop to its first iteration, and return a new loop for the others."""
     _require_plain(loop)
     if loop.trip_count in (0, 1):
         raise ir.Refusal("the loop has no second trip", loop.loc)

@@ -1,4 +1,4 @@
-"""Loads and stores as transfers, whose lowering takes any layout and any scalable dimension."""
+"""Rewriting loads and stores as transfers, which lower for any layout and scalable dimension."""
 
 from lamina import ir
 from lamina.dialects import arith, memref, vector
@@ -20,7 +20,7 @@ def as_transfer(op: vector.Access, b: ir.Builder) -> ir.Op | ir.Value:
 
 
 def has_adjacent_lanes(op: vector.Access) -> bool:
-    """Whether each row that the registers hold is one stretch of the buffer."""
+    """Whether each row of the vector, as it is held in registers, is contiguous in the buffer."""
     type, layout = op.vector_type, memref.type_of(op.base).strided
     if any(type.scalable[:-1]):
         return False

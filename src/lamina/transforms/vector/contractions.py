@@ -12,7 +12,10 @@ TO_DOT_PRODUCTS = RuleSet()
 
 
 def _unwrapped(op: ir.Op) -> tuple[ir.Op | None, ir.Value | None]:
-    """The op in a `vector.mask` with that mask, or an op that is in none."""
+    """Return a `vector.mask`'s inner op and mask, or an unmasked op and None.
+
+    An op inside a `vector.mask` gives two Nones, since it is matched through that parent.
+    """
     if isinstance(op, vector.Mask):
         return op.masked, op.mask
     return None if isinstance(op.parent_op, vector.Mask) else op, None
@@ -53,7 +56,7 @@ def _sum_of_products(op: ir.Op, rw: Rewriter) -> Outcome:
 
 @REDUCTIONS_TO_CONTRACTIONS.add(vector.Contract, vector.Mask)
 def _absorb_rearrangement(op: ir.Op, rw: Rewriter) -> Outcome:
-    """The indexing maps can say what a transpose or a broadcast of a factor did."""
+    """Fold a transpose or a broadcast of a factor into the contraction's indexing maps."""
     old, mask = _unwrapped(op)
     if not isinstance(old, vector.Contract):
         return None
@@ -89,7 +92,7 @@ def _absorb_extensions(op: vector.Contract, rw: Rewriter) -> Outcome:
 
 @TO_OUTER_PRODUCTS.add(vector.Contract, vector.Mask)
 def _outer_products(op: ir.Op, rw: Rewriter) -> Outcome:
-    """For a product of a matrix with a matrix or a vector: one for each step of the sum."""
+    """Rewrite a matrix-matrix or matrix-vector product as one outer product per reduction step."""
     old, mask = _unwrapped(op)
     if not isinstance(old, vector.Contract):
         return None
@@ -121,7 +124,7 @@ def _outer_products(op: ir.Op, rw: Rewriter) -> Outcome:
 
 
 def form_contractions(ops: Sequence[ir.Op]) -> None:
-    """Rewrite the sums of products among some ops, and take in how their factors were arranged."""
+    """Rewrite sums of products as contractions, and fold in transposed or broadcast factors."""
     for op in ops:
         while not op.is_erased and isinstance(
             op, vector.MultiReduction | vector.Contract | vector.Mask

@@ -1,4 +1,4 @@
-"""Transfers whose scalable dimension is not the last, as ones of whole registers."""
+"""Flattening transfers whose scalable dimension is not the last, so they move whole registers."""
 
 from math import prod
 
@@ -12,7 +12,10 @@ FLATTENING = RuleSet()
 
 
 def _flat_type(op: vector.Transfer) -> ir.VectorType | None:
-    """With the dimensions from the scalable one on as one, if those are all adjacent in memory."""
+    """Return the vector type with the scalable dimension and all later ones collapsed into one.
+
+    Return None unless those dimensions are contiguous in memory.
+    """
     type, base = op.vector_type, memref.type_of(op.base)
     if not any(type.scalable[:-1]) or not op.permutation_map.is_minor_identity:
         return None

@@ -11,7 +11,7 @@ def unwrap_masked_transfers(root: ir.Op) -> None:
     for op in root.collect(vector.Mask):
         if isinstance(transfer := op.masked, vector.Transfer):
             if ir.is_tensor(transfer.base.type) and not op.is_used:
-                ir.edit.erase(op)  # On a buffer, it could be a read of uninitialised memory.
+                ir.edit.erase(op)  # Once bufferized, it could read uninitialised memory.
                 continue
             b = ir.Builder.before(op)
             mask = b(arith.AndI(op.mask, transfer.mask)) if transfer.mask else op.mask

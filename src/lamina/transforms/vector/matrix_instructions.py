@@ -1,7 +1,8 @@
-"""Contractions of bytes and of bf16 as Arm's `smmla`, `ummla`, `usmmla` and `bfmmla`.
+"""Lowering contractions of i8 and bf16 to Arm's `smmla`, `ummla`, `usmmla` and `bfmmla`.
 
-In each 128 bits, these add to a 2 x 2 block the product of two rows of each factor. A Neon register
-has one such segment, and an SVE register has `vscale`, which hold adjacent pairs of columns.
+In each 128-bit segment, these multiply two rows of each factor, and add the products to a 2 x 2
+block. A Neon register has one such segment. An SVE register has `vscale` of them, which hold
+adjacent pairs of columns.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,10 @@ class _Factor(NamedTuple):
 
 
 def _factor(value: ir.Value, loops: Sequence[int], narrow: ir.Type) -> _Factor | None:
-    """What was extended, if the instruction can take it. A contraction extends with the sign."""
+    """Return a factor without its extension, or None if the instruction cannot take that type.
+
+    A factor with no explicit extension is signed, since `vector.contract` sign-extends.
+    """
     maker = value.op
     if isinstance(maker, arith.ExtSI | arith.ExtUI | arith.ExtF):
         value = maker.operands[0]
@@ -46,7 +50,7 @@ def _rows(b: ir.Builder, value: ir.Value) -> list[ir.Value]:
 
 
 def _reshaped(b: ir.Builder, value: ir.Value, element: ir.Type) -> ir.Value:
-    """A row's bits as elements of another width."""
+    """Bitcast a 1-D vector to elements of another width."""
     type = vector.type_of(value)
     lanes = type.shape[0] * ir.bit_width(type.element_type) // ir.bit_width(element)
     return folded(b, vector.BitCast(value, vector_of([Dim(lanes, type.is_scalable)], element)))
@@ -81,7 +85,7 @@ def _joined(b: ir.Builder, registers: Sequence[ir.Value]) -> ir.Value:
 
 
 class _Product:
-    """`lhs` is M x K or K, `rhs` is N x K, and the result is M x N or N."""
+    """Emits a product, where `lhs` is M x K or K, `rhs` is N x K, and the result is M x N or N."""
 
     def __init__(self, b: ir.Builder, lhs: _Factor, rhs: _Factor, narrow: ir.Type) -> None:
         self._b, self._is_scalable = b, vector.is_scalable(rhs.value.type)
@@ -121,7 +125,8 @@ class _Product:
         starts = range(0, shape_of(self._rhs.type)[1], self._depth)
         columns = {start: self._column_registers(start) for start in starts}
         factors, totals = _rows(b, self._lhs), _rows(b, acc)
-        # The rows of a block alternate by pairs of columns, and those of a transposed one singly.
+        # A block interleaves two rows by pairs of columns, and a transposed block by single
+        # columns.
         unit = element if self._is_swapped else ir.I64
         for first in range(0, len(totals), 2):
             pair = first, min(first + 1, len(totals) - 1)  # An odd row is paired with itself.
@@ -149,7 +154,7 @@ def _suits_columns(dim: Dim, is_scalable: bool) -> bool:
 
 @cache
 def matrix_rules(narrow: ir.Type, *, is_scalable: bool) -> RuleSet:
-    """For factors of i8 or of bf16, on SVE or on Neon."""
+    """Return the rules for factors of type `narrow`, i8 or bf16, on SVE or on Neon."""
     rules = RuleSet()
 
     @rules.add(vector.Contract)

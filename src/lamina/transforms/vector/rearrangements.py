@@ -1,4 +1,4 @@
-"""Moving elementwise ops past rearrangements, and spelling rearrangements with simpler ops."""
+"""Moving elementwise ops past rearrangements, and lowering rearrangements to simpler ops."""
 
 from math import gcd
 
@@ -15,7 +15,7 @@ BROADCASTS, NARROW_TYPES = RuleSet(), RuleSet()
 
 @SINKING.add(Elementwise)
 def _compute_before_rearranging(op: ir.Op, rw: Rewriter) -> Outcome:
-    """If all operands are broadcast alike, or transposed alike, only the result need be."""
+    """If all operands are broadcast or transposed alike, do that once, to the result instead."""
     if len(op.results) != 1 or not isinstance(type := op.results[0].type, ir.VectorType):
         return None
     makers = [value.op for value in op.operands if not scalar_constant_of(value)]
@@ -87,7 +87,7 @@ def _transpose_by_shuffle(op: vector.Transpose, rw: Rewriter) -> Outcome:
 
 @BROADCASTS.add(vector.Broadcast)
 def _broadcast_by_row(op: vector.Broadcast, rw: Rewriter) -> Outcome:
-    """Only broadcasts of a scalar to one row are left."""
+    """Lower a broadcast row by row, until only broadcasts of a scalar to a 1-D vector remain."""
     type, shape = type_of(op.result), shape_of(op.source.type)
     if not type.rank or type.scalable[:1] == (True,) or (type.rank == 1 and not shape):
         return None
@@ -104,7 +104,7 @@ def _broadcast_by_row(op: vector.Broadcast, rw: Rewriter) -> Outcome:
 
 @NARROW_TYPES.add(vector.BitCast)
 def _bitcast_by_shifts(op: vector.BitCast, rw: Rewriter) -> Outcome:
-    """Gathers the bits of each element with shuffles and shifts, at a width that machines have."""
+    """Lower a bitcast of odd-width integers to shuffles and shifts at a native width."""
     source, result = type_of(op.source), type_of(op.result)
     narrow, wanted = source.element_type, result.element_type
     if not (isinstance(narrow, ir.IntegerType) and isinstance(wanted, ir.IntegerType)):
@@ -117,14 +117,14 @@ def _bitcast_by_shifts(op: vector.BitCast, rw: Rewriter) -> Outcome:
     work = ir.IntegerType(next(width for width in widths if width >= max(have, need)))
     wide = arith.convert(rw, op.source, work, unsigned=True)
     type = result.replace(element_type=work)
-    #: For each result, the (element, shift to the left) of each source that has bits of it.
+    #: For each result element, the source elements that hold its bits, each with its left shift.
     pieces = [
         [(k, k * have - bit) for k in range(bit // have, (bit + need - 1) // have + 1)]
         for bit in range(0, result.shape[0] * need, need)
     ]
     total = constant(rw, 0, type)
     for step in range(max(map(len, pieces))):
-        # Taking a piece twice changes nothing.
+        # An element with fewer pieces repeats its last one, which does not change the bitwise or.
         elements, shifts = zip(*(each[min(step, len(each) - 1)] for each in pieces), strict=True)
         part = rw(vector.Shuffle(wide, wide, elements))
         for shift, sign in ((arith.ShRUI, -1), (arith.ShLI, 1)):

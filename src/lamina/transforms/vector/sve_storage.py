@@ -1,16 +1,16 @@
-"""Buffers of scalable vectors, in the forms that SVE's loads and stores move."""
+"""Legalizing buffers of scalable vectors for SVE's loads and stores."""
 
 from lamina import ir
 from lamina.dialects import arm_sve, memref, vector
 from lamina.rewrite import Rewriter, define_pass, replace
 from lamina.transforms.vector.flattening import FLATTENING
 
-#: In bytes, of a predicate and of a vector of the least length.
+#: Alignments in bytes: the sizes of a predicate and of a vector at the minimum vector length.
 _PREDICATE_ALIGNMENT, _VECTOR_ALIGNMENT = 2, 16
 
 
 def _widen_predicates(buffer: ir.Value) -> None:
-    """Makes the buffer hold whole predicate registers, as do its views."""
+    """Retype a buffer of masks, and its views, to hold whole predicate registers."""
     type = memref.type_of(buffer)
     mask = type.element_type
     assert isinstance(mask, ir.VectorType)

@@ -1,4 +1,4 @@
-"""Plainer forms for transfers: without permutations, and straight on the whole tensor."""
+"""Simplifying transfers, by removing their permutations and folding slices and pads into them."""
 
 from lamina import ir
 from lamina.dialects import tensor, vector
@@ -17,7 +17,7 @@ def is_plain(op: vector.Transfer) -> bool:
 
 @PERMUTATIONS.add(vector.Transfer)
 def _move_in_order(op: vector.Transfer, rw: Rewriter) -> Outcome:
-    """The transfer moves the base's dimensions in order. Other ops permute and broadcast."""
+    """Put a transfer in its base's dimension order, and transpose or broadcast separately."""
     along, type = op.permutation_map.positions, op.vector_type
     spanned = sorted(dim for dim in along if dim is not None)
     if not is_plain(op) or list(along) == spanned or (op.mask and not spanned):

@@ -12,7 +12,7 @@ from lamina.transforms.linalg.padding import typed_sizes
 from lamina.transforms.vector.transfer_forms import is_plain
 
 LEADING, ANYWHERE, SUBVIEWS, INNERMOST = RuleSet(), RuleSet(), RuleSet(), RuleSet()
-#: Gives the dimensions that stay.
+#: Chooses which of a vector's dimensions to keep.
 Choice = Callable[[Sequence[Dim]], list[int]]
 
 
@@ -52,7 +52,7 @@ def _elementwise_without_any(op: ir.Op, rw: Rewriter) -> Outcome:
 def _with_dims(
     b: ir.Builder, op: vector.Transfer, kept: Sequence[int], map: ir.AffineMap, **fields: object
 ) -> Outcome:
-    """The transfer of some of the vector's dimensions. The others are units, and must exist."""
+    """Rebuild a transfer with only the `kept` dimensions. The others must be in-bounds units."""
     type = op.vector_type
     if not all(op.in_bounds[at] for at in range(type.rank) if at not in kept):
         return None
@@ -73,7 +73,7 @@ def _transfer(op: vector.Transfer, rw: Rewriter) -> Outcome:
 
 @LEADING.add(vector.Contract)
 def _contraction(op: vector.Contract, rw: Rewriter) -> Outcome:
-    """Drops a parallel loop of one trip that leads the result."""
+    """Drop the result's leading dimension from a contraction, if its size is 1."""
     loops, dims = op.operand_loops, op.loop_dims
     if op.is_masked or len(loops[2]) < 2 or dims[unit := loops[2][0]] != UNIT_DIM:
         return None
@@ -87,7 +87,7 @@ def _contraction(op: vector.Contract, rw: Rewriter) -> Outcome:
 
 
 def _through_subview(op: vector.Transfer, rw: Rewriter, *, only_innermost: bool) -> Outcome:
-    """Moves the same elements to or from a view that lacks the buffer's unit dimensions."""
+    """Rewrite a transfer to use a subview that drops the buffer's unit dimensions."""
     shape, along = op.base_type.shape, op.permutation_map.positions
     if not ir.is_memref(op.base.type) or not is_plain(op) or op.mask:
         return None
