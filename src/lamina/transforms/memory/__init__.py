@@ -1,1 +1,1 @@
-"""From tensors to buffers, and freeing and reusing buffers."""
+"""Bufferization, and the passes that place, reuse and free buffers."""

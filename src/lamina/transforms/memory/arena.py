@@ -1,4 +1,7 @@
-"""Lays a function's temporaries out in one allocation, sharing room where their lives allow."""
+"""Packs a function's temporary buffers into one allocation, the arena.
+
+Buffers whose live ranges do not overlap may share bytes.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
@@ -13,12 +16,13 @@ from lamina.transforms.memory import buffers
 
 ALIGNMENT = 64
 ARENA_REASON = "it is the arena of the function's temporaries"
-#: A larger buffer is left out if a call may not need it, so that such a call cannot fail for it.
+#: A larger buffer stays out of the arena unless every call allocates it, so that a call which never
+#: needs the buffer cannot run out of memory because of it.
 _MAX_CONDITIONAL_BYTES = 2**26
 
 
 class Life(NamedTuple):
-    """A buffer, and the stretch of a walk over its function in which it holds data."""
+    """A buffer and its live range. `span` holds positions in a walk over the function's ops."""
 
     alloc: memref.Alloc
     free: memref.Dealloc
@@ -32,7 +36,7 @@ def element_bytes(type: ir.Type) -> int | None:
 
 
 def size_in_bytes(type: ir.MemRefType) -> int | None:
-    """None where that is not known at compile time."""
+    """Return the size of a buffer, or None unless it is static, row-major and holds numbers."""
     element = element_bytes(type.element_type)
     return type.element_count * element if element and type.is_static and not type.layout else None
 
@@ -44,7 +48,11 @@ def _is_always_made(op: memref.Alloc, holders: Sequence[ir.Op]) -> bool:
 
 
 def lives(function: func.Func) -> Iterator[Life]:
-    """The static buffers that are freed in the block that makes them, outside parallel loops."""
+    """Yield the live range of each buffer that may go in the arena.
+
+    Such a buffer has a static size, is freed in the block that allocates it, and is outside any
+    parallel loop.
+    """
     order = {op: number for number, op in enumerate(function.walk())}
     for op in function.collect(memref.Alloc):
         size, users = size_in_bytes(op.type), op.memref.users
@@ -65,7 +73,7 @@ def lives(function: func.Func) -> Iterator[Life]:
 
 
 def lay_out(all_lives: Sequence[Life]) -> dict[Life, int]:
-    """The largest first, each in the tightest gap among the buffers that it lives beside."""
+    """Assign each buffer an offset in the arena, by best fit and with the largest buffer first."""
     neighbours: dict[Life, list[Life]] = {life: [] for life in all_lives}
     active: list[Life] = []
     for life in sorted(all_lives, key=lambda life: life.span.start):
@@ -85,12 +93,13 @@ def lay_out(all_lives: Sequence[Life]) -> dict[Life, int]:
     return offsets
 
 
-#: Laying out takes time for each pair of buffers that live together. More stay as they are.
+#: Layout is quadratic in the number of buffers that are live together, so any buffers beyond this
+#: many keep their own allocations.
 _MAX_BUFFERS = 2000
 
 
 def arena_layout(function: func.Func) -> dict[Life, int]:
-    """The offset of each buffer that the arena takes."""
+    """Return the offset of each buffer that goes in the function's arena."""
     found = list(lives(function))[:_MAX_BUFFERS]
     is_one_allocation = len(found) == 1 and found[0].alloc.parent is function.body.entry
     return {} if is_one_allocation else lay_out(found)
@@ -103,7 +112,7 @@ def arena_size(offsets: Mapping[Life, int]) -> int:
 @define_pass("buffer-arena")
 def share_arenas(root: ir.Op) -> None:
     """Give a function's static temporaries one allocation. Run it once their frees are placed."""
-    # A task may go on using a buffer after the free, which then only gives up one claim to it.
+    # An async task may still use a buffer after its free, which only releases one reference.
     if not any(op.dialect == "async" for op in root.outermost().walk()):
         for function in root.collect(func.Func):
             share_arena(function)

@@ -20,7 +20,7 @@ def row_major(type: ir.Type) -> ir.Type:
 
 
 def common_type(types: Sequence[ir.Type]) -> ir.Type:
-    """The most precise type that buffers of one shape can all be cast to."""
+    """Return the most precise type to which all the given types, of one shape, can be cast."""
     first, layouts = types[0], [t.strided for t in types if isinstance(t, ir.MemRefType)]
     if len(set(types)) == 1 or not layouts or None in layouts:
         return first if len(set(types)) == 1 else with_any_layout(first)
@@ -30,7 +30,7 @@ def common_type(types: Sequence[ir.Type]) -> ir.Type:
 
 
 def cast(b: ir.Builder, buffer: ir.Value, type: ir.Type) -> ir.Value:
-    """For a buffer that is known to fit the type."""
+    """Cast a buffer to a type. The caller must know that the buffer has that type's layout."""
     if buffer.type is type:
         return buffer
     if not memref.Cast.is_valid(buffer.type, type):
@@ -39,7 +39,7 @@ def cast(b: ir.Builder, buffer: ir.Value, type: ir.Type) -> ir.Value:
 
 
 def always_fits(source: ir.Type, target: ir.Type) -> bool:
-    """Whether each buffer of one type has the layout of another type of its shape."""
+    """Return whether every buffer of type `source` has the layout of `target`, ignoring shape."""
     if isinstance(source, ir.MemRefType) and isinstance(target, ir.MemRefType):
         return memref.Cast.only_forgets(source.with_shape(target.shape), target)
     return source is target or isinstance(target, ir.UnrankedMemRefType)
@@ -48,14 +48,14 @@ def always_fits(source: ir.Type, target: ir.Type) -> bool:
 def allocate(
     b: ir.Builder, type: ir.Type, sizes: Sequence[Index], reason: str, alignment: int | None = None
 ) -> ir.Value:
-    """A heap buffer of the type, in whatever layout that has."""
+    """Allocate a heap buffer of the given type, which may have any strided layout."""
     if not isinstance(type, ir.MemRefType) or type.strided is None:
         raise ir.Error(f"a new {type} is needed here, since {reason}, but has no known size", b.loc)
     dense, at = row_major(type), because(b, reason)
     if always_fits(dense, type):
         dynamic = [as_value(b, sizes[dim]) for dim in type.dynamic_dims]
         return cast(b, at(memref.Alloc(dynamic, alignment=alignment, memref=dense)), type)
-    # The layout has gaps or an offset, so it is laid over a line that is long enough.
+    # The layout has gaps or an offset, so allocate a long enough 1-D buffer and reinterpret it.
     d0, d1, d2 = ir.affine_dims(3)
     offset, strides = max(0, type.strided.offset), list[Index](type.strided.strides)
     length = affine.apply(b, offset + 1)
@@ -76,6 +76,7 @@ def copy(b: ir.Builder, source: ir.Value, target: ir.Value, reason: str) -> None
 def allocate_like(
     b: ir.Builder, model: ir.Value, type: ir.Type, reason: str, alignment: int | None = None
 ) -> ir.Value:
+    """Allocate a buffer of the given type with the run-time shape of `model`."""
     if isinstance(model.type, ir.UnrankedMemRefType) and isinstance(model.op, memref.Cast):
         ranked = model.op.source
         return cast(b, allocate_like(b, ranked, row_major(ranked.type), reason, alignment), type)

@@ -7,7 +7,8 @@ from lamina.rewrite import define_pass, replace
 from lamina.transforms.memory.free import flags
 from lamina.transforms.memory.free.flags import Flag
 
-#: For each freed buffer, whether it aliases each earlier one and each retained one, if known.
+#: For each operand that a dealloc frees, whether it aliases each earlier such operand, and each
+#: retained operand. None means that this is only known at run time.
 _Relations = list[tuple[list[bool | None], list[bool | None]]]
 
 

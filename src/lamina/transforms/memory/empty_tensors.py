@@ -1,4 +1,4 @@
-"""What to do with `tensor.empty` before bufferization."""
+"""Rewrites of `tensor.empty` that run before bufferization."""
 
 from functools import reduce
 
@@ -14,7 +14,10 @@ _Destination = tensor.Insertion | bufferization.MaterializeInDestination
 
 
 def _empty_use(op: ir.Op) -> tuple[ir.Op, int] | None:
-    """The use of a `tensor.empty` from which updates in place lead to the op's source."""
+    """Follow in-place updates back from the op's source to a use of a `tensor.empty`.
+
+    Return the user and the operand's index, or None if the source has another origin.
+    """
     index = 0
     while True:
         value = op.operands[index]
@@ -37,7 +40,7 @@ def _destination_part(b: ir.Builder, op: _Destination) -> ir.Value:
         return b(tensor.ExtractSlice.build(op.dest, *op.box, shape=ranked(op.source).shape))
     if ir.is_tensor(op.dest.type):
         return op.dest
-    # The promise that nothing else reaches the buffer moves to the tensor.
+    # `restrict` promises exclusive access, so it moves from the op to the new `to_tensor`.
     op.update(restrict=False)
     type = ir.TensorType(ranked(op.dest).shape, ir.element_type(op.dest.type))
     return b(bufferization.ToTensor(op.dest, True, True, type))
@@ -45,9 +48,9 @@ def _destination_part(b: ir.Builder, op: _Destination) -> ir.Value:
 
 @define_pass("eliminate-empty-tensors")
 def eliminate_empty_tensors(root: ir.Op) -> None:
-    """Compute a tensor that is inserted into another right there, not in a tensor.empty."""
+    """Compute an inserted tensor directly in its destination, rather than in a tensor.empty."""
     dominance, chosen = Dominance(root), dict[tuple[ir.Op, int], _Destination]()
-    # Nothing may be written to a slice before it has been checked.
+    # A write must not move ahead of the run-time check of the slice that it writes.
     ops, checks = root.walk(), dict[ir.Location, list[ir.Op]]()
     for check in filter(is_check, ops):
         checks.setdefault(check.loc, []).append(check)
@@ -85,10 +88,10 @@ def empty_to_alloc(root: ir.Op) -> None:
 
 
 def unshare_destinations(root: ir.Op) -> None:
-    """Exporters share one empty or filled tensor among many ops, which ties their buffers together.
+    """Give each op that writes to a shared `tensor.empty` or `linalg.fill` its own clone of it.
 
-    Here each op gets its own, so that no fill is copied and each buffer's life is as short as it
-    can be.
+    Exporters share one such tensor among many ops, which ties their buffers together. With clones,
+    no fill is copied and each buffer's live range is as short as it can be.
     """
     for fill in root.collect(linalg.Fill):
         uses = (
@@ -103,7 +106,7 @@ def unshare_destinations(root: ir.Op) -> None:
             and len(blocks) == 1
             and any(isinstance(use.op, tensor.ExtractSlice) for use in uses)
         ):
-            # The parts of a tiled op: they stay with one fill, which only moves next to them.
+            # The tiles of one op keep sharing their fill, which only moves to its first user.
             ir.move_before(
                 fill, reduce(lambda a, b: a if a.is_before(b) else b, fill.results[0].users)
             )
@@ -116,6 +119,7 @@ def unshare_destinations(root: ir.Op) -> None:
 
 
 def is_written(use: ir.Use) -> bool:
+    """Return whether the use is a destination operand, or an operand of a loop."""
     if isinstance(use.op, DestinationStyle):
         return use.index in use.op.destination_span
     return isinstance(use.op, LoopLike)

@@ -1,4 +1,4 @@
-"""Reallocations and clones, as allocations and copies."""
+"""Lowers `memref.realloc` and `bufferization.clone` to allocations and copies."""
 
 from lamina import ir
 from lamina.build.loops import Values, choose

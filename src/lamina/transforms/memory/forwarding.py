@@ -1,4 +1,4 @@
-"""Carries a stored element to the next trip of a loop, rather than load it again."""
+"""Forwards a stored element to the next iteration of a loop, which then need not load it."""
 
 from lamina import ir
 from lamina.analysis.effects import only_reads
@@ -9,7 +9,10 @@ from lamina.transforms.loops.trips import guard
 
 
 def _accumulator(loop: scf.For) -> tuple[memref.Load, memref.Store] | None:
-    """The loop's only write, with an earlier read of that same element on each trip."""
+    """Return the load and the store of a loop-invariant element that the loop accumulates into.
+
+    The store must be the loop's only write, and the load must precede it.
+    """
     ops = loop.body.entry.ops
     if loop.results or any(op.regions for op in ops):
         return None
@@ -32,7 +35,7 @@ def _accumulator(loop: scf.For) -> tuple[memref.Load, memref.Store] | None:
 
 
 def _carry(loop: scf.For, load: memref.Load, store: memref.Store) -> None:
-    if not loop.trip_count:  # With no trips, the element may not exist.
+    if not loop.trip_count:  # If the loop never runs, the hoisted load may be out of bounds.
         guard(loop)
     b = ir.Builder(loop.block, loop, load.loc)
     first = b(memref.Load(load.memref, [as_value(b, static_if_known(i)) for i in load.indices]))

@@ -19,7 +19,7 @@ def _fits_an_allocation(type: ir.Type) -> bool:
 
 
 def _allocation_of(value: ir.Value, function: func.Func) -> memref.Alloc | None:
-    """Return the allocation that a result is all of, perhaps in another shape."""
+    """Return the entry-block allocation that a result covers entirely, perhaps reshaped."""
     op = value.op
     while isinstance(op, memref.CollapseShape | memref.ExpandShape):
         op = op.operands[0].op
@@ -72,7 +72,7 @@ def _move_results(function: func.Func, moved: list[int], marks: bool, hoists: bo
 
 
 def drop_results(function: func.Func, dropped: Collection[int]) -> None:
-    """Remove results from a function. Its calls are left for the caller to mend."""
+    """Remove results from a function. The caller must update the function's call sites."""
     if not dropped:
         return
     inputs, results = function.signature.inputs, function.signature.results
@@ -128,6 +128,11 @@ def results_to_out_params(
 def move_results(
     graph: CallGraph, function: func.Func, moved: list[int], *, marks: bool, hoists: bool
 ) -> None:
+    """Turn the results at the positions `moved` into out-parameters, and update all calls.
+
+    `marks` tags the new arguments with `bufferize.result`. `hoists` replaces a returned allocation
+    with the argument where possible, which avoids a copy.
+    """
     if moved:
         _move_results(function, moved, marks, hoists)
         for call in graph.calls_of.get(function, ()):
@@ -136,9 +141,11 @@ def move_results(
 
 
 def unalign_results(function: func.Func) -> None:
-    """A result that starts where its block does can change hands, as NumPy's own arrays start.
+    """Drop the alignment of the allocations that a function may return.
 
-    Only the alignment that bufferization chose is dropped, never one that the program wrote.
+    A result then starts at the start of its heap block, as NumPy's own arrays do, so its ownership
+    can be transferred. Only an alignment that bufferization chose is dropped, never one that the
+    program wrote.
     """
     pending = [v for exit in function.returns for v in exit.operands if ir.is_memref(v.type)]
     if not pending:

@@ -1,4 +1,4 @@
-"""Moving allocations up to where they run less often or onto the stack, and frees to be early."""
+"""Passes that hoist allocations, promote them to the stack, and move frees earlier."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from lamina.transforms.memory.free.origins import MANUAL
 
 
 def is_confined(buffer: ir.Value) -> bool:
-    """Whether the buffer is only viewed, read and written: never passed on, stored or freed."""
+    """Return whether a buffer is only viewed, read and written: not passed on, stored or freed."""
     pending = [buffer]
     while pending:
         value = pending.pop()
@@ -39,7 +39,7 @@ def _hoist_while(op: memref.Alloc | memref.Alloca, may_leave: Callable[[ir.Op], 
 
 @define_pass("buffer-loop-hoisting", on=func.Func)
 def hoist_out_of_loops(function: func.Func) -> None:
-    """Allocate once, before a sequential loop, each buffer that no trip passes on or frees."""
+    """Hoist out of sequential loops the allocations that no iteration passes on or frees."""
     for op in function.walk():
         if isinstance(op, memref.Alloc | memref.Alloca) and is_confined(op.memref):
             _hoist_while(
@@ -48,14 +48,17 @@ def hoist_out_of_loops(function: func.Func) -> None:
 
 
 def _cycle_test() -> Callable[[ir.Block], bool]:
-    """Whether a block may run again. It holds for as long as no branch changes."""
+    """Return a predicate for whether a block may lie on a control-flow cycle.
+
+    The predicate caches its answers, so it is valid only until a branch changes.
+    """
     acyclic = cache(acyclic_blocks)
     return lambda block: block not in acyclic(block.region)
 
 
 @define_pass("buffer-hoisting", on=func.Func)
 def hoist_out_of_branches(function: func.Func) -> None:
-    """Move each buffer that a branch passes on up to where it dominates the merge."""
+    """Hoist each allocation that a branch passes on, until it dominates the merge point."""
     passed_on = [
         op
         for op in function.collect(memref.Alloc)
@@ -132,7 +135,7 @@ def free_early(function: func.Func) -> None:
 
 
 def _is_over_at_once(buffer: ir.Value, user: ir.Op) -> bool:
-    """Whether an op keeps no hold on a buffer, other than through a view, once it has run."""
+    """Return whether an op is done with a buffer once it has run, apart from a result view."""
     if any(x.dialect in ("async", "gpu") for x in (user, *user.ancestors())):
         return False
     access, is_view = own_access(user, buffer), user.results and viewed(user.results[0]) is buffer

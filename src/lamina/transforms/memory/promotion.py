@@ -1,4 +1,4 @@
-"""`sroa` and `mem2reg`: elements on the stack become SSA values."""
+"""The `sroa` and `mem2reg` passes, which turn the elements of stack buffers into SSA values."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -40,9 +40,11 @@ def _is_plain_access(op: ir.Op, slot: ir.Value) -> bool:
 
 
 class _Slot:
+    """A stack allocation of one element, which is a candidate for promotion to SSA values."""
+
     def __init__(self, alloca: ir.Op, type: ir.Type) -> None:
         self._alloca, self._type, self._users = alloca, type, {*alloca.results[0].users}
-        #: The ops with regions that lie around a user, and whether around a store.
+        #: Maps each op whose regions contain an access of the slot to whether any is a store.
         self._holders: dict[ir.Op, bool] = {}
         for user in self._users:
             holder = user
@@ -111,7 +113,10 @@ class _Slot:
         return op.results[-1]
 
     def promote(self) -> None:
-        """Each block first gets an argument. The caller drops those that turn out needless."""
+        """Replace the slot's loads and stores with SSA values, and erase the slot.
+
+        Every block but the entry gets a new argument. The caller drops the redundant ones.
+        """
         region, first = self._alloca.parent_region, self._first_value()
         assert region is not None
         starts = {
@@ -144,7 +149,7 @@ def promote_slots(
     """Replace each stack buffer of one element that is only loaded and stored by SSA values."""
     regions = dict[ir.Region | None, None]()
     is_changed = True
-    while is_changed:  # A slot may have held the only use of another.
+    while is_changed:  # Promoting a slot that held another's address may make the other promotable.
         is_changed = False
         for op in root.walk():
             type = None if op.is_erased else _element_type(op)
@@ -189,7 +194,10 @@ def split_aggregates(root: ir.Op) -> None:
 
 
 def promote_chosen(slots: Iterable[ir.Op]) -> None:
-    """For stack slots that a pass made for itself. They may hold values of any type."""
+    """Promote stack slots that a pass created for its own use, which may hold any type.
+
+    Raise `ir.Refusal` if a slot cannot be promoted.
+    """
     for op in slots:
         type, region = _element_type(op), op.block.region
         if type is None or not (slot := _Slot(op, type)).is_promotable:

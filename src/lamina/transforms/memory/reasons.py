@@ -1,9 +1,12 @@
-"""Why an allocation or a copy is there. It rides on the location, which rewrites keep."""
+"""Records why an allocation or a copy exists.
+
+The reason is stored in the op's location, because rewrites preserve locations.
+"""
 
 from lamina import ir
 from lamina.ir.location import FusedLoc
 
-#: Starts the reason that tells how a kernel was scheduled.
+#: The prefix of a reason that describes how a kernel was scheduled.
 KERNEL_NOTE = "kernel: "
 _KEY = "lamina.reason"
 
@@ -18,14 +21,14 @@ class _ExplainedLoc(ir.SourceLoc):
 
 
 def explained(loc: ir.Location, reason: str) -> ir.Location:
-    """The same place in the source, with a reason in plain words."""
+    """Return a location for the same source position that also carries `reason`."""
     if isinstance(loc, ir.SourceLoc):
         return _ExplainedLoc(loc, reason)
     return FusedLoc((loc,), ir.DictAttr.of({_KEY: ir.StringAttr(reason)}))
 
 
 def because(b: ir.Builder, reason: str) -> ir.Builder:
-    """A builder at the same place, whose ops carry the reason."""
+    """Return a builder at the same insertion point whose new ops carry `reason`."""
     return ir.Builder(b.block, b.anchor, explained(b.loc, reason))
 
 

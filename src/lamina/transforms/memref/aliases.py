@@ -1,4 +1,4 @@
-"""Accesses through views, as accesses of what is viewed."""
+"""Folds views into the ops that access them, so that those ops access the source buffer."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ d0, d1, d2 = ir.affine_dims(3)
 
 
 def _source_indices(b: ir.Builder, view: object, indices: Sequence[Index]) -> list[ir.Value]:
-    """Where an element of a view lies in its source."""
+    """Translate indices into a view to indices into the view's source."""
     found: list[Index] = []
     if isinstance(view, memref.SubView):
         found = view.whole_indices(b, indices)
@@ -44,7 +44,7 @@ def _element_access(op: Any, rw: Rewriter) -> Outcome:
 
 
 def _keeps_last_dims(view: object, count: int) -> bool:
-    """Whether a step along each of the view's last dimensions is one along that of its source."""
+    """Return whether a subview keeps the last `count` dimensions of its source, at stride 1."""
     if not isinstance(view, memref.SubView):
         return False
     dims = range(view.source_type.rank)[view.source_type.rank - count :]
@@ -62,7 +62,10 @@ def _vector_access(op: Any, rw: Rewriter) -> Outcome:
 
 @RULES.add(vector.Transfer)
 def _transfer(op: vector.Transfer, rw: Rewriter) -> Outcome:
-    """Only within bounds, since the source may have elements where the view has none."""
+    """Fold a subview into a vector transfer.
+
+    The transfer must be in bounds, since the source may have elements beyond the view's end.
+    """
     view = op.base.owner
     if not (isinstance(view, memref.SubView) and view.has_unit_strides and all(op.in_bounds)):
         return None
@@ -80,7 +83,7 @@ def _subview_of_subview(op: memref.SubView, rw: Rewriter) -> Outcome:
     dropped = outer.dropped_dims | {outer.kept_dims[dim] for dim in op.dropped_dims}
     box = outer.whole_box(rw, op.box)
     if overrun_dim(outer.source_type.shape, box) is not None:
-        return None  # With its numbers in the open, it would not verify.
+        return None  # The merged subview would be statically out of bounds, and not verify.
     view = rw(memref.SubView.build(outer.source, *box, dropped=dropped))
     return view if view.type is op.type else memref.Cast(view, op.type)
 

@@ -1,4 +1,4 @@
-"""Views as a base buffer, with an offset, sizes and strides that are computed in the open."""
+"""Rewrites views as a base buffer with an explicitly computed offset, sizes and strides."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Metadata(NamedTuple):
     strides: Sequence[Index]
 
     def sharpened(self, type: ir.MemRefType) -> "Metadata":
-        """With the numbers that the type fixes."""
+        """Return this metadata with a constant for each entry that is static in `type`."""
         layout = memref.layout_of(type)
 
         def known(static: Sequence[int], computed: Sequence[Index]) -> list[Index]:
@@ -33,7 +33,7 @@ class Metadata(NamedTuple):
 
 def metadata_of(b: ir.Builder, buffer: ir.Value) -> Metadata:
     type = memref.type_of(buffer)
-    memref.layout_of(type)  # Refuses what has no strides.
+    memref.layout_of(type)  # Raises a refusal if the layout is not strided.
     op = b.insert(memref.ExtractStridedMetadata(buffer))
     return Metadata(op.base_buffer, op.offset, op.sizes, op.strides).sharpened(type)
 
@@ -74,7 +74,10 @@ def _expand(op: memref.ExpandShape, rw: Rewriter) -> Outcome:
 
 
 def _group_stride(b: ir.Builder, source: Metadata, group: Sequence[int]) -> Index:
-    """That of the innermost dimension whose size is not 1. Those of the others mean nothing."""
+    """Return the stride of a collapsed group: that of its innermost dimension of size other than 1.
+
+    The stride of a unit dimension is meaningless.
+    """
     stride = source.strides[group[0]]
     for dim in group[1:]:
         if isinstance(size := source.sizes[dim], ir.Value):

@@ -1,4 +1,4 @@
-"""Tensors and buffers with Python's subscripts, and the arithmetic that all elements have."""
+"""Emits accesses to tensors and buffers through Python subscripts, and arithmetic on elements."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ Subscript = Number | Sequence[Number]
 
 
 class Array:
-    """Only a buffer can be written."""
+    """A tensor or a buffer whose subscripts emit loads and stores. Only a buffer can be written."""
 
     def __init__(self, code: Code, value: ir.Value, length: Term | None = None) -> None:
         assert isinstance(value.type, ir.ShapedType)
@@ -28,7 +28,7 @@ class Array:
 
     @staticmethod
     def line(code: Code, length: Number, element_type: ir.Type = ir.INDEX) -> "Array":
-        """A new buffer of one dimension, whose type does not tell its length."""
+        """Allocate a 1-D buffer. Its type has a dynamic size even if `length` is a constant."""
         length = code.term(length)
         return Array(code, code.b(memref.Alloc.build([length.value], element_type)), length)
 
@@ -51,7 +51,10 @@ class Array:
         return self.code(kind(self.value, self._indices(at)))
 
     def __setitem__(self, at: Subscript, number: Number) -> None:
-        """An index is narrowed to the element type. A vector fills that many elements."""
+        """Store a scalar, or a vector's lanes as consecutive elements.
+
+        A scalar is converted to the element type, so an index may be narrowed.
+        """
         b, value, indices = self.code.b, self.code.term(number).value, self._indices(at)
         if isinstance(value.type, ir.VectorType) and value.type is not self.element_type:
             b.insert(vector.TransferWrite.build(value, self.value, indices, in_bounds=[True]))
@@ -60,11 +63,11 @@ class Array:
             b.insert(memref.Store(element, self.value, indices))
 
     def index(self, at: Subscript) -> Term:
-        """An element that is a position or a coordinate."""
+        """Load a position or a coordinate, zero-extended to the `index` type."""
         return self.code.term(arith.convert(self.code.b, self[at].value, ir.INDEX, unsigned=True))
 
     def lanes(self, at: Subscript, width: int) -> Term:
-        """That many neighbours along the last dimension."""
+        """Load `width` adjacent elements of the last dimension, as a vector if `width` > 1."""
         if width == 1:
             return self[at]
         type = ir.VectorType((width,), self.element_type)
@@ -75,18 +78,18 @@ class Array:
         return self.code(read)
 
     def prefetch(self, at: Subscript) -> None:
-        """It may be past the end."""
+        """Prefetch an element. The index may be out of range."""
         buffer = self.as_buffer(read_only=True).value
         self.code.b.insert(memref.Prefetch(buffer, self._indices(at), False, 3, True))
 
     def fill(self, value: Term | None = None) -> "Array":
-        """With zeros by default."""
+        """Set every element to `value`, or to zero by default, and return this array."""
         value = self.code.zero(self.element_type) if value is None else value
         self.code.b.insert(linalg.Fill.build(value.value, self.value))
         return self
 
     def head(self, length: Term) -> "Array":
-        """The first elements of a line."""
+        """Return a view of the first `length` elements of a 1-D array."""
         if ir.is_tensor(self.type):
             cut: ir.Op = tensor.ExtractSlice.build(self.value, [0], [length.value])
         else:
@@ -94,7 +97,7 @@ class Array:
         return Array(self.code, self.code.b(cut), length)
 
     def as_tensor(self, type: ir.Type | None = None) -> ir.Value:
-        """The buffer is the tensor's from here on."""
+        """Return the array as a tensor. The tensor takes over the buffer, so stop writing to it."""
         value = self.value
         if not ir.is_tensor(self.type):
             whole = ir.TensorType(self.type.shape, self.element_type)
@@ -111,7 +114,7 @@ class Array:
 
 
 def as_signless(b: ir.Builder, value: ir.Value) -> ir.Value:
-    """arith takes no signed or unsigned integers."""
+    """Cast a signed or unsigned integer to a signless one, which the arith dialect requires."""
     return cast(b, [value], [signless(value.type)])[0]
 
 
@@ -130,7 +133,7 @@ def is_nonzero(value: Term) -> Term:
 
 
 def plus(left: Term, right: Term) -> Term:
-    """How duplicates are merged. Booleans stay true."""
+    """Add two elements, as when duplicate entries are merged. Booleans are combined with `or`."""
     type = ir.element_type(left.value.type)
     if isinstance(type, ir.IntegralType):
         b, integer_kind = left.code.b, arith.OrI if type is ir.I1 else arith.AddI

@@ -11,7 +11,7 @@ from lamina.spec import ConstantLike, Elementwise
 from lamina.transforms.sparse.arrays import plus
 from lamina.transforms.sparse.presence import SEMIRING, Presence
 
-#: These leave their first operand as it is if the second is zero.
+#: These ops return their first operand unchanged if the second is zero.
 _SUMS = arith.AddF | arith.AddI | complex.Add
 _SYMMETRIC = _SUMS | arith.OrI | arith.XOrI | arith.MaxUI | sparse_tensor.Reduce
 _PRODUCTS = arith.MulF | arith.MulI | complex.Mul
@@ -19,14 +19,17 @@ _DIFFERENCES = arith.SubF | arith.SubI | complex.Sub
 
 
 class Element(NamedTuple):
-    """The value is zero where it is not present."""
+    """A value and whether it is present, like a stored entry. An absent value is zero."""
 
     value: Term
     is_present: Term
 
 
 def ops_behind(value: ir.Value, block: ir.Block) -> tuple[list[ir.Op], set[ir.Value]]:
-    """The ops of a block that a value or an assertion needs, in order, and all their operands."""
+    """Return the ops of a block that `value` or an assertion depends on, in order.
+
+    Also return the set of `value` and all the operands of those ops.
+    """
     ops, needed = [], {value}
     for op in reversed(block.ops[:-1]):
         if isinstance(op, cf.Assert) or not needed.isdisjoint(op.results):
@@ -36,7 +39,7 @@ def ops_behind(value: ir.Value, block: ir.Block) -> tuple[list[ir.Op], set[ir.Va
 
 
 class Accumulation(NamedTuple):
-    """`op` makes the new output from the old one and from `term`, which does not depend on it."""
+    """An update of the form `output = op(output, term)`, where `term` does not use the output."""
 
     op: ir.Op
     term: ir.Value
@@ -61,6 +64,7 @@ class Accumulation(NamedTuple):
         return self.op.identity if isinstance(self.op, sparse_tensor.Reduce) else None
 
     def step(self, total: Term, term: Term) -> Term:
+        """Emit the accumulation of one term into a running total."""
         pair = (
             [term.value, total.value]
             if self.op.operands[0] is self.term
@@ -71,12 +75,12 @@ class Accumulation(NamedTuple):
         return _applied(total.code, self.op, pair)[0]
 
     def join(self, total: Term, other: Term) -> Term:
-        """Of two totals."""
+        """Combine two partial totals. Totals of differences are added, not subtracted."""
         return plus(total, other) if self.is_sum else self.step(total, other)
 
 
 def regroup_sums(block: ir.Block, old: ir.Value) -> None:
-    """Rewrites (old + a) + b as old + (a + b), so that the output is seen to accumulate."""
+    """Rewrite (old + a) + b as old + (a + b), so that it is recognized as an accumulation."""
     while old.has_one_use and isinstance(inner := old.uses[0].op, _SUMS) and inner.block is block:
         (partial,) = inner.results
         outer = partial.uses[0].op if partial.has_one_use else None
@@ -95,7 +99,7 @@ def allow_fused_products(block: ir.Block) -> None:
 
 
 def _applied(code: Code, op: ir.Op, operands: Sequence[ir.Value]) -> list[Term]:
-    """An op with no regions on other operands, lane by lane if some are vectors of its own."""
+    """Emit a copy of a region-free op on new operands, vectorized if any has become a vector."""
     changed = [new.type for new, old in zip(operands, op.operands) if new.type is not old.type]  # noqa: B905
     types = list(op.result_types)
     if changed:
@@ -105,7 +109,7 @@ def _applied(code: Code, op: ir.Op, operands: Sequence[ir.Value]) -> list[Term]:
 
 
 def spread(value: Term, lanes: ir.Type) -> Term:
-    """The same scalar in every lane, if `lanes` is a vector type."""
+    """Broadcast a scalar to the shape of `lanes` if that is a vector type, or else return it."""
     if isinstance(value.value.type, ir.VectorType) or not isinstance(lanes, ir.VectorType):
         return value
     return value.code(vector.Broadcast(value.value, ir.with_element_type(lanes, value.value.type)))
@@ -116,7 +120,7 @@ def is_lane_type(type: ir.Type) -> bool:
 
 
 class Body:
-    """What gives one value in a structured op's body."""
+    """The ops of a structured op's body that compute one value, and where that value is present."""
 
     def __init__(
         self, op: linalg.Structured, value: ir.Value, stored: Mapping[ir.Value, int]
@@ -128,7 +132,7 @@ class Body:
 
     @property
     def is_lanewise(self) -> bool:
-        """Whether it can be computed for several points at once."""
+        """Whether the body can be vectorized, to compute several points at once."""
         return all(
             isinstance(op, Elementwise | ConstantLike)
             and all(type is ir.I1 or is_lane_type(type) for type in op.result_types)
@@ -145,6 +149,7 @@ class Body:
     def at(
         self, code: Code, arguments: Mapping[ir.Value, Element], indices: Sequence[Term]
     ) -> Element:
+        """Emit the body for one point of the iteration space, and return its value and presence."""
         point = _Point(code, arguments)
         for op in self.ops:
             if isinstance(op, linalg.Index):

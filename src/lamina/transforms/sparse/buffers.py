@@ -8,14 +8,14 @@ from lamina.build.terms import Term
 from lamina.dialects import arith, memref, sparse_tensor
 from lamina.transforms.sparse.arrays import Array
 
-#: Whether one row comes before another, given their numbers.
+#: Emits a test of whether one row sorts before another, given their indices.
 Precedes = Callable[[Term, Term], Term]
-#: Each range that quicksort puts off is longer than all that it sorts meanwhile.
+#: The depth of quicksort's stack. It always defers the longer part, so the depth is logarithmic.
 _MAX_PENDING = 64
 
 
 def push_back(code: Code, op: sparse_tensor.PushBack) -> list[ir.Value]:
-    """A full buffer doubles until it is large enough."""
+    """Lower `sparse_tensor.push_back`. A full buffer doubles until it is large enough."""
     start, count = code.term(op.cur_size), code.term(op.n or 1)
     end, buffer = start + count, code.variable(op.in_buffer)
     code.require((start > -1) & (count > -1) & (start <= end), "a size or a count is out of range")
@@ -39,7 +39,7 @@ def _swap(order: Array, left: Term, right: Term) -> None:
 
 
 def _heap_sort(order: Array, precedes: Precedes) -> None:
-    """One loop builds the heap and then takes it apart, so sifting is emitted once."""
+    """Emit a heapsort. One loop both builds and drains the heap, so sifting is emitted once."""
     code = order.code
     unbuilt, size = code.variable(order.length // 2), code.variable(order.length)
     with code.repeat(lambda: size.value > 1):
@@ -58,7 +58,7 @@ def _heap_sort(order: Array, precedes: Precedes) -> None:
 
 
 def _partition(order: Array, precedes: Precedes, start: Term, end: Term) -> Term:
-    """Around the median of three rows. Gives the start of the upper part."""
+    """Partition a range around the median of three rows, and return the upper part's start."""
     code, middle, last = order.code, (start + end) // 2, end - 1
     for low, high in ((start, middle), (middle, last), (start, middle)):
         with code.when(precedes(order[high], order[low])):
@@ -107,9 +107,9 @@ def _permute(array: Array, order: Array, width: int) -> None:
 
 
 def sort(code: Code, op: sparse_tensor.Sort) -> list[ir.Value]:
-    """Sorts the rows' numbers, and then moves the rows. Keys are unsigned.
+    """Lower `sparse_tensor.sort`: sort the row indices by unsigned keys, then permute the rows.
 
-    The stable and the hybrid sort are a heapsort that tells equal rows apart by their numbers.
+    The stable and hybrid algorithms are a heapsort that breaks ties by the original row index.
     """
     total, width = code.term(op.n), op.row_length
     rows, *others = (Array(code, buffer) for buffer in op.operands[1:])

@@ -1,7 +1,7 @@
-"""Making a sparse tensor from entries that arrive in the order of its levels.
+"""Builds a sparse tensor from entries that arrive in the order of its levels.
 
-The code that produces them runs twice, first to count and then to fill, unless a bound on their
-number is known. So no array ever grows, and threads can fill their parts at once.
+The code that produces the entries runs twice, first to count and then to fill, unless a bound on
+their number is known. So no array ever grows, and threads can fill their parts concurrently.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +17,7 @@ from lamina.transforms.sparse.storage import PositionRange, Storage, row_major
 
 
 class Part(NamedTuple):
-    """One thread's share of the outermost level."""
+    """One thread's chunk of the outermost level: chunk `number` out of `parts`."""
 
     number: Term
     parts: Term
@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
 
 def _groups(encoding: Encoding) -> list[range]:
-    """The levels that share their positions: each sparse one, with the singletons after it."""
+    """Return the groups of levels that share positions: a sparse level and its singleton levels."""
     found: list[range] = []
     for index, level in enumerate(encoding.levels):
         if level.format is Format.SINGLETON:
@@ -43,6 +43,11 @@ def _fits(number: Term, width: int) -> Term:
 
 
 class Appender:
+    """Emits the code that appends entries to a tensor's arrays, or that only counts them.
+
+    `starts` has the first position to write in each group of levels.
+    """
+
     def __init__(
         self,
         storage: Storage,
@@ -55,7 +60,7 @@ class Appender:
         code, self._groups = storage.code, _groups(storage.encoding)
         self._is_in_row = False
         self._cursors = [code.variable(start) for start in starts]
-        #: The parent and the coordinates of each group's latest position.
+        #: For each group, the parent position and the coordinates that were appended last.
         self._latest = [[code.variable(-1) for _ in range(len(g) + 1)] for g in self._groups]
 
     @property
@@ -63,7 +68,7 @@ class Appender:
         return [cursor.value for cursor in self._cursors]
 
     def append(self, coordinates: Sequence[Term], value: Term) -> None:
-        """The coordinates are those of levels."""
+        """Append an entry, given its level coordinates."""
         storage, position = self.storage, self.storage.code.term(0)
         heads = {group.start: number for number, group in enumerate(self._groups)}
         for level, coordinate in enumerate(coordinates):
@@ -76,7 +81,10 @@ class Appender:
 
     @contextmanager
     def row(self, outer: Sequence[Term]) -> Iterator[None]:
-        """Surrounds the entries that differ only in the last level, to write their end once."""
+        """Wrap the appends of one row, so that its end position is written once and not per entry.
+
+        A row is the entries that differ only in the last level.
+        """
         self._is_in_row = bool(outer) and self._groups == [range(len(outer), len(outer) + 1)]
         yield
         if self._is_in_row and not self.only_counts:
@@ -84,7 +92,7 @@ class Appender:
         self._is_in_row = False
 
     def row_number(self, outer: Sequence[Term]) -> Term:
-        """From the coordinates of the first levels, which are dense."""
+        """Return a row's linear index, given its coordinates in the leading dense levels."""
         return row_major(self.storage.code, outer, self.storage.level_sizes)
 
     def _position(self, number: int, parent: Term, coordinates: Sequence[Term]) -> Term:
@@ -113,7 +121,7 @@ class Appender:
         storage, code = self.storage, self.storage.code
         if self._capacity is not None:
             code.require(at < self._capacity, "a sparse tensor's positions are out of order")
-        # All parts share the root, whose end is written last.
+        # All threads share the end position of level 0, so `_finish` writes it afterwards.
         if group.start and not self._is_in_row:
             storage.positions[group.start][parent + 1] = at + 1
         for level in group:
@@ -140,7 +148,11 @@ def build(
     most: Term | None = None,
     parts: Term | None = None,
 ) -> Storage:
-    """`most` bounds the number of entries. Parts differ in their outermost coordinates."""
+    """Build a sparse tensor from the entries that `produce` appends in level order.
+
+    `most` is an upper bound on the number of entries. `parts` is the number of chunks to produce in
+    parallel, which must differ in their outermost coordinates.
+    """
     wanted = Storage(code, type, sizes)
     plain = tuple(
         level._replace(format=Format.COMPRESSED, n=0, m=0) if level.format in _REPACKED else level
@@ -193,6 +205,7 @@ def _fill_in_parts(storage: Storage, produce: Producer, parts: Term) -> list[Ter
 
 
 def allocate(storage: Storage, counts: Sequence[Term]) -> None:
+    """Allocate a tensor's arrays, given the number of positions in each group of levels."""
     code, encoding, remaining = storage.code, storage.encoding, iter(counts)
     length = code.term(1)
     for index, level in enumerate(storage.levels):
@@ -241,7 +254,7 @@ def _finish(storage: Storage, level: int, count: Term) -> None:
 
 
 def _carry_positions(code: Code, buffer: ir.Value) -> None:
-    """A parent with no entries ends where the one before it does."""
+    """Fill in the end position of each parent with no entries, from that of the previous parent."""
     positions, end = Array(code, buffer), code.variable(0)
     with code.count(0, positions.length) as at:
         end.set(end.value.max(positions.index(at)))
@@ -257,7 +270,10 @@ def _loosen(storage: Storage, level: int, _: int) -> None:
 
 
 def _pad(storage: Storage, level: int, n: int) -> None:
-    """Gives each parent exactly `n` entries: its nonzeros, and zeros in the first free places."""
+    """Repack a compressed level as a structured one, with exactly `n` entries under each parent.
+
+    Each parent keeps its nonzeros, and gets zeros at its first unused coordinates.
+    """
     code, old = storage.code, storage.coordinates[level]
     parents = storage.positions[level].length - 1
     coordinates = Array.line(code, parents * n, old.element_type)
@@ -283,5 +299,5 @@ def _pad(storage: Storage, level: int, n: int) -> None:
     storage.coordinates[level], storage.values = coordinates, values
 
 
-#: These levels are built as compressed ones first.
+#: Levels of these formats are built as compressed levels, and then repacked by these functions.
 _REPACKED = {Format.LOOSE_COMPRESSED: _loosen, Format.STRUCTURED: _pad}

@@ -1,4 +1,4 @@
-"""Passing several values in place of one, through functions, loops and branches."""
+"""One-to-many type conversion of carriers: ops that forward values, such as calls and loops."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -9,8 +9,10 @@ from lamina.spec import Branch, CallLike, OpDef, RegionBranch, RegionExit
 
 
 class Expansion(TypeConverter):
+    """A type converter that replaces one type with several."""
+
     def __init__(self, parts: Callable[[ir.Type], Sequence[ir.Type] | None]) -> None:
-        """`parts` gives None for a type that stays."""
+        """`parts` returns the types that replace a type, or None to keep the type."""
         super().__init__()
         self._parts = parts
 
@@ -26,7 +28,7 @@ class Expansion(TypeConverter):
 
 
 def is_local_carrier(op: ir.Op) -> bool:
-    """Whether an op only hands its operands on, within its function."""
+    """Return whether an op only forwards its operands, within its own function."""
     if isinstance(op, RegionExit):
         return isinstance(op.parent_op, RegionBranch)
     is_choice = isinstance(op, arith.Select) and op.condition.type is ir.I1
@@ -40,7 +42,7 @@ def is_carrier(op: ir.Op) -> bool:
 def _repeated(
     attrs: Sequence[ir.DictAttr] | None, types: Iterable[ir.Type], expansion: Expansion
 ) -> Sequence[ir.DictAttr] | None:
-    """What is said of a tensor is said of each of its arrays."""
+    """Copy each argument's or result's attributes to every tensor that it expands to."""
     return attrs and [
         attr if part is type or ir.is_tensor(part) else ir.DictAttr(())
         for attr, type in zip(attrs, types, strict=True)
@@ -61,7 +63,10 @@ def expand_signature(function: func.Func, expansion: Expansion) -> None:
 
 
 def expand_carriers(ops: Sequence[ir.Op], expansion: Expansion) -> None:
-    """Casts join the carriers to all else. The entry blocks of functions are left alone."""
+    """Expand the types that the carriers among `ops` forward, and their block arguments.
+
+    Unrealized casts connect them to all other ops. The entry blocks of functions are left alone.
+    """
     for op in ops:
         for region in op.regions:
             for block in region.blocks[not isinstance(op, RegionBranch) :]:

@@ -1,4 +1,4 @@
-"""Moving entries from tensors of any format into one of another. No source is ever changed."""
+"""Copies entries between tensors of different formats. The source is never modified."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -24,7 +24,7 @@ from lamina.transforms.sparse.storage import (
 )
 from lamina.transforms.sparse.transposing import build_by_rows, has_dense_rows
 
-#: Emits loops that pass each entry, with the coordinates of its dimensions, to a function.
+#: Emits loops over some entries, and calls a visitor on each, with its dimension coordinates.
 Source = Callable[[Callable[[Entry], None]], None]
 
 
@@ -50,9 +50,10 @@ def collect(
     has_sorted_rows: bool = False,
     merge: Merge | None = plus,
 ) -> Storage:
-    """`is_in_order` promises the order of the levels, and no duplicates that matter.
+    """Build a sparse tensor from the entries of `source`, sorting them if necessary.
 
-    `has_sorted_rows` promises that only of entries which differ in one dimension.
+    `is_in_order` promises that the entries come in level order, with no duplicates to merge.
+    `has_sorted_rows` promises that only among entries which differ in a single dimension.
     """
     encoding = encoding_of(type)
     assert encoding
@@ -74,7 +75,7 @@ def collect(
 def scatter(
     code: Code, type: ir.Type, sizes: Sequence[Term], source: Source, *, sums: bool
 ) -> ir.Value:
-    """A dense tensor. `sums` says that the source may have duplicates."""
+    """Build a dense tensor from the entries of `source`. With `sums`, duplicates are added up."""
     buffer = Array.new(code, sizes, ir.element_type(type)).fill()
 
     def store(entry: Entry) -> None:
@@ -98,7 +99,7 @@ def keeps_duplicates(encoding: Encoding) -> bool:
 
 
 def convert(storage: Storage, type: ir.Type) -> Storage:
-    """Duplicates are summed, unless the new type can hold them."""
+    """Convert a sparse tensor to a sparse type. Duplicates are summed unless it can hold them."""
     old, new = storage.encoding, encoding_of(type)
     assert new
     same_elements = storage.type.element_type is ir.element_type(type)
@@ -121,7 +122,7 @@ def convert(storage: Storage, type: ir.Type) -> Storage:
 
 @contextmanager
 def dense_entries(array: Array, encoding: Encoding | None = None) -> Iterator[Entry]:
-    """Loops over all elements, in the order in which the encoding would store them."""
+    """Loop over all elements of a dense array, in the storage order of `encoding` if given."""
     code = array.code
     if encoding is None:
         with ExitStack() as loops:
@@ -145,7 +146,10 @@ def all_elements(array: Array) -> Source:
 
 
 def listed_entries(code: Code, value: ir.Value) -> tuple[Source, Term] | None:
-    """Those of a `sparse<...>` constant, with their number. It is never made dense."""
+    """Return the entries of a `sparse<...>` constant and their count, without making it dense.
+
+    Return None for any other value.
+    """
     attribute = constant_of(value)
     if not isinstance(attribute, ir.SparseAttr) or not isinstance(attribute.values, ir.DenseAttr):
         return None
@@ -163,7 +167,7 @@ def listed_entries(code: Code, value: ir.Value) -> tuple[Source, Term] | None:
 
 
 def compress(code: Code, value: ir.Value, type: ir.Type) -> Storage:
-    """Stores the nonzeros of a dense tensor."""
+    """Build a sparse tensor from a dense one's nonzeros, or from a `sparse<...>` constant."""
     if listed := listed_entries(code, value):
         assert isinstance(value.type, ir.TensorType)
         sizes, (source, count) = code.terms(value.type.shape), listed

@@ -1,7 +1,8 @@
-"""A sparse tensor's arrays as a program sees them: in views, `assemble` and `disassemble`.
+"""Exposes a sparse tensor's arrays to the program: in views, `assemble` and `disassemble`.
 
-They differ from the stored ones in two ways. The coordinates of a COO that is not `soa` are
-interleaved, and batch levels become leading dimensions, with positions that count from each batch.
+The exposed arrays differ from the stored ones in two ways. The coordinates of a COO that is not
+`soa` are interleaved. Batch levels become leading dimensions, and positions restart from zero in
+each batch.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,20 +30,20 @@ def batch_shape(storage: Storage) -> list[Term]:
 
 @contextmanager
 def each_batch(code: Code, shape: Sequence[Term]) -> Iterator[tuple[list[Term], Term]]:
-    """Its coordinates, and its number."""
+    """Loop over the batches, and yield the current batch's coordinates and linear index."""
     with ExitStack() as loops:
         at = [loops.enter_context(code.count(0, size)) for size in shape]
         yield at, row_major(code, at, shape)
 
 
 def columns(storage: Storage, field: Field) -> range:
-    """The levels whose coordinates share the array of a field."""
+    """Return the levels whose coordinates are interleaved in a field's array, or its one level."""
     is_shared = field.kind is FieldKind.COORDINATES and field.index == storage.encoding.coo_start
     return range(field.index, len(storage.levels) if is_shared else field.index + 1)
 
 
 def _batch_span(storage: Storage, batch: Term, last: int) -> PositionRange:
-    """The positions that one batch has in a level."""
+    """Return the range of positions that one batch occupies in level `last`."""
     span = PositionRange(batch, batch + 1)
     for index, level in enumerate(storage.levels[: last + 1]):
         if level.has_positions:
@@ -53,7 +54,10 @@ def _batch_span(storage: Storage, batch: Term, last: int) -> PositionRange:
 
 
 def shared_array(storage: Storage, field: Field, levels: range) -> Array:
-    """A batch with fewer entries than the fullest is padded with zeros."""
+    """Return a field's array in the layout that the program sees.
+
+    A batch with fewer entries than the fullest one is padded with zeros.
+    """
     code, shape, kind = storage.code, batch_shape(storage), field.kind
     arrays = [storage.arrays(kind)[level] for level in levels]
     if not shape and len(arrays) == 1:
@@ -106,7 +110,7 @@ _VIEWED: dict[type[ir.Op], FieldKind] = {
 
 
 def number_of_entries(storage: Storage) -> Term:
-    """Of the fullest batch, if there are batches."""
+    """Return the number of stored entries, or that of the fullest batch if there are batches."""
     values = shared_fields(storage.type)[-1]
     return (
         shared_array(storage, values, range(1)).shape[-1]
@@ -116,7 +120,10 @@ def number_of_entries(storage: Storage) -> Term:
 
 
 def _place(array: Array, outer: Sequence[Term], at: Term) -> list[Term]:
-    """A program gives interleaved coordinates as rows."""
+    """Return the indices of linear element `at` of a batch in an array that the program passed.
+
+    An array of interleaved coordinates has an extra dimension, with one row for each entry.
+    """
     if array.type.rank == len(outer) + 1:
         return [*outer, at]
     width = array.size(array.type.rank - 1)
@@ -135,7 +142,7 @@ def disassemble(code: Code, op: sparse_tensor.Disassemble) -> list[ir.Value]:
     ):
         source, target = shared_array(storage, field, columns(storage, field)), Array(code, out)
         length, result = source.shape[-1], code.variable(out)
-        if is_blank(out):  # So that the room that is left over can be read too.
+        if is_blank(out):  # Zero the tensor, so that its unused tail can be read too.
             result.set(code(linalg.Fill.build(code.zero(target.element_type).value, out)))
         fits = code.all(map(Term.__le__, shape, target.shape)) & (
             length <= _room(target, len(shape))
@@ -154,7 +161,10 @@ def disassemble(code: Code, op: sparse_tensor.Disassemble) -> list[ir.Value]:
 
 
 def assemble(code: Code, op: sparse_tensor.Assemble) -> list[ir.Value]:
-    """Copies the used part of each array, so the tensor owns all its storage."""
+    """Lower `sparse_tensor.assemble`.
+
+    The used part of each array is copied, so the tensor owns all its storage.
+    """
     type = sparse_tensor.sparse_type(op.result)[0]
     storage = Storage(code, type, code.terms(type.shape))
     shape, levels = batch_shape(storage), storage.levels
@@ -163,7 +173,7 @@ def assemble(code: Code, op: sparse_tensor.Assemble) -> list[ir.Value]:
     ]
     fit = (size <= array.size(dim) for _, array in given for dim, size in enumerate(shape))
     code.require(code.all(fit), "an array has fewer batches than the sparse tensor")
-    #: How many positions each batch has in the level at hand.
+    #: The number of positions that each batch has in the current level.
     counts = Array.line(code, code.product(shape)).fill(code.term(1))
     inputs = {
         (f.kind, level): (a, columns(storage, f)) for f, a in given for level in columns(storage, f)
@@ -173,7 +183,7 @@ def assemble(code: Code, op: sparse_tensor.Assemble) -> list[ir.Value]:
             array, _ = inputs[FieldKind.POSITIONS, index]
             is_loose = level.format is Format.LOOSE_COMPRESSED
             storage.positions[index] = _joined_positions(array, shape, counts, is_loose)
-            if shape:  # Positions count on from one batch to the next.
+            if shape:  # Stored positions continue from one batch to the next, so they may overflow.
                 require_positions(storage, _total(counts))
         elif level.format in (Format.DENSE, Format.STRUCTURED):
             with code.count(0, counts.length) as batch:
@@ -211,7 +221,10 @@ def _joined(array: Array, shape: Sequence[Term], counts: Array, column: int, wid
 
 
 def _joined_positions(array: Array, shape: Sequence[Term], counts: Array, is_loose: bool) -> Array:
-    """Also turns the counts into those of this level."""
+    """Concatenate the positions of all batches into one array, and check their order.
+
+    `counts` holds each batch's number of parents, and is updated to its number of children.
+    """
     code = array.code
     extra, each = (0, 2) if is_loose else (1, 1)
     with code.count(0, counts.length) as batch:

@@ -29,7 +29,10 @@ class _Runtime:
     def call(
         self, b: ir.Builder, name: str, arguments: Sequence[Index], *results: ir.Type
     ) -> Values:
-        """Numbers are passed as indices."""
+        """Call a runtime function, declaring it if needed.
+
+        Python integers are passed as `index`.
+        """
         values = [as_value(b, argument) for argument in arguments]
         call = b.insert(func.Call(name, values, results))
         type = ir.FunctionType(call.operand_types, results)
@@ -58,7 +61,7 @@ def _file_name(op: ir.Op, name: ir.Value) -> ir.Value:
 
 
 def _number_type(op: ir.Op, element: ir.Type) -> ir.Type:
-    """The type of an element's real and imaginary parts, or its own."""
+    """Return the type of a complex element's parts, or else the element type itself."""
     part = element.element_type if isinstance(element, ir.ComplexType) else element
     is_integer = isinstance(element, ir.IntegralType) and element.bits <= 64
     if not (is_integer or isinstance(part, ir.FloatType)):
@@ -98,7 +101,7 @@ def _expand_new(op: sparse_tensor.New, runtime: _Runtime) -> None:
     (filled,) = loop_nest(b, [(0, count, 1)], append, [empty])
     runtime.call(b, "lamina_words_close", [reader])
     entries = b(sparse_tensor.Load(filled, has_inserts=True))
-    # Duplicates are summed and entries sorted, also if the result could do without.
+    # Sum duplicates and sort the entries, even if the result's encoding does not require it.
     if not encoding.levels[-1].unique or is_list(encoding):
         summed = type.replace(encoding=sparse_tensor.Encoding.coo(type.rank))
         entries = b(sparse_tensor.Convert(entries, summed))
@@ -122,7 +125,7 @@ def _expand_out(op: sparse_tensor.Out, runtime: _Runtime) -> None:
     b, (type, _) = ir.Builder.before(op), sparse_tensor.sparse_type(op.tensor)
     is_complex = _number_type(op, type.element_type) is not type.element_type
     dest = runtime.value(b, "lamina_site"), _file_name(op, op.dest)
-    # A slice, or a block that overhangs the tensor, stores more than `foreach` visits.
+    # Count with `foreach`, since a slice or an overhanging block stores more than `foreach` visits.
     zero, one = as_value(b, 0), as_value(b, 1)
     counting = b.insert(sparse_tensor.Foreach.build(op.tensor, [zero]))
     inside = ir.Builder.at_end(counting.region.entry)
@@ -142,7 +145,10 @@ def _expand_out(op: sparse_tensor.Out, runtime: _Runtime) -> None:
 
 
 def expand_files(module: ir.Op) -> None:
-    """Leaves `alloc_tensor`, `tensor.insert`, `load`, `convert` and `foreach` in their place."""
+    """Rewrite each `sparse_tensor.new` and `out` as runtime calls and simpler sparse ops.
+
+    Those ops are `alloc_tensor`, `tensor.insert`, `load`, `convert` and `foreach`.
+    """
     runtime = _Runtime()
     for op in module.walk():
         if isinstance(op, sparse_tensor.New):

@@ -49,7 +49,11 @@ def compress(code: Code, op: sparse_tensor.Compress) -> list[ir.Value]:
 
 
 def _with_log(type: ir.Type) -> list[ir.Type]:
-    """The tensor, the length of the log, and its coordinates and values, with room to spare."""
+    """Return the types that carry a tensor with its log of insertions.
+
+    They are the tensor, the log's length, and the log's coordinates and values, which have spare
+    capacity.
+    """
     assert isinstance(type, ir.TensorType)
     coordinates = ir.TensorType((ir.DYNAMIC, type.rank), ir.INDEX)
     return [type, ir.INDEX, coordinates, ir.TensorType((ir.DYNAMIC,), type.element_type)]
@@ -78,12 +82,15 @@ def _inserted(code: Code, op: tensor.Insert, parts: Sequence[ir.Value]) -> list[
 
 
 def _merged(code: Code, parts: Sequence[ir.Value]) -> ir.Value:
-    """The last insertion at a place wins, unless the encoding holds duplicates."""
+    """Build the tensor that results from applying the log.
+
+    The last insertion at a coordinate wins, unless the encoding can hold duplicates.
+    """
     base, length = Storage.of(code, parts[0]), code.term(parts[1])
     coordinates, values = (Array(code, part) for part in parts[2:])
 
     merge, old = None if keeps_duplicates(base.encoding) else lambda _, last: last, base
-    if merge and has_duplicates(base.encoding):  # Those that it already has add up.
+    if merge and has_duplicates(base.encoding):  # Sum the duplicates that the tensor already has.
         old = convert(base, base.type.replace(encoding=Encoding.coo(base.type.rank)))
 
     def source(visit: Callable[[Entry], None]) -> None:
@@ -103,7 +110,7 @@ def lower_insertions(function: func.Func, routines: Routines) -> None:
     expansion = Expansion(lambda type: _with_log(type) if type in types else None)
     ops = function.walk()
     before = set(ops)
-    # A loop that inserts nothing gets merged tensors, or each trip might merge the same log.
+    # Merge before a loop that inserts nothing, or each iteration might merge the same log again.
     inserting = {outer for insert in inserts for outer in insert.ancestors()}
     idle: set[ir.Op] = {op for op in ops if isinstance(op, LoopLike) and op not in inserting}
     idle |= {op for op in ops if isinstance(op, RegionExit) and op.parent_op in idle}
@@ -135,7 +142,10 @@ def _needs_only_sizes(user: ir.Op) -> bool:
 
 
 def _places_to_merge(join: ir.Op, users: Sequence[ir.Op]) -> dict[ir.Op, ir.Op]:
-    """The op before which each user's merge goes: out of loops, and shared where it can be."""
+    """Map each user to the op before which the log is merged for it.
+
+    Merges are hoisted out of loops, and shared between users where possible.
+    """
     paths = {
         user: [op for op in (user, *user.ancestors()) if not op.contains(join)][::-1]
         for user in users

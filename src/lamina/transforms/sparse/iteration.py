@@ -1,7 +1,7 @@
-"""A kernel's loops, which step through the levels of its sparse operands together.
+"""Emits a kernel's loops, which co-iterate over the levels of its sparse operands.
 
-Whether an operand stores something at the current point is a value at run time. So the code grows
-with the number of operands, not with the number of their subsets.
+Whether an operand stores an entry at the current point is a run-time value. So the code grows with
+the number of operands, not with the number of their subsets.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,12 +19,14 @@ from lamina.transforms.sparse.plan import Driver, Plan
 from lamina.transforms.sparse.sinks import Point, Sink
 from lamina.transforms.sparse.storage import PositionRange, Storage
 
-#: How many vectors a loop with lanes takes at once, as long as that many are left.
+#: The unroll factor of a vectorized loop, which applies while that many full vectors remain.
 _UNROLLED_VECTORS = 4
 _ROWS_AHEAD, _LINE_BITS = 12, 512
 
 
 class Nest:
+    """Emits the loop nest of a plan, and passes each computed value to a sink."""
+
     def __init__(
         self,
         code: Code,
@@ -33,7 +35,7 @@ class Nest:
         storages: Mapping[int, Storage],
         vector_bits: int,
     ) -> None:
-        """`sizes` are those of the op's own loops."""
+        """`sizes` are the trip counts of the linalg op's loops, before any is split into blocks."""
         self._code, self._plan, self._kernel = code, plan, plan.kernel
         self._sizes, self._storages, self._vector_bits = sizes, storages, vector_bits
         self._subscripts = {operand: plan.subscripts(operand) for operand in storages}
@@ -54,7 +56,7 @@ class Nest:
         return self._kernel.body.presence.fold(present.__getitem__, code.all, code.any)
 
     def _children(self, operand: int, cursor: Cursor) -> PositionRange:
-        """None, if the operand stores nothing here."""
+        """Return the positions below a cursor, or an empty range if nothing is stored there."""
         code = self._code
         start, end = code.variable(0), code.variable(0)
         with code.when(cursor.is_present):
@@ -62,7 +64,7 @@ class Nest:
         return PositionRange(start.value, end.value)
 
     def _descend(self, operand: int, cursor: Cursor, point: Point) -> Cursor:
-        """Through the levels whose coordinates are known by now."""
+        """Advance a cursor through the levels whose coordinates the enclosing loops determine."""
         storage = self._storages[operand]
         for level, expr in list(enumerate(self._subscripts[operand]))[cursor.level :]:
             if not expr.dims <= point.indices.keys():
@@ -76,7 +78,7 @@ class Nest:
         return cursor
 
     def _is_inside(self, depth: int, point: Point) -> Term:
-        """The last block of a loop may reach past its end."""
+        """Emit a test that the point is in bounds, since a loop's last block may be partial."""
         if not depth:
             return self._code.term(True)
         dim, block, is_inner = self._kernel.loops[self._plan.order[depth - 1]]
@@ -85,7 +87,7 @@ class Nest:
         return point.of(self._kernel.indices[dim]) < self._sizes[dim]
 
     def _enter(self, depth: int, point: Point, cursors: Cursors, sink: Sink) -> None:
-        """Goes on with the loops from a depth, if anything can come of them."""
+        """Emit the loops from `depth` inwards, guarded by a test that they can produce a value."""
         code, kernel = self._code, self._kernel
         with code.when(self._is_inside(depth, point)):
             cursors = {o: self._descend(o, cursor, point) for o, cursor in cursors.items()}
@@ -131,7 +133,7 @@ class Nest:
         merge.emit(is_innermost=depth + 1 == len(self._plan.order))
 
     def _prefetch_rows(self, loop: int, point: Point, driver: tuple[int, Cursor]) -> None:
-        """The lanes of dense operands that a later entry of a sparse one will call for."""
+        """Prefetch the rows of dense operands that a later sparse entry will need."""
         code, (operand, cursor) = self._code, driver
         if not self._plan.streams(operand, cursor.level - 1):
             return
@@ -170,7 +172,7 @@ class Nest:
     def _in_lanes(
         self, depth: int, bounds: PositionRange, point: Point, cursors: Cursors, sink: Sink
     ) -> None:
-        """Wide steps first, then ever narrower ones for the rest, so that no mask is needed."""
+        """Emit a vectorized loop as a series of loops of decreasing width, which need no masks."""
         code, loop, type = self._code, self._plan.order[depth], self._kernel.output.argument.type
         width = _UNROLLED_VECTORS * max(1, self._vector_bits // ir.bit_width(type))
         start = bounds.start
@@ -217,7 +219,11 @@ class Nest:
 
 
 def _zeroed(code: Code, elements: Sequence[Element]) -> list[Element]:
-    """Zero for each that is absent. x86 selects floats without a branch only in a vector."""
+    """Replace the value of each absent element with zero.
+
+    The values are packed into a vector where possible, since x86 selects floats without a branch
+    only in vectors.
+    """
     values, flags = zip(*elements, strict=True)
     type = values[0].type
     if not is_lane_type(type) or any(value.type is not type for value in values):
@@ -233,7 +239,7 @@ def _zeroed(code: Code, elements: Sequence[Element]) -> list[Element]:
 
 
 class _LaneSum(Sink):
-    """Sums in the lanes of a vector, and hands their sum on."""
+    """A sink that accumulates terms in the lanes of a vector, which `total` reduces to a scalar."""
 
     def __init__(self, code: Code, type: ir.Type, width: int) -> None:
         self._total = code.variable(code.zero(ir.VectorType((width,), type)))

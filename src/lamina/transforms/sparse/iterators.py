@@ -1,4 +1,7 @@
-"""The loops that a program writes over levels. An iterator is a span of its last level."""
+"""Lowers `sparse_tensor.iterate` and `coiterate`, the loops that a program writes over levels.
+
+An iterator becomes a range of positions in the last level of its iteration space.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -18,7 +21,7 @@ def _span_of(code: Code, iterator: ir.Value) -> PositionRange:
 
 
 def _opened(code: Code, space: ir.Value) -> tuple[Storage, range, PositionRange]:
-    """The tensor, the levels of a space, and the positions above them."""
+    """Return an iteration space's storage, its levels, and the parent positions above them."""
     op = space.op
     if not isinstance(op, sparse_tensor.ExtractIterSpace):
         raise ir.Refusal("it needs spaces that come straight from extract_iteration_space")
@@ -34,7 +37,7 @@ def _opened(code: Code, space: ir.Value) -> tuple[Storage, range, PositionRange]
 
 
 def _require_inside(storage: Storage, levels: int, span: PositionRange) -> None:
-    """An iterator's type does not say which tensor it came from."""
+    """Check that an iterator is in bounds, since its type does not say which tensor it is from."""
     count = storage.code.term(1)
     for index, level in enumerate(storage.levels[:levels]):
         is_dense = level.is_dense
@@ -45,7 +48,7 @@ def _require_inside(storage: Storage, levels: int, span: PositionRange) -> None:
 
 
 class _Cursor:
-    """A place among the children of some parents."""
+    """A mutable position in one level, which runs over the children of the given parents."""
 
     def __init__(self, storage: Storage, level: int, parents: PositionRange) -> None:
         self._storage, self._level = storage, level
@@ -61,7 +64,10 @@ class _Cursor:
         return self._storage.coordinate(self._level, self.at.value)
 
     def take(self, coordinate: Term) -> PositionRange:
-        """Moves past the entry, and past its repeats if a singleton level tells those apart."""
+        """Advance past the current entry, and return the positions passed.
+
+        If the next level is a singleton, also pass the following entries with the same coordinate.
+        """
         storage, start = self._storage, self.at.value
         self.at.add(1)
         if any(level.format is Format.SINGLETON for level in storage.levels[self._level + 1 :][:1]):

@@ -1,4 +1,4 @@
-"""One result of a structured op over sparse tensors, in the terms that its loops are planned in."""
+"""Describes one result of a structured op on sparse tensors, as input to loop planning."""
 
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -14,13 +14,17 @@ from lamina.transforms.sparse.body import Accumulation, Body, ops_behind, regrou
 from lamina.transforms.sparse.storage import has_duplicates
 
 Subscripts = tuple[ir.AffineExpr, ...]
-#: What is assumed of a dynamic size along a sparse tensor, and of any other.
+#: The assumed size of a dynamic dimension of a sparse tensor, and of any other dynamic dimension.
 _SPARSE_SIZE, _DENSE_SIZE = 100_000, 32
 _MAX_DENSE_LEVEL_LENGTH = 1 << 26
 
 
 class Loop(NamedTuple):
-    """Counts one of the op's loops, or its blocks, or if it `is_inner` the places in a block."""
+    """A loop of the kernel, along the linalg op's loop `dim`.
+
+    If `block` exceeds 1, it runs over the blocks, or with `is_inner` over the offsets within a
+    block.
+    """
 
     dim: int
     block: int = 1
@@ -34,7 +38,7 @@ class Loop(NamedTuple):
 class Operand(NamedTuple):
     value: ir.Value
     argument: ir.Value
-    #: For each dimension, in the op's own loops.
+    #: The subscript of each dimension, in terms of the linalg op's loops.
     subscripts: Subscripts
 
     @property
@@ -43,7 +47,7 @@ class Operand(NamedTuple):
 
 
 def is_blank(value: ir.Value) -> bool:
-    """Whether a tensor has only just been made. A sparse one is then empty."""
+    """Return whether a tensor is a fresh allocation with no contents. A sparse one is empty."""
     op = value.op
     if isinstance(op, bufferization.AllocTensor):
         return op.copy is None
@@ -51,7 +55,7 @@ def is_blank(value: ir.Value) -> bool:
 
 
 def uniform_element(value: ir.Value) -> ir.Value | ir.Attribute | None:
-    """The scalar that a tensor is known to be full of."""
+    """Return the scalar that every element of a tensor is known to equal, or None."""
     op = value.op
     if isinstance(op, linalg.Fill | tensor.Splat):
         scalar = op.operands[0]
@@ -61,7 +65,7 @@ def uniform_element(value: ir.Value) -> ir.Value | ir.Attribute | None:
 
 
 def is_all_zeros(value: ir.Value) -> bool:
-    """Of a tensor or a scalar."""
+    """Return whether a tensor or a scalar is known to be entirely zero."""
     element = uniform_element(value)
     number = scalar_constant_of(element if isinstance(element, ir.Value) else value)
     parts = number.elements if isinstance(number, ir.ArrayAttr) else [number]
@@ -69,14 +73,21 @@ def is_all_zeros(value: ir.Value) -> bool:
 
 
 def affords_dense_level(operand: Operand, dim: int) -> bool:
-    """Whether an array may be as long as a dimension. A format with none such asks for none."""
+    """Return whether it is acceptable to allocate an array as long as dimension `dim`.
+
+    It is not if the dimension is very long, or if the operand's own format avoids such arrays by
+    starting with a sparse level.
+    """
     assert operand.encoding
     is_short = shape_of(operand.value)[dim] <= _MAX_DENSE_LEVEL_LENGTH
     return operand.encoding.levels[0].is_dense and is_short
 
 
 class Kernel:
-    """Raises `ir.Refusal` if the result can only be computed from dense operands."""
+    """The operands, loops and body that compute one result of a structured op.
+
+    The constructor raises `ir.Refusal` if the result can only be computed from dense operands.
+    """
 
     def __init__(self, op: linalg.Structured, result: int) -> None:
         block, first = op.body.entry, len(op.inputs)
@@ -97,7 +108,7 @@ class Kernel:
         self.accumulation = Accumulation.find(value, old) if keeps_place else None
         if self.is_elementwise and self.accumulation and self.accumulation.identity:
             self.accumulation = None
-        #: Each iteration then sees what the one before it wrote, so none can be left out.
+        #: Whether each iteration may read what the previous one wrote, so that none can be skipped.
         self.is_sequential = not self.accumulation and not self.is_elementwise
         if self.output.encoding and (self.is_sequential or not out_map.is_projected_permutation()):
             raise ir.Refusal("its sparse result is not a sum of terms")
@@ -111,19 +122,19 @@ class Kernel:
         self.stored = list(stored.values())
         self.sizes = op.static_loop_sizes
         self._split_loops()
-        #: In the kernel's loops. Planning asks for these again and again.
+        #: Subscripts in terms of the kernel's loops, cached because planning asks for them often.
         self.dim_subscripts = cache(self._dim_subscripts)
         self.level_subscripts = cache(self._level_subscripts)
 
     def _split_loops(self) -> None:
-        """A loop along a dimension that is stored in blocks becomes two."""
+        """Create the kernel's loops, splitting in two each loop along a block-sparse dimension."""
         self._blocks: dict[int, int] = {}
         for operand in self.inputs:
             for dim, block, _ in operand.encoding.axes if operand.encoding else ():
                 if block > 1 and isinstance(expr := operand.subscripts[dim], ir.AffineDim):
                     self._blocks.setdefault(expr.position, block)
         self.loops: list[Loop] = []
-        #: The op's loops, in those of the kernel.
+        #: The index of each loop of the linalg op, in terms of the kernel's loops.
         self.indices: list[ir.AffineExpr] = []
         for dim in range(len(self.op.iterator_types)):
             outer, inner = ir.affine_dims(2, len(self.loops))
@@ -137,7 +148,10 @@ class Kernel:
 
     @cached_property
     def likely_trips(self) -> list[float]:
-        """Of each loop. A window that slides over a sparse operand is taken to be short."""
+        """The estimated trip count of each loop.
+
+        A window that slides over a sparse operand is assumed to be short.
+        """
         written = {dim for expr in self.output.subscripts for dim in expr.dims}
         sparse = [e for o in (*self.inputs, self.output) if o.encoding for e in o.subscripts]
         long = {dim for e in sparse for dim in e.dims if len(e.dims) == 1 or dim in written}
@@ -149,7 +163,7 @@ class Kernel:
 
     @cached_property
     def allows_any_order(self) -> bool:
-        """Whether there is one sparse operand, each of whose entries can be taken on its own."""
+        """Whether there is just one sparse operand, and its entries can be visited in any order."""
         if len(self.stored) != 1 or self.output.encoding or self.visits_all:
             return False
         operand, total = self.inputs[self.stored[0]], self.accumulation
@@ -163,7 +177,7 @@ class Kernel:
         return is_linear or not has_duplicates(operand.encoding)
 
     def splits_a_level_of(self, operand: Operand) -> bool:
-        """Whether two loops would run along one of its sparse levels."""
+        """Return whether blocking makes two loops run along one sparse level of the operand."""
         assert operand.encoding
         return any(
             isinstance(expr := operand.subscripts[dim], ir.AffineDim)
@@ -188,7 +202,7 @@ class Kernel:
         return tuple(found)
 
     def encoding_for(self, operand: Operand, depths: Mapping[int, int]) -> Encoding:
-        """One whose levels come in the order of the loops."""
+        """Return an encoding for the operand whose levels follow the loop order in `depths`."""
         assert operand.encoding
         levels: list[tuple[ir.AffineExpr, frozenset[int]]] = []
         for dim, whole in enumerate(self.dim_subscripts(operand)):

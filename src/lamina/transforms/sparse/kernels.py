@@ -1,4 +1,8 @@
-"""Lowering a structured op with sparse operands: plan, convert what does not fit, and emit."""
+"""Lowers a structured op with sparse operands.
+
+It plans the loops, converts the operands whose storage order does not fit them, and emits the
+loops.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,12 +29,12 @@ from lamina.transforms.sparse.sorting import build_sorted
 from lamina.transforms.sparse.storage import Storage
 from lamina.transforms.sparse.transposing import build_by_rows
 
-#: The visits that a thread must get, to be worth waking.
+#: The minimum number of evaluations of the body that makes another thread worthwhile.
 _MIN_VISITS = 20_000
 
 
 class Tuning(NamedTuple):
-    #: 0 leaves all loops scalar.
+    #: The vector width in bits. 0 leaves all loops scalar.
     vector_bits: int
     strict_order: bool
     threads: int
@@ -57,7 +61,10 @@ def _uniform_scalar(code: Code, value: ir.Value) -> ir.Value | None:
 
 
 def _read_uniform_inputs_as_scalars(code: Code, op: linalg.Structured) -> None:
-    """So that max(a, zeros) is seen to keep zeros, and the tensor of them is never made."""
+    """Replace the body's reads of splat inputs with the scalar itself.
+
+    Then max(a, zeros) is seen to preserve zeros, and the splat tensor is never materialized.
+    """
     for value, argument in zip(op.inputs, op.body.entry.arguments, strict=False):
         is_empty = encoding_of(value.type) and is_all_zeros(value)
         if not is_empty and (scalar := _uniform_scalar(code, value)):
@@ -94,7 +101,7 @@ class _Emitter:
         return (visits // _MIN_VISITS).max(1).min(threads)
 
     def _start(self) -> Term:
-        """What an element that is not given is before its first term."""
+        """Return the initial value of an output element: the reduction's identity, or else zero."""
         code, accumulation = self._code, self._kernel.accumulation
         identity = accumulation and accumulation.identity
         if identity is None or accumulation is None:
@@ -137,7 +144,10 @@ class _Emitter:
         return buffer.as_tensor(init.type)
 
     def _most_entries(self) -> Term | None:
-        """Known if each entry of the result comes from one of an operand."""
+        """Return an upper bound on the result's number of entries, or None.
+
+        A bound is known if each entry of the result comes from one entry of an operand.
+        """
         code, kernel, loops = self._code, self._kernel, len(self._sizes)
         if not kernel.is_elementwise:
             return None
@@ -186,7 +196,7 @@ class _Emitter:
 
 
 def _joined(code: Code, init: ir.Value, terms: ir.Value, accumulation: Accumulation) -> ir.Value:
-    """Another kernel, which merges what an output held with what was accumulated."""
+    """Emit another linalg op that merges the output's initial entries with the accumulated ones."""
     element = ir.element_type(init.type)
     overlap = ir.new_body([element, element])
 

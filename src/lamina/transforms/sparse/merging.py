@@ -1,4 +1,4 @@
-"""One loop of a kernel, which merges the coordinates of the levels that drive it."""
+"""Emits one loop of a kernel, which merges the coordinates of the sparse levels that drive it."""
 
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -10,13 +10,13 @@ from lamina.transforms.sparse.storage import PositionRange, Storage
 
 
 class Cursor(NamedTuple):
-    """How far the loops so far lead into a sparse operand."""
+    """The position in a sparse operand that the enclosing loops have reached."""
 
-    #: The next level, and the positions in the one before it.
+    #: The next level to descend into. `parents` are positions in the level above it.
     level: int
     parents: PositionRange
     is_present: Term
-    #: Whether a value lies at the position even if none is present.
+    #: Whether the position is safe to load from even when no entry is present.
     is_readable: bool = False
 
 
@@ -37,9 +37,9 @@ class Walker:
         *,
         singly: bool,
     ) -> None:
-        """`singly` takes positions that repeat a coordinate one by one.
+        """With `singly`, positions that repeat a coordinate are visited one by one.
 
-        `window` has the coordinates that the span was searched for, if it was.
+        If `span` was found by a search, `window` is the range of coordinates that was searched for.
         """
         self.storage, self.level, self._stride, self._offset = storage, level, stride, offset
         self.is_unique = singly or storage.levels[level].unique
@@ -48,7 +48,7 @@ class Walker:
 
     @property
     def is_plain(self) -> bool:
-        """Whether each position is one iteration."""
+        """Whether each position corresponds to exactly one iteration of the loop."""
         return self._stride == 1 and self.is_unique
 
     def cursor_at(self, position: Term, is_present: bool = True) -> Cursor:
@@ -61,7 +61,7 @@ class Walker:
         return self.position.value < self.end
 
     def index_at(self, position: Term) -> tuple[Term, Term]:
-        """The loop's index for a position, and whether the loop's stride leads there at all."""
+        """Return the loop index for a position, and whether the stride lands on its coordinate."""
         coordinate = self.storage.coordinate(self.level, position)
         if self._window:
             start, end = self._window
@@ -71,11 +71,15 @@ class Walker:
         return distance // self._stride, (distance % self._stride).equals(0)
 
     def shift(self) -> Term:
-        """How far the last coordinate lies from that of the span before. This is not empty."""
+        """Return the distance from the previous row's last coordinate to this row's last.
+
+        The row must not be empty, and the walker must still be at its start.
+        """
         stored = self.storage.coordinates[self.level]
         return stored.index(self.end - 1) - stored.index((self.position.value - 1).max(0))
 
     def skip_misses(self) -> None:
+        """Advance past the positions whose coordinates the loop's stride steps over."""
         if self._stride > 1:
             code, at = self._code, self.position
             with code.repeat(
@@ -84,7 +88,7 @@ class Walker:
                 at.add(1)
 
     def take(self, is_here: Term) -> Cursor:
-        """Moves past the current coordinate, if the loop is at it."""
+        """Advance past the current coordinate if `is_here`, and return a cursor for it."""
         code, at, start = self._code, self.position, self.position.value
         if self.is_unique:
             at.add(is_here.choose(1, 0))
@@ -103,11 +107,13 @@ class Walker:
 
 
 class Merge(NamedTuple):
+    """A loop over `bounds` that advances its walkers together, and calls `visit` for its body."""
+
     code: Code
     bounds: PositionRange
-    #: By operand.
+    #: The walker of each operand that drives the loop.
     walkers: Mapping[int, Walker]
-    #: Whether an iteration can give anything, told from which walkers are at it.
+    #: Emits a test of whether an iteration can produce a value, given which walkers have an entry.
     matters: Callable[[dict[int, Term]], Term]
     visit: Callable[[Term, Cursors], None]
 
@@ -145,7 +151,10 @@ class Merge(NamedTuple):
                     self._visit_with(index, {operand: position})
 
     def _pair(self) -> None:
-        """The commonest merge gets copies of the body for its cases, which then need few tests."""
+        """Emit a two-way merge, the most common kind.
+
+        Each case gets its own copy of the body, which then needs few tests.
+        """
         code, ((first, left), (second, right)) = self.code, self.walkers.items()
 
         def take(index: Term, *operands: int) -> None:
@@ -171,8 +180,8 @@ class Merge(NamedTuple):
                 step(*(walker.index_at(walker.position.value)[0] for walker in (left, right)))
 
         if all(self._matters_with(operand).known for operand in self.walkers):
-            # Which comes first is hard to predict, unless both rows have moved alike from the ones
-            # before, as those of bands and stencils do.
+            # Branching on the smaller coordinate predicts badly, unless both rows are shifted
+            # equally from their previous rows, as in banded matrices and stencils.
             is_predictable = code.guarded(
                 left.has_more & right.has_more, lambda: left.shift().equals(right.shift()), False
             )
@@ -184,7 +193,11 @@ class Merge(NamedTuple):
         self._rest_of(second)
 
     def _any_number(self, is_dense: Term) -> None:
-        """`is_dense` says whether iterations matter at which no walker is."""
+        """Emit a general merge of any number of walkers.
+
+        `is_dense` says whether the loop must also visit the indices at which no walker has an
+        entry.
+        """
         code, walkers, end = self.code, self.walkers, self.bounds.end
         following = code.variable(self.bounds.start)
 

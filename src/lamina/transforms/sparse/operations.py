@@ -1,4 +1,4 @@
-"""The ops that make, convert, ask about or walk one sparse tensor."""
+"""Lowers the ops that create, convert, query or iterate over one sparse tensor."""
 
 from contextlib import ExitStack
 
@@ -121,7 +121,11 @@ def extract(code: Code, op: tensor.Extract) -> list[ir.Value]:
 
 
 def foreach(code: Code, op: sparse_tensor.Foreach) -> list[ir.Value]:
-    """Visits what a sparse tensor or constant stores, and all elements of a dense tensor."""
+    """Lower `sparse_tensor.foreach`.
+
+    It visits the stored entries of a sparse tensor or a `sparse<...>` constant, and all the
+    elements of a dense tensor.
+    """
     value, type, order = op.tensor, op.tensor.type, op.level_order
     assert isinstance(type, ir.TensorType)
     encoding = encoding_of(type)

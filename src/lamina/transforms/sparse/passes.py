@@ -1,4 +1,4 @@
-"""The pass, which imports the sparsifier only for a program that needs it."""
+"""The `sparsify` pass, which imports the sparsifier only for a program that needs it."""
 
 from lamina import ir
 from lamina.rewrite import define_pass

@@ -1,4 +1,4 @@
-"""Choosing the order of a kernel's loops, by an estimate of what each order costs.
+"""Chooses the order of a kernel's loops, by an estimate of what each order costs.
 
 Any order gives the right result, since an operand can be converted and a level can be searched.
 """
@@ -17,16 +17,16 @@ from lamina.transforms.sparse.kernel import Kernel, Operand, Subscripts, affords
 from lamina.transforms.sparse.storage import is_canonical, is_sorted
 from lamina.transforms.sparse.transposing import has_dense_rows
 
-#: What is assumed of the entries under one parent in a last sparse level.
+#: The assumed number of entries under each parent in an operand's last sparse level.
 _ROW = 10
-#: How many elements of a block may each stay in a register.
+#: The maximum size of a block of the result that is kept in registers, one for each element.
 _MAX_HELD = 8
-#: In units of one visit to the body.
+#: Costs are relative to one evaluation of the kernel's body.
 _SORTING_COST, _LANE_COST, _STRIDE_COST, _REGISTER_COST = 12, 1 / 6, 0.5, 0.1
 
 
 class Output(Enum):
-    """Where results go. Each value is what `lamina explain` says."""
+    """How a kernel writes its result. Each value is the text that `lamina explain` prints."""
 
     DENSE = "the result is dense"
     IN_ORDER = "entries are appended in order"
@@ -39,12 +39,12 @@ _WRITE_COSTS = {Output.SORTED: _SORTING_COST, Output.COUNTED: 4, Output.WORKSPAC
 
 
 class Driver(NamedTuple):
-    """A sparse level whose coordinates tell a loop which iterations matter."""
+    """A sparse level that drives a loop: its stored coordinates select the iterations to run."""
 
     operand: int
     #: The coefficient of the loop in the level's subscript.
     stride: int
-    #: The depth at which the level's parent is known.
+    #: The depth of the loop that determines the level's parent position, or -1 if none does.
     ready: int
     is_last: bool
 
@@ -52,7 +52,7 @@ class Driver(NamedTuple):
 class _Reading(NamedTuple):
     encoding: Encoding
     drivers: Mapping[int, Driver]
-    #: How many sparse levels drive no loop.
+    #: The number of sparse levels that drive no loop, and so must be searched.
     searches: int
 
 
@@ -63,7 +63,7 @@ def _is_linear(expr: ir.AffineExpr) -> bool:
 def _drivers(
     operand: int, encoding: Encoding, subscripts: Subscripts, depths: Mapping[int, int]
 ) -> dict[int, Driver]:
-    """By loop. A level that drives none has to be searched."""
+    """Map each loop to the sparse level that drives it. Other levels must be searched."""
     found, ready = {}, -1
     sparse = [index for index, level in enumerate(encoding.levels) if not level.is_dense]
     for index, expr in enumerate(subscripts):
@@ -78,8 +78,10 @@ def _drivers(
 
 
 class Plan:
+    """One loop order for a kernel, with the choices that follow from it and its estimated cost."""
+
     def __init__(self, kernel: Kernel, order: Sequence[int], vectorizes: bool, reorders: bool):
-        """`reorders` allows floats to be summed in lanes."""
+        """`reorders` allows floating-point sums to be reassociated, and so vectorized."""
         self.kernel, self.order = kernel, tuple(order)
         self.depths = {loop: depth for depth, loop in enumerate(order)}
         #: The encoding in which each sparse operand is read.
@@ -94,9 +96,10 @@ class Plan:
         self.element_depth = 1 + max(map(self.depths.__getitem__, self._written), default=-1)
         self.output, self.row_depth = self._choose_output()
         candidates = (loop for loop in reversed(order) if self._has_lanes(loop, reorders))
-        #: The loop that runs several iterations at once.
+        #: The vectorized loop, if there is one.
         self.lanes = next(candidates, None) if vectorizes and kernel.body.is_lanewise else None
-        #: Loops over a block of the result inside a sum. They are unrolled, one register a trip.
+        #: The loops over a block of the result that lie inside a reduction. They are unrolled, and
+        #: each element of the block is held in a register.
         self.held = self._held_loops()
         if self.held:
             self.element_depth = min(self.depths[loop] for loop in order if self.reduces(loop))
@@ -119,7 +122,7 @@ class Plan:
 
     @property
     def meets_each_element_once(self) -> bool:
-        """Whether the loops pass over no element of a dense result, and come back to none."""
+        """Whether the loops reach every element of a dense result, and never return to one."""
         kernel, outer = self.kernel, {*self.order[: self.element_depth], *self.held}
         subscripts = kernel.output.subscripts
         is_plain = len({e for e in subscripts if isinstance(e, ir.AffineDim)}) == len(subscripts)
@@ -132,7 +135,7 @@ class Plan:
 
     @property
     def repeats_elements(self) -> bool:
-        """Whether the loop that picks an element may pick it many times running, as COO does."""
+        """Whether consecutive iterations may select the same output element, as with COO."""
         if not self.takes_entries_singly or not self.element_depth:
             return False
         loop = ir.AffineDim(self.order[self.element_depth - 1])
@@ -157,7 +160,7 @@ class Plan:
         return held if is_usable else []
 
     def streams(self, operand: int, level: int) -> bool:
-        """Whether a level is an operand's last, and is read from end to end, row after row."""
+        """Return whether a level is an operand's last, and is read sequentially, row after row."""
         *outer, last = self.subscripts(operand)
         loops = {loop for expr in outer for loop in expr.dims}
         is_own = all(d.operand == operand for loop in loops for d in self.drivers[loop])
@@ -165,7 +168,7 @@ class Plan:
         return 0 < level == len(outer) and has_rows and is_own and isinstance(last, ir.AffineDim)
 
     def streams_blocks(self, operand: int, level: int) -> bool:
-        """Whether a level is an operand's last sparse one, with a dense block in each entry."""
+        """Return whether a level is an operand's last sparse one, and holds dense blocks."""
         encoding = self.encodings[operand]
         below = list(zip(encoding.levels, encoding.axes, strict=True))[level + 1 :]
         return bool(below) and all(kind.is_dense and axis.is_inner for kind, axis in below)
@@ -185,7 +188,7 @@ class Plan:
         return _Reading(encoding, drivers, varying - len(drivers))
 
     def _choose_encoding(self, index: int) -> float:
-        """Gives the cost of the conversion, if one is needed."""
+        """Choose the encoding to read an operand in, and return the cost of any conversion."""
         kernel, operand = self.kernel, self.kernel.inputs[index]
         assert operand.encoding
         reading = self._reading(index, operand.encoding)
@@ -204,7 +207,10 @@ class Plan:
         return _SORTING_COST * math.prod(self._trips(at, reading.drivers.get(at)) for at in loops)
 
     def _freshest(self, drivers: list[Driver]) -> list[Driver]:
-        """A row that stays while others change is searched, if those tell all that matters."""
+        """Drop the drivers whose row is fixed further out, if the others find every needed entry.
+
+        A dropped level is searched, which avoids scanning the same row again and again.
+        """
         presence = self.kernel.body.presence
         for ready in sorted({driver.ready for driver in drivers}, reverse=True)[:-1]:
             fresh = [driver for driver in drivers if driver.ready >= ready]
@@ -213,7 +219,7 @@ class Plan:
         return drivers
 
     def _choose_output(self) -> tuple[Output, int]:
-        """With the depth from which the loops stay within one row of a sparse result."""
+        """Return how to write the result, and the depth from which loops stay in one row."""
         kernel, depth = self.kernel, 0
         if not (encoding := kernel.output.encoding):
             return Output.DENSE, 0
@@ -251,7 +257,7 @@ class Plan:
         )
 
     def _takes_lanes(self, loop: int, reorders: bool) -> bool:
-        """Whether the output does: as a sum of them, or as neighbouring elements."""
+        """Return whether the output allows vectorizing a loop, as a sum or as adjacent elements."""
         accumulation = self.kernel.accumulation
         if self.reduces(loop):
             is_exact = isinstance(self.kernel.output.argument.type, ir.IntegerType)
@@ -303,7 +309,7 @@ class Plan:
 
 
 def _is_contiguous(subscripts: Subscripts, loop: int) -> bool:
-    """Whether a step of the loop leads to the next element, or stays at the same."""
+    """Return whether a step of the loop moves an access to the next element, or not at all."""
     if any(loop in expr.dims for expr in subscripts[:-1]):
         return False
     terms = linear_form(subscripts[-1]).items() if subscripts else ()
@@ -317,7 +323,11 @@ def _moves(order: Sequence[int]) -> Iterator[list[int]]:
 
 
 def best_plan(kernel: Kernel, *, vectorizes: bool, reorders: bool) -> Plan:
-    """Improves a few natural orders, by moving one loop at a time."""
+    """Return the cheapest plan that a local search finds.
+
+    The search starts from the best of the op's own loop order and the storage orders of its sparse
+    operands, and moves one loop at a time.
+    """
     written = list(range(len(kernel.loops)))
     chains = [[loop - 1, loop] for loop in written if kernel.loops[loop].is_inner]
     if kernel.is_sequential:

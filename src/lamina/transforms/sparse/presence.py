@@ -1,4 +1,4 @@
-"""Where a kernel's value may be other than zero, told from where its inputs store entries."""
+"""Derives where a kernel's value may be nonzero from where its inputs store entries."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,13 +11,14 @@ from lamina.spec.scalar import UndefinedResultError, constant_numbers
 
 T = TypeVar("T")
 SEMIRING = sparse_tensor.Unary | sparse_tensor.Binary | sparse_tensor.Select | sparse_tensor.Reduce
-#: Zero if any operand is. As in every sparse library, zero times infinity is then not NaN.
+#: These ops give zero if any operand is zero. As in every sparse library, an unstored zero times
+#: infinity is therefore not NaN.
 _PRODUCTS = arith.MulF | arith.MulI | arith.AndI | complex.Mul
 _SHIFTS = arith.ShLI | arith.ShRSI | arith.ShRUI
 
 
 class Rule(NamedTuple):
-    """A value is present where all of some others are, or where any of them is."""
+    """A value is present where all its `sources` are if `needs_all`, and otherwise where any is."""
 
     needs_all: bool
     sources: Sequence[ir.Value]
@@ -31,7 +32,11 @@ def _is_zero(number: object) -> bool:
 
 
 class Presence:
-    """`ops` compute `value` in order. `stored` has the arguments that come from sparse tensors."""
+    """The condition under which `value` is present, in terms of which operands store an entry.
+
+    `ops` compute `value`, in order. `stored` maps each block argument that comes from a sparse
+    tensor to the index of that input.
+    """
 
     def __init__(
         self,
@@ -40,7 +45,7 @@ class Presence:
         stored: Mapping[ir.Value, int],
         given: Mapping[ir.Value, ir.Value],
     ) -> None:
-        """`given` has the arguments that are the same scalar in every iteration."""
+        """`given` maps block arguments to the op's operands, to find those that are constants."""
         self._value, self._stored = value, stored
         self._numbers = {a: n[0] for a, v in given.items() if (n := _numbers(v)) is not None}
         self.rules: dict[ir.Value, Rule] = {}
@@ -54,7 +59,7 @@ class Presence:
         all_of: Callable[[list[T]], T],
         any_of: Callable[[list[T]], T],
     ) -> T:
-        """Combines something that is known of each sparse operand, as the rules combine them."""
+        """Evaluate the condition with a value for each sparse operand, and the given AND and OR."""
         if self._is_nothing:
             return any_of([])
         known, always = {value: operand(index) for value, index in self._stored.items()}, all_of([])
@@ -72,11 +77,11 @@ class Presence:
         return self.is_possible(lambda _: False)
 
     def needs(self, *operands: int) -> bool:
-        """Whether the value is absent where all of these are."""
+        """Return whether the value is absent wherever all of these operands are absent."""
         return not self.is_possible(lambda other: other not in operands)
 
     def most(self, count: Callable[[int], float]) -> float:
-        """A bound on the number of places, given one for each operand."""
+        """Bound the number of points where the value is present, given a bound for each operand."""
 
         def least(counts: list[float]) -> float:
             return min(counts, default=math.inf)
@@ -101,7 +106,7 @@ class Presence:
         if isinstance(op, arith.Select):
             choices = zip(op.operands[1:], numbers[1:], strict=True)
             sources = [value for value, number in choices if not _is_zero(number)]
-            # With nothing to choose but a nonzero and a zero, the condition tells.
+            # If the false value is zero, the result is present only where the condition is too.
             is_masked = _is_zero(numbers[2])
             return Rule(is_masked, [*op.operands[:is_masked], *sources])
         results = _evaluated(op, numbers)
@@ -118,7 +123,7 @@ def _numbers(value: ir.Value) -> list[object] | None:
 
 
 def _evaluated(op: ir.Op, numbers: Sequence[object | None]) -> list[object] | None:
-    """What an op gives where its operands are zero, but for the constant ones."""
+    """Evaluate an op with zero for each non-constant operand, or return None if that fails."""
     if not isinstance(op, Scalar):
         return None
     zeros = {ir.FloatType: 0.0, ir.ComplexType: 0j}

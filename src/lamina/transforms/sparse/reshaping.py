@@ -1,4 +1,4 @@
-"""The ops that give each entry a new place: reshapes, slices, pads and concatenations."""
+"""Lowers the ops that give entries new coordinates: reshapes, slices, pads and concatenations."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ from lamina.transforms.sparse.storage import (
     row_major,
 )
 
-#: The new coordinates for some old ones, and whether the entry is kept.
+#: Maps an entry's old coordinates to its new ones, and to whether the entry is kept.
 Move = Callable[[Sequence[Term]], tuple[Sequence[Term], Term]]
 
 
@@ -37,7 +37,11 @@ def _gathered(
     is_in_order: bool = False,
     takes_all: bool = True,
 ) -> list[ir.Value]:
-    """None stands for a dense source. Unless it `takes_all` their entries, it counts first."""
+    """Build a dense or sparse result from the entries of `source`.
+
+    `storages` has the tensors that the entries come from, with None for a dense one. With
+    `takes_all`, their entry counts give an upper bound, which can save a counting pass.
+    """
     if not encoding_of(result.type):
         sums = any(has_duplicates(storage.encoding) for storage in storages if storage)
         return [scatter(code, result.type, sizes, source, sums=sums)]
@@ -55,7 +59,10 @@ def _moved(
     move: Move,
     box: Sequence[PositionRange] = (),
 ) -> list[ir.Value]:
-    """The move must keep the row-major order of entries, and none outside the `box`."""
+    """Build the op's result by applying `move` to each entry.
+
+    `move` must preserve the row-major order of the entries, and must drop all those outside `box`.
+    """
     code, (result,) = storage.code, op.results
 
     def source(visit: Callable[[Entry], None]) -> None:
@@ -83,7 +90,7 @@ def _source(code: Code, op: ir.Op) -> Storage:
 def _regrouped(
     code: Code, at: Sequence[Term], old: Sequence[Term], new: Sequence[Term]
 ) -> list[Term]:
-    """The same row-major position in another shape."""
+    """Convert coordinates in shape `old` to those of the same row-major position in shape `new`."""
     position, found = row_major(code, at, old), []
     for size in new[:0:-1]:
         found.append(position % size)
@@ -101,7 +108,7 @@ def _reshaped(
     sizes: Sequence[Term],
     groups: Sequence[tuple[Sequence[int], Sequence[int]]],
 ) -> list[ir.Value]:
-    """Each group has some old dimensions and the new ones that they become."""
+    """Lower a reshape. Each group pairs some old dimensions with the new ones that they become."""
     code = storage.code
     shapes = [([storage.sizes[d] for d in old], [sizes[d] for d in new]) for old, new in groups]
     code.require(code.all(size > -1 for size in sizes), "a sparse tensor's size is negative")
@@ -135,13 +142,13 @@ def reshape(code: Code, op: tensor.Reshape) -> list[ir.Value]:
 
 
 class _Box:
-    """The part of a tensor that a slice op names."""
+    """The offsets, sizes and strides of a slice op, checked against the whole tensor's sizes."""
 
     def __init__(self, code: Code, op: Subset, whole: Sequence[Term]) -> None:
         self._code, self._kept = code, op.kept_dims
         self._ranges = list(zip(*map(code.terms, op.box), strict=True))
         self.sizes = [self._ranges[dim][1] for dim in self._kept]
-        #: Of the coordinates in each dimension of the whole.
+        #: The range of coordinates that the slice spans in each dimension of the whole tensor.
         self.bounds: list[PositionRange] = []
         for (offset, size, stride), limit in zip(self._ranges, whole, strict=True):
             last = offset + (size - 1) * stride
@@ -153,7 +160,7 @@ class _Box:
             )
 
     def from_whole(self, at: Sequence[Term]) -> tuple[Sequence[Term], Term]:
-        """The coordinates in the part, and whether it has the place at all."""
+        """Convert coordinates in the whole tensor to the slice's, and test if they lie in it."""
         moved, is_inside = [], self._code.term(True)
         for coordinate, (offset, size, stride) in zip(at, self._ranges, strict=True):
             distance, stride = coordinate - offset, stride.max(1)

@@ -1,4 +1,4 @@
-"""Fusions that spare a sparse kernel work: the sampling in S * (A @ B), and transposes."""
+"""Fusions that save a sparse kernel work: transposes, and the sampling in S * (A @ B) (SDDMM)."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from lamina.transforms.sparse.kernel import is_all_zeros, is_blank
 
 
 def _sum_behind(value: ir.Value) -> tuple[linalg.Structured, Accumulation] | None:
-    """The op that computes a tensor, for no other use, as sums that start from zero."""
+    """Return the producer of a single-use tensor and its accumulation, if it sums from zero."""
     op = value.op
     if not isinstance(op, linalg.Structured) or len(op.results) != 1 or not value.has_one_use:
         return None
@@ -27,7 +27,11 @@ def _sum_behind(value: ir.Value) -> tuple[linalg.Structured, Accumulation] | Non
 
 
 def fuse_transposes(op: linalg.Structured) -> linalg.Structured:
-    """Have a product read a sparse tensor as it is stored. Its plan converts it if that pays."""
+    """Fuse the transposes of sparse inputs into a contraction, and return the resulting op.
+
+    The op then reads each tensor as it is stored, and its plan converts the tensor only if that
+    pays.
+    """
     for index, value in enumerate(op.inputs if len(op.results) == 1 and summed_factors(op) else ()):
         if isinstance(turn := value.op, linalg.Transpose) and encoding_of(turn.input.type):
             with ir.Attempt():
@@ -37,6 +41,7 @@ def fuse_transposes(op: linalg.Structured) -> linalg.Structured:
 
 
 def fuse_sampling(op: linalg.Structured) -> None:
+    """Fuse S * (A @ B), for a sparse S, into one op that sums only where S stores an entry."""
     block, maps = op.body.entry, op.indexing_maps
     if len(op.operands) != 3 or len(op.results) != 1 or not all(m.is_permutation for m in maps):
         return

@@ -1,4 +1,4 @@
-"""Where the values that a kernel's loops compute go."""
+"""Sinks, which write the values that a kernel's loops compute into its result."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -19,11 +19,11 @@ from lamina.transforms.sparse.sorting import sort_numbers
 
 
 class Point(NamedTuple):
-    """The indices of the loops so far."""
+    """A point of the iteration space: the indices of the loops that have been entered so far."""
 
     code: Code
     indices: Mapping[int, Term]
-    #: The loop that takes several iterations at once, and how many.
+    #: The vectorized loop, or -1 if there is none. `width` is its number of lanes.
     lanes: int = -1
     width: int = 1
 
@@ -42,7 +42,7 @@ class Point(NamedTuple):
         return self.width if any(self.lanes in expr.dims for expr in subscripts) else 1
 
     def shaped(self, value: Term, subscripts: Subscripts) -> Term:
-        """A scalar in as many lanes as an operand has here."""
+        """Broadcast a scalar to the vector width of an access with these subscripts."""
         width, element = self.width_of(subscripts), ir.element_type(value.value.type)
         return spread(value, ir.VectorType((width,), element)) if width > 1 else value
 
@@ -53,23 +53,23 @@ class Point(NamedTuple):
 class Sink:
     @contextmanager
     def scope(self, depth: int, point: Point) -> Iterator[None]:
-        """Surrounds the loops from a depth on."""
+        """Wrap the loops from `depth` inwards, to emit code before and after them."""
         yield
 
     def get(self, point: Point) -> Term:
-        """The output's element so far, for a body that reads it."""
+        """Return the current value of the output element, for a body that reads it."""
         raise NotImplementedError
 
     def put(self, point: Point, value: Term) -> None:
-        """Sets the output's element, or accumulates a term into it."""
+        """Set the output element, or accumulate a term into it."""
         raise NotImplementedError
 
 
 class DenseSink(Sink):
-    """An element stays in a register while the loops update it."""
+    """Writes a dense result, keeping each element in a register while inner loops update it."""
 
     def __init__(self, plan: Plan, buffer: Array, start: Array | Term) -> None:
-        """An element begins as in `start`, which is the buffer itself unless each is met once."""
+        """`start` has the initial values. It is `buffer` itself unless each element is met once."""
         self._plan, self._buffer, self._start = plan, buffer, start
         self._subscripts = plan.kernel.dim_subscripts(plan.kernel.output)
         self._element: Variable
@@ -95,7 +95,10 @@ class DenseSink(Sink):
 
 
 class RunSink(DenseSink):
-    """Does not read back an element that it has just written, which would stall the sum."""
+    """A dense sink for runs of iterations that update the same element.
+
+    It does not reload an element that it has just stored, which would stall the sum.
+    """
 
     @contextmanager
     def scope(self, depth: int, point: Point) -> Iterator[None]:
@@ -115,7 +118,7 @@ class RunSink(DenseSink):
 
 
 class BlockSink(DenseSink):
-    """Each element of a block has its register, so the entries of a row are read only once."""
+    """A dense sink that holds a block of the result in registers, so a row is read only once."""
 
     @contextmanager
     def scope(self, depth: int, point: Point) -> Iterator[None]:
@@ -166,14 +169,14 @@ class _SparseSink(Sink):
 
 
 class TermSink(_SparseSink):
-    """Lists each term, for those at one place to be merged once they are sorted."""
+    """Appends each term as its own entry. The caller sorts the entries and merges duplicates."""
 
     def put(self, point: Point, value: Term) -> None:
         self._append(point, value)
 
 
 class OrderedSink(_SparseSink):
-    """An element is stored if any term of it was present."""
+    """Appends entries in storage order. An element is stored if any of its terms was present."""
 
     @contextmanager
     def scope(self, depth: int, point: Point) -> Iterator[None]:
@@ -199,12 +202,13 @@ class OrderedSink(_SparseSink):
 
 
 class WorkspaceSink(_SparseSink):
-    """Accumulates a row in a dense array, and lists the places that it has filled."""
+    """Accumulates a row in a dense workspace, and lists the coordinates that it has filled."""
 
     def __init__(self, plan: Plan, appender: Appender, start: Term) -> None:
         super().__init__(plan, appender, start)
         code, length = start.code, appender.storage.level_sizes[-1]
-        #: The number of the latest row that has filled each place, so that none needs clearing.
+        #: The last row that filled each coordinate, so the workspace needs no clearing between
+        #: rows.
         self._owners, self._number = Array.line(code, length).fill(), code.variable(0)
         if not appender.only_counts:
             self._totals = Array.line(code, length, start.value.type)

@@ -1,4 +1,4 @@
-"""Making a sparse tensor from entries in any order, in time that is linear in their number."""
+"""Builds a sparse tensor from entries in any order, in time that is linear in their number."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,9 +29,11 @@ def build_sorted(
     parts: Term | None = None,
     keeps_order: bool = False,
 ) -> Storage:
-    """Entries at one place are merged in the order of their arrival, beginning with `start`.
+    """Build a sparse tensor from entries that `produce` appends in any order.
 
-    `keeps_order`, for a list, leaves the places in the order in which each first arrived.
+    `merge` combines the entries with equal coordinates in order of arrival, beginning with `start`
+    if given. With `keeps_order`, which is for an unordered COO, the result lists coordinates in the
+    order in which each first arrived.
     """
     if keeps_order and not merge:
         return build(code, type, sizes, produce, most=most, parts=parts)
@@ -45,7 +47,7 @@ def build_sorted(
 
     @contextmanager
     def places() -> Iterator[tuple[Term, Entry]]:
-        """In sorted order, each with the number of its first entry."""
+        """Loop over the merged entries in sorted order, each with its first arrival's index."""
         at = code.variable(0)
         with code.repeat(lambda: at.value < total):
             first = order[at.value]
@@ -100,7 +102,7 @@ def _sort_entries(code: Code, buffer: ir.Value, *levels: ir.Value) -> None:
 
 
 def _sort_by_key(code: Code, buffer: ir.Value, level: ir.Value) -> None:
-    """A stable radix sort of the numbers of entries. A transposition takes one pass."""
+    """Stably radix-sort entry indices by one level's coordinates. A transpose takes one pass."""
     order, keys = Array(code, buffer), Array(code, level)
     total, largest, is_sorted = order.length, code.variable(0), code.variable(True)
     with code.count(0, total) as at:
@@ -139,7 +141,7 @@ def _sort_by_key(code: Code, buffer: ir.Value, level: ir.Value) -> None:
 
 
 def sort_numbers(code: Code, numbers: Array, total: Term) -> None:
-    """Shell's sort in place, which for the short rows of a workspace is insertion."""
+    """Shellsort the first `total` numbers in place. For short rows this is an insertion sort."""
     gap = code.variable(total)
     with code.repeat(lambda: gap.value > 1):
         gap.set(step := (gap.value < 24).choose(1, gap.value * 5 // 11))

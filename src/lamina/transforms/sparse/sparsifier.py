@@ -41,7 +41,7 @@ from lamina.transforms.sparse.presence import SEMIRING
 from lamina.transforms.sparse.sampling import fuse_sampling, fuse_transposes
 from lamina.transforms.sparse.storage import Storage
 
-#: Inserts code and gives the values for an op's results. It may raise `ir.Refusal`.
+#: Emits an op's replacement, and returns the values for its results. It may raise `ir.Refusal`.
 Lowering = Callable[[Code, Any], Sequence[ir.Value]]
 _LOWERINGS: dict[type[ir.Op], Lowering] = {
     bufferization.AllocTensor: operations.empty,
@@ -109,7 +109,7 @@ def _has_semiring(op: ir.Op) -> bool:
 
 
 def _needs_lowering(op: ir.Op) -> bool:
-    """Insertions and carriers come later."""
+    """Return whether an op is lowered in the main loop. Insertions and carriers come later."""
     if isinstance(
         op, SEMIRING | sparse_tensor.Yield | tensor.Insert | builtin.UnrealizedConversionCast
     ):
@@ -153,7 +153,7 @@ class _Sparsifier:
         return lower_kernel(code, op, self._tuning)
 
     def _through_dense(self, op: ir.Op, reason: str) -> None:
-        """Runs the op on dense copies, and stores the nonzeros of its results."""
+        """Run the op on dense copies of its operands, and convert its results back to sparse."""
         note = f"{KERNEL_NOTE}it visits every element of dense copies, since {reason}"
         code = Code(ir.Builder(op.block, op, explained(op.loc, note)), self.routines)
         operands = [
@@ -179,7 +179,10 @@ class _Sparsifier:
 
 
 def _erase_unused(values: Sequence[ir.Value]) -> None:
-    """A dense tensor that a kernel no longer reads may be far too large to make."""
+    """Erase the dead producers of tensors, transitively.
+
+    A dense tensor that a kernel no longer reads may be far too large to allocate.
+    """
     pending = list(values)
     while pending:
         value = pending.pop()

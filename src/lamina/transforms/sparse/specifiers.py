@@ -1,4 +1,4 @@
-"""A storage specifier as a tensor of indices, with a row for each kind of entry."""
+"""Lowers a storage specifier to an index tensor, with a row per kind and a column per level."""
 
 from lamina import ir
 from lamina.build.code import Code
@@ -15,7 +15,7 @@ def _record_type(type: ir.Type) -> ir.Type:
 
 
 def record_types(type: ir.Type) -> list[ir.Type] | None:
-    """None for any other type than a specifier's."""
+    """Return the types that replace a storage specifier's type, or None for any other type."""
     return [_record_type(type)] if isinstance(type, sparse_tensor.StorageSpecifierType) else None
 
 

@@ -1,4 +1,4 @@
-"""Reading a sparse tensor's levels. A position or coordinate that is out of range is a fault."""
+"""Emits reads of a sparse tensor's levels. An out-of-range position or coordinate is a fault."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _PREFETCHED_ENTRIES, _ENTRIES_IN_LINE = 384, 8
 
 
 class PositionRange(NamedTuple):
-    """Some consecutive positions of a level."""
+    """A half-open range of positions in a level, also used for coordinates and loop bounds."""
 
     start: Term
     end: Term
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 
 
 def row_major(code: Code, coordinates: Sequence[Term], sizes: Sequence[Term]) -> Term:
-    """The sizes may go on past the coordinates."""
+    """Linearize coordinates in row-major order. Any extra trailing sizes are ignored."""
     position = code.term(0)
     for coordinate, size in zip(coordinates, sizes, strict=False):
         position = position * size + coordinate
@@ -51,7 +51,10 @@ def dim_coordinates(code: Code, encoding: Encoding, coordinates: Sequence[Term])
 
 
 def has_duplicates(encoding: Encoding) -> bool:
-    """Singleton levels tell the repeats of a level that is not unique apart."""
+    """Return whether an encoding can store several entries with the same coordinates.
+
+    A non-unique level does not count if a singleton level follows it and tells its repeats apart.
+    """
     following = [level.format for level in encoding.levels[1:]] + [None]
     pairs = zip(encoding.levels, following, strict=True)
     return any(not level.unique and next is not Format.SINGLETON for level, next in pairs)
@@ -62,22 +65,24 @@ def is_sorted(encoding: Encoding) -> bool:
 
 
 def is_canonical(encoding: Encoding) -> bool:
-    """Whether levels can be merged and searched."""
+    """Return whether an encoding is sorted and duplicate-free, as merging and searching require."""
     return is_sorted(encoding) and not has_duplicates(encoding)
 
 
 def is_list(encoding: Encoding) -> bool:
-    """Whether entries can be appended as they come."""
+    """Return whether an encoding is an unordered COO, so entries can be appended in any order."""
     head, *rest = encoding.levels
     is_coo = head.has_positions and all(level.format is Format.SINGLETON for level in rest)
     return is_coo and not any(level.ordered for level in encoding.levels)
 
 
 class Storage:
+    """The sizes and arrays of a sparse tensor, with methods that emit code to traverse them."""
+
     values: Array
 
     def __init__(self, code: Code, type: ir.Type, sizes: Sequence[Term]) -> None:
-        """Without its arrays."""
+        """Set up the sizes only. The caller must fill in the arrays."""
         encoding = encoding_of(type)
         assert encoding and isinstance(type, ir.TensorType)
         self.code, self.type, self.encoding, self.levels = code, type, encoding, encoding.levels
@@ -91,7 +96,7 @@ class Storage:
         ]
         self.positions: dict[int, Array] = {}
         self.coordinates: dict[int, Array] = {}
-        #: Whether the code at hand has built it, and so need not check it.
+        #: Whether the code being emitted built these arrays itself, so that reads need no checks.
         self.is_trusted = True
 
     @staticmethod
@@ -126,7 +131,7 @@ class Storage:
         return cast(self.code.b, parts, [self.type])[0]
 
     def retyped(self, type: ir.Type, sizes: Sequence[Term] | None = None) -> "Storage":
-        """The same arrays."""
+        """Return a storage of another type that shares these arrays."""
         other = Storage(self.code, type, self.sizes if sizes is None else sizes)
         other.positions, other.coordinates = dict(self.positions), dict(self.coordinates)
         other.values, other.is_trusted = self.values, self.is_trusted
@@ -134,12 +139,18 @@ class Storage:
 
     @property
     def most_entries(self) -> Term | None:
-        """The parents of a loose level may share their children, which then count many times."""
+        """An upper bound on the number of entries, or None if there is no simple one.
+
+        The parents of a loose compressed level may share children, which then count many times.
+        """
         may_share = any(level.format is Format.LOOSE_COMPRESSED for level in self.levels[1:])
         return None if may_share else self.values.length
 
     def children(self, level: int, parents: PositionRange) -> PositionRange:
-        """Only a singleton level has several parents at once."""
+        """Return the positions in `level` below `parents`.
+
+        Only a singleton level uses the whole range of parents. Other levels use just the first.
+        """
         kind, parent = self.levels[level], parents.start
         if kind.format is Format.SINGLETON:
             return parents
@@ -163,20 +174,23 @@ class Storage:
         return coordinate
 
     def prefetch(self, position: Term) -> None:
-        """What the last level holds further on. Short rows confuse the processor's own guesses."""
+        """Prefetch the last level's coordinates and values ahead of `position`.
+
+        Short rows confuse the hardware prefetcher.
+        """
         ahead = position + _PREFETCHED_ENTRIES
         self.coordinates[len(self.levels) - 1].prefetch(ahead)
         self.values.prefetch(ahead)
         self.values.prefetch(ahead + _ENTRIES_IN_LINE)
 
     def prefetch_block(self, level: int, position: Term) -> None:
-        """The values further on of the last sparse level, below which lie dense blocks."""
+        """Prefetch the values ahead of `position`, in a sparse level that holds dense blocks."""
         length = math.prod(axis.block for axis in self.encoding.axes[level + 1 :])
         for offset in range(0, min(length, _PREFETCHED_ENTRIES // 4), _ENTRIES_IN_LINE):
             self.values.prefetch(position * length + (_PREFETCHED_ENTRIES + offset))
 
     def search(self, level: int, span: PositionRange, coordinate: Term) -> Term:
-        """The first position of a sorted span whose coordinate is at least this one."""
+        """Return the first position of a sorted span whose coordinate is at least `coordinate`."""
         code = self.code
         low, high = code.variable(span.start), code.variable(span.end)
         with code.repeat(lambda: low.value < high.value):
@@ -187,14 +201,14 @@ class Storage:
         return low.value
 
     def within(self, level: int, span: PositionRange, coordinates: PositionRange) -> PositionRange:
-        """The positions of a sorted span that have those coordinates."""
+        """Return the positions of a sorted span whose coordinates lie in the given range."""
         start = self.search(level, span, coordinates.start)
         return PositionRange(
             start, self.search(level, PositionRange(start, span.end), coordinates.end)
         )
 
     def locate(self, level: int, span: PositionRange, coordinate: Term) -> PositionRange:
-        """The positions of a sorted span that have the coordinate."""
+        """Return the positions of a sorted span that have the coordinate, which may be none."""
         if self.levels[level].is_dense:
             return PositionRange(position := span.start + coordinate, position + 1)
         if not self.levels[level].unique:
@@ -207,9 +221,10 @@ class Storage:
 
     @contextmanager
     def entries(self, box: Sequence[PositionRange] = ()) -> Iterator[Entry]:
-        """Loops over what is stored, in that order. The coordinates are those of dimensions.
+        """Loop over the stored entries in storage order, with their dimension coordinates.
 
-        Entries outside a `box` of coordinates are left out where that is cheap.
+        Entries outside `box`, a range of coordinates for each dimension, are skipped where that is
+        cheap.
         """
         code, coordinates = self.code, list[Term]()
         position = code.term(0)
@@ -243,11 +258,11 @@ class Storage:
 
     @property
     def is_padded(self) -> bool:
-        """The zeros of a structured level only fill its blocks up, and are not entries."""
+        """Whether the last level is structured, so that its zeros are padding and not entries."""
         return self.levels[-1].format is Format.STRUCTURED
 
     def holds(self, coordinates: Sequence[Term]) -> Term:
-        """The last block of a dimension may reach past its end."""
+        """Emit a test that coordinates are in bounds, since the last block may be partial."""
         return self.code.all(
             coordinates[dim] < self.sizes[dim]
             for dim, block, is_inner in self.encoding.axes

@@ -1,6 +1,6 @@
-"""Making a tensor such as CSR from entries that are in order within each row, but not by rows.
+"""Builds a tensor such as CSR from entries that are sorted within each row, with rows interleaved.
 
-Counting each row's entries tells where they go, so nothing is listed or sorted.
+Counting the entries of each row determines where they go, so they need no buffering or sorting.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ from lamina.transforms.sparse.storage import Storage
 
 
 def has_dense_rows(encoding: Encoding) -> bool:
+    """Return whether an encoding is one or more dense levels and then a compressed one, as CSR."""
     *outer, last = encoding.levels
     return bool(outer) and all(each.is_dense for each in outer) and last.format is Format.COMPRESSED
 

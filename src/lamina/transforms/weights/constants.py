@@ -1,4 +1,4 @@
-"""What counts as a weight, and `weights-to-resources`."""
+"""Defines which constants count as weights, and the `weights-to-resources` pass."""
 
 from lamina import ir
 from lamina.build.scope import at, emit
@@ -11,9 +11,9 @@ from lamina.spec import SymbolResolver, constant_of
 
 #: Marks an argument of a private function for which every call passes a constant.
 WEIGHT = "lamina.weight"
-#: Marks an `scf.execute_region` that fills a new buffer from weights alone, and gives it.
+#: Marks an `scf.execute_region` that fills a new buffer from weights alone, and yields it.
 PRECOMPUTED = "lamina.precomputed"
-#: Marks an op on weights that is computed at load although its result is larger than they are.
+#: Marks an op on weights to be precomputed at load even though its result is larger than they are.
 MAY_GROW = "lamina.may_grow"
 
 
@@ -23,7 +23,7 @@ def is_weight_argument(value: ir.Value) -> bool:
 
 
 def elements_of(value: ir.Value, symbols: SymbolResolver) -> ir.ElementsAttr | None:
-    """Those of a constant tensor, or of the buffer of a constant global."""
+    """Return the elements of a constant tensor or of a constant global's buffer, or else None."""
     found = constant_of(value)
     if isinstance(value.op, memref.GetGlobal) and memref.type_of(value).layout is None:
         symbol = symbols.lookup(value.op, value.op.symbol)
@@ -33,7 +33,7 @@ def elements_of(value: ir.Value, symbols: SymbolResolver) -> ir.ElementsAttr | N
 
 
 def has_plain_elements(type: ir.Type) -> bool:
-    """Whether it is a static array of numbers that lie in memory as they do in a constant."""
+    """Return whether a type is a static array of numbers, laid out in memory as in a constant."""
     if not isinstance(type, ir.TensorType | ir.MemRefType) or not type.is_static:
         return False
     if getattr(type, "encoding", None) or getattr(type, "memory_space", None):
@@ -46,6 +46,7 @@ def has_plain_elements(type: ir.Type) -> bool:
 
 
 def is_weight(value: ir.Value, symbols: SymbolResolver | None = None) -> bool:
+    """Return whether a value is a large constant array, or an argument that always receives one."""
     return has_plain_elements(value.type) and (
         is_weight_argument(value) or is_bulk_data(elements_of(value, symbols or SymbolResolver()))
     )
@@ -59,7 +60,7 @@ def _has_nibbles(value: ir.Attribute) -> bool:
 
 
 def _pack_nibbles(op: arith.Constant) -> None:
-    """Keep two elements of i4 in each byte. A contraction then unpacks them in its registers."""
+    """Pack an i4 constant with two elements a byte. A contraction unpacks them in registers."""
     import numpy as np  # Slow to load, and `lamina-opt` seldom needs it.
 
     assert isinstance(op.value, ir.ElementsAttr)
@@ -79,7 +80,10 @@ def _pack_nibbles(op: arith.Constant) -> None:
 
 @define_pass("weights-to-resources")
 def weights_to_resources(root: ir.Op) -> None:
-    """Make each large `dense` tensor a `dense_resource`, which no fold reads. Pack any of i4."""
+    """Make each large `dense` tensor a `dense_resource`, which no fold reads.
+
+    A large i4 tensor whose last dimension is even is also packed, with two elements in each byte.
+    """
     resources: dict[ir.Attribute, ir.Resource] = {}
     for op in root.collect(arith.Constant):
         if _has_nibbles(op.value):

@@ -17,20 +17,24 @@ from lamina.transforms.weights.constants import has_plain_elements
 from lamina.transforms.weights.precomputation import WEIGHT_ATTRS
 
 _MIN_LAYERS = 3
-#: These keep the search linear: the products of one kind in a layer, and the periods tried.
+#: Limits that keep the search linear: the identical contractions in one layer, the periods tried,
+#: and the runs of layers outlined from one function.
 _MAX_PRODUCTS, _MAX_PERIODS, _MAX_STACKS = 16, 24, 16
 _DIALECTS = ("affine", "arith", "complex", "linalg", "math", "scf", "tensor")
 
 
 def _is_table(value: ir.Value) -> bool:
-    """A constant that may differ from layer to layer."""
+    """Return whether a value is a non-splat constant array, which may differ between layers."""
     elements = constant_of(value)
     is_splat = isinstance(elements, ir.DenseAttr) and elements.is_splat
     return elements is not None and not is_splat and has_plain_elements(value.type)
 
 
 def _is_shared(op: ir.Op | None) -> bool:
-    """Exporters make these once for all layers, so each layer gets a copy."""
+    """Return whether an op is a constant, or an empty or filled tensor built only from constants.
+
+    Exporters create these once for all layers, so an outlined layer clones them.
+    """
     if isinstance(op, linalg.Fill | tensor.Empty):
         return bool(op.results) and all(_is_shared(value.op) for value in op.operands)
     return isinstance(op, arith.Constant)
@@ -48,13 +52,16 @@ def _may_fail(op: ir.Op) -> bool:
 
 
 class _Step:
-    """An op of a function's body, with what it uses and a key for what it does."""
+    """An op of a function's body, with the values that it uses and a key to compare ops by.
+
+    An op that must not be outlined gets a key that equals no other.
+    """
 
     def __init__(self, op: ir.Op, takes_convolutions: bool) -> None:
         body, captured = structure(block for region in op.regions for block in region.blocks)
         self.op, self.used, self.is_product = op, (*op.operands, *captured), _is_product(op)
         types = tuple([value.type for value in self.used]), op.result_types
-        # A fault must name its own line.
+        # An op that may fault must report its own line, so its locations are part of its key.
         sites = tuple([inner.loc for inner in op.walk()]) if _may_fail(op) else ()
         self.key: object = type(op), frozenset(op.attrs.items()), types, body, sites
         is_plain = isinstance(op, cf.Assert) or (
@@ -77,7 +84,10 @@ class _Step:
 
 
 def _stacks(keys: Sequence[int], anchors: Sequence[int]) -> Iterator[tuple[int, range]]:
-    """Each period with a run of positions over which the keys repeat so, at least twice more."""
+    """Yield each period and range of positions in which keys repeat at least `_MIN_LAYERS` times.
+
+    The candidate periods are the distances between equal keys at the positions `anchors`.
+    """
     places: dict[int, list[int]] = {}
     for position in anchors:
         places.setdefault(keys[position], []).append(position)
@@ -97,7 +107,7 @@ def _stacks(keys: Sequence[int], anchors: Sequence[int]) -> Iterator[tuple[int, 
 
 
 def _cut_costs(steps: Sequence[_Step]) -> list[tuple[int, int]]:
-    """For a cut before each step: the fusions that it prevents, and the elements that cross it."""
+    """Count, for a cut before each step, the fusions it prevents and the elements crossing it."""
     places = {step.op: place for place, step in enumerate(steps)}
     last_uses = {v: n for n, step in enumerate(steps) for v in step.used if v.op in places}
     fusions, elements = [0] * (len(steps) + 1), [0] * (len(steps) + 1)
@@ -118,7 +128,11 @@ def _cut_costs(steps: Sequence[_Step]) -> list[tuple[int, int]]:
 
 
 def _cut(steps: Sequence[_Step], period: int) -> list[Sequence[_Step]]:
-    """Into as many layers as can be, where the least data crosses and no fusion is lost."""
+    """Split a periodic run of steps into layers.
+
+    No cut may prevent a fusion. Prefer the split with the most layers, and then the one with the
+    least data crossing a cut.
+    """
     costs, choices, is_fusable = _cut_costs(steps[: 3 * period]), [], False
     for place in reversed(range(period, 3 * period)):
         op, start = steps[place].op, place - period
@@ -139,7 +153,7 @@ def _shared_key(value: ir.Value) -> object:
 
 
 def _wiring(layer: Sequence[_Step]) -> tuple[object, list[ir.Value]]:
-    """A key for how the ops are connected, and the values that the layer must be passed."""
+    """Return a key for how a layer's ops are connected, and the values to pass as its arguments."""
     made = (result for step in layer for result in step.op.results)
     names: dict[ir.Value, object] = {value: number for number, value in enumerate(made)}
     inputs = list[ir.Value]()
@@ -183,7 +197,7 @@ def _outline(
     for step in model:
         copy(step.op, step.used)
     b.insert(func.Return([mapping[value] for value in outputs]))
-    # From the last, so that what each layer uses is still what was found.
+    # Replace the last layer first, so that the operands recorded for each layer are still valid.
     for layer in reversed(layers):
         call = ir.Builder.after(layer[-1].op).insert(func.Call(name, _wiring(layer)[1], types))
         results = results_of(layer)
@@ -196,7 +210,10 @@ def _outline(
 def _outline_longest_stack(
     function: func.Func, takes_convolutions: bool, symbols: SymbolResolver, tried: set[ir.Op]
 ) -> bool:
-    """Says whether there was one. The ops in `tried` are in none."""
+    """Outline the run of repeated layers that saves the most ops, and return whether one was found.
+
+    The ops in `tried` are excluded from the search, and the ops of the run are added to it.
+    """
     ops = [op for op in function.body.entry.ops[:-1] if not _is_shared(op)]
     if sum(_is_product(op) and op not in tried for op in ops) < _MIN_LAYERS:
         return False

@@ -1,4 +1,7 @@
-"""Replaces what depends only on weights by new constants, and gives it to another to compute."""
+"""Replaces computations that depend only on weights with new constants.
+
+Each computation is moved into a function, which a callback evaluates.
+"""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -20,10 +23,11 @@ from lamina.transforms.weights.constants import (
     is_weight_argument,
 )
 
-#: Gets a function and the elements of its first arguments. The others are buffers that it fills.
-#: Gives a resource for each of those.
+#: Evaluates a function, given the elements of its leading arguments.
+#: The remaining arguments are output buffers, and the callback returns a resource for each.
 Derive = Callable[[func.Func, Sequence[ir.ElementsAttr]], Sequence[ir.Resource]]
-#: A result may take this many times the memory of the weights that it is made from, or be small.
+#: A precomputed result may take `_MAX_GROWTH` times the memory of the weights that it is made from.
+#: An op that does more than move data may also produce up to `_SMALL_BYTES`.
 _MAX_GROWTH, _SMALL_BYTES = 1.25, 64 * 1024
 _RESHAPES = tensor.CollapseShape, tensor.ExpandShape, tensor.Cast
 _MOVES = (*_RESHAPES, tensor.ExtractSlice)
@@ -49,9 +53,10 @@ def _only_moves(op: ir.Op) -> bool:
 
 
 def _can_run_early(op: ir.Op) -> bool:
-    """An index that the program computes is checked where the op stands.
+    """Return whether an op with constant operands can be evaluated at load.
 
-    An assertion of the op's own may move only if every call from outside would reach it.
+    An op that takes a computed index must stay, since the index is checked where the op stands. An
+    op that contains an assertion may move only if every external call would reach it.
     """
     if not isinstance(op, (linalg.Structured, Elementwise, *_TENSOR_OPS)):
         return False
@@ -101,7 +106,7 @@ class _ConstantOps:
         return sum(map(_bytes, op.results)) > allowed and not _is_concatenation(op)
 
     def roots(self, keeps_moves: bool) -> list[ir.Value]:
-        """The computed tensors that other ops use."""
+        """Return the tensors computed from weights that the function's remaining ops use."""
         inner, found = set[ir.Op](), list[ir.Value]()
         for op in reversed(self.ops):
             used = [
@@ -118,7 +123,10 @@ class _ConstantOps:
         return found[::-1]
 
     def components(self, roots: Sequence[ir.Value]) -> Iterator[tuple[list[ir.Op], list[ir.Value]]]:
-        """The ops for each group of roots that share any work on weights, in order."""
+        """Group the roots that share work on weights.
+
+        Yield each group's ops, in order, and roots.
+        """
         order = {op: number for number, op in enumerate(self.ops)}
         groups: dict[ir.Op, tuple[set[ir.Op], list[ir.Value]]] = {}
         for root in roots:
@@ -151,7 +159,10 @@ def _outer_users(value: ir.Value) -> Iterator[ir.Op]:
 
 
 def _erase_if_dead(ops: Iterable[ir.Op | None], moved: Container[ir.Op] = ()) -> None:
-    """The assertions of ops that were `moved` are made elsewhere."""
+    """Erase the dead ops among `ops`, and then their dead producers.
+
+    An unused op in `moved` is erased even if it has assertions, since its clone checks them.
+    """
     pending = [*ops]
     while pending:
         op = pending.pop()
@@ -165,6 +176,8 @@ def _erase_if_dead(ops: Iterable[ir.Op | None], moved: Container[ir.Op] = ()) ->
 
 
 class Precomputation:
+    """Replaces a module's computations on weights with the constants that `derive` returns."""
+
     def __init__(self, module: ir.Op, derive: Derive) -> None:
         self._module, self._derive, self._symbols = module, derive, SymbolResolver()
         self._globals: dict[ir.Attribute, str] = {}
@@ -186,7 +199,7 @@ class Precomputation:
         self._drop_unused_globals()
 
     def _drop_unused_globals(self) -> None:
-        """Their weights can then be freed."""
+        """Erase the private globals that nothing refers to, so that their data can be freed."""
         if not self._globals:
             return
         used = {each.root for op in self._module.walk() for each in symbol_references(op)}
@@ -241,7 +254,11 @@ class Precomputation:
         inputs: Sequence[ir.Value],
         resources: Callable[[Sequence[ir.ElementsAttr]], Sequence[ir.Resource]],
     ) -> None:
-        """Where the weights are arguments, so are the results, and each call passes its own."""
+        """Replace `values` with the constants that `resources` computes from `inputs`.
+
+        If an input is a weight argument, the values become new arguments, and each call passes its
+        own constants.
+        """
 
         def constants(anchors: Sequence[ir.Op], given: Iterable[ir.Value]) -> list[ir.Value]:
             elements = [*map(self._elements, given)]
@@ -269,7 +286,7 @@ class Precomputation:
         if isinstance(elements, ir.DenseResourceAttr) and type(elements.resource) is ir.Resource:
             try:
                 elements.stored()
-            except ir.Error as error:  # It would otherwise show only later, with no location.
+            except ir.Error as error:  # The error would otherwise surface later, with no location.
                 raise ir.Error(error.message, value.loc) from None
         return elements
 
@@ -310,7 +327,11 @@ def _shaped(value: ir.Value) -> ir.ShapedType:
 
 
 def _is_table(value: ir.Value) -> bool:
-    """Small constants are passed too, so that functions that differ only in them are the same."""
+    """Return whether a value is a non-splat dense constant.
+
+    Even small ones are passed as arguments, so that functions which differ only in these constants
+    are identical.
+    """
     dense = constant_of(value)
     return isinstance(dense, ir.DenseAttr) and not dense.is_splat and has_plain_elements(value.type)
 
@@ -332,7 +353,10 @@ def _new_function(
     used: Iterable[ir.Value],
     loc: ir.Location,
 ) -> tuple[func.Func, ir.Builder, ir.ValueMap]:
-    """With copies of the constants that it uses and is not passed."""
+    """Create a function that takes `inputs` and output buffers, with a builder and a value map.
+
+    The constants in `used` that are not passed as inputs are cloned into its body.
+    """
     new = func.Func.build("precompute", [*(value.type for value in inputs), *outputs], [])
     new.loc, mapping = loc, dict(zip(inputs, new.arguments, strict=False))
     b = ir.Builder.at_end(new.body.entry, loc)

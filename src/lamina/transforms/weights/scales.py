@@ -1,4 +1,4 @@
-"""`fold-weight-scales`: a constant scale after a product of weights goes into the weights."""
+"""`fold-weight-scales`: folds a constant scale after a contraction into its weights."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from lamina.transforms.weights.constants import is_weight, is_weight_argument
 
 
 def _sources(value: ir.Value, body: ir.Block) -> set[ir.Value]:
-    """A value, and those of a body that it is computed from."""
+    """Return a value and all the values that it depends on through the ops of `body`."""
     seen, pending = set[ir.Value](), [value]
     while pending:
         if (value := pending.pop()) not in seen:
@@ -21,11 +21,14 @@ def _sources(value: ir.Value, body: ir.Block) -> set[ir.Value]:
 
 
 class _Scaling:
-    """The steps by which an elementwise op first shifts one input by constants, and scales it."""
+    """The chain of constant shifts and scales that an elementwise op first applies to one input.
+
+    The chain ends at its last multiplication or division.
+    """
 
     def __init__(self, user: linalg.Structured, operand: int, loops: frozenset[int]) -> None:
         self._user, self._loops, self._body = user, loops, user.body.entry
-        #: Each op, with the position of the operand that is not constant.
+        #: Each op of the chain, with the position of its non-constant operand.
         self.steps: list[tuple[ir.Op, int]] = []
         value, chain = self._body.arguments[operand], list[tuple[ir.Op, int]]()
         while value.has_one_use:
@@ -41,7 +44,7 @@ class _Scaling:
             value = op.results[0]
 
     def _is_constant(self, value: ir.Value) -> bool:
-        """Whether it varies with no more than the loops of the weights."""
+        """Return whether a value comes from constants, and varies only along the weights' loops."""
         for source in _sources(value, self._body):
             if source.owner is self._body:
                 given, map = (
@@ -110,7 +113,10 @@ def _scaled_weights(
 
 
 def _shift_instead(user: linalg.Structured, operand: int, scaling: _Scaling) -> None:
-    """The steps now start from zero, and what they give is added to the input."""
+    """Replace the chain with one addition, now that its scales are folded into the weights.
+
+    The addend is the result of applying the chain to zero.
+    """
     argument, last = user.body.entry.arguments[operand], scaling.steps[-1][0]
     b, shift = ir.Builder.after(last), None
     for op, side in scaling.steps:

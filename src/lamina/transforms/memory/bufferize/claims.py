@@ -1,4 +1,4 @@
-"""The places whose contents are still wanted, at the point that planning has reached."""
+"""Tracks which places hold live data at the current point of planning, to detect conflicts."""
 
 from collections.abc import Callable
 
@@ -6,13 +6,18 @@ from lamina import ir
 from lamina.ranges.windows import Window
 from lamina.transforms.memory.bufferize.places import Place, Root
 
-#: A write that has missed this many claims is taken to hit the next, which keeps planning linear.
+#: After this many comparisons, a write is assumed to conflict with the remaining claims. This keeps
+#: planning linear.
 _MAX_COMPARISONS = 256
 _Area = tuple[Place, Window | None]
 
 
 class Claim:
-    """An op's interest in a tensor: in all of it, in one `part`, or in all but a `hole`."""
+    """A record that an op needs a tensor's contents, so that they must not be overwritten.
+
+    It covers the whole tensor, only the window `part`, or everything but the window `hole`.
+    `action` is the verb that describes the op's use in the reason for a copy.
+    """
 
     __slots__ = ("action", "hole", "op", "operand", "part", "value")
 
@@ -34,12 +39,12 @@ class Claim:
         self.action = action
 
     def widened(self) -> "Claim":
-        """For where the op may run again, with other indices."""
+        """Return a claim on the whole tensor, for an op that may run again with other indices."""
         return Claim(self.value, self.op)
 
 
 class Ledger:
-    """Open claims, kept by group of roots so that a write meets only those that it might hit."""
+    """The open claims, indexed by alias group so that a write is tested only within its group."""
 
     def __init__(self) -> None:
         self._areas: dict[Claim, _Area] = {}
@@ -61,7 +66,7 @@ class Ledger:
                 del areas[area]
 
     def join(self, a: Root, b: Root) -> None:
-        """Records that two roots may share storage."""
+        """Record that two roots may share storage, by merging their alias groups."""
         small, large = sorted((a.group, b.group), key=lambda root: root.group_size)
         if small is not large:
             small.leader = large
@@ -71,7 +76,7 @@ class Ledger:
     def hit_by(
         self, place: Place, is_exempt: Callable[[Claim], bool] = lambda _: False
     ) -> Claim | None:
-        """A claim that a write to the place could violate."""
+        """Return an open claim that a write to `place` could violate, or None."""
         areas = self._groups.get(place.root.group, {})
         # The newest come first, as they are the likeliest to be hit.
         for count, ((claimed, hole), claims) in enumerate(reversed(areas.items())):

@@ -1,4 +1,4 @@
-"""What is later read or written of each tensor, worked out backwards."""
+"""A backward analysis that finds which tensors are later read or written."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -23,32 +23,35 @@ from lamina.transforms.memory.bufferize.roles import (
 )
 
 RoleT = TypeVar("RoleT", bound=Role)
-#: An operand of an op.
+#: A use, given as the op and the index of its operand.
 Slot = tuple[ir.Op, int]
 _Edges = dict[ir.Value, list[ir.Value]]
 
 
 class Demand:
-    """Facts about the regions of one isolated op. `describe` gives None for an unknown op."""
+    """The roles, claims and later uses of the tensors in the regions of one isolated op.
+
+    `describe` returns the roles of an op, or None if the op is unknown to bufferization.
+    """
 
     def __init__(self, unit: ir.Op, describe: Callable[[ir.Op], Iterable[Role] | None]) -> None:
         self._describe = describe
-        #: Has each op that takes, gives or encloses a tensor.
+        #: The roles of each op that has a tensor as an operand, as a result or in a region.
         self.roles: dict[ir.Op, list[Role]] = {}
-        #: The ops that keep their tensors.
+        #: The ops that are not bufferized, and so keep their tensor operands and results.
         self.unknown: set[ir.Op] = set()
-        #: What control passes to each block argument or result.
+        #: The operands that control flow forwards to each block argument or result.
         self.incoming: dict[ir.Value, list[Slot]] = {}
-        #: What each op reads, with what its regions read from outside.
+        #: The claims of each op, including those of nested ops on tensors defined outside it.
         self.claims: dict[ir.Op, list[Claim]] = {}
-        #: The outside tensors that an op's regions use in any way, each with one of its users.
+        #: The tensors that each op's regions capture, each mapped to one of its users.
         self.captured: dict[ir.Op, dict[ir.Value, ir.Op]] = {}
         self._forwards: dict[ir.Op, list[Role]] = {}
         self._find_roles_in(unit)
-        #: The operands whose buffer each value may have.
+        #: Maps each value to the operands whose buffer it may share.
         self._aliased: _Edges = {}
         self.read, self.written = self._propagate()
-        #: For a tensor whose buffer goes on to the next trip of a loop, that loop.
+        #: Maps each tensor whose buffer is passed to the next iteration of a loop to that loop.
         self.carried: dict[ir.Value, ir.Op] = {}
         for op in self.roles:  # Inner ops come first.
             self._find_claims(op)
@@ -61,7 +64,7 @@ class Demand:
         return next(iter(self.roles_of(op, Branches)), None)
 
     def _find_roles_in(self, holder: ir.Op) -> bool:
-        """Says whether there are any tensors."""
+        """Record the roles of the ops in `holder`, and return whether it contains tensors."""
         found = False
         for region in holder.regions:
             for block in region.blocks:
@@ -179,7 +182,10 @@ class Demand:
     def live_in(
         self, blocks: Sequence[ir.Block]
     ) -> tuple[dict[ir.Block, dict[ir.Value, ir.Op]], dict[ir.Block, dict[ir.Value, ir.Op]]]:
-        """For each block, the earlier tensors that are read from there on, and that are used."""
+        """Return two maps of each block's live-in tensors: those read, and those used in any way.
+
+        Each tensor is mapped to one op that reads or uses it.
+        """
         ops = [op for block in blocks for op in block.ops if op in self.roles]
         reads = ((op.block, claim.value, claim.op) for op in ops for claim in self.claims[op])
         uses = ((op.block, value, user) for op in ops for value, user in self._uses(op))
@@ -193,7 +199,7 @@ def _unknown_roles(op: ir.Op) -> list[Role]:
 
 
 def _passed_on(role: Role) -> list[tuple[ir.Value, int]]:
-    """Each value that may get an operand's buffer, with that operand."""
+    """Return each value that may get an operand's buffer, paired with that operand's index."""
     if isinstance(role, Update | View):
         return [(role.result, role.operand)] if role.result else []
     if isinstance(role, Share):

@@ -1,4 +1,7 @@
-"""Carries out a plan. Ops are visited in order, so their operands are buffers by then."""
+"""Rewrites tensor ops as buffer ops, following a plan.
+
+Ops are visited in order, so an op's operands are already buffers when it is rewritten.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,12 +21,15 @@ from lamina.transforms.memory.bufferize.roles import tensors
 from lamina.transforms.memory.bufferize.summary import Summary
 from lamina.transforms.memory.reasons import explained
 
-#: For each call, the function with its final signature, and the summary that the plan relied on.
+#: Maps each call to its callee, with the final signature, and the summary that the plan used.
 Callees = Mapping[ir.Op, tuple[func.Func, Summary]]
 
 
 def _before(op: ir.Op) -> ir.Builder:
-    """A parallel loop's terminator may hold nothing but its updates."""
+    """Return a builder before the op, or before the `scf.forall.in_parallel` that contains it.
+
+    That terminator may contain nothing but parallel insertions.
+    """
     anchor = op.parent_op if isinstance(op.parent_op, scf.InParallel) else op
     assert anchor is not None
     return ir.Builder(anchor.block, anchor, op.loc)
@@ -36,7 +42,7 @@ class Editor(OpRewriter):
         super().__init__(plan, options, constants)
         self._demand, self._callees = plan.demand, callees
         self._tensor_types = {op: op.operand_types for op in self._demand.unknown}
-        #: The tensor behind each buffer that stands for an unknown op's result or argument.
+        #: Maps the buffer made for an unknown op's result or block argument to the original tensor.
         self._kept: dict[ir.Value, ir.Value] = {}
         self._on_tensors = {op for op in self._demand.roles if tensors(op.operands + op.results)}
         self._reached: set[ir.Op] = set()
@@ -60,7 +66,7 @@ class Editor(OpRewriter):
             self._cast_incoming(argument)
 
     def erase_redone_fills(self) -> None:
-        """Where each user of a fill got a fill of its own."""
+        """Erase each fill whose buffer is unused because every user got a fill of its own."""
         for fill in self._fills.values():
             if (
                 not fill.is_erased
@@ -70,7 +76,7 @@ class Editor(OpRewriter):
                 ir.edit.erase(fill)
 
     def _incoming(self, value: ir.Value) -> list[ir.Value]:
-        """What the value is known to receive so far."""
+        """Return the values forwarded to `value` by the ops that have been visited so far."""
         slots = self._demand.incoming[value]
         return [op.operands[index] for op, index in slots if op in self._reached]
 
@@ -89,7 +95,10 @@ class Editor(OpRewriter):
         self._cast_incoming(value)
 
     def _retype_carried(self, value: ir.Value) -> None:
-        """Some of what the value receives is not yet made, so the plan must tell its layout."""
+        """Give a loop-carried value its buffer type.
+
+        The values on its back edges are not rewritten yet, so the layout comes from the plan.
+        """
         type = buffers.common_type([each.type for each in self._incoming(value)])
         if not self.plan.is_invariant(value):
             type = (

@@ -37,9 +37,9 @@ def _reads(op: ir.Op) -> list[Role]:
 
 @singledispatch
 def roles_of(op: ir.Op) -> Iterable[Role] | None:
-    """How an op reads, writes and aliases tensors. Each op class registers its own model.
+    """Return how an op reads, writes and aliases tensors. Each op class registers its own model.
 
-    None is for an op on tensors that has no model. Calls get their roles from summaries.
+    Return None for an op on tensors that has no model. Calls get their roles from summaries.
     """
     blocks = (block for region in op.regions for block in region.blocks)
     inner = any(tensors(block.arguments) for block in blocks)

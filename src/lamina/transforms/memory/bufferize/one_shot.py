@@ -1,4 +1,4 @@
-"""The `one-shot-bufferize` pass: functions in order, each planned and then edited."""
+"""The `one-shot-bufferize` pass, which plans and then rewrites each function, callees first."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -136,7 +136,7 @@ class _Bufferizer:
 
 
 def _erase_leftovers(unit: ir.Op, kept: set[ir.Op]) -> None:
-    """Erases the buffers and views that were made here and came to have no use."""
+    """Erase the dead buffers, tensors and views that bufferization created, sparing `kept`."""
     for op in reversed(unit.walk()):
         gives_container = any(ir.is_memref(t) or ir.is_tensor(t) for t in op.result_types)
         if gives_container and op not in kept and is_dead(op):

@@ -12,13 +12,13 @@ class Options(NamedTuple):
     crosses_functions: bool
     boundary_layout: Layout
     unknown_layout: Layout
-    #: Empty for all.
+    #: The dialects to bufferize. An empty tuple means all of them.
     dialects: tuple[str, ...]
     alignment: int | None
     encoding_is_memory_space: bool
 
     def buffer_type(self, tensor: ir.Type, layout: Layout = "identity-layout-map") -> ir.Type:
-        """Any other type is its own."""
+        """Return the memref type for a tensor type. Any other type is returned unchanged."""
         if isinstance(tensor, ir.UnrankedTensorType):
             return ir.UnrankedMemRefType(tensor.element_type)
         if not isinstance(tensor, ir.TensorType):

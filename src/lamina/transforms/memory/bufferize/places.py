@@ -1,4 +1,4 @@
-"""Where tensors will lie, and whether two of those places can overlap."""
+"""Places, which describe the storage planned for tensors, and the test for their overlap."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -6,17 +6,20 @@ from typing import NamedTuple
 from lamina import ir
 from lamina.ranges.windows import Window
 
-#: Views nest no deeper than this before their position is forgotten, so that places stay small.
+#: A view nested deeper than this loses its exact position, which keeps places small.
 _MAX_DEPTH = 16
 #: The family of the roots that are allocations or exclusive arguments.
 DISTINCT = "distinct"
 
 
 class Rearranged:
-    """A view that equals no other. It may be given storage of its own if the layout demands it."""
+    """A step to a view that cannot be compared with others, such as a reshape.
+
+    The view may become a copy if the source's layout requires one.
+    """
 
     def __init__(self, keeps_order: bool = True) -> None:
-        #: Whether it has all the elements, in their row-major order.
+        #: Whether the view has all the elements of its source, in the same row-major order.
         self.keeps_order = keeps_order
 
 
@@ -26,8 +29,9 @@ Step = Window | Rearranged
 class Root:
     """A buffer that is not known to be a view of another.
 
-    It is new, or is one of its `sources`. Roots that may share storage are joined in a group, in
-    which only those of one `family` are known to be apart.
+    It is either new storage or, at run time, one of its `sources`. Roots that may share storage are
+    joined in an alias group. Within a group, only roots of the same `family` are known to be
+    disjoint.
     """
 
     def __init__(
@@ -38,15 +42,15 @@ class Root:
         family: Hashable = DISTINCT,
         is_dense: bool = True,
     ) -> None:
-        #: When, in the order of planning, the oldest storage that it may be came to exist.
+        #: The planner's clock at the creation of the oldest storage that this root may refer to.
         self.birth = birth
-        #: What it is, if that forbids writing to it.
+        #: If the root must not be written, a phrase that describes it, such as "a constant".
         self.read_only = read_only
         self.family = family
         #: Whether it is certain to have the row-major layout, provided that its sources do.
         self.is_dense = is_dense
         self.sources: list[Place] = []
-        #: The one place that a loop's argument turned out to be on every trip.
+        #: For a loop's argument that proved to be the same place in every iteration, that place.
         self.binding: Place | None = None
         self.is_written = self.escapes = False
         self.last_user: ir.Op | None = None
@@ -55,6 +59,7 @@ class Root:
 
     @property
     def group(self) -> "Root":
+        """The root that represents this root's alias group, by union-find."""
         root = self
         while root.leader is not root:
             root.leader = root.leader.leader
@@ -63,7 +68,7 @@ class Root:
 
 
 class Place(NamedTuple):
-    """Equal places are the same view of the same storage."""
+    """A root buffer and a path of views into it. Equal places are the same view of one storage."""
 
     root: Root
     path: tuple[Step, ...] = ()
@@ -79,7 +84,7 @@ class Place(NamedTuple):
         return Place(self.root, (*path, step))
 
     def resolved(self) -> "Place":
-        """The place as it is known outside the loops that have been left."""
+        """Return this place with each loop-invariant argument replaced by its `binding`."""
         place = self
         while (bound := place.root.binding) is not None:
             for step in place.path:
@@ -97,7 +102,7 @@ class Place(NamedTuple):
         return not self.unreshaped().path
 
     def overlaps(self, other: "Place", hole: Window | None = None) -> bool:
-        """Whether this place, less the hole, may share an element with another."""
+        """Return whether this place, excluding `hole`, may share an element with `other`."""
         mine, theirs = self.root, other.root
         if mine is not theirs:
             apart = mine.family is not None and mine.family is theirs.family
@@ -112,7 +117,7 @@ class Place(NamedTuple):
 
 
 def with_sources(root: Root, flag: str) -> Iterator[Root]:
-    """Sets a flag on a root and on all that it may be, giving those that did not have it."""
+    """Set a flag on a root and its transitive sources, and yield those that did not have it."""
     pending = [root]
     while pending:
         root = pending.pop()
@@ -123,7 +128,7 @@ def with_sources(root: Root, flag: str) -> Iterator[Root]:
 
 
 def settle_density(roots: Iterable[Root]) -> None:
-    """Leaves a root dense only if all that it may be is."""
+    """Clear `is_dense` on each root that may, through its sources, be a slice or not row-major."""
     dependents: dict[Root, list[Root]] = {}
     pending = []
     for root in roots:

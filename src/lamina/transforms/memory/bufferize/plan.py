@@ -9,11 +9,11 @@ from lamina.transforms.memory.bufferize.places import Place
 
 
 class Copy(NamedTuple):
-    """An operand gets a new buffer, just before its op."""
+    """The decision to give an operand a new buffer just before its op runs."""
 
     reason: str
     needs_contents: bool
-    #: The op that set every element to one scalar, which is cheaper to redo than to copy.
+    #: The fill that produced the operand, if any. Repeating it is cheaper than copying.
     fill: ir.Op | None
 
 
@@ -26,14 +26,14 @@ class Plan:
         self.redundant: set[ir.Op] = set()
         #: The ops that release a buffer which nothing else will use.
         self.final_releases: set[ir.Op] = set()
-        #: Each `to_tensor` whose buffer is written by name while its contents are still wanted.
+        #: Each `to_tensor` whose memref is written directly while the tensor is still live.
         self.overwritten: set[bufferization.ToTensor] = set()
 
     def is_dense(self, value: ir.Value) -> bool:
-        """Whether the value's buffer is certain to have the row-major layout."""
+        """Return whether the value's buffer is certain to have the row-major layout."""
         place = self.places[value]
         return place.is_whole and place.root.is_dense
 
     def is_invariant(self, argument: ir.Value) -> bool:
-        """Whether a loop's argument is the same buffer on every trip."""
+        """Return whether a loop's argument is the same buffer in every iteration."""
         return self.places[argument].root.binding is not None

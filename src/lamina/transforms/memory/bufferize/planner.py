@@ -1,8 +1,9 @@
-"""Planning across control flow.
+"""Plans bufferization across control flow.
 
-Where paths only meet, a value may have the place of any that reach it. Where they form a cycle,
-each carried tensor gets a root of its own under a contract that every edge must honour, by a copy
-if need be: one that is written has its buffer to itself, and no one writes to the others' buffers.
+At an acyclic join, a value may have the place of any incoming value. In a cycle, each loop-carried
+tensor gets its own root, under a contract: a carried tensor that is written shares its buffer with
+no other, and the buffer of one that is not written is written by nothing else. An edge into the
+cycle that would break the contract gets a copy.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,6 +29,7 @@ _Live = Mapping[ir.Value, ir.Op]
 def plan_unit(
     unit: ir.Op, demand: Demand, arguments: Mapping[ir.Value, Root], copy_before_write: bool
 ) -> Plan:
+    """Plan the regions of one isolated op, given the root buffer of each tensor argument."""
     planner = _Planner(demand, copy_before_write)
     planner.places.update({argument: Place(root) for argument, root in arguments.items()})
     for region in unit.regions:
@@ -38,13 +40,13 @@ def plan_unit(
 
 
 def carried_arguments(op: ir.Op, branches: Branches) -> list[ir.Value]:
-    """The arguments of a loop's regions that first get their values from its operands."""
+    """Return the tensor block arguments of a loop that its operands initialize."""
     flows = [flow for flow in branches.flows if flow.op is op and branches.repeats]
     return [target for flow in flows for target in tensors(flow.targets) if target.op is None]
 
 
 def cycle_heads(blocks: Sequence[ir.Block]) -> list[ir.Block]:
-    """The blocks that a branch reaches from themselves or from later in the order."""
+    """Return the targets of back edges, given blocks in reverse postorder."""
     rank = {block: number for number, block in enumerate(blocks)}
     return [b for b in blocks if any(rank[source] >= rank[b] for source in b.predecessors)]
 
@@ -107,7 +109,7 @@ class _Planner(WritePlanner):
         outer, self.parallel = self.parallel, Parallel(op, self.clock)
         for update in self.demand.roles_of(op, Update):
             if shared := update.inside:
-                # What a trip publishes is what tells its part from those of the others.
+                # Only a parallel insertion shows which part of the tensor an iteration owns.
                 has_part = any(self.demand.roles_of(user, Publish) for user in shared.users)
                 read_only = None if has_part else f"what all trips of {named(op)} share"
                 self.places[shared] = Place(Root(self.clock, read_only, is_dense=False))
@@ -174,7 +176,10 @@ class _Planner(WritePlanner):
     def _honour_contract(
         self, op: ir.Op, carried: Sequence[ir.Value], used: _Live, span: range | None = None
     ) -> None:
-        """Plans one edge into a cycle, in which the tensors `used` are also in sight."""
+        """Add the copies that one edge into a cycle needs to keep the module's contract.
+
+        `used` holds the other tensors that the cycle uses, which may alias the carried ones.
+        """
         targets, written = set(carried), self.demand.written
         edge = [
             forward
@@ -187,7 +192,8 @@ class _Planner(WritePlanner):
             if value in written:
                 writers.open(Claim(value, user, action="uses"), self.places[value])
         held = []
-        # Of two that share a buffer, the one that stays in its position keeps it.
+        # Of two operands that share a buffer, the one passed back to its own argument avoids the
+        # copy.
         edge.sort(key=lambda f: self.place_of(op, f.operand) != self.places[f.target])
         for index, target in edge:
             place = self.place_of(op, index)
@@ -202,7 +208,7 @@ class _Planner(WritePlanner):
         self.close(held)
 
     def _close_cycle(self, carried: Sequence[ir.Value]) -> None:
-        """Relates the roots of the carried tensors to what they are outside the cycle."""
+        """Link the root of each carried tensor to the places that flow into it."""
         roots = [self.places[argument].root for argument in carried]
         sources = [
             [place for place in dict.fromkeys(self._incoming(argument)) if place != Place(root)]

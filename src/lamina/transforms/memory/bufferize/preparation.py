@@ -1,4 +1,4 @@
-"""Rewrites the tensor ops that have no model as a few that have one."""
+"""Decomposes the tensor ops that have no bufferization model into a few ops that have one."""
 
 from collections.abc import Sequence
 
@@ -69,7 +69,11 @@ def _bitcast(op: tensor.Bitcast, rw: Rewriter) -> Outcome:
 
 
 def _same_bits(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
-    """arith takes only signless integers, so a sign comes and goes by casts that lowering drops."""
+    """Bitcast a scalar.
+
+    The arith dialect takes only signless integers, so signedness is removed and restored by
+    unrealized casts, which lowering drops.
+    """
 
     def signless(t: ir.Type) -> ir.Type:
         return ir.IntegerType(t.width) if isinstance(t, ir.IntegerType) else t
@@ -83,7 +87,7 @@ def _same_bits(b: ir.Builder, value: ir.Value, type: ir.Type) -> ir.Value:
 def _scattered_indices(
     b: ir.Builder, coordinates: ir.Value, dims: Sequence[int], rank: int, at: Values
 ) -> Values:
-    """Where an element of the gathered pieces lies in the whole."""
+    """Return the indices in the full tensor of element `at` of the gathered or scattered slices."""
     count = ranked(coordinates).rank - 1
     row, inner = at[:count], list(at[count:])
     if len(inner) == rank:

@@ -1,4 +1,4 @@
-"""What takes the place of each tensor op, once its operands are buffers."""
+"""The buffer ops that replace each tensor op, once its operands are buffers."""
 
 from collections.abc import Sequence
 from functools import singledispatch
@@ -19,7 +19,7 @@ from lamina.transforms.memory.bufferize.writes import named
 
 
 class Constants:
-    """One global for each distinct constant of a module."""
+    """Creates one `memref.global` for each distinct tensor constant of a module."""
 
     def __init__(self) -> None:
         self._symbols = SymbolResolver()
@@ -62,12 +62,14 @@ def _can_collapse(type: ir.MemRefType, groups: Groups) -> bool:
 
 
 def _purpose(op: ir.Op) -> str:
-    """An empty tensor is there for the op that fills it."""
+    """Return the reason for an op's allocation. A `tensor.empty` is attributed to its user."""
     uses = op.results[0].uses if isinstance(op, tensor.Empty) else []
     return f"it holds the result of {named(uses[-1].op if uses else op)}"
 
 
 class OpRewriter:
+    """The plan, options and helpers that the `on_buffers` rewrites share."""
+
     def __init__(self, plan: Plan, options: Options, constants: Constants) -> None:
         self.plan, self.options, self.constants = plan, options, constants
 
@@ -78,7 +80,7 @@ class OpRewriter:
         return buffers.allocate(b, type, sizes, _purpose(op), self.options.alignment)
 
     def in_layout(self, b: ir.Builder, buffer: ir.Value, type: ir.Type, needer: ir.Op) -> ir.Value:
-        """The buffer, or a copy if it may not have the layout."""
+        """Cast a buffer to `type`, or copy it if it is not certain to have that type's layout."""
         if buffers.always_fits(buffer.type, type):
             return buffers.cast(b, buffer, type)
         reason = f"{named(needer)} needs the layout of {type}"
@@ -100,7 +102,7 @@ class OpRewriter:
 
 @singledispatch
 def on_buffers(op: ir.Op, b: ir.Builder, rw: OpRewriter) -> Values:
-    """Each op class registers its own form on buffers."""
+    """Emit the op's form on buffers, and return its results. Each op class registers its own."""
     raise op.error("has no form on buffers")
 
 

@@ -1,4 +1,4 @@
-"""What an op does with its tensors. Operands are given by position."""
+"""Roles, which describe what an op does with its tensors. Operands are given by position."""
 
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
@@ -11,10 +11,10 @@ from lamina.transforms.memory.bufferize.places import Step
 
 
 class Old(Enum):
-    """What an update does with the contents that it finds."""
+    """What an `Update` does with the previous contents of its buffer."""
 
     IGNORED = auto()
-    #: Some pass into the result.
+    #: Some elements are not overwritten, and so become part of the result.
     KEPT = auto()
     READ = auto()
 
@@ -24,27 +24,27 @@ class Read(NamedTuple):
 
 
 class Update(NamedTuple):
-    """Writes to an operand's buffer, which the result then has."""
+    """The op writes to an operand's buffer, which becomes the buffer of `result`."""
 
     operand: int
     result: ir.Value | None
     old: Old
     #: The part that is overwritten, if it is known.
     window: Window | None = None
-    #: The operand that is copied there, if that is all that the op does.
+    #: If the op is only a copy, the operand that it copies from.
     source: int | None = None
     #: Operands of which each element is read only just before the same element is written.
     lockstep: Collection[int] = ()
     #: Whether the op sets every element to one scalar, so that it can be redone for any buffer.
     is_fill: bool = False
-    #: Whether another buffer will not do.
+    #: Whether the write must happen in place, so that a conflict is an error and not a copy.
     is_bound: bool = False
     #: The block argument that stands for the buffer in the op's region.
     inside: ir.Value | None = None
 
 
 class Publish(NamedTuple):
-    """One trip of a parallel loop copies `source` to its part of one of the `shared` tensors."""
+    """An iteration of a parallel loop copies `source` to its window of a `shared` tensor."""
 
     source: int
     dest: int
@@ -53,13 +53,15 @@ class Publish(NamedTuple):
 
 
 class View(NamedTuple):
+    """The result is a view of the operand's buffer. A `step` of None views all of it unchanged."""
+
     operand: int
     result: ir.Value
     step: Step | None = None
 
 
 class New(NamedTuple):
-    """Results with storage that nothing else has, though several may share it."""
+    """The result has storage that no other tensor has yet."""
 
     result: ir.Value
     is_defined: bool = True
@@ -69,9 +71,9 @@ class New(NamedTuple):
 
 
 class Share(NamedTuple):
-    """Results that have the buffer of one of the operands.
+    """The results have the buffer of one of the operands.
 
-    If not `is_exact`, they may also be parts of those or of each other, or be new.
+    If not `is_exact`, they may also be views of the operands or of each other, or be new buffers.
     """
 
     results: Sequence[ir.Value]
@@ -82,12 +84,14 @@ class Share(NamedTuple):
 
 
 class Escape(NamedTuple):
-    """The operand's buffer stays in sight of code that the analysis cannot follow."""
+    """The operand's buffer remains accessible to code that the analysis cannot follow."""
 
     operand: int
 
 
 class Release(NamedTuple):
+    """The program deallocates the operand explicitly."""
+
     operand: int
 
 

@@ -1,4 +1,4 @@
-"""What a function does with the tensors that it takes and gives, as the roles of a call."""
+"""Summarizes what a function does with its tensor arguments and results, for use at its calls."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -20,10 +20,12 @@ class Group(NamedTuple):
 
 
 class Summary(NamedTuple):
+    """A function's effects on tensors. Arguments and results are given by position."""
+
     reads: set[int]
     writes: set[int]
     escapes: set[int]
-    #: For each result that always is an argument's buffer, that argument.
+    #: Maps each result that is always the buffer of one argument to that argument.
     same: dict[int, int]
     groups: list[Group]
 
@@ -53,7 +55,7 @@ def is_writable(function: func.Func, index: int) -> bool:
 
 
 def assumed_summary(function: func.Func, has_dense_results: bool) -> Summary:
-    """For an external function, or one whose body is not yet planned since it is recursive."""
+    """Return a summary for an external function, or a recursive one that is not yet planned."""
     arguments, results = map(
         _tensor_positions, (function.signature.inputs, function.signature.results)
     )
@@ -88,6 +90,7 @@ def summarize(
     roots: Mapping[ir.Value, Root],
     has_dense_results: bool,
 ) -> Summary:
+    """Derive a function's summary from its plan. `signature` is its original type, on tensors."""
     position = {root: argument.index for argument, root in roots.items()}
     same, groups = {}, list[tuple[dict[Root, None], Group]]()
     for result in _tensor_positions(signature.results):

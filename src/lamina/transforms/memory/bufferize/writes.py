@@ -1,4 +1,4 @@
-"""Deciding, op by op, whether a write may go to the buffer that its operand has."""
+"""Decides, op by op, whether a write can happen in place or needs a copy of its operand."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -28,7 +28,10 @@ _OP_NAME = re.compile(r'"?([A-Za-z_][\w.]*)')
 
 
 def named(op: ir.Op) -> str:
-    """By what the source calls it, since a schedule may have turned it into other ops."""
+    """Describe an op for a message, such as "the 'linalg.matmul' on line 3".
+
+    The name comes from the source text, since a schedule may have turned the op into others.
+    """
     loc, at = op.loc, file_position(op.loc)
     written = _OP_NAME.match(loc.source.text, loc.offset) if isinstance(loc, ir.SourceLoc) else None
     return f"the '{written[1] if written else op.name}'" + (f" on line {at.line}" if at else "")
@@ -41,12 +44,14 @@ def _storage_of(buffer: ir.Value) -> object:
 
 
 class Parallel(NamedTuple):
+    """An enclosing op whose regions may run in parallel, and the planner's clock on entering it."""
+
     op: ir.Op
     start: int
 
 
 class WritePlanner:
-    """Plans single ops, which it must be given in an order in which they could run."""
+    """Plans one op at a time. The ops must be visited in an order in which they could run."""
 
     def __init__(self, demand: Demand, copy_before_write: bool) -> None:
         self.demand = demand
@@ -55,21 +60,22 @@ class WritePlanner:
         self.ledger = Ledger()
         self._always_copies = copy_before_write
         self.clock = 0
-        #: When each loop that is being planned began.
+        #: The value of `clock` on entry to each loop that is being planned.
         self.loop_starts: dict[ir.Op, int] = {}
         self.parallel: Parallel | None = None
-        #: The roots that may be others.
+        #: The roots that have sources, and so may alias other roots.
         self.merged: list[Root] = []
         self.undefined: set[ir.Value] = set()
         self._fills: dict[ir.Value, ir.Op] = {}
         self._new_places: dict[Slot, Place] = {}
         self._allocated_in: dict[Root, ir.Block] = {}
         self._releases: list[tuple[ir.Op, Place]] = []
-        #: The ops that lend a buffer to tensors, by its storage.
+        #: The `to_tensor` ops that use a buffer without copying it, keyed by the underlying
+        #: storage.
         self._loans: dict[object, list[bufferization.ToTensor]] = {}
 
     def place_of(self, op: ir.Op, index: int) -> Place:
-        """Where an operand is, after any copy."""
+        """Return the place of an operand, or that of its copy if one is planned."""
         place = self._new_places.get((op, index)) or self.places.get(op.operands[index])
         if place is None:
             raise op.error("uses a tensor before its definition, so it cannot be bufferized")
@@ -84,7 +90,7 @@ class WritePlanner:
             self.ledger.close(claim)
 
     def pin(self, op: ir.Op, index: int, action: str, part: Window | None = None) -> Claim:
-        """Keeps other writes off an operand's buffer until the claim is closed."""
+        """Open a claim that keeps other writes off an operand's buffer until it is closed."""
         claim = Claim(op.operands[index], op, part=part, action=action)
         return self.ledger.open(claim, self.place_of(op, index))
 
@@ -101,7 +107,7 @@ class WritePlanner:
     def obstacle(
         self, op: ir.Op, place: Place, is_exempt: Callable[[Claim], bool], result: ir.Value | None
     ) -> str | None:
-        """Why the op may not write to a place, if it may not."""
+        """Return the reason why the op cannot write to `place`, or None if it can."""
         root = place.root
         if self._always_copies:
             return f"{named(op)} writes to it, and every write was asked to have a copy"
@@ -117,7 +123,7 @@ class WritePlanner:
         return None
 
     def take(self, op: ir.Op, update: Update) -> Claim:
-        """Makes an operand safe to write to, and gives the claim that keeps it the op's own."""
+        """Make an operand safe to write, copying if needed. Return a claim that reserves it."""
         index = update.operand
         place = self.place_of(op, index)
         target = place.view(update.window)
@@ -149,7 +155,7 @@ class WritePlanner:
     def merge(
         self, places: Sequence[Place], read_only: str | None = None, is_dense: bool = True
     ) -> Place:
-        """A place that may be any of several."""
+        """Return a place with a new root, which at run time may be any of `places`."""
         birth = min([place.root.birth for place in places], default=self.clock)
         root = Root(birth, read_only or first_read_only(places), family=None, is_dense=is_dense)
         self.add_sources(root, places)
@@ -166,7 +172,7 @@ class WritePlanner:
         return distinct[0] if len(distinct) == 1 else self.merge(distinct)
 
     def begin(self, op: ir.Op) -> list[Claim]:
-        """Plans the op's writes, and gives the claims that last while it runs."""
+        """Plan the op's writes, and return the claims that stay open while it runs."""
         self.clock += 1
         for index, value in enumerate(op.operands):
             if ir.is_tensor(value.type):
@@ -213,7 +219,7 @@ class WritePlanner:
             self.copy(op, index, f"{named(op)} would overwrite its own source")
 
     def finish(self, op: ir.Op) -> None:
-        """Gives places to the results that the op's roles account for."""
+        """Assign places to the results that the op's roles describe."""
         for role in self.demand.roles[op]:
             if isinstance(role, Update) and role.result:
                 self.places[role.result] = self.place_of(op, role.operand)
@@ -251,11 +257,12 @@ class WritePlanner:
         if role.is_exact:
             self.places.update(dict.fromkeys(role.results, self.choice(sources)))
         elif role.results:
-            # Each gets a root of its own, since they need not be the same view.
+            # Each result gets its own root, since the results need not be the same view.
             common = self.merge(sources, role.read_only, role.is_dense)
             self.places.update({result: self.merge([common]) for result in role.results})
 
     def settle_releases(self) -> None:
+        """Find the `dealloc_tensor` ops that can free their buffer, since nothing else uses it."""
         for op, (root, path) in self._releases:
             is_alone = root.group.group_size == 1 and not root.escapes
             is_local = self._allocated_in.get(root) is op.block
@@ -264,5 +271,5 @@ class WritePlanner:
 
 
 def overwrite(operand: int, result: ir.Value | None = None) -> Update:
-    """The update that stands for handing a buffer over to be written."""
+    """Return an `Update` that models passing an operand's buffer to code that will write it."""
     return Update(operand, result, Old.KEPT)

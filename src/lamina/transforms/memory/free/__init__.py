@@ -1,7 +1,8 @@
-"""Freeing buffers, on any control flow.
+"""Ownership-based buffer deallocation, for any control flow.
 
-At run time each heap buffer has one owner: a value whose flag is true. Other values borrow, and
-keep their possible owners alive. `origins` says where buffers come from, `ownership` decides who
-hands over to whom and where each owner dies, and `emitter` writes the flags and frees that are
-needed. Buffers whose life cannot be followed, such as stored ones, go to a `pool`.
+At run time each heap buffer has one owner: a value whose ownership flag is true. Other values
+borrow the buffer, and keep its possible owners alive. `origins` finds where buffers come from,
+`ownership` decides where ownership is transferred and where each owner dies, and `emitter` inserts
+the flags and frees that are needed. A buffer whose lifetime cannot be tracked, such as one stored
+in another buffer, goes to a `pool` that is freed when a function returns.
 """

@@ -41,7 +41,8 @@ class _Analysis:
             f: Summary((Returned(),) * len(f.signature.results)) for f in self.functions
         }
         self.ownerships: dict[func.Func, Ownership] = {}
-        #: Whether the program itself sees to the buffers that it stores, or keeps them for ever.
+        #: Whether the program frees the buffers that it stores by itself, or may keep them in a
+        #: global.
         self._keeps_stored = any(holds_buffers(op.type) for op in root.collect(memref.Global))
         self._graphs = {function: FlowGraph(function) for function in self.functions}
         pending: set[ir.Op | None] = set(self.functions)
@@ -60,7 +61,7 @@ class _Analysis:
         return known._replace(results=owned) if known else Summary(owned)
 
     def _analyse(self, function: func.Func) -> Sequence[ir.Op | None]:
-        """Gives the functions that must be looked at again."""
+        """Update a function's ownership and summary, and return the functions to analyse again."""
         origins = Origins(function, self.summary_of)
         freed = origins.of_all(value for _, value in origins.frees)
         if freed & STORED and not self._keeps_stored:
@@ -98,7 +99,7 @@ class _Deallocator:
             for function in analysis.functions
         }
         self._flagged: set[ir.Value] = set()
-        #: For each function, the results whose flags it returns after them.
+        #: For each function, the positions of the results whose flags it returns as extra results.
         self._returned: dict[ir.Op, list[int]] = {function: [] for function in analysis.functions}
         self._find_flags()
         pooled = [value for schedule in self._schedules.values() for value in schedule.pooled]
@@ -107,7 +108,7 @@ class _Deallocator:
         self._find_pools()
 
     def _find_flags(self) -> None:
-        """A flag exists only if a free or a copy depends on it, and it is not a constant."""
+        """Find the flags to materialize: the non-constant ones that a free or a copy depends on."""
         pending = [(s, token) for s in self._schedules.values() for token in s.asked_flags()]
         while pending:
             schedule, token = pending.pop()
@@ -125,7 +126,10 @@ class _Deallocator:
                 pending += ((inner, other) for other in inner.flags_returned(token.index))
 
     def _find_pools(self) -> None:
-        """A function uses its caller's pool if what it puts there might outlive the call."""
+        """Find the functions that need a pool, and those that borrow their caller's.
+
+        A function borrows the pool if a buffer that it adds might outlive the call.
+        """
         pending: list[ir.Op | None] = [
             f for f, schedule in self._schedules.items() if schedule.pooled
         ]
@@ -203,7 +207,11 @@ class _Deallocator:
 
 
 def _add_else_blocks(root: ir.Op) -> Iterator[ir.Block]:
-    """Where the program frees on one side only, the other side needs a place for the free."""
+    """Add an else block to each `scf.if` that lacks one and contains a free.
+
+    Yield the new blocks. If the program frees a buffer in one branch only, the other branch needs a
+    place for its free.
+    """
     for op in root.collect(memref.Dealloc):
         for holder in op.ancestors():
             if isinstance(holder, scf.If) and holder.else_block is None:

@@ -1,4 +1,4 @@
-"""Frees on the edges of branches that have several successors."""
+"""Inserts frees on the outgoing edges of branches that have several successors."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from lamina.transforms.memory.free.flags import Flag, free
 
 #: A buffer, and whether to free it.
 Free = tuple[ir.Value, Flag]
-#: A branch, the number of one of its successors, and what is freed on the way there.
+#: A branch, the index of one of its successors, and the frees on that edge.
 EdgeFrees = tuple[Branch, int, Sequence[Free]]
-#: Edges share their frees once each is written this many times on average.
+#: Edges share cleanup blocks once separate blocks would repeat each free about this many times.
 _MAX_REPEATS = 4
 
 
@@ -30,7 +30,10 @@ def free_on_edges(target: ir.Block, edges: Sequence[EdgeFrees]) -> None:
 
 
 def _share_blocks(target: ir.Block, edges: Sequence[EdgeFrees], counts: Counter[Free]) -> None:
-    """A tree of blocks, with the commonest frees nearest the target, keeps early exits cheap."""
+    """Route the edges through a tree of shared cleanup blocks, which keeps many early exits cheap.
+
+    The most common frees are nearest to the target.
+    """
     rank = {each: number for number, (each, _) in enumerate(counts.most_common())}
     blocks: dict[tuple[ir.Block, tuple[Free, ...]], ir.Block] = {}
     for branch, choice, frees in edges:
@@ -53,7 +56,10 @@ def _cleanup_block(
     loc: ir.Location,
     values: Sequence[ir.Value] | None = None,
 ) -> ir.Block:
-    """Without `values` to pass to the target, the block takes them as arguments."""
+    """Create a block that performs the frees and then branches to `target` with `values`.
+
+    If `values` is None, the block takes the target's arguments and forwards them.
+    """
     block = ir.Block(target.argument_types if values is None else ())
     ir.edit.place_block(block, target.region, target)
     _free_all(b := ir.Builder.at_end(block, loc), frees)

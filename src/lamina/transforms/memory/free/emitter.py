@@ -1,4 +1,4 @@
-"""Writes one function's flags, frees and copies."""
+"""Emits the ownership flags, frees and copies of one function."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -19,7 +19,11 @@ from lamina.transforms.memory.reasons import because
 
 
 class Emitter:
-    """The schedule speaks of the old ops and values. `now` gives those that replaced them."""
+    """Applies a `Schedule` to its function.
+
+    The schedule refers to the original ops and values, some of which are replaced along the way.
+    `now` maps an original value to its current one.
+    """
 
     def __init__(
         self, schedule: Schedule, flagged: Collection[ir.Value], returned: Sequence[int]
@@ -28,7 +32,7 @@ class Emitter:
         self._ops: dict[ir.Op, ir.Op] = {}
         self._values: dict[ir.Value, ir.Value] = {}
         self.flags: dict[ir.Value, ir.Value] = {}
-        #: For each edge, the positions whose flags it passes after its sources.
+        #: For each edge, the positions of the values whose flags it passes as extra operands.
         self._extra: dict[Edge, Sequence[int]] = {}
         self._edge_frees: dict[ir.Block, list[tuple[Branch, int, list[Free]]]] = {}
 
@@ -46,12 +50,15 @@ class Emitter:
         self.flags.update({results[position]: flag for position, flag in flagged.items()})
 
     def _flag(self, token: ir.Value) -> Flag:
-        """False for a flag that nothing asks for, and so does not exist."""
+        """Return a token's ownership flag.
+
+        A flag that nothing needs does not exist, and is False.
+        """
         states = self._schedule.states.get(token) or self._schedule.pooled.get(token)
         return True if states == OWNED else self.flags.get(token, False)
 
     def add_flag_values(self) -> None:
-        """Gives blocks and region ops the arguments and results that carry flags."""
+        """Add the block arguments and the results of region ops that carry ownership flags."""
         by_holder: dict[ir.Op | ir.Block, list[Edge]] = {}
         for crossing in self._schedule.crossings():
             by_holder.setdefault(crossing.edge.holder, []).append(crossing.edge)
@@ -142,7 +149,10 @@ class Emitter:
                 flags.free(b, buffer, condition)
 
     def _hand_over(self, b: ir.Builder, crossing: Crossing) -> tuple[dict[int, Flag], list[Free]]:
-        """The flag of each receiver, and the frees."""
+        """Transfer ownership across an edge.
+
+        Return each receiver's flag by position, and the frees.
+        """
         owned: dict[int, Flag] = {}
         frees = [(self.now(token), self._flag(token)) for token in crossing.dying]
         for token, heirs in crossing.handovers:
@@ -176,6 +186,7 @@ class Emitter:
 
 
 def _ensure_owned(b: ir.Builder, exit: ir.Op, index: int, is_owned: Flag) -> None:
+    """Make a return pass a copy of its operand whenever the function does not own the buffer."""
     value = exit.operands[index]
 
     def copy(b: ir.Builder) -> Values:

@@ -1,4 +1,4 @@
-"""Booleans that are known at compile time wherever they can be, and frees that depend on them."""
+"""Boolean flags that fold to Python constants where possible, and frees conditional on them."""
 
 from lamina import ir
 from lamina.build.loops import when
@@ -36,7 +36,11 @@ def same_allocation(b: ir.Builder, left: ir.Value, right: ir.Value) -> Flag:
 
 
 def free(b: ir.Builder, buffer: ir.Value, condition: Flag = True, *, manual: bool = False) -> None:
-    """A conditional free is marked as manual, so that a later run leaves its buffers alone."""
+    """Free a buffer if `condition` holds.
+
+    A conditional free is marked as manual, so that a later run of the pass leaves its buffers
+    alone.
+    """
     if isinstance(condition, ir.Value):
         when(b, condition, lambda b: free(b, buffer, manual=True))
     elif condition and buffer.op and buffer.op.name == "gpu.alloc" and not manual:

@@ -1,4 +1,8 @@
-"""Where each buffer of a function may come from. A set of origins is an int, a bit for each."""
+"""Finds where each buffer of a function may come from.
+
+A set of origins is an int used as a bit set. It has the special bits below, then a bit for each
+argument, and then a bit for each allocation site.
+"""
 
 from collections.abc import Callable, Iterable
 from heapq import heappop, heappush
@@ -13,11 +17,12 @@ from lamina.spec import ALLOCATE, Access, CallLike, FunctionLike, RegionBranch
 MANUAL = "bufferization.manual_deallocation"
 #: Memory that no value of the function owns: a global, the stack, or what an unknown op gave.
 FOREIGN = 1
-#: Read from a buffer of buffers, or held by the pool.
+#: Memory that was loaded from a buffer of buffers, or that the pool holds.
 STORED = 2
-#: Allocated, and left to frees that the program already has.
+#: An allocation that is left for the program's own frees to release.
 UNMANAGED = 4
-#: A mark, not an origin: the view's pointer is not that of its allocation, so cannot be compared.
+#: Not an origin: it marks a view whose pointer may differ from its allocation's, so that comparing
+#: pointers cannot identify the allocation.
 SHIFTED = 8
 SPECIAL = FOREIGN | STORED | UNMANAGED | SHIFTED
 
@@ -27,9 +32,9 @@ class Returned(NamedTuple):
 
     #: Whether the caller comes to own it: {True}, {False} or both.
     states: frozenset[bool] = frozenset()
-    #: The special origins, and those of the arguments.
+    #: The result's possible origins, limited to the special bits and the arguments' bits.
     origins: int = 0
-    #: The other results that may own it.
+    #: The positions of the other results that may own this result's buffer.
     siblings: frozenset[int] = frozenset()
 
     def joined(self, other: "Returned") -> "Returned":
@@ -39,7 +44,7 @@ class Returned(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """The last two fields are sets of the origins of arguments."""
+    """A function as its callers see it. `frees` and `stores` are sets of its arguments' bits."""
 
     results: tuple[Returned, ...]
     frees: int = 0
@@ -51,26 +56,29 @@ def argument_bit(index: int) -> int:
 
 
 def passed(call: CallLike, origins: int) -> list[ir.Value]:
-    """The call's buffers that are among a set of the callee's origins."""
+    """Return the call's operands whose argument bits are in `origins`, a set of the callee's."""
     return [value for i, value in enumerate(call.call_arguments) if origins & argument_bit(i)]
 
 
 def is_heap_allocation(value: ir.Value) -> bool:
     if value.op and value.op.name == "async.runtime.load":
-        return True  # One more owner of a shared buffer, as `tasks.py` explains.
+        return True  # The load adds an owner to a shared buffer, as `tasks.py` explains.
     access = own_access(value.op, value) if value.op else Access.NONE
     return ALLOCATE in access and Access.STACK not in access
 
 
 class Origins:
-    """A site is an op that gives the function a buffer to own: an allocation or a call."""
+    """The possible origins of each buffer value in a function.
+
+    A site is an op that gives the function a buffer to own: an allocation or a call.
+    """
 
     def __init__(self, function: FunctionLike, summary_of: Callable[[CallLike], Summary]) -> None:
         self.summary_of = summary_of
-        #: The values that each op result is made from, other than by a flow of control.
+        #: The buffers that each value is derived from, other than by control flow.
         self.derived: dict[ir.Value, list[ir.Value]] = {}
         self.sites: dict[ir.Op, int] = {}
-        #: Each op that frees, with the buffer.
+        #: Each op that frees a buffer, paired with that buffer.
         self.frees: list[tuple[ir.Op, ir.Value]] = []
         self.arguments = argument_bit(len(function.arguments)) - argument_bit(0)
         self._first_site = argument_bit(len(function.arguments))
@@ -80,7 +88,7 @@ class Origins:
         for op in function.body.walk():
             self._record(op)
         self._propagate(function.walk_inner_first()[:-1])
-        #: The origins that are stored in a buffer.
+        #: The origins of the buffers that are stored in other buffers.
         self.stored = self.of_all(self._stored_values)
 
     def of(self, value: ir.Value) -> int:
@@ -144,7 +152,11 @@ class Origins:
             self._derive(value, origins & SPECIAL | site, passed(op, origins))
 
     def _propagate(self, ops: list[ir.Op]) -> None:
-        """Earliest first, so that each loop settles before its results travel on."""
+        """Propagate origins to a fixed point.
+
+        Values are visited in program order, so that each loop converges before its results are
+        propagated.
+        """
         position: dict[ir.Op | ir.Block, int] = {}
         for number, op in enumerate(ops):
             position[op] = number

@@ -1,8 +1,9 @@
-"""Who owns each buffer of a function, where ownership passes on, and where it ends.
+"""Decides which value owns each buffer of a function, and where ownership moves and ends.
 
-A token is a value that may own its buffer. `needs` gives the tokens that may own a value's buffer,
-which the value keeps alive. When control passes a buffer on, a token that lives on stays the owner;
-one that dies hands over to the receiver that has its buffer.
+A token is a value that may own its buffer, and a set of tokens is an int used as a bit set. `needs`
+returns the tokens that may own a value's buffer, which the value keeps alive. When a control-flow
+edge forwards a buffer, a token that stays live remains the owner. A token that dies transfers
+ownership to the block argument or result that receives its buffer.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,16 +29,20 @@ OWNED, BORROWED = frozenset([True]), frozenset([False])
 
 
 class Heir(NamedTuple):
-    """A source of an edge that may have a dying token's buffer."""
+    """A value forwarded along an edge that may have a dying token's buffer, and so inherit it."""
 
     position: int
-    #: None if it surely has. Otherwise the one other token that may own the source's buffer, so
-    #: that its flag tells; or the dying token itself, if only the pointers can.
+    #: How to tell whether the value has the buffer. None means that it certainly does. Another
+    #: token is the only other possible owner, so that token's flag decides.
+    #: The dying token itself means that the pointers must be compared.
     rival: ir.Value | None
 
 
 class Ownership:
-    """`unmanaged` and `pooled` are the sites whose buffers have no token."""
+    """The tokens of one function, with their liveness and their possible ownership states.
+
+    `unmanaged` and `pooled` are the sets of sites whose buffers get no token.
+    """
 
     def __init__(
         self,
@@ -69,13 +74,14 @@ class Ownership:
         self._settle_states()
 
     def needs(self, value: ir.Value) -> int:
+        """Return the set of tokens that may own the value's buffer."""
         return self._needs.get(value, 0)
 
     def values(self, tokens: int) -> list[ir.Value]:
         return [self.tokens[position] for position in members(tokens)][::-1]
 
     def owners(self, tokens: int) -> list[ir.Value]:
-        """Without the tokens that turned out never to own."""
+        """Return the tokens of a bit set as values, omitting those that never own their buffer."""
         return [token for token in self.values(tokens) if True in self.states[token]]
 
     def _find_tokens(self) -> None:
@@ -93,7 +99,7 @@ class Ownership:
                     self.states[value] = self.states_at_birth(value) if own else frozenset()
 
     def states_at_birth(self, value: ir.Value) -> frozenset[bool]:
-        """Of a site's result."""
+        """Return whether the result of a site owns its buffer: {True}, {False} or both."""
         call = value.op
         return (
             self.origins.summary_of(call).results[value.index].states
@@ -137,13 +143,14 @@ class Ownership:
                 and edge.targets
                 and self.graph.encloses(self._homes[bit.bit_length() - 1], edge.targets[0])
             ):
-                kept |= bit  # It can live on beside the receiver, which saves a comparison.
+                # The token can stay live beside the receiver, which saves a run-time test.
+                kept |= bit
                 continue
             for receivers in edge.receivers:
                 owners = self._bits.get(receivers[sure[0]], 0) if sure else 0
                 for heir in heirs:
                     changed |= self._add_needs(receivers[heir.position], owners)
-                    if not sure:  # The first that has the buffer takes it.
+                    if not sure:  # The first heir that has the buffer becomes its owner.
                         owners |= self._bits.get(receivers[heir.position], 0)
         for receivers in edge.receivers:
             for position in positions:
@@ -153,7 +160,7 @@ class Ownership:
         return changed
 
     def positions(self, edge: Edge) -> list[int]:
-        """Those of the buffers that something will use."""
+        """Return the positions of the buffers that an edge returns or passes to a used value."""
         return [
             position
             for position, source in enumerate(edge.sources)
@@ -164,7 +171,7 @@ class Ownership:
         ]
 
     def _is_owned(self, value: ir.Value) -> bool:
-        """Whether one of the tokens that the value needs is sure to own its buffer."""
+        """Return whether one of the tokens that the value needs is certain to own its buffer."""
         return not self.origins.of(value) & ~self._managed & ~SHIFTED
 
     def _candidates(
@@ -186,7 +193,7 @@ class Ownership:
         return found
 
     def handovers(self, edge: Edge) -> Iterator[tuple[ir.Value, list[Heir]]]:
-        """Each owner that dies on the edge and may live on in a receiver."""
+        """Yield each owner that dies on the edge, with the heirs that may take over its buffer."""
         for token, heirs in self._candidates(
             edge, self.positions(edge), self.liveness.kept(edge)
         ).items():
@@ -195,7 +202,7 @@ class Ownership:
                 yield token, sure[:1] or list(self._until_sure(heirs))
 
     def _until_sure(self, heirs: Sequence[Heir]) -> Iterator[Heir]:
-        """A rival that never owns leaves no doubt, and the heirs after that get nothing."""
+        """Yield heirs up to the first whose rival never owns, which certainly has the buffer."""
         for heir in heirs:
             if heir.rival and self.states[heir.rival] == BORROWED:
                 yield heir._replace(rival=None)
@@ -203,9 +210,9 @@ class Ownership:
             yield heir
 
     def edge_states(self, edge: Edge) -> dict[int, frozenset[bool]]:
-        """Whether the receiver at each position gets to own its buffer."""
+        """Map each position of an edge to whether its receiver owns: {True}, {False} or both."""
         states = dict.fromkeys(range(len(edge.sources)), BORROWED)
-        # The tokens whose first heir each position is.
+        # For each position, the set of tokens that have it as their first heir.
         inherited = dict.fromkeys(states, 0)
         for token, heirs in self.handovers(edge):
             inherited[heirs[0].position] |= self._bits[token]
@@ -221,7 +228,7 @@ class Ownership:
         return states
 
     def _settle_states(self) -> None:
-        """Starts from the hope that each token always owns, or never does."""
+        """Compute the states of all tokens, as an optimistic fixed point over the edges."""
         edges = [edge for segment in self.graph.segments for edge in segment.edges if edge.sources]
         changed = True
         while changed:
@@ -234,7 +241,7 @@ class Ownership:
                             changed = True
 
     def consumed_by(self, op: ir.Op, dying: int) -> int:
-        """The token that an explicit free ends, if it ends exactly one."""
+        """Return the bit of the dying token that an explicit free releases, or 0 if unclear."""
         if not isinstance(op, memref.Dealloc) or MANUAL in op.attrs:
             return 0
         root = view_root(op.memref)
@@ -242,7 +249,7 @@ class Ownership:
         return self._bits.get(root, 0) & dying if is_sole else 0
 
     def unclear_frees(self) -> int:
-        """The sites whose buffers a free may end, in a way that cannot be followed."""
+        """Return the sites whose buffers may reach a free that cannot be matched to one token."""
         freeing = {op for op, _ in self.origins.frees}
         segments = (s for s in self.graph.segments if any(step.op in freeing for step in s.steps))
         clear = {
@@ -255,7 +262,7 @@ class Ownership:
         return unclear & self._managed
 
     def incomparable(self) -> int:
-        """The sites whose owner would have to be told by a pointer that a view has moved."""
+        """Return the sites whose transfer would need to compare a pointer that a view shifted."""
         of, found = self.origins.of, 0
         for edge in (edge for segment in self.graph.segments for edge in segment.edges):
             for token, heirs in self.handovers(edge):

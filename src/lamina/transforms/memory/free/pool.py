@@ -1,4 +1,4 @@
-"""Lists, kept at run time, of the buffers that are freed when a function returns."""
+"""Run-time lists of the buffers to free when a function returns."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ from lamina.transforms.memory.reasons import because
 
 
 def handle_type(buffer: ir.Value) -> ir.Type:
-    """The type under which a pool keeps a buffer of any shape."""
+    """Return the rank-0 memref type under which a pool keeps a buffer of any shape."""
     if not isinstance(buffer.type, ir.MemRefType) or buffer.type.strided is None:
         raise ir.Error(f"a stored buffer of type {buffer.type} cannot be freed", buffer.loc)
     return buffer.type.replace(shape=(), layout=None)
@@ -29,7 +29,11 @@ def _new_array(b: ir.Builder, handle: ir.Type, size: ir.Value) -> ir.Value:
 
 
 class Pool:
-    """For each type of handle, a cell that holds a growing array, and one that holds its count."""
+    """A list of buffers for each handle type.
+
+    Each list is two stack cells: one holds a growable array, and the other the number of its
+    elements in use.
+    """
 
     def __init__(self, handles: Sequence[ir.Type], cells: Values) -> None:
         self.cells = cells

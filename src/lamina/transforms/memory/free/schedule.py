@@ -1,4 +1,4 @@
-"""The frees and handovers of one function, read off its analysis before anything is edited."""
+"""Lists the frees and ownership transfers of one function, before any IR is edited."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from lamina.transforms.memory.free.ownership import OWNED, Heir, Ownership
 
 
 class Crossing(NamedTuple):
-    """What happens on an edge."""
+    """The ownership transfers, frees and copies on one control-flow edge."""
 
     edge: Edge
     handovers: list[tuple[ir.Value, list[Heir]]]
@@ -22,8 +22,10 @@ class Crossing(NamedTuple):
 
 
 class Stage(NamedTuple):
+    """The frees within one segment of the flow graph, and the crossings of its outgoing edges."""
+
     segment: Segment
-    #: The owners that die on arrival, under None, and at each op.
+    #: Each op with the owners that die there. None stands for the entry to the segment.
     deaths: list[tuple[ir.Op | None, list[ir.Value]]]
     crossings: list[Crossing]
 
@@ -33,7 +35,7 @@ class Schedule:
         self.function, self.states = ownership.function, ownership.states
         self._ownership, self._must_own_results = ownership, must_own_results
         self.stages = [self._stage(segment) for segment in ownership.graph.segments]
-        #: The results of sites that go to the pool, each with whether it is owned.
+        #: Maps each result of a site that goes to the pool to its possible ownership states.
         self.pooled = {
             value: states
             for op, site in ownership.origins.sites.items()
@@ -96,7 +98,7 @@ class Schedule:
         ]
 
     def asked_flags(self) -> Iterator[ir.Value]:
-        """The tokens whose flags decide on a free or a copy."""
+        """Yield the tokens whose flags a free or a copy depends on directly."""
         yield from self.pooled
         for stage in self.stages:
             yield from (token for _, owners in stage.deaths for token in owners)
@@ -119,7 +121,7 @@ class Schedule:
 
 
 def flags_passed(crossing: Crossing, position: int) -> Iterator[ir.Value]:
-    """The tokens whose flags decide that of one receiver."""
+    """Yield the tokens whose flags determine the flag of the receiver at `position`."""
     for token, heirs in crossing.handovers:
         if any(heir.position == position for heir in heirs):
             yield from (token, *(heir.rival for heir in heirs if heir.rival))

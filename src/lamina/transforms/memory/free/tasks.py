@@ -1,7 +1,8 @@
-"""Buffers that tasks share have several owners at run time, and the last to let go frees them.
+"""Prepares for deallocation the buffers that async tasks share.
 
-An async value owns the buffer that is stored in it, and each load gives a new owner. To the rest of
-the pass a store is then only a use, and a load an allocation.
+Such a buffer has several owners at run time, and the last one to release it frees it. An async
+value owns the buffer that is stored in it, and each load creates a new owner. The rest of the pass
+can then treat a store as an ordinary use, and a load as an allocation.
 """
 
 from lamina import ir
@@ -33,7 +34,10 @@ def share_buffers(root: ir.Op) -> None:
 
 
 def _give_sole_ownership(exit: func.Return) -> None:
-    """An outside caller frees what it gets, without asking who else owns it."""
+    """Return copies of the buffers that a task may share.
+
+    An external caller frees its results without checking for other owners.
+    """
     for index, value in enumerate(exit.operands):
         if ir.is_memref(value.type) and not isinstance(value.op, memref.Alloc):
             copy = duplicate(ir.Builder.before(exit), value, value.type, "a task may share it")
