@@ -96,6 +96,7 @@ def test_dynamic_sizes_of_one_broadcast():
       %r = tosa.add %a, %b : (tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x?xf32>
       return %r : tensor<?x?xf32>
     }""").f
+    assert add(np.ones((0, 1), np.float32), np.ones((1, 3), np.float32)).shape == (0, 3)
     for shapes in [(3, 1), (1, 4)], [(3, 4), (3, 4)], [(1, 1), (2, 2)]:
         x, y = (RNG.random(shape, np.float32) for shape in shapes)
         np.testing.assert_array_equal(add(x, y), x + y)

@@ -7,15 +7,12 @@ from functools import reduce
 from typing import Any
 
 from lamina import ir
+from lamina.build.dtypes import signless
 from lamina.build.loops import WORTHWHILE
 from lamina.build.terms import Number, Term
 from lamina.dialects import cf, func, scf
 from lamina.rewrite.casts import cast
 from lamina.spec import SymbolResolver, SymbolTable, constant, static_if_known
-
-
-def signless(type: ir.Type) -> ir.Type:
-    return ir.IntegerType(type.bits) if isinstance(type, ir.IntegerType) else type
 
 
 class Variable:

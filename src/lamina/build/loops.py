@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from lamina import ir
+from lamina.build.terms import Term
 from lamina.dialects import scf
 from lamina.dialects._structured import CountedLoop
 from lamina.spec import Index, as_value
@@ -57,6 +58,19 @@ def choose(b: ir.Builder, condition: ir.Value, then: Arm, otherwise: Arm) -> Val
         inside = ir.Builder.at_end(region.entry, b.loc)
         types = list(inside.insert(scf.Yield(arm(inside))).operand_types)
     return b.insert(scf.If(types, condition, *regions)).results
+
+
+def iterate(
+    start: Sequence[Term], goes_on: Callable[..., Term], step: Callable[..., Sequence[Term]]
+) -> list[Term]:
+    """Emit an `scf.while` that applies `step` to some terms for as long as `goes_on` holds."""
+    b, inits = start[0].b, [x.value for x in start]
+    loop = b.insert(scf.While.build(inits, [value.type for value in inits]))
+    test, body = (ir.Builder.at_end(region.entry, b.loc) for region in loop.regions)
+    carried = test.block.arguments
+    test.insert(scf.Condition(goes_on(*(Term(test, value) for value in carried)).value, carried))
+    body.insert(scf.Yield([x.value for x in step(*(Term(body, v) for v in body.block.arguments))]))
+    return [Term(b, result) for result in loop.results]
 
 
 def stop_carrying(loop: CountedLoop, positions: Collection[int]) -> CountedLoop:

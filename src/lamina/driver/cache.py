@@ -51,7 +51,7 @@ def _own_files() -> Iterator[tuple[str, int, int]]:
     while pending:
         with os.scandir(pending.pop()) as files:
             for file in files:
-                if file.name.endswith((".py", ".ll")):
+                if file.name.endswith((".py", ".ll", ".mlir")):
                     yield file.path, file.stat().st_size, file.stat().st_mtime_ns
                 elif file.name != "__pycache__" and file.is_dir():
                     pending.append(file.path)

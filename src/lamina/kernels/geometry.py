@@ -117,15 +117,29 @@ class ContractionLoops(NamedTuple):
         return ContractionLoops(batch, (first, second), reductions_of(op))
 
 
-def is_transposition(op: ir.Op | None) -> bool:
-    """Whether the op only moves elements, and changes which of them are adjacent."""
-    if not isinstance(op, linalg.Structured) or len(op.operands) != 2 or not only_moves_data(op):
+def reads_transposed(op: linalg.Structured) -> bool:
+    """Whether the op copies elements, and its operands' innermost dimensions have swapped loops.
+
+    Other subscripts may be constants, as in the transpose of a slice.
+    """
+    if len(op.operands) != 2 or not only_moves_data(op) or reductions_of(op):
         return False
     is_copy = op.body.entry.terminator.operands == op.body.entry.arguments[:1]
+    maps, rows = op.indexing_maps, {row_loop(op, 0), row_loop(op, 1)}
     return (
         is_copy
+        and len(rows - {None}) == 2
+        and all(isinstance(x, ir.AffineDim) or not x.dims for map in maps for x in map.results)
+        and all(map.positions.count(loop) == 1 for map in maps for loop in rows)
+    )
+
+
+def is_transposition(op: ir.Op | None) -> bool:
+    """Whether the op permutes a whole tensor, and changes which elements are adjacent."""
+    return (
+        isinstance(op, linalg.Structured)
+        and reads_transposed(op)
         and all(map.is_permutation for map in op.indexing_maps)
-        and row_loop(op, 0) != row_loop(op, 1)
     )
 
 

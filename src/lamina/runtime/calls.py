@@ -9,7 +9,7 @@ from typing import Any
 
 from lamina import ir
 from lamina.runtime.jit import runtime_symbols
-from lamina.targets.abi import STORAGE
+from lamina.targets.abi import INTERRUPT_FAULT, MESSAGE_FAULT, STORAGE
 
 #: Maps a line and a column that compiled code reports to a source location.
 Locate = Callable[[int, int], ir.Location]
@@ -33,10 +33,10 @@ class _Fault(IntEnum):
     COPY = auto()
     CHECK = auto()
     STACK = auto()
-    INTERRUPT = auto()
+    INTERRUPT = INTERRUPT_FAULT
     #: Async tasks cannot make progress, or a file cannot be used. `Call.detail` points to the
     #: message.
-    STUCK = -1
+    STUCK = MESSAGE_FAULT
 
 
 class Record(ctypes.Structure):

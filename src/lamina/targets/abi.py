@@ -14,3 +14,5 @@ MAX_THREADS_PER_BLOCK = 1024
 C_INTERFACE, C_PREFIX = "llvm.emit_c_interface", "_mlir_ciface_"
 #: The function that returns the totals of `time-kernels`.
 PROFILE_READER = "lamina.profile"
+#: The runtime's fault codes for Ctrl-C, and for an error whose detail is the whole message.
+INTERRUPT_FAULT, MESSAGE_FAULT = 11, -1

@@ -18,19 +18,14 @@ from lamina.lowering.instrument.faults import site
 from lamina.lowering.llvm import values
 from lamina.lowering.llvm.descriptors import field_positions
 from lamina.lowering.llvm.symbols import call_external, string_constant
-from lamina.lowering.llvm.types import LLVMTypes, layout_of, pointer_type, round_up
+from lamina.lowering.llvm.types import LLVMTypes, lowered_size, pointer_type, round_up
 from lamina.rewrite import replace
 from lamina.rewrite.casts import cast
 from lamina.spec import FunctionLike, SymbolResolver, SymbolTable, as_value, constant
+from lamina.targets.abi import INTERRUPT_FAULT, MESSAGE_FAULT
 from lamina.transforms.gpu.kernels import written_parameters
 
 _TYPES = LLVMTypes()
-#: The runtime's fault codes for an error whose detail is the whole message, and for Ctrl-C.
-_FAULT, _INTERRUPT = -1, 11
-
-
-def _size_of(type: ir.Type) -> int:
-    return layout_of(_TYPES(type)).size
 
 
 def _address(b: ir.Builder, buffer: ir.Value) -> ir.Value:
@@ -59,9 +54,9 @@ class _Requests:
             if ir.is_memref(element) or isinstance(element, llvm.PointerType | ir.FunctionType):
                 raise ir.Error(f"a {type} cannot be passed to a device", b.loc)
             rank = type.rank if isinstance(type, ir.MemRefType) else None
-            described.append((end, _size_of(element), rank, index in written))
+            described.append((end, lowered_size(element), rank, index in written))
             offsets.append(end)
-            end = round_up(end + _size_of(type), 8)
+            end = round_up(end + lowered_size(type), 8)
         function = b.block.parent_op
         function = (
             function
@@ -89,7 +84,7 @@ class _Requests:
         self.listed.append((kind, described, details))
 
         def fail(b: ir.Builder) -> None:
-            kinds = (values.constant(b, kind) for kind in (_INTERRUPT, _FAULT))
+            kinds = (values.constant(b, kind) for kind in (INTERRUPT_FAULT, MESSAGE_FAULT))
             kind = b(llvm.Select(b(llvm.ICmp("eq", outcome, unserved)), *kinds))
             place, message = b(llvm.Load(frame, ir.I64)), b(llvm.IntToPtr(outcome, llvm.PTR))
             call_external(b, "lamina_fault", [kind, place, message, *[zero] * 3])
@@ -100,7 +95,7 @@ class _Requests:
     def allocate(self, b: ir.Builder, op: gpu.Alloc) -> ir.Value:
         sizes = [Term(b, as_value(b, size)) for size in op.result_sizes]
         size = reduce(
-            _saturated_product, sizes, Term(b, constant(b, _size_of(op.type.element_type)))
+            _saturated_product, sizes, Term(b, constant(b, lowered_size(op.type.element_type)))
         )
         result = self.send(b, "allocate", [size.value], is_shared=op.host_shared)
         type = ir.MemRefType((ir.DYNAMIC,), ir.I8, None, op.type.memory_space)

@@ -8,6 +8,7 @@ from lamina import ir
 from lamina.dialects import arith, gpu, memref, scf, vector
 from lamina.ranges.intervals import Interval, Intervals
 from lamina.spec import Branch, constant_of
+from lamina.targets.abi import MAX_THREADS_PER_BLOCK
 
 _WORD = Interval.signed(32)
 _NATURAL = Interval(0, _WORD.high)
@@ -30,10 +31,14 @@ def _from_launch(kernel: gpu.Func, value: ir.Value) -> Interval | None:
     op = value.op
     if isinstance(op, gpu.ThreadId | gpu.BlockDim | gpu.BlockId | gpu.GridDim):
         is_block = isinstance(op, gpu.ThreadId | gpu.BlockDim)
-        sizes = (kernel.known_block_size or [1024] * 3) if is_block else kernel.known_grid_size
+        sizes = (
+            (kernel.known_block_size or [MAX_THREADS_PER_BLOCK] * 3)
+            if is_block
+            else kernel.known_grid_size
+        )
         return Interval(0, sizes[op.axis] if sizes else _WORD.high)
     if isinstance(op, gpu.SubgroupQuery):
-        return Interval(0, 1024)
+        return Interval(0, MAX_THREADS_PER_BLOCK)
     if isinstance(op, memref.Dim):
         return _NATURAL
     is_parameter = value.type is ir.INDEX and value in kernel.parameters

@@ -8,7 +8,7 @@ from lamina.codegen.vulkan.numbers import from_bits, resized, signed, to_bits, w
 from lamina.codegen.vulkan.writer import Lanes, Writer, literal, translates
 from lamina.dialects import gpu, memref, vector
 from lamina.dialects.vector.base import positions
-from lamina.lowering.llvm.types import LLVMTypes, layout_of
+from lamina.lowering.llvm.types import lowered_size
 from lamina.spec import Index
 
 #: Marks an alloca as the workgroup's one array with an element for each thread.
@@ -38,22 +38,18 @@ class View(NamedTuple):
         return [self.array, self.base, self.offset, *self.sizes, *self.strides]
 
 
-def size_of(type: ir.Type) -> int:
-    return layout_of(LLVMTypes()(type)).size
-
-
 def _byte_offsets(w: Writer, type: ir.Type) -> list[int]:
     """Return the byte offset of each lane of an element, in the host's layout."""
     if ir.is_memref(type):
         raise ir.Refusal("its buffers cannot hold buffers")
     parts = w.parts(type)
-    size = size_of(parts[0])
+    size = lowered_size(parts[0])
     if not isinstance(type, ir.VectorType):
         return [number * size for number in range(len(parts))]
     if ir.bit_width(parts[0]) != 8 * size:
         raise ir.Refusal(f"it cannot keep a {type} in memory")
     row = type.shape[-1] if type.shape else 1
-    row_size = size_of(ir.VectorType((row,), type.element_type))
+    row_size = lowered_size(ir.VectorType((row,), type.element_type))
     return [lane // row * row_size + lane % row * size for lane in range(len(parts))]
 
 
@@ -75,7 +71,7 @@ def _index(w: Writer, word: str) -> str:
 def allocate(w: Writer, type: ir.MemRefType, space: str) -> Lanes:
     if not type.is_static or type.layout is not None:
         raise ir.Refusal(f"its {space} memory needs a static shape and no layout, unlike {type}")
-    array = w.storages.add_fixed(space, type.element_count * size_of(type.element_type))
+    array = w.storages.add_fixed(space, type.element_count * lowered_size(type.element_type))
     return _dense(w, array, "0u", list(map(literal, type.shape)))
 
 
@@ -83,7 +79,7 @@ def allocate(w: Writer, type: ir.MemRefType, space: str) -> Lanes:
 def _alloca(op: memref.Alloca, w: Writer) -> Lanes:
     if SCRATCH not in op.attrs:
         return allocate(w, op.type, "private")
-    words = -(-size_of(op.type.element_type) // 4)
+    words = -(-lowered_size(op.type.element_type) // 4)
     w.storages.bytes_per_thread = max(w.storages.bytes_per_thread, 4 * words)
     return _dense(w, w.storages.add("workgroup", "SCRATCH_WORDS", SCRATCH), "0u", ["THREADS"])
 
@@ -146,7 +142,7 @@ def _hint(op: ir.Op, w: Writer) -> None:
 
 def _address(w: Writer, buffer: ir.Value, indices: Iterable[ir.Value]) -> str:
     """Return an expression for the byte offset of an element in its array."""
-    view, size = View.of(w, buffer), size_of(ir.element_type(buffer.type))
+    view, size = View.of(w, buffer), lowered_size(ir.element_type(buffer.type))
     pairs = zip(indices, view.strides, strict=True)
     terms = [f"integer32({view.offset})", *(f"u32({w.one(at)}) * {step}" for at, step in pairs)]
     return w.let(f"{view.base} + ({' + '.join(terms)}) * {size}u")
@@ -160,7 +156,7 @@ def _read_word(w: Writer, array: str, word: str) -> str:
 
 
 def _load_number(w: Writer, array: str, byte: str, type: ir.Type) -> str:
-    size, bits = size_of(type), _read_word(w, array, f"({byte}) >> 2u")
+    size, bits = lowered_size(type), _read_word(w, array, f"({byte}) >> 2u")
     if w.bits(type) > 32:
         bits = f"u64({bits}) | (u64({_read_word(w, array, f'(({byte}) >> 2u) + 1u')}) << 32u)"
     elif size < 4:
@@ -169,7 +165,7 @@ def _load_number(w: Writer, array: str, byte: str, type: ir.Type) -> str:
 
 
 def _store_number(w: Writer, array: str, byte: str, type: ir.Type, lane: str) -> None:
-    size, bits, at = size_of(type), to_bits(lane, type), f"({byte}) >> 2u"
+    size, bits, at = lowered_size(type), to_bits(lane, type), f"({byte}) >> 2u"
     if size < 4:
         shift = w.let(f"(({byte}) & 3u) * 8u")
         mask = f"{literal(-1, 8 * size)} << {shift}"
@@ -233,7 +229,7 @@ def _access_lanes(op: Any, w: Writer) -> Lanes | None:
     if element is type:
         _store(w, array, first, type, w[op.value])
         return None
-    places = [f"{first} + ({step}) * {size_of(element)}u" for step in _lane_steps(op, w)]
+    places = [f"{first} + ({step}) * {lowered_size(element)}u" for step in _lane_steps(op, w)]
     if isinstance(op, vector.Load):
         return [_load_number(w, array, place, element) for place in places]
     found = w.variables([type], w[op.pass_thru]) if op.results else []
@@ -250,10 +246,10 @@ def _access_lanes(op: Any, w: Writer) -> Lanes | None:
 def _atomic(op: memref.GenericAtomicRMW, w: Writer) -> Lanes:
     """Emit an atomic update as a compare-and-swap loop on the word that holds the element."""
     type, array, body = op.result.type, w[op.memref][0], op.body.entry
-    if size_of(type) > 4:
+    if lowered_size(type) > 4:
         raise ir.Refusal("its atomic updates are of at most 32 bits")
     byte, (old,) = _address(w, op.memref, op.indices), w.variables([type])
-    shift, mask = w.let(f"({byte} & 3u) * 8u"), literal(-1, 8 * size_of(type))
+    shift, mask = w.let(f"({byte} & 3u) * 8u"), literal(-1, 8 * lowered_size(type))
     with w.block("loop"):
         word = w.let(w.storages.call("load", array, f"{byte} >> 2u"))
         w.assign([old], [from_bits(wrapped(f"{word} >> {shift}", w.bits(type)), type)])

@@ -10,6 +10,7 @@ from lamina.codegen.vulkan.preparation import prepare
 from lamina.codegen.vulkan.threads import REPORTED
 from lamina.codegen.vulkan.writer import Writer, literal
 from lamina.dialects import cf, gpu, memref
+from lamina.lowering.llvm.types import lowered_size
 from lamina.runtime.gpu.interface import position_of
 from lamina.runtime.gpu.vulkan.shaders import ARGUMENTS, Shader, encode
 
@@ -39,7 +40,7 @@ def _bind_parameters(w: Writer, kernel: gpu.Func) -> int:
             numbers = (memory.load(w, "", literal(4 * (word + n)), ir.I32)[0] for n in range(count))
             w.lanes[value] = [w.storages.add("storage"), *numbers]
         else:
-            count = -(-memory.size_of(type) // 4)
+            count = -(-lowered_size(type) // 4)
             w.lanes[value] = memory.load(w, "", literal(4 * word), type)
         word += count
     return word

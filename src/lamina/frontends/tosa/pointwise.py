@@ -39,7 +39,9 @@ def _unsigned(dtype: ir.Type) -> ir.Type:
 def _common_size(sizes: Sequence[Size]) -> Size:
     others = [*dict.fromkeys(size for size in sizes if size != 1)]
     static = [size for size in others if isinstance(size, int)]
-    return static[0] if static else reduce(functions.larger, others) if others else 1
+    if static or not others:
+        return static[0] if static else 1
+    return reduce(lambda size, other: where(equal(size, 1), other, size), others)
 
 
 def _spread(x: Tensor, shape: Shape) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lamina import ir
+from lamina.analysis.slices import backward_slice
 from lamina.dialects import linalg
 from lamina.kernels.geometry import is_plain_contraction
 from lamina.kernels.gpu.points import THREADS
@@ -31,16 +32,10 @@ class ContractionPlan(NamedTuple):
 
 def _inputs_behind(op: linalg.Structured, value: ir.Value) -> set[int] | None:
     """Return the operands that a value of the body depends on, or None if it uses an index."""
-    found, pending, seen = set[int](), [value], set[ir.Value]()
-    while pending:
-        if (value := pending.pop()) in seen or value.block is not op.body.entry:
-            continue
-        seen.add(value)
-        if isinstance(value.op, linalg.Index):
-            return None
-        pending += value.op.operands if value.op else ()
-        found.update(() if value.op else [value.index])
-    return found
+    found = backward_slice(op.body.entry, [value])
+    if any(isinstance(each.op, linalg.Index) for each in found):
+        return None
+    return {each.index for each in found if each.op is None}
 
 
 def factors_of(op: linalg.Structured) -> list[ir.Value] | None:

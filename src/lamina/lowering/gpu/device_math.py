@@ -10,10 +10,16 @@ from fractions import Fraction
 from functools import cache, partial
 
 from lamina import ir
-from lamina.build.loops import Values, choose, loop_nest
+from lamina.build.loops import Values, choose, iterate, loop_nest
 from lamina.build.terms import Term
-from lamina.dialects import arith, math, scf, vector
-from lamina.lowering.math.approximation import ANY_WIDTH, FORMULAS, LARGEST_ANGLE, polynomial
+from lamina.dialects import arith, math, vector
+from lamina.lowering.math.approximation import (
+    ANY_WIDTH,
+    FORMULAS,
+    LARGEST_ANGLE,
+    other_leg,
+    polynomial,
+)
 from lamina.lowering.math.expansion import constant_power, odd
 from lamina.rewrite import replace
 from lamina.spec import scalar_constant_of
@@ -105,10 +111,6 @@ def _atan2(y: Term, x: Term) -> Term:
     return is_leftward.choose(exact.pi - angle, angle).apply(math.CopySign, y)
 
 
-def _other_leg(x: Term) -> Term:
-    return ((1 - x) * (x + 1)).apply(math.Sqrt)
-
-
 def _erf_near_zero(x: Term) -> Term:
     series = [(-1) ** k / (exact.factorial(k) * (2 * k + 1)) for k in range(19, -1, -1)]
     return x * polynomial(x * x, series) * (2 / exact.sqrt(exact.pi))
@@ -178,25 +180,13 @@ def _log10(x: Term) -> Term:
     return ((x > 0) & x.is_finite()).choose(precise, _log(x))
 
 
-def _repeat(
-    start: Sequence[Term], goes_on: Callable[..., Term], step: Callable[..., Sequence[Term]]
-) -> list[Term]:
-    b, inits = start[0].b, [x.value for x in start]
-    loop = b.insert(scf.While.build(inits, [value.type for value in inits]))
-    test, body = (ir.Builder.at_end(region.entry, b.loc) for region in loop.regions)
-    carried = test.block.arguments
-    test.insert(scf.Condition(goes_on(*(Term(test, value) for value in carried)).value, carried))
-    body.insert(scf.Yield([x.value for x in step(*(Term(body, v) for v in body.block.arguments))]))
-    return [Term(b, result) for result in loop.results]
-
-
 def _remainder(x: Term, y: Term) -> Term:
     """Compute remf by long division, whose steps are exact. LLVM's frem rounds the quotient."""
     is_defined = x.is_finite() & (abs(y) > 0)
     is_needed = is_defined & y.is_finite()
     size, unit = is_needed.choose(abs(x), 0), is_needed.choose(abs(y), 1)
-    _, largest = _repeat([size, unit], lambda n, d: ~(n < d * 2), lambda n, d: [n, d * 2])
-    rest, *_ = _repeat(
+    _, largest = iterate([size, unit], lambda n, d: ~(n < d * 2), lambda n, d: [n, d * 2])
+    rest, *_ = iterate(
         [size, largest, unit],
         lambda n, _, unit: ~(n < unit),
         lambda n, d, unit: [(n < d).choose(n, n - d), d * 0.5, unit],
@@ -207,8 +197,8 @@ def _remainder(x: Term, y: Term) -> Term:
 _WIDE: dict[type[ir.Op], Callable[..., Term]] = {
     **ANY_WIDTH,
     arith.RemF: _remainder,
-    math.Acos: lambda x: _atan2(_other_leg(x), x),
-    math.Asin: lambda x: _atan2(x, _other_leg(x)),
+    math.Acos: lambda x: _atan2(other_leg(x), x),
+    math.Asin: lambda x: _atan2(x, other_leg(x)),
     math.Atan: lambda x: _atan2(x, x.like(1)),
     math.Atan2: _atan2,
     math.Cbrt: FORMULAS[math.Cbrt],

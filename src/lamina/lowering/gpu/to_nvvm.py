@@ -9,7 +9,7 @@ from lamina.dialects import cf, func, gpu, llvm, memref
 from lamina.lowering.gpu.device_math import expand_math
 from lamina.lowering.gpu.printing import c_arguments
 from lamina.lowering.gpu.subgroups import expand_subgroup_ops
-from lamina.lowering.gpu.warps import Warp
+from lamina.lowering.gpu.warps import Warp, nvvm_intrinsic
 from lamina.lowering.llvm import values
 from lamina.lowering.llvm.conversion import lower
 from lamina.lowering.llvm.func_to_llvm import failure_branch
@@ -44,12 +44,8 @@ _REGISTERS: dict[type[ir.Op], str] = {
 }
 
 
-def _intrinsic(b: ir.Builder, name: str, *arguments: ir.Value) -> ir.Value:
-    return b(llvm.CallIntrinsic(f"llvm.nvvm.{name}", arguments, ir.I32))
-
-
 def _register(b: ir.Builder, name: str) -> ir.Value:
-    return Term(b, _intrinsic(b, f"read.ptx.sreg.{name}")).to(ir.INDEX, unsigned=True).value
+    return Term(b, nvvm_intrinsic(b, f"read.ptx.sreg.{name}")).to(ir.INDEX, unsigned=True).value
 
 
 @RULES.add(gpu.Barrier)

@@ -14,12 +14,12 @@ from lamina.lowering.gpu.subgroups import LANES, existing_lanes
 from lamina.spec import constant
 
 
-def _intrinsic(b: ir.Builder, name: str, *arguments: ir.Value) -> ir.Value:
+def nvvm_intrinsic(b: ir.Builder, name: str, *arguments: ir.Value) -> ir.Value:
     return b(llvm.CallIntrinsic(f"llvm.nvvm.{name}", arguments, ir.I32))
 
 
 def _vote(members: ir.Value, condition: Term) -> ir.Value:
-    return _intrinsic(condition.b, "vote.ballot.sync", members, condition.value)
+    return nvvm_intrinsic(condition.b, "vote.ballot.sync", members, condition.value)
 
 
 class Warp:
@@ -33,7 +33,7 @@ class Warp:
 
     def read(self, b: ir.Builder, members: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Value:
         last = constant(b, LANES - 1, ir.I32)
-        return _intrinsic(b, "shfl.sync.idx.i32", members, word, lane, last)
+        return nvvm_intrinsic(b, "shfl.sync.idx.i32", members, word, lane, last)
 
     def _in(self, block: ir.Block) -> ir.Value:
         if block not in self._members:
@@ -45,7 +45,9 @@ class Warp:
         assert op is not None
         if not block.is_entry:
             is_common = is_always_reached(block)
-            return self._in(block.region.entry) if is_common else _intrinsic(start, "activemask")
+            return (
+                self._in(block.region.entry) if is_common else nvvm_intrinsic(start, "activemask")
+            )
         match op:
             case gpu.Func():
                 return existing_lanes(start).value
@@ -64,7 +66,7 @@ class Warp:
             case scf.While():
                 self._enter_repetition(op)
                 return self._members[block]
-        return _intrinsic(start, "activemask")
+        return nvvm_intrinsic(start, "activemask")
 
     def _variable(self, loop: ir.Op, first: ir.Value) -> ir.Value:
         entry = ir.Builder.at_start(self._kernel.body.entry)

@@ -158,3 +158,8 @@ def buffer_element(type: ir.Type) -> ir.Type:
     if not isinstance(type, ir.VectorType) or not type.is_scalable:
         return type
     return type if (type.shape, type.element_type) == ((16,), ir.I1) else stored_type(type)
+
+
+def lowered_size(type: ir.Type) -> int:
+    """Return the size in bytes of a type once it is lowered to the llvm dialect."""
+    return layout_of(LLVMTypes()(type)).size

@@ -195,7 +195,8 @@ def _atan2(y: Term, x: Term) -> Term:
     return is_leftward.choose(exact.pi - angle, angle).apply(math.CopySign, y)
 
 
-def _other_leg(x: Term) -> Term:
+def other_leg(x: Term) -> Term:
+    """Return sqrt(1 - x * x), without cancellation near 1."""
     return ((1 - x) * (x + 1)).apply(math.Sqrt)
 
 
@@ -243,8 +244,8 @@ def _acosh(x: Term) -> Term:
 
 
 FORMULAS: dict[type[ir.Op], Callable[..., Term]] = {
-    math.Acos: lambda x: _atan2(_other_leg(x), x),
-    math.Asin: lambda x: _atan2(x, _other_leg(x)),
+    math.Acos: lambda x: _atan2(other_leg(x), x),
+    math.Asin: lambda x: _atan2(x, other_leg(x)),
     math.Atan: lambda x: _atan2(x, x.like(1)),
     math.Atan2: _atan2,
     math.Cbrt: lambda x: odd(x, _cbrt),

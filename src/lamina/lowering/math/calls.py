@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lamina import ir
+from lamina.build.loops import iterate
 from lamina.build.terms import Term
-from lamina.dialects import func, math, scf, vector
+from lamina.dialects import func, math, vector
 from lamina.rewrite import define_pass, replace
 from lamina.spec import SymbolResolver, SymbolTable
 
@@ -81,16 +82,7 @@ def convert_to_library_calls(root: ir.Op) -> None:
 
 def _until_zero(state: Sequence[Term], step: Callable[..., Sequence[Term]]) -> Term:
     """Emit a loop that applies `step` until `state[0]` is 0, and return the final `state[-1]`."""
-    b, types = state[0].b, [number.value.type for number in state]
-    head, body = (ir.Builder.at_end(ir.new_body(types).entry, b.loc) for _ in range(2))
-    given = head.block.arguments
-    head.insert(scf.Condition(Term(head, given[0]).differs(0).value, given))
-    stepped = step(*(Term(body, value) for value in body.block.arguments))
-    body.insert(scf.Yield([number.value for number in stepped]))
-    loop = scf.While(
-        [number.value for number in state], types, head.block.region, body.block.region
-    )
-    return Term(b, b.insert(loop).results[-1])
+    return iterate(state, lambda first, *_: first.differs(0), step)[-1]
 
 
 def _power_of_magnitude(x: Term, n: Term) -> Term:

@@ -103,17 +103,17 @@ class _Sharing:
     def _parts(self, b: ir.Builder, loop: Loop, trips: ir.Value) -> ir.Value:
         if (known := constant_int(trips)) is not None and known < 2:
             raise ir.Refusal("it has too few trips")
-        limit = getattr(loop.attrs.get(MAX_PARTS), "value", self._threads)
-        most = constant(b, max(1, min(limit, self._threads)))
+        asked = getattr(loop.attrs.get(MAX_PARTS), "value", self._threads)
+        most = constant(b, limit := max(1, min(asked, self._threads)))
         if WORTHWHILE not in loop.attrs:
             work = self._survey.estimate(b, loop)
             if isinstance(work, ir.Value):
                 shares = b(arith.DivF(work, constant(b, float(_MIN_WORK), ir.F64)))
                 shares = b(arith.MaxNumF(shares, constant(b, 1.0, ir.F64)))
-                shares = b(arith.MinNumF(shares, constant(b, float(self._threads), ir.F64)))
+                shares = b(arith.MinNumF(shares, constant(b, float(limit), ir.F64)))
                 most = b(arith.IndexCast(b(arith.FPToSI(shares, ir.I64)), ir.INDEX))
             elif work >= 2 * _MIN_WORK:
-                most = constant(b, int(min(self._threads, work / _MIN_WORK)))
+                most = constant(b, int(min(limit, work / _MIN_WORK)))
             else:
                 raise ir.Refusal("it does too little")
         return folded(b, arith.MinSI(trips, most))

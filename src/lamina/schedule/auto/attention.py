@@ -8,6 +8,7 @@ a packed panel for the second product.
 from collections.abc import Sequence
 
 from lamina import ir
+from lamina.analysis.slices import backward_slice
 from lamina.build import shapes
 from lamina.build.functions import maximum, where
 from lamina.build.reductions import reduce_max
@@ -63,15 +64,6 @@ def _block_size(op: linalg.Structured, axes: Axes, machine: Machine) -> int:
 
 def _sizes(op: linalg.Structured) -> list[Size]:
     return [n if isinstance(n, int) else Tensor(n) for n in op.loop_sizes(here())]
-
-
-def _depends_on(value: ir.Value, body: ir.Block) -> set[ir.Value]:
-    found, pending = set[ir.Value](), [value]
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += value.op.operands if value.op and value.block is body else ()
-    return found
 
 
 def _by_head(x: Tensor, map: ir.AffineMap, axes: Axes) -> tuple[Tensor, list[int | None]]:
@@ -169,7 +161,7 @@ class _Blocks:
     ) -> list[Scalar]:
         """Emit the `wanted` values of an op's body. `mapping` gives the arguments they use."""
         body, fixed = op.body.entry, self._fixed(op)
-        needed = set[ir.Value]().union(*(_depends_on(value, body) for value in wanted))
+        needed = backward_slice(body, wanted)
         for inner in (x for x in body.ops if needed.intersection(x.results)):
             if not isinstance(inner, linalg.Index):
                 here().clone(inner, mapping)
@@ -213,7 +205,7 @@ class _Blocks:
                 found = [(last.operands[0], side == 1)]
         pairs = zip(op.operands, op.body.entry.arguments, strict=True)
         scores = {element for operand, element in pairs if operand in self._chain.sources}
-        free = (pair for pair in found if scores.isdisjoint(_depends_on(pair[0], op.body.entry)))
+        free = (x for x in found if scores.isdisjoint(backward_slice(op.body.entry, [x[0]])))
         return next(free, None) if scores else None
 
     def _reach(self) -> Size:
@@ -223,7 +215,7 @@ class _Blocks:
         if op is None or is_short or not (mask := self._mask(op)):
             return self._keys
         axes, (value, when) = self._chain.steps[op], mask
-        loops, needed = [axes.query, axes.key or 0], _depends_on(value, op.body.entry)
+        loops, needed = [axes.query, axes.key or 0], backward_slice(op.body.entry, [value])
         read = [element for element in op.body.entry.arguments if element in needed]
         parts = [self._operand(op, element.index) for element in read]
         inputs = [(x, [ir.AffineDim(loops.index(n)) for n in own]) for x, own in parts]

@@ -9,9 +9,9 @@ from lamina.dialects import cf, func, linalg, memref
 from lamina.kernels.geometry import (
     has_vector_body,
     is_contraction,
-    is_transposition,
     lookups_of,
     outer_loop,
+    reads_transposed,
     reductions_of,
     row_loop,
     vector_obstacle,
@@ -33,7 +33,7 @@ _MAX_CHAIN_LENGTH = 12
 
 def _stands_alone(op: linalg.Structured) -> bool:
     """Whether the op needs a loop nest of its own, and so cannot join a chain."""
-    return is_contraction(op) or is_transposition(op) or not has_vector_body(op)
+    return is_contraction(op) or reads_transposed(op) or not has_vector_body(op)
 
 
 class _Finder:

@@ -14,9 +14,9 @@ from lamina.kernels.cpu.iteration import Access, accesses_of
 from lamina.kernels.geometry import (
     footprint,
     is_contraction,
-    is_transposition,
     loop_order,
     outer_loop,
+    reads_transposed,
     reductions_of,
     row_loop,
     sizes_of,
@@ -40,7 +40,7 @@ def _plan_transpose(
     op: linalg.Structured, accesses: Sequence[Access | None], settings: Settings
 ) -> TransposePlan | None:
     """Plan a transpose, or return None unless both sides have long enough, contiguous rows."""
-    loops = [row_loop(op, index) for index in range(2)] if is_transposition(op) else [None]
+    loops = [row_loop(op, index) for index in range(2)] if reads_transposed(op) else [None]
     for access, loop in zip(accesses, loops, strict=False):
         if (
             access is None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from lamina import ir
-from lamina.analysis.effects import has_no_effects, is_pure
+from lamina.analysis.effects import has_no_effects
 from lamina.dialects import affine, memref, ub
 from lamina.ir.affine_linear import linear_form
 from lamina.ranges.accesses import Subscripts
@@ -11,6 +11,7 @@ from lamina.ranges.dependences import Dependences, MayAlias
 from lamina.rewrite import replace
 from lamina.spec import FunctionLike, LoopLike, RegionBranch, Terminator
 from lamina.transforms.affine.nests import application, guard
+from lamina.transforms.loops.invariant_code import hoist_out_of
 
 Read = affine.Load | affine.VectorLoad
 Write = affine.Store | affine.VectorStore
@@ -204,15 +205,9 @@ def carry_stores(loop: affine.For, may_alias: MayAlias) -> affine.For:
     return loop
 
 
-def _hoist_pure_ops(loop: affine.For) -> None:
-    for op in loop.body.entry.ops[:-1]:
-        if is_pure(op) and not any(map(loop.defines, (*op.operands, *op.captured_values()))):
-            ir.move_before(op, loop)
-
-
 def hoist_invariant_code(loop: affine.For, may_alias: MayAlias) -> None:
     """Hoist the loop-invariant pure ops, loads and stores out of a loop."""
-    _hoist_pure_ops(loop)
+    hoist_out_of(loop)
     found = Dependences([loop], may_alias)
     steady = [
         op
@@ -226,4 +221,4 @@ def hoist_invariant_code(loop: affine.For, may_alias: MayAlias) -> None:
         guard(loop)
     for op in steady:
         ir.move_before(op, loop)
-    _hoist_pure_ops(loop)
+    hoist_out_of(loop)

@@ -8,19 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from lamina import ir
 from lamina.analysis.effects import is_pure
+from lamina.analysis.slices import backward_slice
 from lamina.build.loops import Values, for_each_index, when
 from lamina.dialects import affine, arith, linalg, tensor
 from lamina.spec import as_value, constant, folded
-
-
-def _ancestry(block: ir.Block, values: Sequence[ir.Value]) -> set[ir.Value]:
-    """Return the backward slice of some values within a block, including the values themselves."""
-    found, pending = set[ir.Value](), list(values)
-    while pending:
-        if (value := pending.pop()) not in found and value.block is block:
-            found.add(value)
-            pending += value.op.operands if value.op else ()
-    return found
 
 
 def hoist_check(
@@ -34,7 +25,7 @@ def hoist_check(
     Return False, and emit nothing, if that is impossible or takes as many iterations as the op.
     """
     body, maps = op.body.entry, op.indexing_maps
-    values = _ancestry(body, needed)
+    values = backward_slice(body, needed)
     steps = [step for step in body.ops if values.intersection(step.results)]
     read = [argument for argument in body.arguments if argument in values]
     if (

@@ -3,6 +3,7 @@
 from lamina import ir
 from lamina.analysis.dominance import Dominance
 from lamina.analysis.effects import is_dead
+from lamina.analysis.slices import backward_slice
 from lamina.build.loops import Values
 from lamina.dialects import arith, linalg, tensor
 from lamina.dialects._shaped.extents import ranked
@@ -15,15 +16,6 @@ from lamina.transforms.memory.empty_tensors import is_written
 RULES = RuleSet()
 
 
-def _needs(values: Values, op: linalg.Structured) -> set[ir.Value]:
-    found, pending = set[ir.Value](), list(values)
-    while pending:
-        if (value := pending.pop()) not in found and value.block is op.body.entry:
-            found.add(value)
-            pending += (v for inner in value.op.walk() for v in inner.operands) if value.op else ()
-    return found
-
-
 @RULES.add(linalg.Generic, linalg.Reduce)
 def drop_unused_results(op: linalg.Structured, rw: Rewriter) -> Outcome:
     body, first = op.body.entry, len(op.inputs)
@@ -32,7 +24,7 @@ def drop_unused_results(op: linalg.Structured, rw: Rewriter) -> Outcome:
         inner.regions or not inner.results for inner in body.ops[:-1]
     ):
         return None
-    needed = _needs([body.terminator.operands[n] for n in kept], op)
+    needed = backward_slice(body, [body.terminator.operands[n] for n in kept])
     if any(body.arguments[first + n] in needed for n in range(len(op.results)) if n not in kept):
         return None
     positions = [*range(first), *(first + n for n in kept)]

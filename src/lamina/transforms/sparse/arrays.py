@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from lamina import ir
-from lamina.build.code import Code, signless
+from lamina.build.code import Code
+from lamina.build.dtypes import signless
 from lamina.build.terms import Number, Term
 from lamina.dialects import arith, bufferization, complex, linalg, memref, tensor, vector
 from lamina.dialects._shaped.casting import cast_to

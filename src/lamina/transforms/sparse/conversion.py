@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from lamina import ir
-from lamina.build.code import Code, signless
+from lamina.build.code import Code
+from lamina.build.dtypes import signless
 from lamina.build.terms import Term
 from lamina.dialects import arith
 from lamina.dialects.sparse_tensor import Encoding, encoding_of

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from lamina import ir
-from lamina.build.code import signless
+from lamina.build.dtypes import signless
 from lamina.build.loops import Values, loop_nest
 from lamina.dialects import (
     arith,

@@ -82,7 +82,8 @@ class _Emitter:
         storage = Storage.of(self._code, self._kernel.inputs[operand].value)
         if (encoding := self._plan.encodings[operand]) is storage.encoding:
             return storage
-        self._explain(f"operand {operand} is not stored in the order of the loops")
+        number = self._kernel.inputs[operand].argument.index
+        self._explain(f"operand {number} is not stored in the order of the loops")
         return conversion.convert(storage, storage.type.replace(encoding=encoding))
 
     def _explain(self, reason: str) -> None:

@@ -10,10 +10,10 @@ from lamina import ir
 from lamina.runtime.gpu.interface import Dims, Launch, Position, View
 from lamina.runtime.gpu.vulkan.shaders import FIRST_BUFFER, LOG_HEADER, Message, Shader, linked
 from lamina.runtime.gpu.vulkan.storage import bindings
+from lamina.targets.abi import MAX_THREADS_PER_BLOCK
 
 #: The device features that a shader needs if its source matches the pattern, with a description.
 FEATURES = {"shader-int64": (r"\b[ui]64\b", "64-bit integers"), "shader-f64": (r"\bf64\b", "f64")}
-_MAX_THREADS = 1024
 _BINDING_LIMIT = "max-storage-buffer-binding-size"
 #: With x just over 1, this computes the rounding error of x * x. An unfused fma gives zero.
 _FMA_PROBE = """
@@ -105,7 +105,7 @@ class Pipelines:
     def _check(self, shader: Shader, block: Dims, dynamic_bytes: int) -> None:
         threads = math.prod(block)
         limit = "max-compute-invocations-per-workgroup"
-        self.require(threads, limit, "threads in a block", _MAX_THREADS)
+        self.require(threads, limit, "threads in a block", MAX_THREADS_PER_BLOCK)
         for axis, size in zip("xyz", block, strict=True):
             self.require(size, f"max-compute-workgroup-size-{axis}", f"threads along {axis}")
         shared = shader.shared_bytes + threads * shader.bytes_per_thread + dynamic_bytes
