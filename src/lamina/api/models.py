@@ -1,6 +1,5 @@
 """Models from frameworks as sources of programs."""
 
-import hashlib
 import importlib.util
 import sys
 from pathlib import Path
@@ -35,6 +34,8 @@ class _ModelFile(Model):
     """A `.pt2` file that is loaded lazily, so that a cache hit needs no PyTorch."""
 
     def __init__(self, path: Path) -> None:
+        import hashlib  # Slow to load, and `lamina-opt` seldom needs it.
+
         try:
             with path.open("rb") as file:
                 super().__init__(hashlib.file_digest(file, "sha256").hexdigest(), str(path))

@@ -10,7 +10,6 @@ from functools import partial
 from lamina import ir, plugins
 from lamina.api.module import read_module
 from lamina.cli import tracing
-from lamina.cli.expectations import expectations_of
 from lamina.cli.flags import PLUGIN_FLAGS, Flags, load_plugins
 from lamina.cli.reporting import exit_status, read_input, report, version_text, write_output
 from lamina.driver.catalog import announce_builtin_passes
@@ -95,6 +94,8 @@ class Invocation:
     def process(self, source: ir.Source) -> bytes:
         if "verify-diagnostics" not in self._switches:
             return self._optimize(source)
+        from lamina.cli.expectations import expectations_of
+
         outputs = []  # It stays empty after an error that was expected.
         with expectations_of(source):
             outputs.append(self._optimize(source))
